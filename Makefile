@@ -1,0 +1,44 @@
+# Needs only Python 3.11 or later. Everything is installed into .tools and .venv, from the lock file.
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.PHONY: demo test lint lab setup lock clean
+
+demo: setup
+	rm -rf demo.fsa
+	$(RUN) fsarchive -a demo.fsa ingest data-samples --content store
+	$(RUN) fsarchive -a demo.fsa du data-samples --depth 2
+	$(RUN) fsarchive -a demo.fsa find '*.csv'
+	$(RUN) fsarchive -a demo.fsa sql "select ext, count(*) as files, sum(size) as bytes from files group by all order by bytes desc"
+
+test: setup
+	$(RUN) pytest -n auto $(ARGS)
+
+lint: setup
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+lab: setup
+	$(RUN) jupyter lab notebooks
+
+setup: .venv/ready
+
+.venv/ready: requirements.lock pyproject.toml fsarchive/posix/_native.c | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv
+	$(UV) pip sync --quiet --python .venv --compile-bytecode requirements.lock
+	$(UV) pip install --quiet --python .venv --no-deps --reinstall --editable .
+	touch $@
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --all-extras --group dev \
+		--custom-compile-command "make lock" pyproject.toml --output-file requirements.lock
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+clean:
+	rm -rf .tools .venv build dist demo.fsa

@@ -1,0 +1,11 @@
+# conda env create -f environment.yml && conda activate fsarchive
+name: fsarchive
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pip
+  # From pip, since conda-forge's DuckDB and anywidget are older than fsarchive needs.
+  - pip:
+      - -e .[all]
