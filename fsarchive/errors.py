@@ -1,0 +1,79 @@
+"""Every error that fsarchive raises on purpose. Each message is one line that names the cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ArchiveError(Exception):
+    """The base of all fsarchive errors."""
+
+
+class UsageError(ArchiveError, ValueError):
+    """An argument or option makes no sense."""
+
+
+class NotFoundError(ArchiveError, FileNotFoundError):
+    """A path, host or scan is not there."""
+
+
+class NotAnArchiveError(ArchiveError):
+    """The folder holds no archive."""
+
+
+class FormatError(ArchiveError):
+    """The archive was written by a newer release."""
+
+
+class DamagedError(ArchiveError):
+    """A file of the archive is missing or is not what was written."""
+
+
+class QueryError(ArchiveError):
+    """DuckDB refused or could not finish a query."""
+
+
+class NotStoredError(ArchiveError):
+    """The archive knows the file, but does not hold its bytes."""
+
+
+class ConfirmationError(ArchiveError):
+    """The step could lose or misrecord data; `yes=True` allows it."""
+
+
+class BusyError(ArchiveError):
+    """Another writer is at work on the same data."""
+
+
+class MissingExtraError(ArchiveError, ImportError):
+    """An optional library is not installed."""
+
+
+class SystemFailure(ArchiveError, OSError):
+    """The system refused a read or a write, as on a full disk."""
+
+
+class AccessError(SystemFailure, PermissionError):
+    """File permissions forbid it."""
+
+
+@contextmanager
+def system_errors(doing: str) -> Iterator[None]:
+    """Raise the system's errors as ours, saying what was being done."""
+    try:
+        yield
+    except ArchiveError:
+        raise
+    except OSError as error:
+        kind = AccessError if isinstance(error, PermissionError) else SystemFailure
+        raise kind(f"cannot {doing}: {error.strerror or error}") from error
+
+
+@contextmanager
+def missing_extra(purpose: str, extra: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} need {error.name or 'a library'}; in fsarchive's checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,65 @@
+"""Visibility labels, in Accumulo's grammar: tokens joined by `&` or `|`, with parentheses."""
+
+import re
+from collections.abc import Iterable
+
+from fsarchive.errors import UsageError
+
+MAX_NESTING = 100
+_TOKEN = re.compile(r'[A-Za-z0-9_.:/-]+|"((?:[^"\\]|\\["\\])+)"')
+
+Auths = frozenset[str]
+# A token, or an operator with its operands.
+Node = str | tuple[str, list["Node"]]
+
+
+def parse_auths(auths: str | Iterable[str] | None) -> Auths:
+    tokens = [token.strip() for token in auths.split(",")] if isinstance(auths, str) else auths or ()
+    return frozenset(filter(None, tokens))
+
+
+def allows(label: str, auths: Auths) -> bool:
+    return not label or _holds(parse(label), auths)
+
+
+def _holds(node: Node, auths: Auths) -> bool:
+    if isinstance(node, str):
+        return node in auths
+    operator, operands = node
+    return (all if operator == "&" else any)(_holds(operand, auths) for operand in operands)
+
+
+def parse(label: str) -> Node:
+    node, end = _expression(label, 0, 0)
+    if end < len(label):
+        raise _refusal(label, end, "expected '&' or '|'")
+    return node
+
+
+def _expression(label: str, position: int, nesting: int) -> tuple[Node, int]:
+    first, position = _operand(label, position, nesting)
+    operands, operator = [first], label[position : position + 1]
+    while label[position : position + 1] in ("&", "|"):
+        if label[position] != operator:
+            raise _refusal(label, position, "'&' and '|' cannot be mixed without parentheses")
+        operand, position = _operand(label, position + 1, nesting)
+        operands.append(operand)
+    return (operator, operands) if len(operands) > 1 else first, position
+
+
+def _operand(label: str, position: int, nesting: int) -> tuple[Node, int]:
+    if label.startswith("(", position):
+        if nesting == MAX_NESTING:
+            raise _refusal(label, position, f"more than {MAX_NESTING} nested parentheses")
+        node, end = _expression(label, position + 1, nesting + 1)
+        if not label.startswith(")", end):
+            raise _refusal(label, end, "expected ')'")
+        return node, end + 1
+    token = _TOKEN.match(label, position)
+    if not token:
+        raise _refusal(label, position, "expected a token, a quoted token or '('")
+    return re.sub(r"\\(.)", r"\1", token[1]) if token[1] else token[0], token.end()
+
+
+def _refusal(label: str, position: int, reason: str) -> UsageError:
+    return UsageError(f"bad label '{label[:200]}' at position {position + 1}: {reason}")

@@ -1,0 +1,1 @@
+"""All that is particular to Linux and macOS. The rest of fsarchive reaches the system through here."""

@@ -1,0 +1,161 @@
+/* Lists and stats a batch of folders with the GIL released.
+ *
+ * This is only the fast path of lister.py, which defines the output. A folder that gives any
+ * trouble is declined whole, and the portable code then lists it and reports what is wrong.
+ */
+#define _GNU_SOURCE
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef O_NOATIME
+#define O_NOATIME 0
+#endif
+#ifdef __APPLE__
+#define st_atim st_atimespec
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+typedef struct { char *data; size_t used, room; } Buffer;
+typedef struct { Buffer stats, names, links; } Output;
+typedef struct {
+    const char *path;
+    unsigned long long inode;
+    Buffer names; /* each ends in NUL; those from `done` on are still to be statted */
+    size_t done;
+    int declined;
+} Task;
+
+static int append(Buffer *buffer, const void *data, size_t length) {
+    if (buffer->used + length > buffer->room) {
+        size_t room = 2 * (buffer->used + length) + 1024;
+        char *grown = realloc(buffer->data, room);
+        if (!grown) return -1;
+        buffer->data = grown;
+        buffer->room = room;
+    }
+    if (length) memcpy(buffer->data + buffer->used, data, length);
+    buffer->used += length;
+    return 0;
+}
+
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* The inode check is what keeps a link put in a parent's place from being followed. */
+static DIR *open_folder(const Task *task) {
+    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = open(task->path, flags | O_NOATIME);
+    if (fd < 0 && errno == EPERM) fd = open(task->path, flags);
+    if (fd < 0) return NULL;
+    struct stat status;
+    DIR *folder = fstat(fd, &status) == 0 && status.st_ino == task->inode ? fdopendir(fd) : NULL;
+    if (!folder) close(fd);
+    return folder;
+}
+
+static int read_names(DIR *folder, Buffer *names) {
+    for (;;) {
+        errno = 0;
+        struct dirent *entry = readdir(folder);
+        if (!entry) return errno ? -1 : 0;
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") && strcmp(name, "..") && append(names, name, strlen(name) + 1)) return -1;
+    }
+}
+
+static int add_entry(int folder, const char *name, int64_t task_number, Output *out) {
+    struct stat s;
+    char target[PATH_MAX + 1];
+    if (fstatat(folder, name, &s, AT_SYMLINK_NOFOLLOW)) return -1;
+    ssize_t length = S_ISLNK(s.st_mode) ? readlinkat(folder, name, target, PATH_MAX) : 0;
+    if (length < 0 || length == PATH_MAX) return -1;
+    target[length] = 0;
+    int64_t row[] = {
+        task_number, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid, s.st_dev,
+        s.st_ino, s.st_nlink, s.st_atim.tv_sec, s.st_atim.tv_nsec, s.st_mtim.tv_sec, s.st_mtim.tv_nsec,
+        s.st_ctim.tv_sec, s.st_ctim.tv_nsec,
+    };
+    return append(&out->stats, row, sizeof row) || append(&out->names, name, strlen(name) + 1) ||
+           append(&out->links, target, length + 1);
+}
+
+static void run_task(Task *task, int64_t number, double deadline, Output *out) {
+    Output before = *out;
+    DIR *folder = open_folder(task);
+    int failed = !folder || (!task->names.used && read_names(folder, &task->names));
+    for (size_t count = 1; !failed && task->done < task->names.used; count++) {
+        const char *name = task->names.data + task->done;
+        failed = add_entry(dirfd(folder), name, number, out);
+        task->done += strlen(name) + 1;
+        if (count % 32 == 0 && seconds() > deadline) break;
+    }
+    if (folder) closedir(folder);
+    if ((task->declined = failed)) {
+        out->stats.used = before.stats.used;
+        out->names.used = before.names.used;
+        out->links.used = before.links.used;
+    }
+}
+
+static PyObject *bytes_from(const Buffer *buffer, size_t start) {
+    return PyBytes_FromStringAndSize(buffer->data ? buffer->data + start : "", buffer->used - start);
+}
+
+static int parse_task(PyObject *item, Task *task) {
+    const char *names;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(item, "yKy#", &task->path, &task->inode, &names, &length)) return -1;
+    if (length && names[length - 1]) return PyErr_SetString(PyExc_ValueError, "names must end in NUL"), -1;
+    return append(&task->names, names, length) ? PyErr_NoMemory(), -1 : 0;
+}
+
+static PyObject *list_folders(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *given, *rests = NULL, *result = NULL;
+    double budget;
+    if (!PyArg_ParseTuple(args, "O!d", &PyTuple_Type, &given, &budget)) return NULL;
+    Py_ssize_t count = PyTuple_GET_SIZE(given), started = 0;
+    Output out = {0};
+    Task *tasks = calloc(count + 1, sizeof(Task));
+    if (!tasks) return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (parse_task(PyTuple_GET_ITEM(given, i), &tasks[i])) goto done;
+
+    Py_BEGIN_ALLOW_THREADS
+    double deadline = seconds() + budget;
+    for (; started < count && (!started || seconds() < deadline); started++)
+        run_task(&tasks[started], started, deadline, &out);
+    Py_END_ALLOW_THREADS
+
+    if (!(rests = PyList_New(started))) goto done;
+    for (Py_ssize_t i = 0; i < started; i++) {
+        PyObject *rest = tasks[i].declined ? Py_NewRef(Py_None) : bytes_from(&tasks[i].names, tasks[i].done);
+        if (!rest) goto done;
+        PyList_SET_ITEM(rests, i, rest);
+    }
+    result = Py_BuildValue("NNNO", bytes_from(&out.stats, 0), bytes_from(&out.names, 0),
+                           bytes_from(&out.links, 0), rests);
+done:
+    Py_XDECREF(rests);
+    for (Py_ssize_t i = 0; i < count; i++) free(tasks[i].names.data);
+    free(tasks);
+    free(out.stats.data);
+    free(out.names.data);
+    free(out.links.data);
+    return result;
+}
+
+static PyMethodDef methods[] = {{"list_folders", list_folders, METH_VARARGS, NULL}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&definition); }

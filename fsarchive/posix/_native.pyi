@@ -1,0 +1,4 @@
+def list_folders(
+    tasks: tuple[tuple[bytes, int, bytes], ...], budget: float, /
+) -> tuple[bytes, bytes, bytes, list[bytes | None]]:
+    """Stats, names, links, and for each task begun the names still to do (None: declined)."""

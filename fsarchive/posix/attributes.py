@@ -1,0 +1,53 @@
+"""Extended attributes, the POSIX ACLs that Linux keeps in them, and the marks of offline files."""
+
+import errno
+import os
+import struct
+import sys
+
+from fsarchive import names
+from fsarchive.errors import UsageError
+
+ACCESS_ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+_ACL_ENTRY = struct.Struct("<HHI")
+_ACL_TAGS = {1: "user", 2: "user", 4: "group", 8: "group", 16: "mask", 32: "other"}
+_NAMED_TAGS = (2, 8)
+_SF_DATALESS = 0x40000000
+# File systems that move files to tape or a cloud, and leave a stub with no blocks.
+_TIERED = frozenset({"lustre", "gpfs", "cifs", "smb3"})
+
+
+def require_xattrs() -> None:
+    if sys.platform != "linux":
+        raise UsageError("ACLs and extended attributes are recorded on Linux only")
+
+
+def read_xattrs(folder: int, name: bytes) -> dict[str, bytes]:
+    path = b"/proc/self/fd/%d/%s" % (
+        folder,
+        name,
+    )  # there is no getxattrat, and the full path may be too long
+    try:
+        keys = sorted(os.listxattr(path, follow_symlinks=False))
+        return {names.encode(os.fsencode(key)): os.getxattr(path, key, follow_symlinks=False) for key in keys}
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return {}
+        raise
+
+
+def acl_text(xattrs: dict[str, bytes]) -> str | None:
+    """The ACL as `getfacl --numeric` words it, with commas between the entries."""
+    entries = [
+        f"{prefix}{_ACL_TAGS[tag]}:{who if tag in _NAMED_TAGS else ''}:"
+        + "".join(letter if bits & bit else "-" for letter, bit in zip("rwx", (4, 2, 1), strict=True))
+        for key, prefix in ((ACCESS_ACL, ""), (DEFAULT_ACL, "default:"))
+        for tag, bits, who in _ACL_ENTRY.iter_unpack(xattrs.get(key, b"")[4:])
+    ]
+    return ",".join(entries) or None
+
+
+def is_offline(status: os.stat_result, file_system: str) -> bool:
+    """Whether reading the file would recall it. A small file with no blocks may live in its inode."""
+    stub = file_system in _TIERED and status.st_blocks == 0 and status.st_size > 4096
+    return stub or bool(getattr(status, "st_flags", 0) & _SF_DATALESS)

@@ -1,0 +1,94 @@
+"""Private files that survive a power cut, and locks that die with their process."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+def make_folder(folder: Path) -> None:
+    """Make a private folder, and any that are missing above it."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def create(path: Path) -> BinaryIO:
+    make_folder(path.parent)
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    # On macOS, fsync leaves the data in the drive's cache. Network volumes refuse the full kind.
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(file, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009
+    os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except PermissionError:  # a drop box: the user may write in it, but not open it
+        return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def publish(path: Path, data: bytes, *, replace: bool) -> None:
+    """Make a file appear whole or not at all. Without `replace`, raises FileExistsError if it is there."""
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.draft")
+    try:
+        with create(draft) as file:
+            file.write(data)
+            sync(file)
+        (os.replace if replace else _link)(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _link(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError as error:
+        # exFAT and some shares have no hard links; there, the caller's lock keeps writers apart.
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS) or path.exists():
+            raise
+        os.rename(draft, path)
+
+
+@contextmanager
+def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold a lock on a file, which is made if missing. Without `wait`, raises BlockingIOError if it is held."""
+    make_folder(path.parent)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def is_mine(path: Path) -> bool:
+    return path.lstat().st_uid == os.geteuid()

@@ -1,0 +1,90 @@
+"""Listing and statting a batch of folders into flat buffers. `_native.c` does the same, faster."""
+
+import errno
+import os
+import stat
+import struct
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fsarchive.posix.opening import GONE, closing, open_folder
+
+try:
+    from fsarchive.posix._native import list_folders as list_natively
+
+    NATIVE = True
+except ImportError:
+    NATIVE = False
+
+FIELDS = (
+    *("task", "mode", "size", "blocks", "block_size", "uid", "gid", "device", "inode", "nlink"),
+    *("atime", "atime_nanos", "mtime", "mtime_nanos", "ctime", "ctime_nanos"),
+)
+_ROW = struct.Struct("=7q2Q7q")
+_GIGA = 10**9
+
+# A folder's path, its expected inode (0: unknown), and the names to stat, each ending in NUL (none: all).
+Request = tuple[bytes, int, bytes]
+
+
+@dataclass
+class Raw:
+    stats: bytearray = field(default_factory=bytearray)  # rows of FIELDS, 64 bits each
+    names: bytearray = field(default_factory=bytearray)  # one a row, each ending in NUL
+    links: bytearray = field(default_factory=bytearray)  # likewise
+    rests: list[bytes] = field(default_factory=list)  # for each request begun: the names still to stat
+    errors: list[tuple[int, bytes, OSError]] = field(default_factory=list)  # no name: the folder itself
+
+    def add(self, task: int, name: bytes, s: os.stat_result, link: bytes = b"") -> None:
+        self.stats += _ROW.pack(
+            *(task, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid),
+            *(s.st_dev % 2**64, s.st_ino, s.st_nlink),
+            *(*divmod(s.st_atime_ns, _GIGA), *divmod(s.st_mtime_ns, _GIGA), *divmod(s.st_ctime_ns, _GIGA)),
+        )
+        self.names += name + b"\0"
+        self.links += link + b"\0"
+
+    def add_named(self, task: int, folder: int, name: bytes) -> None:
+        """Stat a name in an open folder. One that has just vanished is passed over."""
+        try:
+            status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            self.add(
+                task, name, status, os.readlink(name, dir_fd=folder) if stat.S_ISLNK(status.st_mode) else b""
+            )
+        except OSError as error:
+            if error.errno not in GONE:
+                self.errors.append((task, name, error))
+
+
+def list_folders(requests: Sequence[Request], budget: float) -> Raw:
+    """Work through the requests for about `budget` seconds, so that slow mounts spread over the workers."""
+    raw, deadline = Raw(), time.monotonic() + budget
+    if NATIVE:
+        stats, names, links, rests = list_natively(tuple(requests), budget)
+        raw = Raw(bytearray(stats), bytearray(names), bytearray(links))
+        raw.rests = [
+            _list(raw, n, requests[n], deadline) if rest is None else rest for n, rest in enumerate(rests)
+        ]
+        return raw
+    for number, request in enumerate(requests):
+        raw.rests.append(_list(raw, number, request, deadline))
+        if time.monotonic() > deadline:
+            break
+    return raw
+
+
+def _list(raw: Raw, task: int, request: Request, deadline: float) -> bytes:
+    path, inode, given = request
+    try:
+        with closing(open_folder(path)) as folder:
+            names = given.split(b"\0")[:-1] or [os.fsencode(name) for name in os.listdir(folder)]
+            if not names and inode not in (0, os.fstat(folder).st_ino):
+                raise OSError(errno.ENOENT, "replaced by an empty folder")  # as when a share is unmounted
+            for count, name in enumerate(names, 1):
+                raw.add_named(task, folder, name)
+                if count % 32 == 0 and time.monotonic() > deadline:
+                    return b"\0".join([*names[count:], b""])
+    except OSError as error:
+        raw.errors.append((task, b"", error))
+    return b""

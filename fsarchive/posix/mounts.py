@@ -1,0 +1,65 @@
+"""The mount table, and what identifies the volume behind each mount."""
+
+import fcntl
+import os
+import re
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fsarchive import names
+from fsarchive.posix.opening import closing, open_folder
+
+PSEUDO = frozenset(
+    {
+        *("binfmt_misc", "bpf", "cgroup", "cgroup2", "configfs", "debugfs", "devfs", "devpts", "devtmpfs"),
+        *("efivarfs", "fuse.lxcfs", "fusectl", "mqueue", "nfsd", "nsfs", "proc", "pstore", "rpc_pipefs"),
+        *("securityfs", "selinuxfs", "sysfs", "tracefs"),
+    }
+)
+# Their source (server and export, or pool and dataset) names the volume.
+_NAMED = frozenset(
+    {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "ceph", "lustre", "gpfs", "zfs", "fuse.sshfs"}
+)
+_FS_IOC_GETFSUUID = 0x80111500  # older kernels refuse it
+
+
+class Mount(NamedTuple):
+    path: str
+    type: str
+    source: str
+
+
+def mount_table() -> dict[str, Mount]:
+    """The mounts by path. A mount hides the earlier ones at its path."""
+    if sys.platform == "linux":
+        lines = (line.split(b" ") for line in Path("/proc/self/mounts").read_bytes().splitlines())
+        found = [(_unescape(path), kind, _unescape(source)) for source, path, kind, *_ in lines]
+    else:
+        import subprocess
+
+        printed = subprocess.run(["/sbin/mount"], capture_output=True, check=True).stdout
+        found = [(m[2], m[3], m[1]) for m in re.finditer(rb"(?m)^(.*?) on (/.*) \((\w+)[^(]*$", printed)]
+    return {mount.path: mount for mount in (Mount(*map(names.encode, fields)) for fields in found)}
+
+
+def _unescape(field: bytes) -> bytes:
+    return re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field)
+
+
+def volume_of(mount: Mount) -> str | None:
+    """The file system's UUID, or its server and export; None if the system does not tell."""
+    if mount.type in _NAMED:
+        return re.sub(r"^//[^/]*@", "//", mount.source)  # macOS puts the user's name in a share's
+    if sys.platform != "linux" or mount.type in PSEUDO or mount.type == "autofs":
+        return None
+    device = os.path.realpath(mount.source)
+    for link in Path("/dev/disk/by-uuid").glob("*"):
+        if os.path.realpath(link) == device:
+            return link.name
+    with suppress(OSError), closing(open_folder(names.decode(mount.path))) as folder:
+        reply = fcntl.ioctl(folder, _FS_IOC_GETFSUUID, bytes(17))
+        return str(uuid.UUID(bytes=reply[1:])) if any(reply[1:]) else None
+    return None

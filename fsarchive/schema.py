@@ -1,0 +1,103 @@
+"""The stored tables' columns, with their DuckDB types. docs/format.md explains each."""
+
+from typing import Literal, get_args
+
+Columns = dict[str, str]
+Level = Literal["none", "duplicates", "hash", "store"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+KINDS = ("file", "dir", "symlink", "fifo", "socket", "device")
+
+KEY: Columns = {"parent": "VARCHAR", "name": "VARCHAR"}
+
+# What a crawl reports. A source leaves out what it cannot tell.
+OBSERVED: Columns = KEY | {
+    "kind": "VARCHAR",
+    "size": "BIGINT",
+    "allocated": "BIGINT",
+    "mtime": "TIMESTAMPTZ",
+    "mtime_ns": "SMALLINT",
+    "atime": "TIMESTAMPTZ",
+    "ctime": "TIMESTAMPTZ",
+    "ctime_ns": "SMALLINT",
+    "mode": "INTEGER",
+    "uid": "BIGINT",
+    "gid": "BIGINT",
+    "owner": "VARCHAR",
+    "group_name": "VARCHAR",
+    "device": "UBIGINT",
+    "inode": "UBIGINT",
+    "nlink": "BIGINT",
+    "link_target": "VARCHAR",
+    "acl": "VARCHAR",
+    "has_acl": "BOOLEAN",
+    "xattrs": "MAP(VARCHAR, BLOB)",
+    "block_size": "BIGINT",
+    "replication": "INTEGER",
+    "expires_at": "TIMESTAMPTZ",
+    "url": "VARCHAR",
+    "etag": "VARCHAR",
+    "volume": "VARCHAR",
+}
+
+# What reading a file adds.
+DIGESTS: Columns = {
+    "md5": "VARCHAR",
+    "sha256": "VARCHAR",
+    "sparse_digest": "VARCHAR",
+    "sample_digest": "VARCHAR",
+    "content_flag": "VARCHAR",
+}
+
+ENTRIES: Columns = OBSERVED | DIGESTS | {"valid_from": "TIMESTAMPTZ", "last_seen": "TIMESTAMPTZ"}
+ENTRY_HISTORY: Columns = ENTRIES | {"valid_to": "TIMESTAMPTZ", "ended": "VARCHAR"}
+
+COUNTS = ("dirs", "files", "total_dirs", "total_files", "total_size", "total_allocated", "total_errors")
+TOTALS: Columns = KEY | dict.fromkeys(COUNTS, "BIGINT") | {"valid_from": "TIMESTAMPTZ"}
+TOTAL_HISTORY: Columns = TOTALS | {"valid_to": "TIMESTAMPTZ"}
+
+INDEX: Columns = {"key": "VARCHAR", "name": "VARCHAR"}
+
+SCANS: Columns = {
+    "id": "VARCHAR",
+    "host": "VARCHAR",
+    "root": "VARCHAR",
+    "path": "VARCHAR",
+    "scanned_at": "TIMESTAMPTZ",
+    "started_at": "TIMESTAMPTZ",
+    "finished_at": "TIMESTAMPTZ",
+    "status": "VARCHAR",
+    "content": "VARCHAR",
+    "entries": "BIGINT",
+    "added": "BIGINT",
+    "changed": "BIGINT",
+    "removed": "BIGINT",
+    "errors": "BIGINT",
+    "bytes_read": "BIGINT",
+    "bytes_stored": "BIGINT",
+    "message": "VARCHAR",
+    "source": "VARCHAR",
+    "previous": "VARCHAR",
+    "inherited": "BOOLEAN",
+}
+
+ERRORS: Columns = {
+    "source": "VARCHAR",
+    "scanned_at": "TIMESTAMPTZ",
+    "scan": "VARCHAR",
+    "path": "VARCHAR",
+    "kind": "VARCHAR",
+    "message": "VARCHAR",
+}
+
+PIECES: Columns = {
+    "digest": "VARCHAR",
+    "start": "BIGINT",
+    "length": "BIGINT",
+    "size": "BIGINT",
+    "chunk_size": "BIGINT",
+    "chunk": "VARCHAR",
+    "pack": "VARCHAR",
+    "slot": "INTEGER",
+}
+
+PACKS: Columns = {"pack": "VARCHAR", "slot": "INTEGER", "data": "BLOB"}

@@ -1,0 +1,1 @@
+"""The archive folder: manifests, catalogs, commits, and Parquet files read through DuckDB."""

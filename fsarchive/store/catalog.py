@@ -1,0 +1,157 @@
+"""What a compartment holds, as the immutable records of its JSON catalog. Times are microseconds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fsarchive import names
+from fsarchive.errors import DamagedError
+from fsarchive.schema import Level
+
+PUBLIC = "public"
+_INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet)", re.ASCII)
+
+Json = dict[str, Any]
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class File:
+    path: str  # from the archive's folder
+    bytes: int
+    sha256: str
+    rows: int = 0
+    first: Key = ()
+    last: Key = ()
+    until: int | None = None  # in history: when the last of its versions ended
+    index: File | None = None  # in current entries: the name index of this part
+
+    @staticmethod
+    def load(data: Json) -> File:
+        if not _INSIDE.fullmatch(data["path"]):
+            raise DamagedError(f"the catalog names a file outside the archive: {data['path']}")
+        index = File.load(data["index"]) if data["index"] else None
+        return replace(File(**data), first=tuple(data["first"]), last=tuple(data["last"]), index=index)
+
+
+Files = tuple[File, ...]
+
+
+def _files(data: list[Json]) -> Files:
+    return tuple(map(File.load, data))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Versioned rows: those that hold now, in parts with disjoint key ranges, and those superseded."""
+
+    current: Files = ()
+    history: Files = ()
+
+    @staticmethod
+    def load(data: Json) -> Table:
+        return Table(_files(data["current"]), _files(data["history"]))
+
+    def files(self) -> Iterator[File]:
+        yield from (*self.current, *self.history)
+        yield from (part.index for part in self.current if part.index)
+
+
+@dataclass(frozen=True)
+class Settings:
+    content: Level = "none"
+    chunk_size: int = 0  # 0: content-defined chunks
+    exclude: tuple[str, ...] = ()
+    exclude_base: str | None = None  # where inherited patterns are anchored; None: at the root
+    host_exclude: tuple[str, ...] = ()  # those in the host's configuration at the last scan
+    one_file_system: bool = False
+    xattrs: bool = False
+    ignore_inodes: bool = False
+    snapshots: bool = False
+    recall: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    id: str
+    host: str
+    root: str
+    settings: Settings = Settings()
+    machine: str | None = None
+    mounts: dict[str, str | None] = field(default_factory=dict)  # the root's mount and those beneath: volumes
+    head: str | None = None  # the latest scan
+    checked: dict[str, int] = field(default_factory=dict)  # the root, and folders refreshed since: when
+    has_links: bool = False
+    entries: Table = Table()
+    totals: Table = Table()
+
+    @staticmethod
+    def load(data: Json) -> Source:
+        settings = Settings(
+            **data["settings"] | {k: tuple(data["settings"][k]) for k in ("exclude", "host_exclude")}
+        )
+        tables: Json = {name: Table.load(data[name]) for name in ("entries", "totals")}
+        return replace(Source(**data | tables), settings=settings)
+
+    @property
+    def scanned_at(self) -> int:
+        return max(self.checked.values(), default=0)
+
+    @property
+    def volume(self) -> str | None:
+        return self.mounts.get(names.nearest(self.root, self.mounts) or "")
+
+    def files(self) -> Iterator[File]:
+        yield from self.entries.files()
+        yield from self.totals.files()
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Stored bytes. A document of its own, since it grows large and few queries need it."""
+
+    pieces: Files = ()
+    packs: Files = ()
+
+    @staticmethod
+    def load(data: Json) -> Contents:
+        return Contents(_files(data["pieces"]), _files(data["packs"]))
+
+
+@dataclass(frozen=True)
+class Catalog:
+    id: str = PUBLIC
+    label: str = ""
+    sources: tuple[Source, ...] = ()
+    conf: tuple[Json, ...] = ()
+    running: dict[str, Json] = field(default_factory=dict)  # by lease: the scan that its writer began
+    scans: Files = ()
+    errors: Files = ()
+    contents: File | None = None
+
+    @staticmethod
+    def load(data: Json) -> Catalog:
+        parsed: Json = {
+            "sources": tuple(map(Source.load, data["sources"])),
+            "conf": tuple(data["conf"]),
+            "scans": _files(data["scans"]),
+            "errors": _files(data["errors"]),
+            "contents": File.load(data["contents"]) if data["contents"] else None,
+        }
+        return Catalog(**data | parsed)
+
+    def source(self, source_id: str) -> Source | None:
+        return next((source for source in self.sources if source.id == source_id), None)
+
+    def with_sources(self, *changed: Source) -> Catalog:
+        by_id = {source.id: source for source in (*self.sources, *changed)}
+        return replace(self, sources=tuple(sorted(by_id.values(), key=lambda s: (s.host, s.root))))
+
+    def configured(self, host: str) -> list[Json]:
+        return [row for row in self.conf if row["host"] == host and not row["removed"]]
+
+    def folder(self, source: Source) -> str:
+        return f"{self.id}/sources/{source.id}"

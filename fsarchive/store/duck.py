@@ -1,0 +1,99 @@
+"""DuckDB connections, and the one place where files become SQL."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import duckdb
+
+from fsarchive import sql
+from fsarchive.errors import AccessError, ArchiveError, DamagedError, QueryError, SystemFailure
+from fsarchive.schema import Columns
+
+Connection = duckdb.DuckDBPyConnection
+
+# DuckDB reads these as globs or separators, and takes only valid UTF-8.
+_AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
+
+
+def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,  # else a table name could mean one of our variables
+        "temp_directory": plain_path(spill or _scratch()) + f"/spill-{os.urandom(6).hex()}",
+    }
+    if memory_limit:
+        config["memory_limit"] = f"{memory_limit}B"
+        # Each thread needs room for its own buffers.
+        config["threads"] = max(1, min(os.cpu_count() or 1, memory_limit // (200 << 20)))
+    connection = duckdb.connect(config=config)
+    connection.execute("set enable_progress_bar = false; set global parquet_metadata_cache = true")
+    connection.execute(sql.render("store/macros"))
+    return connection
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="fsarchive-")
+
+
+def _scratch() -> Path:
+    return Path(_scratch_folder().name)
+
+
+def is_plain(folder: Path) -> bool:
+    return not _AWKWARD.search(str(folder))
+
+
+@cache
+def plain_path(folder: Path) -> str:
+    """A name for a folder that DuckDB takes literally: its own, or that of a temporary link to it."""
+    if is_plain(folder):
+        return str(folder)
+    link = _scratch() / os.urandom(6).hex()
+    link.symlink_to(folder)
+    return str(link)
+
+
+def read_parquet(
+    folder: Path | None, paths: Sequence[str], columns: Columns, *, by_name: bool = False
+) -> str:
+    """A table expression for files in a folder (None: the working folder). No files give no rows."""
+    if not paths:
+        return sql.rows(columns)
+    prefix = f"{plain_path(folder)}/" if folder else ""
+    options = "hive_partitioning = false" + (", union_by_name = true" if by_name else "")
+    files = f"read_parquet({sql.literal([prefix + path for path in paths])}, {options})"
+    return f"(from {sql.rows(columns)} union all by name from {files})" if by_name else files
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise _translate(error) from error
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _translate(error: duckdb.Error) -> ArchiveError:
+    message = " ".join(str(error).split("\n\n")[0].split())
+    ours = re.search(r"/[0-9a-f]{12}-\d+\.parquet", message)
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return SystemFailure(
+            f"out of memory or temporary space; see --memory-limit and --temp-dir ({message})"
+        )
+    if "No space left" in message or "quota exceeded" in message:
+        return SystemFailure(message)
+    if ours and "Permission denied" in message:
+        return AccessError(message)
+    if ours:
+        return DamagedError(f"{message}. If this result is not older than a day, run `fsarchive check`")
+    return QueryError(message)

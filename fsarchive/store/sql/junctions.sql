@@ -1,0 +1,38 @@
+-- A source counts only its own paths. Each folder above a root also gets that root's totals.
+with roots as (
+  select *, path_of(parent, name) as path from $roots
+), implied as (
+  select host, unnest(ancestors_of(path)) as path from roots
+  except
+  select host, path_of(parent, name) from $recorded
+), lifted as (
+  select host, unnest(ancestors_of(path)) as folder, (folder = parent_of(path))::bigint as dirs,
+         total_dirs + 1 as total_dirs, total_files, total_size, total_allocated, total_errors
+  from (from roots union all by name select *, 0 as total_dirs from implied)
+), shared_links as (
+  -- A file with names in several sources was counted by each of them.
+  select host, folder, (1 - count(distinct source)) * max(allocated) as total_allocated
+  from (
+    select *, unnest(ancestors_of(path)) as folder
+    from (
+      select host, source, path, device, inode, size, mtime, allocated from $links
+      where nlink > 1 and kind <> 'dir'
+      qualify count(distinct source) over (partition by host, device, inode, size, mtime) > 1
+    )
+  )
+  group by host, folder, device, inode, size, mtime
+  having count(distinct source) > 1
+)
+select
+  host, parent, name, sum(dirs)::bigint as dirs, coalesce(sum(files), 0)::bigint as files,
+  sum(total_dirs)::bigint as total_dirs, sum(total_files)::bigint as total_files,
+  sum(total_size)::bigint as total_size, sum(total_allocated)::bigint as total_allocated,
+  sum(total_errors)::bigint as total_errors
+from (
+  from $own
+  union all by name
+  select *, parent_of(folder) as parent, name_of(folder) as name
+  from (from lifted union all by name from shared_links)
+  where $in_span
+)
+group by host, parent, name

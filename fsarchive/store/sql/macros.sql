@@ -1,0 +1,34 @@
+create or replace macro path_of(parent, name) as
+  case when parent in ('', '/') then parent || name else parent || '/' || name end;
+
+create or replace macro name_of(path) as
+  case when path = '/' then '/' else string_split(path, '/')[-1] end;
+
+create or replace macro parent_of(path) as
+  case when path = '/' then '' else left(path, greatest(1, length(path) - length(name_of(path)) - 1)) end;
+
+create or replace macro depth_of(path) as
+  case when path = '/' then 0 else strlen(path) - strlen(replace(path, '/', '')) end;
+
+-- What every path beneath a folder starts with.
+create or replace macro prefix_of(folder) as
+  case when folder = '/' then '/' else folder || '/' end;
+
+create or replace macro is_within(path, folder) as
+  path = folder or starts_with(path, prefix_of(folder));
+
+-- The folder that lies `depth` levels below the root on the way to a path.
+create or replace macro folder_at(path, depth) as
+  case when depth = 0 then '/' else list_aggregate(string_split(path, '/')[:depth + 1], 'string_agg', '/') end;
+
+create or replace macro ancestors_of(path) as
+  list_transform(range(depth_of(path)), lambda level: folder_at(path, level));
+
+-- Names that differ only in case, or in how accents are composed, fold to the same text.
+create or replace macro folded(name) as
+  case when strlen(name) = length(name) then lower(name) else replace(lower(nfc_normalize(name)), chr(962), chr(963)) end;
+
+-- By code point; DuckDB's own reverse keeps accents behind their letters.
+create or replace macro reversed(name) as
+  case when strlen(name) = length(name) then reverse(name)
+       else list_aggregate(list_reverse(string_split(name, '')), 'string_agg', '') end;

@@ -1,0 +1,64 @@
+"""The public SQL views, as one script that a stock DuckDB runs."""
+
+from dataclasses import asdict
+
+from fsarchive import schema, sql
+from fsarchive.store.state import State
+
+# Columns of State.entries that are not for users, and those that only `versions` shows.
+INTERNAL = "source, last_seen, sample_digest, sparse_digest, digest"
+VERSION_ONLY = "valid_from, valid_to, ended"
+ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
+
+_SOURCES = (
+    dict.fromkeys(("id", "host", "root", "visibility", "content"), "VARCHAR")
+    | {"chunk_size": "BIGINT", "exclude": "VARCHAR[]", "exclude_base": "VARCHAR", "host_exclude": "VARCHAR[]"}
+    | dict.fromkeys(("one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall"), "BOOLEAN")
+    | {"machine": "VARCHAR", "volume": "VARCHAR", "mount_points": "VARCHAR[]"}
+    | {"last_scan": "VARCHAR", "scanned_at": "TIMESTAMPTZ"}
+)
+
+
+def script(state: State) -> str:
+    contents = {catalog.id: state.store.contents(catalog) for catalog in state.catalogs}
+    pieces = (
+        f"select {sql.literal(compartment)} as compartment, * from {state.read(held.pieces, schema.PIECES)}"
+        for compartment, held in contents.items()
+    )
+    views = sql.render(
+        "store/views",
+        internal=INTERNAL,
+        version_only=VERSION_ONLY,
+        entries=state.entries(),
+        versions=state.versions(),
+        directories=state.directories(),
+        sources=sources(state),
+        scans=state.scans(),
+        errors=state.errors(),
+        conf=conf(state),
+    )
+    accumulo = sql.render(
+        "store/accumulo",
+        pieces=sql.union(pieces, {"compartment": "VARCHAR"} | schema.PIECES),
+        packs=state.read((pack for held in contents.values() for pack in held.packs), schema.PACKS),
+    )
+    return "\n\n".join((sql.render("store/macros"), views, accumulo)) + "\n"
+
+
+def sources(state: State) -> str:
+    rows = (
+        asdict(source.settings)
+        | {"id": source.id, "host": source.host, "root": source.root, "visibility": catalog.label}
+        | {"machine": source.machine, "volume": source.volume, "mount_points": sorted(source.mounts)}
+        | {"last_scan": source.head, "scanned_at": source.scanned_at}
+        for catalog in state.catalogs
+        for source in catalog.sources
+    )
+    return sql.rows(_SOURCES, rows)
+
+
+def conf(state: State) -> str:
+    columns = dict.fromkeys(("host", "key", "value"), "VARCHAR")
+    return sql.rows(
+        columns, (row for catalog in state.catalogs for row in catalog.conf if not row["removed"])
+    )

@@ -1,0 +1,103 @@
+"""Times, as people write and read them. Inside fsarchive a time is microseconds since 1970, UTC."""
+
+import re
+import time
+from datetime import UTC, date, datetime, timedelta
+
+from fsarchive.errors import UsageError
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+# A day inside the years 1 to 9999, so that every time zone can show them.
+EARLIEST = (datetime(1, 1, 2, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+LATEST = (datetime(9999, 12, 30, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+_UNITS = {
+    "s sec second": SECOND,
+    "min minute": 60 * SECOND,
+    "h hour": 3600 * SECOND,
+    "d day": DAY,
+    "w week": 7 * DAY,
+    "mo month": 30 * DAY,
+    "y year": 365 * DAY,
+}
+_UNIT_LENGTHS = {
+    word + s: length for words, length in _UNITS.items() for word in words.split() for s in ("", "s")
+}
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)(?: ago)?")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)((?:[ T].*)?)")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)((?:[ T].*)?)")
+
+Moment = str | datetime | date | timedelta
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def from_datetime(moment: datetime) -> int:
+    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def format_time(moment: datetime | int) -> str:
+    """Local time, with its offset."""
+    exact = to_datetime(moment) if isinstance(moment, int) else moment
+    return exact.astimezone().isoformat(" ", "seconds")
+
+
+def parse_duration(duration: str | timedelta) -> int:
+    if isinstance(duration, timedelta):
+        return duration // _MICROSECOND
+    text = str(duration).strip().lower()
+    if text == "0":
+        return 0
+    match = _AGE.fullmatch(text)
+    if match and match[2] == "m":
+        raise UsageError(f"'{duration}' could be minutes or months; write {match[1]}min or {match[1]}mo")
+    if not match or match[2] not in _UNIT_LENGTHS:
+        raise UsageError(f"'{duration}' is not a duration; write it like 90s, 30min, 12h, 7d, 2w, 6mo or 1y")
+    return int(float(match[1]) * _UNIT_LENGTHS[match[2]])
+
+
+def parse_time(moment: Moment, *, end_of_day: bool = True, ages_from: int | None = None) -> int:
+    """A date, a time or an age. Without an offset it is local; a bare date is that day's end or start."""
+    if isinstance(moment, timedelta) or _AGE.fullmatch(str(moment).strip().lower()):
+        return max(
+            EARLIEST,
+            (ages_from or now()) - parse_duration(moment if isinstance(moment, timedelta) else str(moment)),
+        )
+    try:
+        value = moment if isinstance(moment, date) else _read_date(str(moment).strip())
+        if not isinstance(value, datetime):
+            return from_datetime(
+                datetime.combine(value, (datetime.max if end_of_day else datetime.min).time())
+            )
+        if isinstance(moment, str) and from_datetime(value.replace(fold=1)) != from_datetime(value):
+            raise UsageError(f"the clocks changed at '{moment}', so it has two readings; add the UTC offset")
+        return from_datetime(value)
+    except UsageError:
+        raise
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"'{moment}' is not a time; write it like 2026-03-31, '2026-03-31 14:30' or 7d"
+        ) from None
+
+
+def _read_date(text: str) -> date:
+    if text.lower() in ("today", "yesterday"):
+        return date.today() - timedelta(days=text.lower() == "yesterday")
+    if match := _YEAR_LAST.fullmatch(text):
+        month, day = sorted((int(match[1]), int(match[2])))
+        if len(match[3]) == 2 or month != day <= 12:
+            raise UsageError(f"the date '{text}' could be read two ways; write it as YYYY-MM-DD")
+        text = f"{match[3]}-{month:02}-{day:02}{match[4]}"
+    elif match := _YEAR_FIRST.fullmatch(text):
+        text = f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}{match[4]}"
+    return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)

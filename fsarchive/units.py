@@ -1,0 +1,34 @@
+"""Sizes and counts, as people write and read them."""
+
+import re
+
+from fsarchive.errors import UsageError
+
+_PREFIXES = "KMGTPE"
+_SIZE = re.compile(rf"(\d+(?:\.\d+)?)\s*(?:([{_PREFIXES}])(i?B|i)?|B|bytes)?", re.IGNORECASE)
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes. As in GNU du, `1K` and `1KiB` are 1024, and `1KB` is 1000."""
+    match = _SIZE.fullmatch(str(size).strip())
+    if not match:
+        raise UsageError(f"'{size}' is not a size; write it like 4096, 500K, 1.5G or 2TB")
+    number, prefix, suffix = match.groups()
+    base = 1000 if (suffix or "").upper() == "B" else 1024
+    factor = base ** (_PREFIXES.index(prefix.upper()) + 1) if prefix else 1
+    count = int((float(number) if "." in number else int(number)) * factor)
+    if count >= 2**63:
+        raise UsageError(f"the size '{size}' is larger than any file can be")
+    return count
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", *(f"{prefix}iB" for prefix in _PREFIXES)):
+        if abs(size) < 1024 or unit == "EiB":
+            break
+        size /= 1024
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
