@@ -1,0 +1,144 @@
+"""Going through a file once: its blocks, its holes and its digests."""
+
+import hashlib
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fsarchive.crawl.tree import Readable
+
+BLOCK = 8 << 20
+SAMPLE = 4096
+# Holes are never read, but MD5 and SHA-256 must still be fed their zeros: most of an hour for a terabyte.
+# So a file whose holes pass both limits gets a digest of its data and layout instead.
+MAX_HASHED_HOLES = 4 << 30
+MAX_HOLES_PER_DATA = 10
+_ZEROS = memoryview(bytes(1 << 20))
+
+Extents = list[tuple[int, int]]
+Block = bytes | int  # data, or the length of a hole
+
+
+class Digests(NamedTuple):
+    size: int
+    md5: str | None = None
+    sha256: str | None = None
+    sparse_digest: str | None = None
+    sample_digest: str | None = None
+
+    @property
+    def key(self) -> str:
+        """What the content is stored under."""
+        return self.sha256 or self.sparse_digest or ""
+
+
+def blocks(file: Readable, extents: Extents) -> Iterator[Block]:
+    """Ends early if the file has shrunk."""
+    position = 0
+    for start, end in (*extents, (file.size, file.size)):
+        if start > position:
+            yield start - position
+        for offset in range(start, end, BLOCK):
+            length = min(BLOCK, end - offset)
+            data = file.read(offset, length)
+            yield data
+            if len(data) < length:
+                return
+        position = end
+
+
+def aligned(extents: Extents, unit: int, size: int) -> Extents:
+    """The extents widened to whole units, and joined where they then meet."""
+    joined: Extents = []
+    for start, end in extents:
+        start, end = start // unit * unit, min(size, -(-end // unit) * unit)
+        if joined and start <= joined[-1][1]:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined
+
+
+def is_mostly_holes(extents: Extents, size: int) -> bool:
+    data = sum(end - start for start, end in extents)
+    return size - data > max(MAX_HASHED_HOLES, MAX_HOLES_PER_DATA * data)
+
+
+class Hasher:
+    """MD5 and SHA-256."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._md5, self._sha256 = hashlib.md5(usedforsecurity=False), hashlib.sha256()
+
+    def update(self, block: Block) -> None:
+        if isinstance(block, int):
+            for done in range(0, block, len(_ZEROS)):
+                self._add(_ZEROS[: block - done])
+        else:
+            self._add(block)
+
+    def _add(self, data: bytes | memoryview) -> None:
+        self.size += len(data)
+        self._md5.update(data)
+        self._sha256.update(data)
+
+    def digests(self) -> Digests:
+        return Digests(self.size, self._md5.hexdigest(), self._sha256.hexdigest())
+
+
+class SparseHasher:
+    """BLAKE2b of each 4 KiB page that is not all zeros, after its offset; then of the size.
+
+    So it depends on the bytes alone, not on where a file system happens to keep holes.
+    """
+
+    PAGE = 4096
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._hash = hashlib.blake2b(digest_size=32, person=b"fsarchive sparse")
+        self._partial = b""
+
+    def update(self, block: Block) -> None:
+        if isinstance(block, int):
+            filling = min(block, -self.size % self.PAGE)
+            self.update(bytes(filling))
+            self.size += block - filling
+            if block > filling:
+                self._partial = bytes(self.size % self.PAGE)
+            return
+        data, start = self._partial + block, self.size - len(self._partial)
+        whole = len(data) - len(data) % self.PAGE
+        for offset in range(0, whole, self.PAGE):
+            self._add_page(start + offset, data[offset : offset + self.PAGE])
+        self._partial, self.size = data[whole:], self.size + len(block)
+
+    def _add_page(self, offset: int, page: bytes) -> None:
+        if page.strip(b"\0"):
+            self._hash.update(struct.pack(">Q", offset) + page)
+
+    def digests(self) -> Digests:
+        self._add_page(self.size - len(self._partial), self._partial)
+        self._hash.update(struct.pack(">Q", self.size))
+        return Digests(self.size, sparse_digest=self._hash.hexdigest())
+
+
+def hasher_for(extents: Extents, size: int) -> Hasher | SparseHasher:
+    return SparseHasher() if is_mostly_holes(extents, size) else Hasher()
+
+
+def digest(found: Iterable[Block], hasher: Hasher | SparseHasher) -> Digests:
+    for block in found:
+        hasher.update(block)
+    return hasher.digests()
+
+
+def hash_file(file: Readable) -> Digests:
+    extents = file.extents()
+    return digest(blocks(file, extents), hasher_for(extents, file.size))
+
+
+def sample_file(file: Readable) -> Digests:
+    """A digest of both ends: enough to tell most files of one size apart."""
+    ends = file.read(0, SAMPLE) + file.read(max(0, file.size - SAMPLE), SAMPLE)
+    return Digests(file.size, sample_digest=hashlib.sha256(ends).hexdigest()[:16])

@@ -1,0 +1,1 @@
+"""From a tree of folders to Arrow batches of entries."""

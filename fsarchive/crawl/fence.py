@@ -1,0 +1,67 @@
+"""Where a crawl does not go."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fsarchive import names
+from fsarchive.crawl.excludes import Excludes
+from fsarchive.crawl.tree import Gap, GapKind, Listing, Task
+
+SNAPSHOT_NAMES = frozenset({".snapshot", "#snapshot", "~snapshot", ".zfs"})
+# The mount point itself is recorded, as `find -xdev` lists it.
+_RECORDED = ("pseudo", "other-file-system")
+
+
+@dataclass(frozen=True)
+class Fence:
+    excludes: Sequence[Excludes]
+    snapshots: bool  # go into them
+    device: int | None  # stay on it
+    pseudo_mounts: Set[str]
+    own_folders: Set[tuple[int, int]]  # device and inode of the archive and its temporary folder
+    elsewhere: Set[str]  # folders that another source owns, or that are held back
+
+    def blocks(self, path: str, device: int | None, inode: int | None) -> GapKind | None:
+        """Why a folder is not entered, excludes aside."""
+        if (device, inode) in self.own_folders:
+            return "archive"
+        if path in self.pseudo_mounts:
+            return "pseudo"
+        if not self.snapshots and path.rpartition("/")[2] in SNAPSHOT_NAMES:
+            return "snapshot"
+        return "other-file-system" if self.device not in (None, device) else None
+
+    def is_excluded(self, path: str) -> bool:
+        return any(excludes.matches_folder(path) for excludes in self.excludes)
+
+    def apply(self, listing: Listing) -> list[Task]:
+        """Take what is left out from a listing, noting it in the gaps. Returns the subfolders to list."""
+        entries = listing.entries
+        dropped = {
+            row: path for excludes in self.excludes for row, path in excludes.matching(entries).items()
+        }
+        listing.gaps = [self._unless_excluded(gap) for gap in listing.gaps]
+        listing.gaps += (Gap(path, "excluded") for path in dropped.values() if path not in self.elsewhere)
+        rows = pc.indices_nonzero(pc.equal(entries["kind"], "dir").combine_chunks())
+        folders = entries.select(["parent", "name", "device", "inode"]).take(rows).to_pydict().values()
+        subfolders = []
+        for row, parent, name, device, inode in zip(rows.to_pylist(), *folders, strict=True):
+            path = names.join(parent, name)
+            if row in dropped or path in self.elsewhere:
+                dropped[row] = path
+            elif reason := self.blocks(path, device, inode):
+                listing.gaps.append(Gap(path, reason))
+                if reason not in _RECORDED:
+                    dropped[row] = path
+            else:
+                subfolders.append(Task(path, inode))
+        if dropped:
+            listing.entries = entries.take(np.delete(np.arange(len(entries)), list(dropped)))
+        return subfolders
+
+    def _unless_excluded(self, gap: Gap) -> Gap:
+        """A name that cannot even be statted is no error if the user has excluded it."""
+        return Gap(gap.path, "excluded") if self.is_excluded(gap.path) else gap

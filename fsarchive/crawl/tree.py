@@ -1,0 +1,82 @@
+"""What ingest needs from any kind of source. Paths are stored text (see `names`)."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+import pyarrow as pa
+
+# Why a path, or what lies beneath it, is not in a scan as it is on disk.
+Failed = Literal["unlisted", "unmounted", "unreadable", "changing"]
+LeftOut = Literal["excluded", "snapshot", "pseudo", "other-file-system", "archive"]
+GapKind = Failed | LeftOut | Literal["vanished", "gone", "offline"]
+
+
+class Gap(NamedTuple):
+    path: str
+    kind: GapKind
+    message: str = ""
+
+
+class Task(NamedTuple):
+    """A folder to list, or the rest of one."""
+
+    folder: str
+    inode: int | None = None  # as its parent's listing gave it
+    rest: bytes = b""  # where to go on; only the tree knows what it means
+
+
+@dataclass
+class Listing:
+    entries: pa.Table  # some of schema.OBSERVED
+    unfinished: list[Task] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class Skipped(Exception):
+    """A file was not read."""
+
+    def __init__(self, kind: GapKind, message: str = "") -> None:
+        self.kind, self.message = kind, message
+
+
+class Readable(Protocol):
+    size: int
+
+    def read(self, start: int, length: int) -> bytes: ...
+
+    def extents(self) -> list[tuple[int, int]]:
+        """The (start, end) ranges that are not holes."""
+
+
+class OpenFile(Readable, Protocol):
+    def settle(self) -> bool:
+        """Call before reading. False if an edit made just now might leave the file's times as they are."""
+
+    def has_changed(self) -> bool: ...
+
+
+class Folder(Protocol):
+    def open(self, name: str) -> AbstractContextManager[OpenFile]:
+        """Raises Skipped, also from reads in its block."""
+
+
+class Tree(Protocol):
+    machine: str | None
+
+    def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
+        """The mount that holds the root and those beneath it, each with its volume if known."""
+
+    def pseudo_mounts(self) -> set[str]: ...
+
+    def stat(self, path: str) -> Listing:
+        """One entry; or none, with a gap unless the path does not exist."""
+
+    def list(self, tasks: Sequence[Task]) -> Listing:
+        """Some of the folders' children. Called from several threads."""
+
+    def folder(self, path: str) -> AbstractContextManager[Folder]: ...
+
+    def describe(self, files: Sequence[OpenFile]) -> pa.Table:
+        """The entries of files as they were when opened."""

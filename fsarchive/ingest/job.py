@@ -1,0 +1,71 @@
+"""One source's share of an ingest."""
+
+import os
+from collections.abc import Set
+from dataclasses import dataclass
+from pathlib import Path
+
+from fsarchive import names
+from fsarchive.crawl.excludes import Excludes
+from fsarchive.crawl.fence import Fence
+from fsarchive.crawl.tree import Tree
+from fsarchive.ingest.options import Options
+from fsarchive.store.catalog import Catalog, Source
+from fsarchive.store.folder import Snapshot
+from fsarchive.store.state import State
+
+
+@dataclass(frozen=True)
+class Job:
+    base: Snapshot
+    catalog: Catalog
+    source: Source  # with the settings for this scan
+    scope: str  # the root, or the folder in it that is refreshed
+    tree: Tree
+    options: Options
+    nested: bool = False  # scanned because a folder above it was asked for
+
+    @property
+    def state(self) -> State:
+        """The source alone, as it was before the scan."""
+        return State(self.base.store, (self.catalog.with_sources(self.source),)).narrowed(self.source.__eq__)
+
+    def fence(self, held: Set[str] = frozenset(), work: Path | None = None) -> Fence:
+        source, settings = self.source, self.source.settings
+        inner = {
+            other.root
+            for _, other in self.base.sources()
+            if other.host == source.host and other.id != source.id and names.within(other.root, source.root)
+        }
+        own = (os.stat(folder) for folder in (self.base.store.path, work) if folder)
+        return Fence(
+            excludes=[
+                Excludes(patterns, base)
+                for patterns, base in (
+                    (settings.exclude, settings.exclude_base or source.root),
+                    (settings.host_exclude, source.root),
+                )
+                if patterns
+            ],
+            snapshots=settings.snapshots,
+            device=self._field(source.root, "device") if settings.one_file_system else None,
+            pseudo_mounts=self.tree.pseudo_mounts(),
+            own_folders={(status.st_dev, status.st_ino) for status in own},
+            elsewhere=inner | held,
+        )
+
+    def reaches(self, fence: Fence, folder: str) -> bool:
+        """Whether a crawl from the root would enter a folder."""
+        return not any(
+            step in fence.elsewhere
+            or fence.is_excluded(step)
+            or fence.blocks(step, self._field(step, "device") or fence.device, self._field(step, "inode"))
+            for step in names.steps(self.source.root, folder)
+        )
+
+    def has_folder(self, path: str) -> bool:
+        return bool(self.tree.stat(path).entries["kind"].to_pylist() == ["dir"])
+
+    def _field(self, path: str, column: str) -> int | None:
+        values: list[int | None] = self.tree.stat(path).entries[column].to_pylist()
+        return values[0] if values else None

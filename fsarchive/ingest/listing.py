@@ -1,0 +1,78 @@
+"""Crawling a job's folder into spools, with checkpoints from which an interrupted run goes on."""
+
+import json
+import logging
+from collections.abc import Set
+from dataclasses import asdict
+
+from fsarchive import names, schema
+from fsarchive.crawl.tree import Listing, Task
+from fsarchive.crawl.walk import Walk
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.resume import resume
+from fsarchive.ingest.workspace import GAPS, Spool, Workspace
+from fsarchive.progress import progress_bar
+from fsarchive.store.duck import Connection
+from fsarchive.store.vacuum import RESUMABLE_FOR
+
+log = logging.getLogger("fsarchive")
+
+
+class Crawl:
+    def __init__(self, job: Job, work: Workspace, scan_time: int) -> None:
+        self._job, self._work = job, work
+        saved = work.load("listing")
+        # A listing is only good for the settings, the neighbours and the previous scan that it was made with.
+        inner = sorted(job.fence().elsewhere)
+        self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner])
+        usable = (
+            saved.get("purpose") == self._purpose and saved["saved_at"] > job.options.clock() - RESUMABLE_FOR
+        )
+        self._saved = saved if usable else {}
+        self.time: int = saved["time"] if usable else scan_time
+        self.entries = Spool(work.folder, schema.OBSERVED)
+        self.gaps = Spool(work.folder, GAPS)
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self._saved)
+
+    def run(self, connection: Connection, held: Set[str]) -> None:
+        job = self._job
+        if job.scope in held:
+            return
+        fence = job.fence(held, self._work.folder)
+        top = job.tree.stat(job.scope)
+        self.gaps.add_gaps(top.gaps)
+        if top.entries["kind"].to_pylist() != ["dir"]:
+            return
+        self.entries.add(top.entries)
+        tasks = [Task(job.scope, top.entries["inode"][0].as_py())]
+        if self.resumed:
+            tasks = resume(job, self._work, self._saved, connection, fence, into=(self.entries, self.gaps))
+        walk = Walk(job.tree, tasks, fence.apply, job.options.listers)
+        with progress_bar("Listing", " entries", shown=job.options.progress) as advance:
+            for listing in walk:
+                self._add(listing)
+                advance(len(listing.entries))
+                if self._work.checkpoint_due():
+                    self._checkpoint(walk.frontier)
+        if self._work.worth_keeping():
+            self._checkpoint([])
+
+    def _add(self, listing: Listing) -> None:
+        self.entries.add(listing.entries)
+        self.gaps.add_gaps(listing.gaps)
+        if log.isEnabledFor(logging.DEBUG):
+            for folder in listing.entries["parent"].unique().to_pylist():
+                log.debug("listed folder %s", names.printable(folder))
+
+    def _checkpoint(self, frontier: list[Task]) -> None:
+        checkpoint = {
+            "purpose": self._purpose,
+            "time": self.time,
+            "saved_at": self._job.options.clock(),
+            "spools": [self.entries.sync(), self.gaps.sync()],
+            "frontier": [(task.folder, task.inode, task.rest.hex()) for task in frontier],
+        }
+        self._work.save("listing", checkpoint)

@@ -1,0 +1,95 @@
+"""What the user asked of an ingest, checked and applied to a source's remembered settings."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from fsarchive import names, times, units
+from fsarchive.content.chunking import MAX_FIXED_CHUNK
+from fsarchive.crawl.excludes import Excludes
+from fsarchive.crawl.local import LocalTree
+from fsarchive.crawl.tree import Tree
+from fsarchive.errors import UsageError
+from fsarchive.schema import LEVELS
+from fsarchive.store.catalog import Settings
+
+MIN_MEMORY = 128 << 20
+DEFAULT_MEMORY = 1 << 30
+MAX_WORKERS = 1024
+
+Changes = dict[str, Any]  # fields of Settings
+
+
+def local_tree(settings: Settings) -> Tree:
+    return LocalTree(xattrs=settings.xattrs, recall=settings.recall)
+
+
+@dataclass(frozen=True)
+class Options:
+    changes: Changes = field(default_factory=dict)
+    host: str | None = None
+    yes: bool = False
+    restart: bool = False
+    wait: bool = True  # for another scan of the same folders to end
+    progress: bool = False
+    workers: int | None = None
+    memory_limit: int | None = None
+    temp_dir: Path | None = None
+    open_tree: Callable[[Settings], Tree] = local_tree
+    clock: Callable[[], int] = times.now
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
+            raise UsageError(f"--workers must be between 1 and {MAX_WORKERS}, not {self.workers}")
+        if self.memory_limit is not None and self.memory_limit < MIN_MEMORY:
+            raise UsageError(f"--memory-limit must be at least {units.format_size(MIN_MEMORY)}")
+        if self.temp_dir and not self.temp_dir.is_dir():
+            raise UsageError(f"--temp-dir {self.temp_dir} is not a folder")
+
+    @property
+    def listers(self) -> int:
+        """Threads that list. They mostly wait, so there are far more than cores."""
+        return self.workers or 32
+
+    @property
+    def readers(self) -> int:
+        """Threads that read files. Each holds some 32 MB."""
+        return min(self.workers or min(16, 2 + (os.cpu_count() or 1)), max(1, self.memory // (128 << 20)))
+
+    @property
+    def memory(self) -> int:
+        return self.memory_limit or DEFAULT_MEMORY
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return replace(settings, **self.changes)
+
+
+def setting_changes(
+    content: str | None = None,
+    chunk_size: int | str | None = None,
+    exclude: str | Iterable[str] | None = None,
+    **switches: bool | None,
+) -> Changes:
+    """The settings that were given. None leaves one as the source remembers it."""
+    changes: Changes = {name: value for name, value in switches.items() if value is not None}
+    if content is not None:
+        if content not in LEVELS:
+            raise UsageError(f"'{content}' is not a content level; choose from {', '.join(LEVELS)}")
+        changes["content"] = content
+    if chunk_size is not None:
+        size = 0 if chunk_size == "auto" else units.parse_size(chunk_size)
+        implied = "store" if size or chunk_size == "auto" else "none"
+        if content not in (None, implied):
+            raise UsageError(
+                f"--chunk-size {chunk_size} means --content {implied}, so it cannot go with {content}"
+            )
+        if size > MAX_FIXED_CHUNK:
+            raise UsageError(f"--chunk-size can be at most {units.format_size(MAX_FIXED_CHUNK)}")
+        changes |= {"content": implied, "chunk_size": size}
+    if exclude is not None:
+        patterns = tuple(map(names.typed, filter(None, [exclude] if isinstance(exclude, str) else exclude)))
+        Excludes(patterns, "/")  # refuses a bad one
+        changes |= {"exclude": patterns, "exclude_base": None}
+    return changes

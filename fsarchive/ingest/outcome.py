@@ -1,0 +1,118 @@
+"""What an ingest reports."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from fsarchive import names, times
+from fsarchive.units import counted, format_size
+
+Status = Literal["ok", "partial", "failed", "interrupted", "skipped"]
+SHOWN_PROBLEMS = 5
+
+_CONTENTS = {
+    "none": "not recorded (--content hash or --content store records them)",
+    "duplicates": "hashed where a file may have a twin, not stored",
+    "hash": "hashed, not stored",
+    "store": "hashed and stored",
+}
+_SKIPPED = {
+    "excluded": ("excluded path", ""),
+    "snapshot": ("snapshot folder", " (--snapshots scans them)"),
+    "pseudo": ("pseudo file system", ""),
+    "other-file-system": ("other file system", ""),
+    "archive": ("folder", " of the archive itself"),
+    "offline": ("offline file", ", not recalled (--recall reads them)"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Scan:
+    """One run of ingest. Its counts include those of the sources nested in the folder, which `nested` lists."""
+
+    id: str
+    host: str
+    path: str
+    status: Status
+    archive: str = ""
+    content: str = "none"
+    scanned_at: datetime | None = None
+    resumed: bool = False
+    entries: int = 0
+    files: int = 0
+    size: int = 0
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    errors: int = 0
+    bytes_read: int = 0
+    bytes_stored: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    problems: tuple[str, ...] = ()  # the first few errors; `scan_errors` has all
+    nested: tuple["Scan", ...] = ()
+
+    def including(self, nested: list["Scan"]) -> "Scan":
+        scans = [self, *nested]
+        sums = (
+            "entries",
+            "files",
+            "size",
+            "added",
+            "changed",
+            "removed",
+            "errors",
+            "bytes_read",
+            "bytes_stored",
+        )
+        counts: dict[str, Any] = {name: sum(getattr(scan, name) for scan in scans) for name in sums}
+        return replace(
+            self,
+            **counts,
+            status="ok" if all(scan.status == "ok" for scan in scans) else "partial",
+            skipped=sum((scan.skipped for scan in scans), Counter[str]()),
+            problems=tuple(problem for scan in scans for problem in scan.problems),
+            nested=tuple(nested),
+        )
+
+    @property
+    def left_out(self) -> str:
+        words = ((count, *_SKIPPED[kind]) for kind, count in sorted(self.skipped.items()))
+        return "; ".join(counted(count, noun) + advice for count, noun, advice in words)
+
+    @property
+    def trouble(self) -> list[str]:
+        more = self.errors - len(self.problems)
+        rest = (
+            [f"and {more:,} more: fsarchive sql \"from scan_errors where scan = '{self.id}'\""]
+            if more > 0
+            else []
+        )
+        return [*map(names.printable, self.problems), *rest]
+
+    def summary(self) -> str:
+        place = names.printable(f"{self.host}:{self.path}")
+        if self.status in ("failed", "skipped"):
+            return f"Scan of {place} {self.status}"
+        contents = _CONTENTS[self.content]
+        if self.content != "none":
+            contents += f"; {format_size(self.bytes_read)} read"
+        if self.content == "store":
+            contents += f", {format_size(self.bytes_stored)} added to the archive"
+        began = self.scanned_at and self.resumed and times.format_time(self.scanned_at)
+        lines = {
+            "resumed": began and f"from a run begun at {began}, which dates it (--restart starts afresh)",
+            "recorded": f"{counted(self.files, 'file')} and {counted(self.entries - self.files, 'folder')}, "
+            + format_size(self.size),
+            "changes": f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed",
+            "contents": contents,
+            "nested": ", ".join(names.printable(scan.path) for scan in self.nested),
+            "left out": self.left_out,
+            "errors": self.errors and f"{counted(self.errors, 'path')} could not be read",
+            "archive": names.printable(self.archive),
+        }
+        body = (f"  {title:<9} {text}" for title, text in lines.items() if text)
+        return "\n".join([f"Scanned {place} (scan {self.id}, {self.status})", *body])
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary(), *(f"  ! {line}" for line in self.trouble)])

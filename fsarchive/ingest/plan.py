@@ -1,0 +1,74 @@
+"""Which sources an ingest of a folder concerns, and with which settings."""
+
+from dataclasses import replace
+from uuid import uuid4
+
+from fsarchive import names
+from fsarchive.errors import ConfirmationError
+from fsarchive.ingest import config
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.options import Options
+from fsarchive.schema import LEVELS
+from fsarchive.store import spans
+from fsarchive.store.catalog import Catalog, Settings, Source
+from fsarchive.store.folder import Snapshot
+
+
+def owner_of(snapshot: Snapshot, host: str, path: str) -> tuple[Catalog, Source] | None:
+    holding = (
+        pair for pair in snapshot.sources() if pair[1].host == host and names.within(path, pair[1].root)
+    )
+    return max(holding, key=lambda pair: len(pair[1].root), default=None)
+
+
+def main_job(snapshot: Snapshot, host: str, path: str, options: Options) -> Job:
+    """The scan of the folder itself. If its source is new and lies inside another, it is yet to be split off."""
+    owner = owner_of(snapshot, host, path)
+    catalog, source = owner or (snapshot.catalog(), Source(uuid4().hex, host, path))
+    remembered = config.applied(snapshot, host, source.settings, is_new=not owner)
+    settings = options.applied_to(remembered)
+    _confirm_lowering(source, settings, options)
+    job = Job(
+        snapshot, catalog, replace(source, settings=settings), path, options.open_tree(settings), options
+    )
+    if source.root == path:
+        return job
+    fence = job.fence()
+    if settings == remembered and job.reaches(fence, path):
+        return replace(job, scope=_first_unknown(job)) if job.has_folder(path) else job
+    if "exclude" not in options.changes:
+        # Inherited patterns keep their anchor. Those that hide the folder itself were overruled by naming it.
+        kept = () if any(map(fence.is_excluded, names.steps(source.root, path))) else settings.exclude
+        settings = replace(
+            settings, exclude=kept, exclude_base=(settings.exclude_base or source.root) if kept else None
+        )
+    return replace(job, source=Source(uuid4().hex, host, path, settings))
+
+
+def nested_roots(snapshot: Snapshot, host: str, path: str) -> list[str]:
+    return sorted(
+        s.root
+        for _, s in snapshot.sources()
+        if s.host == host and names.within(s.root, path) and s.root != path
+    )
+
+
+def nested_job(snapshot: Snapshot, host: str, root: str, options: Options) -> Job:
+    """A source inside the folder keeps its own settings."""
+    return replace(main_job(snapshot, host, root, replace(options, changes={})), nested=True)
+
+
+def _confirm_lowering(source: Source, settings: Settings, options: Options) -> None:
+    was = source.settings.content
+    if source.head and LEVELS.index(settings.content) < LEVELS.index(was) and not options.yes:
+        raise ConfirmationError(
+            f"{source.host}:{source.root} is scanned with --content {was}; with {settings.content}, "
+            "less will be kept of new and changed files. To go on, add --yes"
+        )
+
+
+def _first_unknown(job: Job) -> str:
+    """The scope, widened so that no folder between it and the root is left without an entry."""
+    above = names.ancestors(job.scope)[names.depth(job.source.root) :]
+    rows = job.state.fetch(f"select path from {job.state.entries(spans.among(above))} where kind = 'dir'")
+    return next((folder for folder in above if (folder,) not in rows), job.scope)

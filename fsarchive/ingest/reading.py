@@ -1,0 +1,147 @@
+"""Reading the files among `candidates` whose content is not yet known as well as the source asks."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from fsarchive import schema, sql
+from fsarchive.content.keeper import Keeper
+from fsarchive.errors import SystemFailure
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.read_files import Batch, FileReader, Wanted
+from fsarchive.ingest.workspace import Spool, Workspace
+from fsarchive.progress import progress_bar
+from fsarchive.store import spans
+from fsarchive.store.parquet import Tables
+from fsarchive.store.state import State
+
+_READS = schema.OBSERVED | schema.DIGESTS
+_BATCH_FILES, _BATCH_BYTES = 512, 16 << 20
+_SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
+
+
+class Reading(ExitStack):
+    def __init__(self, job: Job, work: Workspace, tables: Tables, gaps: Spool) -> None:
+        super().__init__()
+        self.bytes_read = 0
+        self._job, self._work, self._tables, self._gaps = job, work, tables, gaps
+        self._db, self._level = tables.connection, job.source.settings.content
+        self._keeper: Keeper | None = None
+        # Each row says what a file with these times held, so it stays true whatever happens to the listing.
+        saved = work.load("reads")
+        self._journal: list[str] = saved["spools"][0] if saved else []
+
+    @property
+    def bytes_stored(self) -> int:
+        return self._keeper.bytes_stored if self._keeper else 0
+
+    def lacking(self, row: str) -> str:
+        """SQL for whether a row's content is still to be read."""
+        digest = f"coalesce({row}.sha256, {row}.sparse_digest)"
+        if self._level != "store":
+            return f"{digest} is null"
+        store = self._job.base.store
+        pieces = store.read(store.contents(store.head().catalog(self._job.catalog.id)).pieces, schema.PIECES)
+        return f"({digest} is null or {digest} not in (select digest from {pieces} where start = 0))"
+
+    def run(self) -> None:
+        if self._level == "none":
+            return
+        ignoring = sql.literal(self._job.source.settings.ignore_inodes)
+        self._db.execute(sql.render("ingest/identity", ignore_inodes=ignoring))
+        self._learn("(from recorded where content_flag is null)")
+        self._learn(
+            f"(from {Spool(self._work.folder, _READS, list(self._journal)).rows()} where content_flag is null)"
+        )
+        if self._level == "duplicates":
+            self._find_twins()
+            self._read("Sampling", f"size > {_SAMPLED_ABOVE} and size in (from sizes_to_sample)", sample=True)
+            self._find_twins()
+            self._read("Hashing", sql.render("ingest/has_twin", small=_SAMPLED_ABOVE))
+        else:
+            self._read("Storing" if self._level == "store" else "Hashing", "true")
+
+    def _find_twins(self) -> None:
+        job = self._job
+        # Only under the same label or none: whether a file was hashed must not hint at hidden ones.
+        others = State(
+            job.base.store, tuple(c for c in job.base.catalogs() if c.label in ("", job.catalog.label))
+        )
+        outside = f"not (source = {sql.literal(job.source.id)} and {spans.subtree(job.scope).condition})"
+        host = sql.literal(job.source.host)
+        self._db.execute(
+            sql.render("ingest/twins", others=f"(from {others.entries()} where {outside})", host=host)
+        )
+
+    def _read(self, title: str, condition: str, *, sample: bool = False) -> None:
+        # One name of each file first. Its other names then learn from it, unless it changed or could not be read.
+        for one_name in (True, False):
+            lacking = self.lacking("candidates") + (" and sample_digest is null" if sample else "")
+            self._db.execute(
+                sql.render("ingest/unread", wanted=f"{lacking} and ({condition})", one_name=one_name)
+            )
+            [(count, size)] = self._db.execute("select count(*), sum(size) from unread").fetchall()
+            if not count:
+                return
+            reads = Spool(self._work.folder, _READS)
+            with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
+                self._read_all(reads, advance, sample=sample)
+            self._db.execute(sql.render("ingest/apply_reads", reads=reads.rows(), gaps=self._gaps.rows()))
+            self._learn(f"(from {reads.rows()} where content_flag is null)")
+
+    def _read_all(self, reads: Spool, advance: Callable[[int], object], *, sample: bool) -> None:
+        job, pending = self._job, deque[Future[Batch]]()
+        if self._level == "store" and not self._keeper:
+            tables = Tables(self._tables.writer, self._db.cursor())  # commits go on while `unread` streams
+            catalog = job.base.store.head().catalog(job.catalog.id)
+            self._keeper = Keeper(tables, catalog, job.source.settings.chunk_size, self._work.scratch)
+            self.callback(self._keeper.close)
+        reader = FileReader(job.tree, self._keeper, advance, sample=sample)
+
+        def collect(limit: int) -> None:
+            while len(pending) > limit:
+                batch = pending.popleft().result()
+                reads.add(batch.entries)
+                self._gaps.add_gaps(batch.gaps)
+                self.bytes_read += batch.bytes_read
+                if self._work.checkpoint_due():
+                    self._checkpoint(reads)
+
+        try:
+            with ThreadPoolExecutor(job.options.readers, "fsarchive-read") as pool, reader:
+                for wanted in self._batches():
+                    pending.append(pool.submit(reader.read, wanted))
+                    collect(16 * job.options.readers)
+                collect(0)
+        except KeyboardInterrupt:
+            self._checkpoint(reads)
+            raise
+        except sqlite3.Error as error:
+            raise SystemFailure(f"cannot keep the list of chunks in {self._work.scratch}: {error}") from error
+        self._checkpoint(reads)
+
+    def _batches(self) -> Iterator[list[Wanted]]:
+        batch: list[Wanted] = []
+        size = 0
+        rows = self._db.execute("select parent, name, size from unread order by parent, name")
+        while files := rows.fetchmany(4096):
+            for file in map(Wanted._make, files):
+                batch.append(file)
+                size += file.size
+                if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
+                    yield batch
+                    batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _checkpoint(self, reads: Spool) -> None:
+        if self._keeper:
+            self._keeper.commit()
+        self._journal = list(dict.fromkeys(self._journal + reads.sync()))
+        self._work.save("reads", {"spools": [self._journal]})
+
+    def _learn(self, known: str) -> None:
+        """Give candidates the digests of rows that describe the very same file."""
+        self._db.execute(sql.render("ingest/learn", known=known))

@@ -1,0 +1,119 @@
+"""An ingest as the user asks for it: a place, several, or all that the host is configured for."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from fsarchive import names, times
+from fsarchive.errors import ArchiveError, BusyError, UsageError, system_errors
+from fsarchive.ingest import config, plan
+from fsarchive.ingest.guards import Guards
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.options import Options
+from fsarchive.ingest.outcome import Scan
+from fsarchive.ingest.scan import scan
+from fsarchive.ingest.split import split_off
+from fsarchive.posix import identity
+from fsarchive.progress import notice
+from fsarchive.store.claims import claim
+from fsarchive.store.folder import Store
+from fsarchive.store.vacuum import vacuum_if_due
+from fsarchive.store.writer import Writer, writing
+
+log = logging.getLogger("fsarchive")
+Place = str | bytes | os.PathLike[str]
+
+
+def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -> list[Scan]:
+    """One place that fails does not stop the rest."""
+    host = options.host or identity.host_name()
+    if places is None:
+        # Under cron, runs that wait for each other would pile up.
+        places, options = config.values(store.head(), host, "path"), replace(options, wait=False)
+        if not places:
+            raise UsageError(f"name a folder to scan, or list {host}'s with `fsarchive config add FOLDER`")
+    scans = []
+    for place in places:
+        try:
+            scans.append(ingest(store, place, options))
+        except ArchiveError as error:
+            busy = isinstance(error, BusyError) and not options.wait
+            scans.append(
+                Scan("", host, names.typed(place), "skipped" if busy else "failed", problems=(str(error),))
+            )
+    return scans
+
+
+def ingest(store: Store, place: Place, options: Options) -> Scan:
+    host, path = locate(place, options.host)
+    if names.within(path, names.typed(os.path.realpath(store.path))):
+        raise UsageError(f"{path} is part of the archive, which is never scanned")
+    options = config.with_defaults(store.head(), host, options)
+    with system_errors(f"write to the archive {store.path}"):
+        vacuum_if_due(store)
+        with _claimed(store, host, path, options), writing(store) as writer:
+            main = scan(_prepared(writer, host, path, options), writer, options.clock())
+            # With one time for all, the main scan's id stands for the whole folder in `--at`.
+            time = times.from_datetime(main.scanned_at) if main.scanned_at else options.clock()
+            roots = plan.nested_roots(store.head(), host, main.path)
+            nested = [
+                scan(plan.nested_job(store.head(), host, root, options), writer, time) for root in roots
+            ]
+    return main.including(nested)
+
+
+def locate(place: Place, host: str | None) -> tuple[str, str]:
+    """The host, and the folder's one true path, however it was typed."""
+    text = names.typed(place)
+    if re.match(r"[a-zA-Z][\w+.-]*://", text):
+        raise UsageError(f"{text} is a URL; ingest takes a local or mounted folder")
+    if not text or "\0" in text:
+        raise UsageError("the folder's name is empty, or holds a NUL character")
+    named, path = (None, text) if os.path.isdir(names.decode(text)) else names.split_place(text)
+    if named and host and named != host:
+        raise UsageError(f"{text} names one host, and --host another ({host})")
+    if host is not None and (not host or set(host) & set("/:") or names.printable(host) != host):
+        raise UsageError(
+            f"'{host}' cannot name a host: it must not be empty, or hold '/', ':' or control characters"
+        )
+    with system_errors("find the working folder"):
+        real = os.path.realpath(os.path.expanduser(names.decode(path)))
+    return named or host or identity.host_name(), names.encode(real)
+
+
+@contextmanager
+def _claimed(store: Store, host: str, path: str, options: Options) -> Iterator[None]:
+    """Claims the root of the source that owns the path, which may change while we wait."""
+
+    def top() -> str:
+        owner = plan.owner_of(store.head(), host, path)
+        return owner[1].root if owner else path
+
+    def on_busy() -> None:
+        message = f"another run is at work on {host}:{path}"
+        log.warning("%s; %s", names.printable(message), "waiting for it" if options.wait else "skipped")
+        if not options.wait:
+            raise BusyError(message)
+        if options.progress:
+            notice(f"{names.printable(message)}; waiting for it")
+
+    while True:
+        claimed = top()
+        with claim(store, (host, claimed), on_busy):
+            if top() == claimed:
+                yield
+                return
+
+
+def _prepared(writer: Writer, host: str, path: str, options: Options) -> Job:
+    head = writer.store.head()
+    job, owner = plan.main_job(head, host, path, options), plan.owner_of(head, host, path)
+    if not owner or owner[1].id == job.source.id:
+        return job
+    # So that a mistyped path or a wrong disk leaves no new source behind.
+    Guards(replace(job, source=replace(owner[1], settings=job.source.settings))).check_before()
+    split_off(job, owner[1], writer)
+    return plan.main_job(writer.store.head(), host, path, options)

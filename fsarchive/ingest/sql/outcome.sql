@@ -1,0 +1,47 @@
+create $relation outcome as
+select new.*,
+  case when old.name is null then 'added'
+       when $new_version or new.sha256 <> old.sha256 or new.sparse_digest <> old.sparse_digest then 'changed'
+       else 'touched' end as change,
+  case when change = 'touched' then old.valid_from else $time end as valid_from,
+  null::timestamptz as last_seen
+from candidates new left join recorded old on (new.parent = old.parent and new.name = old.name)
+where old.name is null or old.last_seen is not null or $differ;
+
+-- What was recorded but not listed is deleted only if no gap lies over it.
+create table missing as
+with absent as materialized (
+  select *, path_of(parent, name) as path from recorded anti join listing using (parent, name)
+), explaining as (
+  select path, bool_and(list_contains($left_out, kind)) as left_out from gaps
+  where kind in ('unlisted', 'unmounted', 'vanished') or list_contains($left_out, kind)
+  group by path
+), covered as (
+  select folder, bool_and(left_out) as left_out
+  from (
+    select parent as folder, unnest(list_append(ancestors_of(parent), parent)) as path
+    from (select distinct parent from absent)
+  ) join explaining using (path)
+  group by folder
+)
+select absent.* exclude (path, digest),
+       case coalesce(covered.left_out, explaining.left_out)
+         when true then 'excluded' when false then 'unseen' else 'removed' end as fate
+from absent left join covered on (parent = folder) left join explaining using (path);
+
+create view put as
+select * exclude (change) from outcome
+union all by name
+select * exclude (fate) replace ($last_covered as last_seen) from missing where fate = 'unseen' and last_seen is null;
+
+create view dropped as
+from missing where fate <> 'unseen';
+
+create view superseded as
+select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
+from (
+  select * exclude (digest), 'changed' as ended from recorded
+  semi join (from outcome where change = 'changed') using (parent, name)
+  union all by name
+  select * exclude (fate), fate as ended from dropped
+)

@@ -1,0 +1,144 @@
+"""A scan's working files. They outlive an interrupted run, so that the next one can go on from them."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fsarchive.crawl.tree import Gap
+from fsarchive.errors import AccessError
+from fsarchive.ingest.job import Job
+from fsarchive.posix import durable
+from fsarchive.schema import Columns
+from fsarchive.store import duck
+from fsarchive.store.parquet import arrow_schema
+
+GAPS: Columns = {"path": "VARCHAR", "kind": "VARCHAR", "message": "VARCHAR"}
+SEGMENT_BYTES = 16 << 20
+FIRST_CHECKPOINT = 2.0  # seconds; work shorter than this is cheaper to redo, and then up to date
+LONGEST_CHECKPOINT = 120.0
+
+
+class Spool:
+    """Rows in no order, kept in Parquet segments as they come."""
+
+    def __init__(self, folder: Path, columns: Columns, segments: list[str] | None = None) -> None:
+        self._folder, self._columns = folder, columns
+        self._segments = segments or []
+        self._synced = len(self._segments)
+        self._held: list[pa.Table] = []
+        self._held_bytes = 0
+
+    def add(self, rows: pa.Table) -> None:
+        self._held.append(rows)
+        self._held_bytes += rows.get_total_buffer_size() + 10_000  # so that small tables cannot pile up
+        if self._held_bytes >= SEGMENT_BYTES:
+            self._flush()
+
+    def add_gaps(self, gaps: list[Gap]) -> None:
+        if gaps:
+            self.add(pa.table(list(zip(*gaps, strict=True)), schema=arrow_schema(GAPS)))
+
+    def add_query(self, connection: duck.Connection, query: str) -> None:
+        for batch in connection.sql(query).to_arrow_reader(65_536):
+            self.add(pa.table(batch).cast(arrow_schema(self._columns)))
+
+    def sync(self) -> list[str]:
+        """Make the rows so far durable, and name their segments."""
+        self._flush()
+        for segment in self._segments[self._synced :]:
+            with (self._folder / segment).open("rb+") as file:
+                durable.sync(file)
+        self._synced = len(self._segments)
+        return list(self._segments)
+
+    def rows(self) -> str:
+        """The rows so far, as SQL."""
+        self._flush()
+        return duck.read_parquet(self._folder, self._segments, self._columns, by_name=True)
+
+    def _flush(self) -> None:
+        if self._held:
+            segment = f"{os.urandom(6).hex()}.parquet"
+            with durable.create(self._folder / segment) as file:
+                rows = pa.concat_tables(self._held, promote_options="default").combine_chunks()
+                pq.write_table(rows, file, compression="snappy", use_dictionary=False, write_statistics=False)
+            self._segments.append(segment)
+            self._held, self._held_bytes = [], 0
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scratch = folder / "scratch"  # what no later run can use
+        self._began = self._last_checkpoint = time.monotonic()
+
+    def checkpoint_due(self) -> bool:
+        """True once in a while; less often as the scan goes on, to keep the cost small."""
+        now = time.monotonic()
+        interval = min(LONGEST_CHECKPOINT, max(FIRST_CHECKPOINT, (now - self._began) / 10))
+        due = now - self._last_checkpoint >= interval
+        if due:
+            self._last_checkpoint = now
+        return due
+
+    def worth_keeping(self) -> bool:
+        return time.monotonic() - self._began >= FIRST_CHECKPOINT
+
+    def save(self, name: str, checkpoint: dict[str, Any]) -> None:
+        durable.publish(self.folder / f"{name}.json", json.dumps(checkpoint).encode(), replace=True)
+
+    def load(self, name: str) -> dict[str, Any]:
+        """A checkpoint; none if a segment of it is gone, as after a temporary folder was cleaned."""
+        path = self.folder / f"{name}.json"
+        checkpoint: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+        segments = (segment for spool in checkpoint.get("spools", ()) for segment in spool)
+        return checkpoint if all((self.folder / segment).exists() for segment in segments) else {}
+
+    def drop_unsaved(self) -> None:
+        saved = {
+            part
+            for name in ("listing", "reads")
+            for spool in self.load(name).get("spools", ())
+            for part in spool
+        }
+        for path in self.folder.glob("*.parquet"):
+            if path.name not in saved:
+                path.unlink()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+@contextmanager
+def workspace(job: Job) -> Iterator[Workspace]:
+    """Kept only if the scan is cut short with a checkpoint saved."""
+    key = hashlib.sha256(f"{job.base.manifest.archive}\0{job.source.host}\0{job.scope}".encode()).hexdigest()[
+        :16
+    ]
+    folder = (job.options.temp_dir or job.base.store.path / job.catalog.id / "work") / f"fsarchive-{key}"
+    if folder.exists() and not durable.is_mine(folder):
+        raise AccessError(f"the temporary folder {folder} belongs to another user")
+    if job.options.restart:
+        shutil.rmtree(folder, ignore_errors=True)
+    with durable.lock(folder / "lock"):
+        work = Workspace(folder)
+        work.drop_unsaved()
+        durable.make_folder(work.scratch)
+        finished = False
+        try:
+            yield work
+            finished = True
+        finally:
+            if finished or not any(folder.glob("*.json")):
+                for checkpoint in folder.glob("*.json"):  # first, so that none outlives its segments
+                    checkpoint.unlink()
+                shutil.rmtree(folder)
+            else:
+                work.drop_unsaved()
