@@ -1,0 +1,3 @@
+from fsarchive.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""Questions about the present."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from fsarchive import names, times
+from fsarchive.archive.base import Base
+from fsarchive.query import custom, find, listing, overview
+from fsarchive.query.moments import When
+from fsarchive.query.places import Typed
+from fsarchive.query.result import Params, Result
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+class Asking(Base):
+    def ls(self, place: Typed | None = None, *, at: When | None = None) -> Result:
+        """A folder's entries, each with its totals. With no place, the sources."""
+        return overview.sources(self._state(at)) if place is None else listing.ls(*self._at(place, at))
+
+    def stat(self, place: Typed, *, at: When | None = None) -> Result:
+        """One row with all that is known of a path."""
+        return listing.stat(*self._at(place, at))
+
+    def du(self, place: Typed | None = None, *, depth: int = 1, at: When | None = None) -> Result:
+        """Totals of a folder and of those up to `depth` levels beneath it, largest first."""
+        return listing.du(*self._at(place, at), depth)
+
+    def find(
+        self,
+        pattern: str | bytes = "*",
+        *,
+        ignore_case: bool = False,
+        contains: bool = False,
+        regex: bool = False,
+        under: Typed | None = None,
+        host: str | None = None,
+        kind: str | None = None,
+        owner: str | int | None = None,
+        min_size: int | str | None = None,
+        max_size: int | str | None = None,
+        older_than: times.Moment | None = None,
+        newer_than: times.Moment | None = None,
+        all_versions: bool = False,
+        at: When | None = None,
+    ) -> Result:
+        """Entries whose name matches, or whose path does if the pattern has a `/`. Wildcards: `*` and `?`."""
+        state, place = self._at(under, at, host=host, ever=all_versions)
+        filters = find.Filters(kind, owner, min_size, max_size, older_than, newer_than)
+        wanted = find.Pattern(names.typed(pattern), ignore_case, contains, regex)
+        return find.find(state, wanted, place, filters, all_versions=all_versions)
+
+    def sql(
+        self,
+        query: str,
+        params: Params | None = None,
+        *,
+        tables: Mapping[str, object] | None = None,
+        at: When | None = None,
+    ) -> Result:
+        """One query over the views. `tables` names DataFrames, Arrow tables or Results for it to join."""
+        return custom.run(self._state(at), query, params, tables or {})
+
+    def connect(self, *, at: When | None = None) -> duckdb.DuckDBPyConnection:
+        """A DuckDB connection of its own, with the views."""
+        return custom.connect(self._state(at))
+
+    def views(self, *, at: When | None = None) -> str:
+        """The SQL script that defines the views for this reader."""
+        return custom.script(self._state(at))

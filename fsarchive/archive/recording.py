@@ -1,0 +1,83 @@
+"""Putting things into an archive."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from fsarchive import units
+from fsarchive.archive.base import Base
+from fsarchive.query import listing
+from fsarchive.query.places import Typed
+from fsarchive.query.result import Result
+
+if TYPE_CHECKING:
+    from fsarchive.ingest.outcome import Scan
+
+Places = list[Any] | tuple[Typed, ...]
+
+
+class Recording(Base):
+    @overload
+    def ingest(self, place: Typed, **options: Any) -> Scan: ...
+    @overload
+    def ingest(self, place: Places | None = None, **options: Any) -> list[Scan]: ...
+    def ingest(  # type: ignore[misc]
+        self,
+        place: Typed | Places | None = None,
+        *,
+        content: str | None = None,
+        chunk_size: int | str | None = None,
+        host: str | None = None,
+        exclude: str | Iterable[str] | None = None,
+        one_file_system: bool | None = None,
+        xattrs: bool | None = None,
+        ignore_inodes: bool | None = None,
+        snapshots: bool | None = None,
+        recall: bool | None = None,
+        workers: int | None = None,
+        memory_limit: int | str | None = None,
+        temp_dir: str | os.PathLike[str] | None = None,
+        restart: bool = False,
+        yes: bool = False,
+        quiet: bool = False,
+    ) -> Scan | list[Scan]:
+        """Scan a folder. Settings left at None stay as its source remembers them.
+
+        With a list of folders, or with none for those that `config` lists, it returns a Scan for each,
+        and one that fails does not stop the rest.
+        """
+        from fsarchive.ingest import options, run
+
+        switches = {
+            "xattrs": xattrs,
+            "ignore_inodes": ignore_inodes,
+            "snapshots": snapshots,
+            "recall": recall,
+        }
+        chosen = options.Options(
+            options.setting_changes(
+                content, chunk_size, exclude, one_file_system=one_file_system, **switches
+            ),
+            host=host,
+            yes=yes,
+            restart=restart,
+            progress=not quiet,
+            workers=workers,
+            memory_limit=None if memory_limit is None else units.parse_size(memory_limit),
+            temp_dir=None if temp_dir is None else Path(temp_dir).expanduser().absolute(),
+        )
+        if isinstance(place, str | bytes | os.PathLike):
+            return run.ingest(self._store, place, chosen)
+        return run.ingest_all(self._store, place, chosen)
+
+    def config(
+        self, action: str = "list", key: Typed | None = None, value: object = None, *, host: str | None = None
+    ) -> Result:
+        """`config("add", folder)`, `config("add", key, value)`, the same with "remove", or `config("list")`."""
+        from fsarchive.ingest import config
+
+        config.edit(self._store, action, key, value, host)
+        return listing.configuration(self._state(), host)

@@ -1,0 +1,141 @@
+"""The application: its shared options, and how errors become one line and an exit status."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated, Literal, NoReturn, TypeVar
+
+import typer
+
+from fsarchive import names
+from fsarchive.archive import Archive
+from fsarchive.errors import ArchiveError, ConfirmationError, UsageError
+from fsarchive.version import FORMAT_VERSION, __version__
+
+T = TypeVar("T")
+FAILED, WRONG_USAGE, PARTIAL, INTERRUPTED = 1, 2, 3, 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def option(help: str, *flags: str, metavar: str | None = None, envvar: str | None = None) -> object:
+    return typer.Option(*flags, help=help, metavar=metavar, envvar=envvar, show_default=False)
+
+
+def argument(help: str, metavar: str) -> object:
+    return typer.Argument(help=help, metavar=metavar, show_default=False)
+
+
+ArchivePath = Annotated[
+    str | None,
+    option("The archive; else $FSARCHIVE, else your data folder.", "--archive", "-a", metavar="PATH"),
+]
+Auths = Annotated[
+    str | None, option("Tokens that open labelled sources.", metavar="A,B", envvar="FSARCHIVE_AUTHS")
+]
+At = Annotated[str | None, option("As of a scan id, a date, a time or an age (7d).", metavar="SCAN|TIME")]
+Format = Annotated[
+    Literal["table", "csv", "jsonl", "parquet"] | None,
+    option("By default a table, or as the output file's name says."),
+]
+Output = Annotated[str | None, option("Write to a file.", "--output", "-o", metavar="FILE")]
+Bytes = Annotated[bool, option("In a table, show exact numbers.", "--bytes")]
+Host = Annotated[str | None, option("Only this host.", metavar="NAME")]
+Place = Annotated[str, argument("PATH or HOST:PATH.", "PLACE")]
+AnyPlace = Annotated[str | None, argument("PATH or HOST:PATH; by default the whole archive.", "[PLACE]")]
+Yes = Annotated[bool, option("Do not ask for confirmation.", "--yes", "-y")]
+Quiet = Annotated[bool, option("Print errors only.", "--quiet", "-q")]
+
+_before_command: dict[str, str | None] = {}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        from fsarchive.posix.lister import NATIVE
+
+        libraries = ", ".join(
+            f"{name} {version(name)}" for name in ("duckdb", "pyarrow", "pandas", "pyfastcdc")
+        )
+        print(
+            f"fsarchive {__version__} (format version {FORMAT_VERSION}, {'C' if NATIVE else 'portable'} lister)"
+        )
+        print(f"Python {sys.version.split()[0]}, {libraries}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    archive: ArchivePath = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show versions and exit.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Record file systems as Parquet, and ask what is big, what grew and what is copied elsewhere.
+
+    \b
+    Start with:  fsarchive ingest ~/data && fsarchive du ~/data
+    Exit status: 0 done, 1 failed or damage found, 2 wrong usage, 3 some paths could not be read.
+    """
+    _before_command["archive"] = archive
+
+
+def open_archive(path: str | None, auths: str | None = None, *, create: bool = False) -> Archive:
+    return Archive(_before_command["archive"] if path is None else path, auths=auths, create=create)
+
+
+def confirmed(step: Callable[[bool], T], yes: bool) -> T:
+    """Run a step; if it wants `yes` and someone is at the terminal, ask."""
+    try:
+        return step(yes)
+    except ConfirmationError as error:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        say(str(error))
+        if not typer.confirm("Go on as with --yes?", err=True):
+            raise typer.Exit(FAILED) from None
+        return step(True)
+
+
+def say(text: str) -> None:
+    """A remark beside the output."""
+    sys.stdout.flush()
+    print(names.printable(text), file=sys.stderr)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scan logs its end and can resume
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = app(prog_name="fsarchive", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        _fail(error.format_message(), WRONG_USAGE, is_help=type(error).__name__ == "NoArgsIsHelpError")
+    except BrokenPipeError:
+        leave_quietly()
+    except (ArchiveError, OSError) as error:
+        _fail(str(error), WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+    except (KeyboardInterrupt, typer.Abort):
+        status = INTERRUPTED
+    sys.exit(status)
+
+
+def leave_quietly() -> NoReturn:
+    """The reader of our output, such as `head`, has had enough."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(0)
+
+
+def _fail(message: str, status: int, *, is_help: bool = False) -> NoReturn:
+    print(message if is_help else f"fsarchive: {names.printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,167 @@
+"""Commands that query: ls, stat, du, find, sql and views."""
+
+import sys
+from typing import Annotated
+
+from fsarchive.cli import app as shared
+from fsarchive.cli.app import app, argument, open_archive, option
+from fsarchive.cli.output import chosen_format, paths, raw_paths, remark, show, write
+from fsarchive.errors import UsageError
+from fsarchive.query import display
+
+
+@app.command()
+def ls(
+    place: Annotated[
+        str | None, argument("PATH or HOST:PATH; with none, the sources are listed.", "[PLACE]")
+    ] = None,
+    bytes: shared.Bytes = False,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """List a folder, with the total size of each entry.
+
+    \b
+    fsarchive ls nas1:/data --at 7d
+    """
+    show(open_archive(archive, auths).ls(place, at=at), format, output, exact=bytes)
+
+
+@app.command()
+def stat(
+    place: shared.Place,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Show all that is known of a path.
+
+    \b
+    fsarchive stat /data/results.csv
+    """
+    result = open_archive(archive, auths).stat(place, at=at)
+    if chosen_format(format, output) not in (None, "table"):
+        return show(result, format, output)
+    write(
+        (f"{line}\n".encode() for row in result.rows() for line in display.text_record(result.types, row)),
+        output,
+    )
+    return remark(result)
+
+
+@app.command()
+def du(
+    place: shared.AnyPlace = None,
+    depth: Annotated[int, option("Levels of folders to show (1).", "--depth", "-d", metavar="N")] = 1,
+    bytes: shared.Bytes = False,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Show the totals of a folder and of those in it, largest first.
+
+    \b
+    fsarchive du /data --depth 2
+    """
+    show(open_archive(archive, auths).du(place, depth=depth, at=at), format, output, exact=bytes)
+
+
+@app.command()
+def find(
+    pattern: Annotated[
+        str, argument("Matches the whole name, or path if it has a /. Wildcards: * and ?", "[PATTERN]")
+    ] = "*",
+    ignore_case: Annotated[bool, option("Match in any case.", "--ignore-case", "-i")] = False,
+    contains: Annotated[bool, option("Match any part of a name, in any case.", "--contains")] = False,
+    regex: Annotated[bool, option("Take the pattern as a regular expression (RE2).", "--regex")] = False,
+    null: Annotated[
+        bool, option("Print raw paths, each ending in NUL, for xargs -0.", "--null", "-0")
+    ] = False,
+    under: Annotated[str | None, option("Only in this folder.", metavar="PLACE")] = None,
+    host: shared.Host = None,
+    kind: Annotated[str | None, option("file, dir, symlink, fifo, socket or device.", metavar="KIND")] = None,
+    owner: Annotated[str | None, option("A user's name or number.", metavar="USER")] = None,
+    min_size: Annotated[str | None, option("At least this large, such as 100M.", metavar="SIZE")] = None,
+    max_size: Annotated[str | None, option("At most this large.", metavar="SIZE")] = None,
+    older_than: Annotated[
+        str | None, option("Modified before an age (2y) or a date.", metavar="TIME")
+    ] = None,
+    newer_than: Annotated[str | None, option("Modified since an age or a date.", metavar="TIME")] = None,
+    all_versions: Annotated[bool, option("Also deleted files and old names.", "--all-versions")] = False,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Search names, and print one path a line.
+
+    \b
+    fsarchive find '*.bam' --min-size 1G --older-than 2y
+    """
+    arc = open_archive(archive, auths)
+    result = arc.find(
+        pattern,
+        ignore_case=ignore_case,
+        contains=contains,
+        regex=regex,
+        all_versions=all_versions,
+        under=under,
+        host=host,
+        kind=kind,
+        owner=owner,
+        at=at,
+        min_size=min_size,
+        max_size=max_size,
+        older_than=older_than,
+        newer_than=newer_than,
+    )
+    if chosen_format(format, output):
+        if null:
+            raise UsageError("-0 prints raw paths, so it cannot go with a format")
+        return show(result, format, output)
+    once = result.then("select distinct host, path from result order by all") if all_versions else result
+    write(
+        raw_paths(once) if null else paths(once, with_host=not (host or under) and len(arc.hosts) > 1), output
+    )
+    return remark(result)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, argument("One query over the views; - reads it from standard input.", "QUERY")],
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Run a DuckDB query.
+
+    \b
+    fsarchive sql "select owner, sum(size) from files group by all"
+    """
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if query == "-" else query
+    show(open_archive(archive, auths).sql(text, at=at), format, output, exact=True)
+
+
+@app.command()
+def views(
+    at: shared.At = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Print the script that defines the views in any DuckDB.
+
+    \b
+    fsarchive views -o lab.sql && duckdb -init lab.sql
+    """
+    write([open_archive(archive, auths).views(at=at).encode()], output)

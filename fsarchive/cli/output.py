@@ -1,0 +1,81 @@
+"""Printing results."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fsarchive import names
+from fsarchive.cli.app import leave_quietly, say
+from fsarchive.errors import UsageError, system_errors
+from fsarchive.query import formats
+from fsarchive.query.result import Result
+
+
+def chosen_format(format: str | None, output: str | None) -> str | None:
+    ending = Path(output or "").suffix[1:].lower()
+    return format or (ending if ending in formats.FORMATS else None)
+
+
+def show(result: Result, format: str | None, output: str | None, *, exact: bool = False) -> None:
+    format = chosen_format(format, output) or "table"
+    on_terminal = output is None and sys.stdout.isatty()
+    if format == "parquet" and on_terminal:
+        raise UsageError("Parquet is not for a terminal; add -o FILE")
+    chunks = formats.table(result, exact=exact) if format == "table" else formats.FORMATS[format](result)
+    write(_harmless(chunks) if on_terminal else chunks, output)
+    remark(result)
+
+
+def remark(result: Result) -> None:
+    for line in result.note.splitlines():
+        say(line)
+
+
+def paths(result: Result, *, with_host: bool) -> Iterator[bytes]:
+    """One a line; control characters are spelt out, so a line is always a whole path."""
+    for host, path in result.select("host", "path").rows():
+        yield f"{names.printable(f'{host}:{path}' if with_host else path)}\n".encode()
+
+
+def raw_paths(result: Result) -> Iterator[bytes]:
+    """For `xargs -0`, which would take another host's path for this one's."""
+    hosts = [host for (host,) in result.then("select distinct host from result order by host").rows()]
+    if len(hosts) > 1:
+        raise UsageError(f"-0 cannot mix hosts ({', '.join(hosts)}); choose one with --host")
+    return (names.decode(path) + b"\0" for (path,) in result.select("path").rows())
+
+
+def write(chunks: Iterable[bytes], output: str | None) -> None:
+    if output in (None, "-"):
+        try:
+            sys.stdout.buffer.writelines(chunks)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            leave_quietly()
+    else:
+        with system_errors(f"write {output}"):
+            _write_file(chunks, Path(output or "").expanduser())
+
+
+def _write_file(chunks: Iterable[bytes], path: Path) -> None:
+    """A file that is there already is replaced only once the new one is whole."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            file.writelines(chunks)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            file.writelines(chunks)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _harmless(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield "\n".join(map(names.printable, chunk.decode().replace("\r\n", "\n").split("\n"))).encode()

@@ -1,0 +1,1 @@
+"""Moving records between archives, and to and from other tools."""

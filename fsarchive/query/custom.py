@@ -1,0 +1,59 @@
+"""Users' own SQL, over the public views."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+import duckdb
+
+from fsarchive.errors import QueryError
+from fsarchive.query.result import Params, Result
+from fsarchive.store import duck, views
+from fsarchive.store.state import State
+
+
+def connect(state: State) -> duck.Connection:
+    return _connect(views.script(state))
+
+
+def _connect(script: str) -> duck.Connection:
+    with duck.translated_errors():
+        return duck.connect().execute(script)
+
+
+_shared = lru_cache(4)(_connect)
+
+
+def run(state: State, query: str, params: Params | None, tables: Mapping[str, object]) -> Result:
+    connection = _shared(views.script(state))
+
+    def cursor() -> duck.Connection:
+        opened = connection.cursor()
+        for name, table in tables.items():
+            opened.register(name, table)
+        return opened
+
+    result = Result(_one_query(connection, query), cursor, params)
+    result.types  # noqa: B018 - binding it now puts a mistake's error where the mistake was made
+    return result
+
+
+def _one_query(connection: duck.Connection, text: str) -> str:
+    with duck.translated_errors(), connection.cursor() as cursor:
+        statements = cursor.extract_statements(text)
+    if len(statements) != 1:
+        raise QueryError(f"give one query, not {len(statements)}; for scripts, use connect() or views.sql")
+    if statements[0].type.name not in ("SELECT", "MULTI"):  # MULTI: a PIVOT
+        raise QueryError(
+            f"the archive is read-only here, and this is no query but {statements[0].type.name}; "
+            "to save a result use -o FILE, and for other statements connect() or views.sql"
+        )
+    # It will be put in parentheses, where a closing semicolon cannot stand.
+    encoded = text.encode()
+    ends = [offset for offset, _ in duckdb.tokenize(text) if encoded[offset : offset + 1] == b";"]
+    return bytes(32 if offset in ends else byte for offset, byte in enumerate(encoded)).decode().strip()
+
+
+def script(state: State) -> str:
+    """With full paths if DuckDB can take them literally; else for a DuckDB started in the archive's folder."""
+    return views.script(replace(state, portable=not duck.is_plain(state.store.path)))

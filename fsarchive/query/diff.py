@@ -1,0 +1,85 @@
+"""What changed between two points in time, path by path or summed up."""
+
+from functools import partial
+
+from fsarchive import names, sql
+from fsarchive.errors import UsageError
+from fsarchive.query import charts
+from fsarchive.query.places import Place
+from fsarchive.query.result import Result
+from fsarchive.store.catalog import Source
+from fsarchive.store.state import State
+from fsarchive.times import EARLIEST, LATEST, format_time
+
+_POINTS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
+_GROUPS = {"folder": "folder", "owner": "owner", "group": "group_name"}
+
+Points = dict[str, tuple[int, int]]  # for each source, from when to when
+
+
+def diff(
+    state: State,
+    place: Place,
+    since: int | None,
+    until: int | None,
+    summary: str | None = None,
+    depth: int = 1,
+) -> Result:
+    """With no `since`, each source's last two scans that cover the place."""
+    if since is not None and until is not None and since > until:
+        raise UsageError(f"--from ({format_time(since)}) is later than --to ({format_time(until)})")
+    if summary not in (None, *_GROUPS) or depth < 0:
+        raise UsageError(f"a summary is by {', '.join(_GROUPS)}, to a depth of 0 or more")
+    state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
+    points = _points(state, place, since)
+    rows = sql.rows(
+        _POINTS, (dict(zip(_POINTS, (source, *both), strict=True)) for source, both in points.items())
+    )
+    dated = "(from {} e semi join points p on e.source = p.source and e.scanned_at <= p.until)"
+    changes = sql.render(
+        "query/diff",
+        points=rows,
+        versions=state.versions(place.span, min((start for start, _ in points.values()), default=EARLIEST)),
+        open_errors=sql.render(
+            "store/open_errors", errors=dated.format(state.errors()), scans=dated.format(state.scans())
+        ),
+    )
+    explain = partial(_describe, state, points)
+    if summary is None:
+        columns = "host, path, change, old_path, size_delta, kind, size, old_size, owner, mtime"
+        shown = ["change", "size_delta", *["host"] * (len(state.hosts) > 1), "path", "old_path"]
+        return Result.of(
+            state, f"select {columns} from ({changes}) order by host, path", shown=shown, explain=explain
+        )
+    level = names.depth(place.path) + depth
+    sides = {
+        f"{side}key": f"folder_at({side}path, least({level}, greatest(depth_of({side}path) - 1, {level - depth})))"
+        if summary == "folder"
+        else f"{side}{_GROUPS[summary]}"
+        for side in ("", "old_")
+    }
+    keys = "host, key as folder" if summary == "folder" else f"key as {_GROUPS[summary]}"
+    query = sql.render("query/diff_summary", changes=f"({changes})", keys=keys, **sides)
+    return Result.of(state, query, explain=explain, chart=partial(charts.changes, _GROUPS[summary]))
+
+
+def _points(state: State, place: Place, since: int | None) -> Points:
+    if since is not None:
+        return {source.id: (since, LATEST if state.at is None else state.at) for source in state.sources}
+    covering = f"status in ('ok', 'partial') and (is_within({sql.literal(place.path)}, path) or path = root)"
+    latest = state.fetch(
+        f"select source, max(epoch_us(scanned_at), 2) from {state.scans()} where {covering} group by all"
+    )
+    wanted = {source.id for source in state.sources}
+    return {source: (two[1], two[0]) for source, two in latest if source in wanted and len(two) == 2}
+
+
+def _describe(state: State, points: Points, _: Result) -> str:
+    def line(source: Source) -> str:
+        place = names.printable(f"{source.host}:{source.root}")
+        if source.id not in points:
+            return f"{place} has only one scan that covers this, so there is nothing to compare it with."
+        since, until = points[source.id]
+        return f"{place}: from {format_time(since)} to {'its last scan' if until == LATEST else format_time(until)}"
+
+    return "\n".join(map(line, state.sources))

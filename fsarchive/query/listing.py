@@ -1,0 +1,67 @@
+"""`ls`, `stat`, `du`, `history` and the run log."""
+
+from fsarchive import sql
+from fsarchive.errors import UsageError
+from fsarchive.query.places import Place
+from fsarchive.query.result import Result
+from fsarchive.store import spans, views
+from fsarchive.store.spans import Span
+from fsarchive.store.state import State
+
+_LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime", "name")
+INCOMPLETE = "Totals are incomplete: some paths could not be read. The view scan_errors lists them."
+
+
+def ls(state: State, place: Place) -> Result:
+    span = spans.children(place.path) if place.kind == "dir" else spans.only(place.path)
+    return Result.of(state, described(state.on(place.host), span), shown=_LISTED, explain=_warn_incomplete)
+
+
+def stat(state: State, place: Place) -> Result:
+    return Result.of(state, described(state.on(place.host), spans.only(place.path)), explain=_warn_incomplete)
+
+
+def described(state: State, span: Span) -> str:
+    """Entries with their totals, and the folders above a root, which have nothing else."""
+    entries = f"(select {views.ENTRY_COLUMNS} from {state.entries(span)})"
+    return sql.render("query/described", entries=entries, directories=state.directories(span))
+
+
+def du(state: State, place: Place, depth: int) -> Result:
+    if depth < 0:
+        raise UsageError(f"--depth cannot be negative ({depth})")
+    state, columns = state.on(place.host), "total_size, total_allocated, total_files, total_dirs, complete"
+    rows = state.directories(spans.subtree(place.path, depth))
+    if place.kind != "dir":
+        rows = f"({described(state, spans.only(place.path))})"
+    query = (
+        f"select host, path, depth, dirs, files, {columns} from {rows} order by total_size desc, host, path"
+    )
+    shown = [*columns.split(", "), *["host"] * (not place.host and len(state.hosts) > 1), "path"]
+    return Result.of(state, query, shown=shown, explain=_warn_incomplete)
+
+
+def history(state: State, place: Place) -> Result:
+    versions = state.on(place.host).versions(spans.only(place.path))
+    query = sql.render("query/history", versions=versions, internal=views.INTERNAL, scans=state.scans())
+    shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
+    return Result.of(state, query, shown=shown)
+
+
+def scans(state: State, place: Place, host: str | None) -> Result:
+    """Any host may be named: one whose every scan failed has no source."""
+    path = sql.literal(place.path)
+    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and (is_within(path, {path}) or is_within({path}, path))"
+    query = f"select * exclude (inherited) from {state.scans()} where not inherited and {related} order by started_at"
+    shown = ("id", "started_at", "status", "entries", "added", "changed", "removed", "errors", "host", "path")
+    return Result.of(state, query, shown=shown)
+
+
+def configuration(state: State, host: str | None) -> Result:
+    return Result.of(
+        state, f"from {views.conf(state)} where coalesce(host = {sql.literal(host)}, true) order by all"
+    )
+
+
+def _warn_incomplete(result: Result) -> str:
+    return INCOMPLETE if result.then("from result where not complete") else ""

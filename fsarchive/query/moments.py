@@ -1,0 +1,49 @@
+"""From `--at` and its kin to a time."""
+
+import re
+from typing import Protocol
+
+from fsarchive import sql, times
+from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.store.state import State
+
+
+class HasId(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+When = times.Moment | HasId
+
+
+def resolve(state: State, when: When | None) -> int | None:
+    """A scan, its id or the first six or more characters of it, a date, a time or an age."""
+    if when is None:
+        return None
+    moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
+    if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
+        query = f"select distinct id, epoch_us(scanned_at), status from {state.as_of(None).scans()}"
+        found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)})")
+        if len(found) > 1:
+            raise UsageError(f"several scans start with {prefix}; give more of the id")
+        for scan_id, time, status in found:
+            if status not in ("ok", "partial"):
+                raise NotFoundError(f"scan {scan_id} recorded nothing: its status is {status}")
+            return int(time)
+        if not re.fullmatch(r"(19|20)\d{6}", prefix):  # else a date without its dashes
+            raise NotFoundError(f"the archive has no scan {prefix}; `fsarchive scans` lists them")
+    return times.parse_time(moment)
+
+
+def travel(state: State, at: When | None) -> State:
+    """The state at a time. One before every scan is refused, since an empty answer would mislead."""
+    if (time := resolve(state, at)) is None:
+        return state
+    [(first,)] = state.fetch(
+        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in ('ok', 'partial')"
+    )
+    if first is not None and time < first:
+        raise NotFoundError(
+            f"the archive begins at {times.format_time(first)}, after {times.format_time(time)}"
+        )
+    return state.as_of(time)

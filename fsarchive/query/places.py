@@ -1,0 +1,109 @@
+"""From what a user typed to a host and a stored path."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fsarchive import names
+from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.posix import identity
+from fsarchive.store import spans
+from fsarchive.store.spans import Span
+from fsarchive.store.state import State
+from fsarchive.times import format_time
+
+Typed = str | bytes | os.PathLike[str]
+
+
+class Place(NamedTuple):
+    host: str | None  # None: every host
+    path: str
+    kind: str = "dir"
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.path}" if self.host else "the archive"
+
+    @property
+    def span(self) -> Span:
+        return spans.subtree(self.path)
+
+
+def locate(state: State, typed: Typed | None, *, host: str | None = None, ever: bool = False) -> Place:
+    """A place that exists at the state's time, or `ever` did. With no place, the whole of a host or of all."""
+    text = "/" if typed is None else names.typed(typed)
+    if not text or "\0" in text:
+        raise UsageError("the place is empty, or holds a NUL character")
+    named, path = names.split_place(text)
+    if named and host and named != host:
+        raise UsageError(f"{text} names one host, and --host another ({host})")
+    host = named or host
+    if host and host not in state.hosts:
+        raise NotFoundError(f"the archive has no host {host}; {_hosts(state)}")
+    if typed is None:
+        return Place(host, "/")
+    spellings = list(dict.fromkeys(_spellings(path, typed)))
+    here = identity.host_name()
+    for hosts in ([host],) if host else ([here], [other for other in state.hosts if other != here]):
+        for spelling in spellings:
+            found = _matches(state.on(*hosts), spelling, ever) if hosts else {}
+            if len(found) > 1:
+                raise UsageError(
+                    f"{spelling} is on several hosts: {', '.join(found)}. Write it as HOST:{spelling}"
+                )
+            for found_host, kind in found.items():
+                return Place(found_host, spelling, kind)
+    raise NotFoundError(
+        _not_found(state.on(host), (f"{host}:" if host else "") + spellings[0], spellings[0], ever)
+    )
+
+
+def _spellings(path: str, typed: Typed) -> Iterator[str]:
+    """As written first, since the archive may hold a link by that name, or come from another machine."""
+    expanded = os.path.expanduser(names.decode(path))
+    written = b"/" + os.path.abspath(expanded).lstrip(b"/")
+    folder, name = os.path.split(written)
+    real = os.path.realpath(expanded)
+    # Behind a link, `..` leads elsewhere than it reads; and `link/` means what the link points to.
+    real_first = (b".." in expanded.split(b"/") or expanded.endswith(b"/")) and os.path.exists(expanded)
+    ordered = [written, os.path.join(os.path.realpath(folder), name), real]
+    yield from map(names.encode, [real, *ordered] if real_first else ordered)
+    if isinstance(typed, str):  # a name that really has characters of the escape range
+        yield names.encode(os.fsencode(os.path.abspath(names.split_place(typed)[1])))
+    yield from (unicodedata.normalize(form, names.encode(written)) for form in ("NFC", "NFD"))
+
+
+def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
+    """The hosts that have the path, each with its kind. A folder above a root counts."""
+    if not state.sources:
+        return {}
+    rows = state.versions(spans.only(path)) if ever else state.entries(spans.only(path))
+    query = f"select host, arg_max(kind, (kind = 'dir', valid_from)) from {rows} group by host order by host"
+    found: dict[str, str] = dict(state.fetch(query))
+    above = state.narrowed(lambda s: s.host not in found and s.root != path and names.within(s.root, path))
+    if above.sources:
+        hosts = (
+            above.hosts
+            if ever
+            else [host for (host,) in above.fetch(f"select host from {above.directories(spans.only(path))}")]
+        )
+        found |= dict.fromkeys(hosts, "dir")
+    return dict(sorted(found.items()))
+
+
+def _not_found(state: State, place: str, path: str, ever: bool) -> str:
+    when = "" if state.at is None else f" as of {format_time(state.at)}"
+    if not state.sources:
+        return f"{place} is not in the archive, which shows no scans yet; run `fsarchive ingest FOLDER`"
+    if not ever and _matches(state.as_of(None), path, ever=True):
+        return f"{place} is not in the archive{when or ' now'}; `fsarchive history` shows when it was"
+    if any(names.within(path, source.root) for source in state.sources):
+        return f"{place} is not in the archive{when}"
+    roots = [f"{source.host}:{source.root}" for source in state.sources]
+    return (
+        f"{place} is not in the archive, which holds {', '.join(roots[:5])}{' and more' * (len(roots) > 5)}"
+    )
+
+
+def _hosts(state: State) -> str:
+    return f"its hosts are {', '.join(state.hosts)}" if state.hosts else "it shows no scans yet"

@@ -1,0 +1,160 @@
+"""The answer to any query. It runs when it is used, against the state that it was made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import duckdb
+
+from fsarchive import sql
+from fsarchive.errors import UsageError
+from fsarchive.query import display
+from fsarchive.store import duck
+from fsarchive.store.state import State
+from fsarchive.units import counted
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+    from matplotlib.axes import Axes
+
+Params = Sequence[object] | Mapping[str, object]
+PREVIEW_ROWS = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    query: str
+    _cursor: Callable[[], duck.Connection]
+    params: Params | None = None
+    shown: Sequence[str] = ()  # the columns that a preview shows; none: all
+    _explain: Callable[[Result], str] = field(default=lambda _: "")
+    _chart: Callable[[pandas.DataFrame, Axes], None] | None = None
+
+    @staticmethod
+    def of(
+        state: State,
+        query: str,
+        *,
+        shown: Sequence[str] = (),
+        explain: Callable[[Result], str] = lambda _: "",
+        chart: Callable[[pandas.DataFrame, Axes], None] | None = None,
+    ) -> Result:
+        return Result(query, lambda: state.store.engine.cursor(), None, shown, explain, chart)
+
+    @cached_property
+    def note(self) -> str:
+        """What to know beside the rows, such as what the archive cannot tell; often empty."""
+        return self._explain(self)
+
+    @property
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        with duck.translated_errors():
+            return self._cursor().sql(self.query, params=self.params)
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """Each column's DuckDB type."""
+        described = Result(f"describe from (\n{self.query}\n)", self._cursor, self.params)
+        return {name: kind for name, kind, *_ in described.rows()}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.types)
+
+    def df(self) -> pandas.DataFrame:
+        with self._run() as relation:
+            return cast("pandas.DataFrame", relation.df())
+
+    def arrow(self) -> pyarrow.Table:
+        with self._run() as relation:
+            return relation.to_arrow_table()
+
+    def batches(self, rows: int = 65_536) -> Iterator[pyarrow.RecordBatch]:
+        with self._run() as relation:
+            try:
+                yield from relation.to_arrow_reader(rows)
+            except OSError as error:  # how Arrow passes on DuckDB's errors
+                raise duckdb.Error(str(error)) from error
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Streams plain tuples."""
+        with duck.translated_errors(), self._cursor() as cursor:
+            cursor.execute(self.query, self.params)
+            while batch := cursor.fetchmany(2048):
+                yield from batch
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Streams one dictionary a row."""
+        columns = self.columns
+        return (dict(zip(columns, row, strict=True)) for row in self.rows())
+
+    def head(self, n: int = 10) -> Result:
+        return replace(self, query=f"from (\n{self.query}\n) limit {n:d}")
+
+    def then(self, query: str) -> Result:
+        """A further query, which reads this one's rows as the table `result`."""
+        return Result(
+            f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)", self._cursor, self.params
+        )
+
+    def select(self, *columns: str) -> Result:
+        return self.then(f"select {', '.join(map(sql.identifier, columns))} from result")
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw a report, on new axes or the given ones."""
+        from fsarchive.query import charts
+
+        if not self._chart:
+            raise UsageError(
+                "only reports and growth summaries have a plot; for other results, use .df().plot()"
+            )
+        return charts.draw(self._chart, self.df(), ax)
+
+    def __len__(self) -> int:
+        [(count,)] = self.then("select count(*) from result").rows()
+        return int(count)
+
+    def __bool__(self) -> bool:
+        return bool(list(self.then("select 1 from result limit 1").rows()))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow
+
+        schema = self.head(0).arrow().schema
+        return pyarrow.RecordBatchReader.from_batches(schema, self.batches()).__arrow_c_stream__(
+            requested_schema
+        )
+
+    def __repr__(self) -> str:
+        types, rows, footer = self._preview()
+        return "\n".join([*display.text_table(types, rows), *footer])
+
+    def _repr_html_(self) -> str:
+        return display.html_table(*self._preview())
+
+    def for_display(self) -> tuple[dict[str, str], Iterator[tuple[Any, ...]]]:
+        """The types and rows of the columns worth showing."""
+        shown = self.select(*self.shown) if self.shown else self
+        return shown.types, shown.rows()
+
+    def _preview(self) -> tuple[dict[str, str], list[tuple[Any, ...]], list[str]]:
+        types, rows = self.head(PREVIEW_ROWS + 1).for_display()
+        first = list(rows)
+        count = (
+            f"{PREVIEW_ROWS} of {len(self):,} rows"
+            if len(first) > PREVIEW_ROWS
+            else counted(len(first), "row")
+        )
+        if self.shown and (more := len(self.columns) - len(self.shown)):
+            count += f"; {counted(more, 'more column')} in .df()"
+        return types, first[:PREVIEW_ROWS], [count, *self.note.splitlines()]
+
+    @contextmanager
+    def _run(self) -> Iterator[duckdb.DuckDBPyRelation]:
+        with duck.translated_errors(), self._cursor() as cursor:
+            yield cursor.sql(self.query, params=self.params)

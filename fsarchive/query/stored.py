@@ -1,0 +1,32 @@
+"""Opening a file's stored bytes."""
+
+import io
+
+from fsarchive.content.reader import ContentReader, StoredFile
+from fsarchive.errors import NotStoredError, UsageError
+from fsarchive.query.places import Place
+from fsarchive.store import spans
+from fsarchive.store.state import State
+
+_WHY_UNREAD = {
+    "unreadable": "it could not be read when it was scanned",
+    "changing": "it was changing when it was scanned",
+    "offline": "it was offline when it was scanned; `fsarchive ingest --recall` reads such files",
+}
+
+
+def open_file(state: State, place: Place) -> io.BufferedReader:
+    state, span = state.on(place.host), spans.only(place.path)
+    state.verify(span)
+    rows = state.fetch(
+        f"select kind, link_target, digest, content_flag from {state.entries(span)} where kind <> 'dir'"
+    )
+    kind, target, digest, flag = rows[0] if rows else ("folder", None, None, None)
+    if kind != "file":
+        raise UsageError(f"{place} is a {kind}{f' to {target}' if target else ''}, not a file")
+    for catalog in state.catalogs if digest else ():
+        reader = ContentReader(state.store, catalog)
+        if pieces := reader.recipes([digest]).get(digest):
+            return io.BufferedReader(StoredFile(reader, pieces, place.path), 1 << 16)
+    why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
+    raise NotStoredError(f"the bytes of {place} are not in the archive: {why}")

@@ -1,0 +1,1 @@
+"""The made-up lab behind `fsarchive.demo()`."""
