@@ -1,0 +1,76 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import fsarchive
+from tests import system
+from tests.support import HOST, command_line
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=300)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's own archive or settings."""
+    monkeypatch.setenv("FSARCHIVE", str(tmp_path / "test.fsa"))
+    monkeypatch.setenv("FSARCHIVE_HOST", HOST)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.delenv("FSARCHIVE_AUTHS", raising=False)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """An empty folder to scan."""
+    folder = tmp_path.resolve() / "data"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def arc(isolated):
+    return fsarchive.open(create=True)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return fsarchive.demo()
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command, and checks its exit status."""
+    return command_line
+
+
+@pytest.fixture
+def unprivileged():
+    with system.without_root_powers():
+        yield
+
+
+@pytest.fixture
+def mount():
+    """Mounts a file system, by default a new tmpfs, where only this process and its children see it."""
+    system.enter_private_mounts()
+    mounted = []
+
+    def mount(folder, *arguments):
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mount", *(arguments or ["-t", "tmpfs", "tmpfs"]), folder], check=True)
+        mounted.append(folder)
+        return folder
+
+    yield mount
+    for folder in reversed(mounted):
+        subprocess.run(["umount", "--lazy", folder], capture_output=True)
