@@ -21,6 +21,7 @@ from fsarchive.errors import (
     UsageError,
 )
 from fsarchive.ingest.outcome import Scan
+from fsarchive.query.compare import Comparison
 from fsarchive.query.result import Result
 from fsarchive.version import __version__
 
@@ -29,6 +30,7 @@ __all__ = [
     "Archive",
     "ArchiveError",
     "BusyError",
+    "Comparison",
     "ConfirmationError",
     "DamagedError",
     "FormatError",

@@ -122,7 +122,8 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         _fail(error.format_message(), WRONG_USAGE, is_help=type(error).__name__ == "NoArgsIsHelpError")
     except BrokenPipeError:
-        leave_quietly()
+        stop_printing()
+        status = FAILED  # not 0: the command did not get to say how it went
     except (ArchiveError, OSError) as error:
         _fail(str(error), WRONG_USAGE if isinstance(error, UsageError) else FAILED)
     except (KeyboardInterrupt, typer.Abort):
@@ -130,10 +131,9 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def leave_quietly() -> NoReturn:
+def stop_printing() -> None:
     """The reader of our output, such as `head`, has had enough."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(0)
 
 
 def _fail(message: str, status: int, *, is_help: bool = False) -> NoReturn:

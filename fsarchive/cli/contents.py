@@ -1,8 +1,15 @@
 """Commands about files' contents."""
 
+from typing import Annotated
+
+import typer
+
 from fsarchive.cli import app as shared
-from fsarchive.cli.app import app, open_archive
-from fsarchive.cli.output import write
+from fsarchive.cli.app import app, argument, open_archive, option, say
+from fsarchive.cli.output import chosen_format, remark, show, write
+from fsarchive.errors import UsageError
+
+Workers = Annotated[int | None, option("Threads that read and write.", metavar="N")]
 
 
 @app.command()
@@ -20,3 +27,119 @@ def cat(
     """
     with open_archive(archive, auths).open_file(place, at=at) as file:
         write(iter(lambda: file.read(1 << 20), b""), output)
+
+
+@app.command()
+def restore(
+    place: shared.Place,
+    target: Annotated[str, argument("The folder to write into; it is made if missing.", "TARGET")],
+    overwrite: Annotated[bool, option("Replace files that are in the way.", "--overwrite")] = False,
+    workers: Workers = None,
+    quiet: shared.Quiet = False,
+    at: shared.At = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Write a stored file, or a folder's contents, into TARGET. Run it again to go on after an interruption.
+
+    \b
+    fsarchive restore /data/thesis ~/recovered --at 7d
+    """
+    done = open_archive(archive, auths).restore(
+        place, target, overwrite=overwrite, workers=workers, quiet=quiet, at=at
+    )
+    for problem in done.problems:
+        say(f"fsarchive: {problem}")
+    if not quiet:
+        print(done.summary())
+    raise typer.Exit(shared.FAILED if done.damaged else shared.PARTIAL if done.problems else 0)
+
+
+@app.command()
+def duplicates(
+    place: shared.AnyPlace = None,
+    folders: Annotated[bool, option("Find whole folders that are identical.", "--folders")] = False,
+    prefer: Annotated[str | None, option("Keep the copy in this place.", metavar="PLACE")] = None,
+    min_size: Annotated[
+        str, option("Leave out what is smaller (1: only empty files).", metavar="SIZE")
+    ] = "1",
+    null: Annotated[
+        bool, option("Print only what may go, as raw paths for xargs -0.", "--null", "-0")
+    ] = False,
+    host: shared.Host = None,
+    bytes: shared.Bytes = False,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """List groups of equal content, by the bytes that could be reclaimed. Nothing is deleted.
+
+    \b
+    fsarchive duplicates /data --prefer /data/originals
+    """
+    arc, chosen = open_archive(archive, auths), chosen_format(format, output)
+    result = arc.duplicates(place, folders=folders, prefer=prefer, min_size=min_size, host=host, at=at)
+    if null and (chosen or at):
+        raise UsageError("-0 prints raw paths as they are now, so it cannot go with a format or --at")
+    if null:
+        write((path + b"\0" for path in arc.removable(result, folders=folders, warn=say)), output)
+        remark(result)
+    else:
+        show(
+            result.where("status <> 'unknown'") if chosen in (None, "table") else result,
+            format,
+            output,
+            exact=bytes,
+        )
+    raise typer.Exit(shared.FAILED if result.tally("status").keys() == {"unknown"} else 0)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, argument("What you would like to delete.", "A")],
+    b: Annotated[str, argument("Where its copies should be.", "B")],
+    refresh: Annotated[bool, option("First rescan the sides that are mounted here.", "--refresh")] = False,
+    bytes: shared.Bytes = False,
+    at: shared.At = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Tell whether all of A is in B, by content. Exits with 0 only if it is.
+
+    \b
+    fsarchive compare laptop:/photos nas:/backup
+    """
+    result = open_archive(archive, auths).compare(a, b, refresh=refresh, at=at)
+    show(result, format, output, exact=bytes, closing=True)
+    raise typer.Exit(0 if result.contained else shared.FAILED)
+
+
+@app.command()
+def verify(
+    place: shared.Place,
+    workers: Workers = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Read the live files again, and tell silent corruption from edits.
+
+    \b
+    fsarchive verify /data
+    """
+    result = open_archive(archive, auths).verify(place, workers=workers)
+    is_table = chosen_format(format, output) in (None, "table")
+    show(result.where("status <> 'ok'") if is_table else result, format, output, closing=True)
+    found = result.tally("status")
+    raise typer.Exit(
+        shared.FAILED
+        if found["corrupt"]
+        else shared.PARTIAL
+        if found["unreadable"] or found["unknown"]
+        else 0
+    )

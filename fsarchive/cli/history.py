@@ -89,6 +89,9 @@ def report(
         str | None, option("For small-files: what counts as small (64K).", metavar="SIZE")
     ] = None,
     limit: Annotated[int | None, option("For largest, recent and small-files (20).", metavar="N")] = None,
+    min_copies: Annotated[
+        int | None, option("For copies: the volumes that each file should be on (2).", metavar="N")
+    ] = None,
     bytes: shared.Bytes = False,
     at: shared.At = None,
     format: shared.Format = None,
@@ -101,7 +104,14 @@ def report(
     \b
     fsarchive report owners /data --price 25
     """
-    options = {"by": by, "price": price, "time": time, "max_size": max_size, "limit": limit}
+    options = {
+        "by": by,
+        "price": price,
+        "time": time,
+        "max_size": max_size,
+        "limit": limit,
+        "min_copies": min_copies,
+    }
     show(
         open_archive(archive, auths).report(name, place, host=host, at=at, **options),
         format,

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from fsarchive import names
-from fsarchive.cli.app import leave_quietly, say
+from fsarchive.cli.app import say, stop_printing
 from fsarchive.errors import UsageError, system_errors
 from fsarchive.query import formats
 from fsarchive.query.result import Result
@@ -17,14 +18,21 @@ def chosen_format(format: str | None, output: str | None) -> str | None:
     return format or (ending if ending in formats.FORMATS else None)
 
 
-def show(result: Result, format: str | None, output: str | None, *, exact: bool = False) -> None:
+def show(
+    result: Result, format: str | None, output: str | None, *, exact: bool = False, closing: bool = False
+) -> None:
+    """With `closing`, the note is the answer: it ends a table, which may be left out if empty."""
     format = chosen_format(format, output) or "table"
     on_terminal = output is None and sys.stdout.isatty()
     if format == "parquet" and on_terminal:
         raise UsageError("Parquet is not for a terminal; add -o FILE")
     chunks = formats.table(result, exact=exact) if format == "table" else formats.FORMATS[format](result)
-    write(_harmless(chunks) if on_terminal else chunks, output)
-    remark(result)
+    if closing and format == "table":
+        lines = (f"{names.printable(line)}\n".encode() for line in result.note.splitlines())
+        # The exit status is the answer too, so a reader that stops early must not turn it into a 0.
+        return write(chain(chunks if result else (), lines), output, may_leave=False)
+    write(_harmless(chunks) if on_terminal else chunks, output, may_leave=not closing)
+    return remark(result)
 
 
 def remark(result: Result) -> None:
@@ -46,13 +54,15 @@ def raw_paths(result: Result) -> Iterator[bytes]:
     return (names.decode(path) + b"\0" for (path,) in result.select("path").rows())
 
 
-def write(chunks: Iterable[bytes], output: str | None) -> None:
+def write(chunks: Iterable[bytes], output: str | None, *, may_leave: bool = True) -> None:
     if output in (None, "-"):
         try:
             sys.stdout.buffer.writelines(chunks)
             sys.stdout.flush()
         except BrokenPipeError:
-            leave_quietly()
+            stop_printing()
+            if may_leave:
+                sys.exit(0)
     else:
         with system_errors(f"write {output}"):
             _write_file(chunks, Path(output or "").expanduser())

@@ -3,20 +3,23 @@
 import hashlib
 import io
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fsarchive import schema
+from fsarchive import schema, sql
+from fsarchive.content.digests import Digests, Hasher, SparseHasher, blocks
+from fsarchive.content.digests import digest as digest_of
 from fsarchive.content.packs import pack_name
+from fsarchive.crawl.tree import Readable
 from fsarchive.errors import AccessError, DamagedError
-from fsarchive.store import duck
-from fsarchive.store.catalog import Catalog
+from fsarchive.store.catalog import Contents
 from fsarchive.store.folder import Store
+from fsarchive.store.state import State
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -33,30 +36,31 @@ class Piece(NamedTuple):
 
 
 class ContentReader:
-    """The contents of one compartment. Safe for several threads."""
+    """The contents of some compartments. Safe for several threads."""
 
-    def __init__(self, store: Store, catalog: Catalog) -> None:
-        contents = store.contents(catalog)
-        self._store, self._pieces = store, contents.pieces
-        self._packs = {pack_name(file): store.path / file.path for file in contents.packs}
+    def __init__(self, store: Store, contents: Iterable[Contents]) -> None:
+        self._store, self._contents = store, list(contents)
+        self._packs = {
+            pack_name(file): store.path / file.path for held in self._contents for file in held.packs
+        }
         self._layout = lru_cache(64)(self._read_layout)
         self._row_group = lru_cache(8)(self._read_row_group)
 
-    def recipes(self, digests: Iterable[str]) -> dict[str, list[Piece]]:
-        """The pieces of those contents that are stored."""
-        wanted = sorted(set(digests))
-        files = [f for f in self._pieces if wanted and f.first[0] <= wanted[-1] and f.last[0] >= wanted[0]]
-        for file in files:
-            self._store.verify(file)
-        query = (
-            "select digest, start, length, coalesce(chunk, digest), pack, slot "
-            f"from {self._store.read(files, schema.PIECES)} where digest in (select unnest(?::varchar[])) order by all"
-        )
-        with duck.translated_errors(), self._store.engine.cursor() as cursor:
-            rows = cursor.execute(query, [wanted]).fetchall()
-        return {
-            digest: [Piece(*row[1:]) for row in group] for digest, group in groupby(rows, lambda row: row[0])
-        }
+    @staticmethod
+    def of(state: State) -> "ContentReader":
+        return ContentReader(state.store, map(state.store.contents, state.catalogs))
+
+    def recipes(self, digest: str | None = None) -> str:
+        """SQL for the stored contents, or just one: `digest`, and `pieces` as a list of Piece's fields."""
+        selects = []
+        for number, held in enumerate(self._contents):
+            files = [f for f in held.pieces if digest is None or f.first[0] <= digest <= f.last[0]]
+            for file in files:
+                self._store.verify(file)
+            selects.append(f"select {number} as compartment, * from {self._store.read(files, schema.PIECES)}")
+        pieces = sql.union(selects, {"compartment": "INTEGER"} | schema.PIECES)
+        wanted = "true" if digest is None else f"digest = {sql.literal(digest)}"
+        return f"({sql.render('content/recipes', pieces=pieces, wanted=wanted)})"
 
     def chunk(self, piece: Piece) -> bytes:
         assert piece.pack is not None and piece.slot is not None
@@ -72,9 +76,24 @@ class ContentReader:
             raise self._damage(piece.pack)
         return data
 
-    def blocks(self, pieces: Iterable[Piece]) -> Iterator[bytes | int]:
-        """Each piece's bytes, or for a hole its length."""
-        return (self.chunk(piece) if piece.pack else piece.length for piece in pieces)
+    def blocks(self, digest: str, pieces: Sequence[Piece], *, sparse: bool = False) -> Iterator[bytes | int]:
+        """Each piece's bytes, or for a hole its length. Raises at the end unless they add up to the digest."""
+        if len(pieces) == 1 and pieces[0].pack and pieces[0].chunk == digest:
+            yield self.chunk(pieces[0])
+            return
+        layout, whole = SparseHasher(), hashlib.sha256()
+        for piece in pieces:
+            block = self.chunk(piece) if piece.pack else piece.length
+            if sparse:
+                layout.update(block)
+            else:
+                for data in filled(block):
+                    whole.update(data)
+            yield block
+        if (layout.digests().key if sparse else whole.hexdigest()) != digest:
+            raise DamagedError(
+                f"the stored chunks of {digest} do not add up to it; run `fsarchive check --read-data`"
+            )
 
     def _damage(self, pack: str) -> DamagedError:
         return DamagedError(
@@ -91,6 +110,19 @@ class ContentReader:
         with self._packs[pack].open("rb") as file:
             parquet = pq.ParquetFile(file, metadata=self._layout(pack)[0])
             return parquet.read_row_group(group, ["data"], use_threads=False)["data"]
+
+
+def filled(block: bytes | int) -> Iterator[bytes]:
+    """A block as bytes; a hole as zeros, a little at a time."""
+    if isinstance(block, bytes):
+        yield block
+    else:
+        yield from (bytes(min(1 << 20, block - done)) for done in range(0, block, 1 << 20))
+
+
+def hash_like(file: Readable, *, sparse: bool) -> Digests:
+    """A live file's digests, of the kind that its record has."""
+    return digest_of(blocks(file, file.extents()), SparseHasher() if sparse else Hasher())
 
 
 class StoredFile(io.RawIOBase):

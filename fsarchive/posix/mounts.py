@@ -55,6 +55,8 @@ def volume_of(mount: Mount) -> str | None:
         return re.sub(r"^//[^/]*@", "//", mount.source)  # macOS puts the user's name in a share's
     if sys.platform != "linux" or mount.type in PSEUDO or mount.type == "autofs":
         return None
+    if mount.type.startswith("fuse.") or mount.type in ("fuse", "overlay"):
+        return f"{mount.type}:{mount.path}"  # a view of other disks, marked by the colon as shares are
     device = os.path.realpath(mount.source)
     for link in Path("/dev/disk/by-uuid").glob("*"):
         if os.path.realpath(link) == device:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fsarchive import names
 from fsarchive.errors import missing_extra
-from fsarchive.units import format_size
+from fsarchive.units import counted, format_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -142,6 +142,19 @@ def findings(rows: DataFrame, ax: Axes) -> None:
         "finding",
         "paths",
         rows["finding"].value_counts().reset_index(name="paths"),
+        ax,
+    )
+
+
+def copies(rows: DataFrame, ax: Axes) -> None:
+    known = rows["volumes"].map(lambda count: f"on {counted(count, 'volume')}")
+    groups = rows.assign(where=known.where(rows["status"] != "unknown", "unknown")).groupby(["host", "where"])
+    sums = groups["size"].sum().nlargest(_BARS).reset_index()
+    bars(
+        "Data with too few copies",
+        "label",
+        "size",
+        sums.assign(label=sums["host"] + ": " + sums["where"]),
         ax,
     )
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fsarchive import names, sql, times, units
 from fsarchive.errors import UsageError
-from fsarchive.query import charts
+from fsarchive.query import charts, physical
 from fsarchive.query.listing import INCOMPLETE
 from fsarchive.query.places import Place
 from fsarchive.query.result import Result
@@ -107,9 +107,28 @@ def audit(state: State, place: Place) -> Report:
     return Report(_render("audit", state, place), charts.findings)
 
 
+def copies(state: State, place: Place, min_copies: int = 2) -> Report:
+    if min_copies < 1:
+        raise UsageError("--min-copies must be at least 1")
+    inside = (
+        f"coalesce(host = {sql.literal(place.host)}, true) and is_within(path, {sql.literal(place.path)})"
+    )
+    files = physical.identified(
+        f"(from {physical.files(state, spans.EVERYTHING)} where kind = 'file' and size is distinct from 0)"
+    )
+    query = sql.render("query/copies", files=files, inside=inside, wanted=int(min_copies))
+
+    def caveat() -> str:
+        return physical.advice(
+            state, f"select distinct source from {files} where {inside} and digest is null"
+        )
+
+    return Report(query, charts.copies, caveat)
+
+
 REPORTS: dict[str, Callable[..., Report]] = {
     make.__name__.replace("_", "-"): make
-    for make in (owners, age, types, sizes, largest, recent, small_files, growth, audit)
+    for make in (owners, age, types, sizes, largest, recent, small_files, growth, audit, copies)
 }
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -45,6 +46,14 @@ class Result:
         chart: Callable[[pandas.DataFrame, Axes], None] | None = None,
     ) -> Result:
         return Result(query, lambda: state.store.engine.cursor(), None, shown, explain, chart)
+
+    @staticmethod
+    def holding(table: pyarrow.Table, *, shown: Sequence[str] = (), note: str = "") -> Result:
+        """Rows that some work has produced already."""
+        connection = duck.connect()
+        return Result(
+            "from rows", lambda: connection.cursor().register("rows", table), None, shown, lambda _: note
+        )
 
     @cached_property
     def note(self) -> str:
@@ -94,12 +103,26 @@ class Result:
         return (dict(zip(columns, row, strict=True)) for row in self.rows())
 
     def head(self, n: int = 10) -> Result:
-        return replace(self, query=f"from (\n{self.query}\n) limit {n:d}")
+        return self._part(f"limit {n:d}")
 
     def then(self, query: str) -> Result:
         """A further query, which reads this one's rows as the table `result`."""
         return Result(
             f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)", self._cursor, self.params
+        )
+
+    def where(self, condition: str) -> Result:
+        """The rows that meet an SQL condition, with this result's note."""
+        return self._part(f"where {condition}")
+
+    def _part(self, clause: str) -> Result:
+        query = f"from (\n{self.query}\n) {clause}"
+        return Result(query, self._cursor, self.params, self.shown, lambda _: self.note, self._chart)
+
+    def tally(self, column: str) -> Counter[Any]:
+        """How many rows have each value."""
+        return Counter(
+            dict(self.then(f"select {sql.identifier(column)}, count(*) from result group by 1").rows())
         )
 
     def select(self, *columns: str) -> Result:

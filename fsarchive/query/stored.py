@@ -2,7 +2,7 @@
 
 import io
 
-from fsarchive.content.reader import ContentReader, StoredFile
+from fsarchive.content.reader import ContentReader, Piece, StoredFile
 from fsarchive.errors import NotStoredError, UsageError
 from fsarchive.query.places import Place
 from fsarchive.store import spans
@@ -24,9 +24,8 @@ def open_file(state: State, place: Place) -> io.BufferedReader:
     kind, target, digest, flag = rows[0] if rows else ("folder", None, None, None)
     if kind != "file":
         raise UsageError(f"{place} is a {kind}{f' to {target}' if target else ''}, not a file")
-    for catalog in state.catalogs if digest else ():
-        reader = ContentReader(state.store, catalog)
-        if pieces := reader.recipes([digest]).get(digest):
-            return io.BufferedReader(StoredFile(reader, pieces, place.path), 1 << 16)
+    reader = ContentReader.of(state)
+    for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
+        return io.BufferedReader(StoredFile(reader, list(map(Piece._make, pieces)), place.path), 1 << 16)
     why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
     raise NotStoredError(f"the bytes of {place} are not in the archive: {why}")

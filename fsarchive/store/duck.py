@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -71,6 +72,14 @@ def read_parquet(
     return f"(from {sql.rows(columns)} union all by name from {files})" if by_name else files
 
 
+def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
+    """A query's rows, through a cursor of their own, so that the connection stays free."""
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        while rows := cursor.fetchmany(2048):
+            yield from rows
+
+
 @contextmanager
 def translated_errors() -> Iterator[None]:
     try:
@@ -94,6 +103,6 @@ def _translate(error: duckdb.Error) -> ArchiveError:
         return SystemFailure(message)
     if ours and "Permission denied" in message:
         return AccessError(message)
-    if ours:
+    if ours or re.search(r"TProtocolException|(?i:zstd|snappy) decompression", message):
         return DamagedError(f"{message}. If this result is not older than a day, run `fsarchive check`")
     return QueryError(message)

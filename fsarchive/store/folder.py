@@ -113,7 +113,9 @@ class Store:
                 **body | {"compartments": {k: File.load(v) for k, v in body["compartments"].items()}}
             )
         except (ValueError, KeyError, TypeError) as error:
-            raise DamagedError(f"the manifest {path} is damaged; restore it from a copy") from error
+            raise DamagedError(
+                f"the manifest {path} is damaged; restore it from a copy, or remove it to go back one commit"
+            ) from error
 
     def document(self, file: File, load: Callable[[Json], T]) -> T:
         return self._document(file, load)  # type: ignore[return-value]

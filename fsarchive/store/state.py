@@ -58,7 +58,7 @@ class State:
         return duck.read_parquet(None if self.portable else self.store.path, [f.path for f in files], columns)
 
     def verify(self, span: Span) -> None:
-        """Check the files that hold these entries, before bytes are handed out on their word."""
+        """Check the files that hold these entries, since Parquet alone does not notice every flipped bit."""
         for source in (source for source in self.sources if span.reaches(source.root)):
             past = (
                 file for file in source.entries.history if self.at is not None and (file.until or 0) > self.at
@@ -129,8 +129,8 @@ class State:
         return f"({sql.render('store/open_errors', errors=self.errors(), scans=self.scans())})"
 
     def source_rows(self) -> str:
-        columns = {"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR"}
-        return sql.rows(columns, ({"id": s.id, "host": s.host, "root": s.root} for s in self.sources))
+        columns = dict.fromkeys(("id", "host", "root", "machine"), "VARCHAR")
+        return sql.rows(columns, ({name: getattr(s, name) for name in columns} for s in self.sources))
 
     @property
     def _dated(self) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, replace
@@ -19,7 +20,7 @@ from fsarchive.store.folder import Manifest, Snapshot, Store
 from fsarchive.store.state import State
 
 Change = Callable[[Snapshot], Iterable[Catalog]]
-VIEWS_HEADER = "-- fsarchive views of commit {}. In this folder, run: duckdb -init views.sql\n\n"
+_VIEWS_HEADER = re.compile(rb"-- fsarchive views of commit (\d+), SHA-256 of the rest (\w{64})\n")
 
 
 def create_archive(store: Store) -> None:
@@ -79,7 +80,7 @@ class Writer:
         with durable.create(self.store.path / path) as file:
             file.write(data)
             durable.sync(file)
-        return File(path, len(data), hashlib.sha256(data).hexdigest())
+        return File(path, len(data), _sha256(data))
 
     def write_document(self, compartment: str, document: Catalog | Contents) -> File:
         text = json.dumps(asdict(document), separators=(",", ":"))
@@ -119,10 +120,20 @@ def _publish(store: Store, manifest: Manifest) -> None:
         logging.getLogger("fsarchive").warning("could not update views.sql: %s", error)
 
 
-def views_script(snapshot: Snapshot) -> bytes:
-    state = State(snapshot.store, (snapshot.catalog(),), portable=True)
-    return (VIEWS_HEADER.format(snapshot.manifest.number) + views.script(state)).encode()
-
-
 def write_views(snapshot: Snapshot) -> None:
-    durable.publish(snapshot.store.path / "views.sql", views_script(snapshot), replace=True)
+    state = State(snapshot.store, (snapshot.catalog(),), portable=True)
+    body = f"-- In this folder, run: duckdb -init views.sql\n\n{views.script(state)}".encode()
+    header = f"-- fsarchive views of commit {snapshot.manifest.number}, SHA-256 of the rest {_sha256(body)}\n"
+    durable.publish(snapshot.store.path / "views.sql", header.encode() + body, replace=True)
+
+
+def views_commit(store: Store) -> int | None:
+    """The commit that views.sql was written for; None if it is missing or damaged."""
+    path = store.path / "views.sql"
+    text = path.read_bytes() if path.exists() else b""
+    header = _VIEWS_HEADER.match(text)
+    return int(header[1]) if header and header[2].decode() == _sha256(text[header.end() :]) else None
+
+
+def _sha256(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()

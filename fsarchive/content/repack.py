@@ -1,0 +1,72 @@
+"""Moving stored contents: into another compartment or archive, and out of packs that are to go."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from fsarchive import schema, sql
+from fsarchive.content.packs import PackWriter, pack_name
+from fsarchive.content.reader import ContentReader, Piece
+from fsarchive.store import parquet
+from fsarchive.store.catalog import Contents, File
+from fsarchive.store.parquet import Tables
+
+_PLACES = parquet.arrow_schema({"chunk": "VARCHAR", "pack": "VARCHAR", "slot": "INTEGER"})
+
+
+def repack(tables: Tables, compartment: str, reader: ContentReader, pieces: str, staying: str) -> list[File]:
+    """Make the table `repacked`: the pieces, each at the place of its chunk among `staying`, or else in a new pack."""
+    db, packs, pack = tables.connection, list[File](), None
+    db.execute(sql.render("content/repack_plan", pieces=pieces, staying=staying))
+    rows = db.cursor().execute("select 0, length, chunk, pack, slot from to_move order by pack, slot")
+    try:
+        while batch := rows.fetchmany(16_384):
+            places = []
+            for piece in map(Piece._make, batch):
+                pack = pack or PackWriter(tables.writer, compartment)
+                places.append({"chunk": piece.chunk, "pack": pack.name, "slot": pack.slots})
+                pack.add(reader.chunk(piece))
+                if pack.is_full:
+                    packs, pack = [*packs, pack.finish()], None
+            db.register("moved", pa.Table.from_pylist(places, _PLACES)).execute(
+                "insert into places from moved"
+            )
+        if pack:
+            packs, pack = [*packs, pack.finish()], None
+    finally:
+        if pack:
+            pack.abandon()
+    db.execute(sql.render("content/repack_pieces", pieces=pieces))
+    return packs
+
+
+def retained(
+    tables: Tables, compartment: str, held: Contents, wanted: str, rewrite: Iterable[File] = ()
+) -> Contents:
+    """Only the contents whose digests the query `wanted` gives, and not a byte of any other.
+
+    Packs with chunks that are no longer needed are written again, as are those in `rewrite`.
+    """
+    db, every = tables.connection, tables.read(held.pieces, parquet.PIECES)
+    db.execute(f"create or replace table retained as from {every} where digest in ({wanted})")
+    used = dict(db.execute("select pack, count(distinct slot) from retained group by pack").fetchall())
+    whole = tuple(
+        pack for pack in held.packs if used.get(pack_name(pack)) == pack.rows and pack not in rewrite
+    )
+    if whole == held.packs and tables.count("retained") == sum(file.rows for file in held.pieces):
+        return held
+    staying = f"(from retained where pack in (select unnest({sql.literal([pack_name(p) for p in whole])}::varchar[])))"
+    packs = repack(tables, compartment, ContentReader(tables.writer.store, [held]), "retained", staying)
+    return Contents(tables.write(f"{compartment}/data/pieces", parquet.PIECES, "repacked"), (*whole, *packs))
+
+
+def copied(tables: Tables, compartment: str, held: Contents, reader: ContentReader, pieces: str) -> Contents:
+    """The compartment's contents with others added. Chunks that it has already are not copied."""
+    mine = tables.read(held.pieces, parquet.PIECES)
+    columns = sql.listed(schema.PIECES)
+    tables.connection.execute(
+        f"create or replace table copied as select {columns} from {pieces} anti join {mine} using (digest)"
+    )
+    packs = repack(tables, compartment, reader, "copied", mine)
+    added = tables.append(f"{compartment}/data/pieces", parquet.PIECES, held.pieces, "repacked")
+    return Contents(added, (*held.packs, *packs))

@@ -1,0 +1,107 @@
+"""Writing stored files back to a disk."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fsarchive import names, sql
+from fsarchive.content.reader import ContentReader
+from fsarchive.errors import NotStoredError, UsageError, system_errors
+from fsarchive.exchange.restore_entries import Item, Problem, Restorer
+from fsarchive.posix.opening import closing, reach_folder
+from fsarchive.progress import progress_bar
+from fsarchive.query import physical
+from fsarchive.query.places import Place
+from fsarchive.store import duck
+from fsarchive.store.state import State
+from fsarchive.tasks import batched, in_order, worker_count
+from fsarchive.units import counted, format_size
+
+
+@dataclass(repr=False)
+class Restored:
+    target: Path
+    files: int = 0  # written, of any kind but folders
+    bytes: int = 0
+    present: int = 0  # found in place from an earlier run
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def damaged(self) -> bool:
+        return any(problem.damaged for problem in self.problems)
+
+    def summary(self) -> str:
+        text = f"Restored {counted(self.files, 'file')}, {format_size(self.bytes)}, into {self.target}"
+        text += f"; {self.present:,} in place already" if self.present else ""
+        return names.printable(
+            text + (f"; {counted(len(self.problems), 'problem')}" if self.problems else "")
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary(), *(f"  ! {problem}" for problem in self.problems[:20])])
+
+
+def restore(
+    state: State, place: Place, target: Path, *, overwrite: bool, workers: int | None, progress: bool
+) -> Restored:
+    target, threads = Path(os.path.realpath(target.expanduser())), worker_count(workers)
+    if target.is_relative_to(state.store.path):
+        raise UsageError(f"{target} is inside the archive; restore somewhere else")
+    if target.exists() and not target.is_dir():
+        raise UsageError(f"{target} is not a folder; a file, too, is restored into a folder")
+    reader = ContentReader.of(state)
+    with duck.translated_errors(), duck.connect() as db, system_errors(f"restore into {target}"):
+        size = _plan(db, state, place, reader)
+        target.mkdir(parents=True, exist_ok=True)
+        with (
+            closing(reach_folder(bytes(target))) as root,
+            progress_bar("Restoring", "B", size, shown=progress) as advance,
+            ThreadPoolExecutor(threads) as pool,
+            Restorer(reader, root, advance, overwrite=overwrite) as restorer,
+        ):
+            # Files go in the order in which their chunks lie. Folders get their modes and times last.
+            for batch in _items(db, "kind = 'dir'", "relative"):
+                restorer.make_folders(batch)
+            files = _items(db, "kind <> 'dir' and original is null", "pieces[1][4], pieces[1][5], relative")
+            deque(in_order(pool, restorer.place, files, threads), maxlen=0)
+            for batch in _items(db, "original is not null", "relative"):
+                restorer.place(batch)
+            for batch in _items(db, "kind = 'dir'", "relative desc"):
+                restorer.finish_folders(batch)
+    unlisted = state.fetch(
+        f"select path from {physical.errors(state, place)} where kind in ('unlisted', 'unmounted')"
+    )
+    unseen = [
+        Problem(path, "the scan could not list it; only what was seen before is restored")
+        for (path,) in unlisted
+    ]
+    counts = restorer.counts
+    return Restored(
+        target, counts["files"], counts["bytes"], counts["present"], sorted(restorer.problems + unseen)
+    )
+
+
+def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> int:
+    """Make the table `plan`, and return its bytes."""
+    here = state.on(place.host)
+    here.verify(place.span)
+    base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
+    db.execute(
+        sql.render("exchange/restore", entries=here.entries(place.span), recipes=reader.recipes(), base=base)
+    )
+    [(size, stored)] = db.execute(
+        "select coalesce(sum(size), 0), count(pieces) from plan where kind = 'file'"
+    ).fetchall()
+    if size and not stored:
+        raise NotStoredError(
+            f"the bytes of {place} are not in the archive; `fsarchive ingest --content store` stores files from then on"
+        )
+    return int(size)
+
+
+def _items(db: duck.Connection, condition: str, order: str) -> Iterator[list[Item]]:
+    query = f"select {sql.listed(Item._fields)} from plan where {condition} order by {order}"
+    return batched(map(Item._make, duck.stream(db, query)), lambda item: item.size or 0)

@@ -1,0 +1,166 @@
+"""Making files, links and folders under a target. No link is followed, and nothing is replaced unasked."""
+
+import errno
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from fsarchive.posix.opening import closing, open_quietly, reach_folder
+
+# The mode of a folder that is being filled, by which a later run knows it for its own.
+_UNFINISHED = 0o1700
+_NOT_PERMITTED = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EINVAL)
+_PAGE = bytes(4096)
+
+
+class Attributes(NamedTuple):
+    mode: int | None = None
+    uid: int | None = None
+    gid: int | None = None
+    atime: int | None = None  # nanoseconds
+    mtime: int | None = None
+    xattrs: dict[bytes, bytes] | None = None
+
+
+def make_folder(parent: int, name: bytes, wanted: Attributes, *, overwrite: bool) -> None:
+    """A folder that was there, with other files or attributes, keeps its mode and owner unless `overwrite`."""
+    status = existing(parent, name)
+    if status and not stat.S_ISDIR(status.st_mode):
+        if not overwrite:
+            raise FileExistsError(errno.EEXIST, "something else is in its place")
+        os.unlink(name, dir_fd=parent)
+        status = None
+    if not status:
+        os.mkdir(name, 0o700, dir_fd=parent)
+    with closing(open_quietly(name, parent, os.O_DIRECTORY)) as folder:
+        owner = wanted.uid if os.geteuid() == 0 else os.geteuid()
+        restored = status and (stat.S_IMODE(status.st_mode), status.st_uid) == (wanted.mode, owner)
+        if overwrite or restored or not os.listdir(folder):
+            with _where_permitted():
+                os.chmod(folder, _UNFINISHED)
+
+
+def finish_folder(parent: int, name: bytes, wanted: Attributes) -> None:
+    with closing(open_quietly(name, parent, os.O_DIRECTORY)) as folder:
+        if stat.S_IMODE(os.fstat(folder).st_mode) == _UNFINISHED:
+            _apply(folder, wanted._replace(mode=0o700 if wanted.mode is None else wanted.mode))
+
+
+def existing(folder: int, name: bytes) -> os.stat_result | None:
+    try:
+        return os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+
+
+def place_file(
+    folder: int,
+    name: bytes,
+    blocks: Iterable[bytes | int],
+    wanted: Attributes,
+    *,
+    sparse: bool,
+    overwrite: bool,
+) -> None:
+    """`blocks` are data, or with `sparse` also the lengths of holes."""
+    with _drafted(folder, name, overwrite) as draft:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
+        with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
+            for block in (part for whole in blocks for part in _with_holes(whole)) if sparse else blocks:
+                file.seek(block, os.SEEK_CUR) if isinstance(block, int) else file.write(block)
+            file.truncate() if sparse else file.flush()
+            _apply(file.fileno(), wanted)
+
+
+def place_link(folder: int, name: bytes, target: bytes, wanted: Attributes, *, overwrite: bool) -> None:
+    with _drafted(folder, name, overwrite) as draft:
+        os.symlink(target, draft, dir_fd=folder)
+        if wanted.uid is not None and wanted.gid is not None:
+            with _where_permitted():
+                os.chown(draft, wanted.uid, wanted.gid, dir_fd=folder, follow_symlinks=False)
+        if wanted.mtime is not None:
+            os.utime(draft, ns=_times(wanted), dir_fd=folder, follow_symlinks=False)
+
+
+def place_fifo(folder: int, name: bytes, wanted: Attributes, *, overwrite: bool) -> None:
+    with _drafted(folder, name, overwrite) as draft:
+        os.mkfifo(draft, 0o600, dir_fd=folder)
+        with closing(open_quietly(draft, folder)) as fifo:
+            _apply(fifo, wanted)
+
+
+def place_hard_link(folder: int, name: bytes, root: int, original: bytes, *, overwrite: bool) -> None:
+    parent, _, first = original.rpartition(b"/")
+    with closing(reach_folder(parent, root)) as other, _drafted(folder, name, overwrite) as draft:
+        os.link(first, draft, src_dir_fd=other, dst_dir_fd=folder, follow_symlinks=False)
+
+
+@contextmanager
+def _drafted(folder: int, name: bytes, overwrite: bool) -> Iterator[bytes]:
+    """Made under another name, so that the real one appears only when all is right.
+
+    That name is the same in every run, so a later run clears away what an interrupted one left.
+    """
+    draft = b".fsarchive-" + hashlib.sha256(name).hexdigest()[:16].encode()
+    with suppress(FileNotFoundError):
+        os.unlink(draft, dir_fd=folder)
+    try:
+        yield draft
+        if not overwrite and existing(folder, name):
+            raise FileExistsError(errno.EEXIST, "something else is in its place")
+        os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
+        raise
+
+
+def _with_holes(block: bytes | int) -> Iterator[bytes | int]:
+    """Pages of zeros as holes too: the bytes may have been stored from a twin that had none."""
+    if isinstance(block, int) or _PAGE not in block:
+        yield block
+    else:
+        pages = (block[start : start + len(_PAGE)] for start in range(0, len(block), len(_PAGE)))
+        yield from (len(page) if page == _PAGE[: len(page)] else page for page in pages)
+
+
+def _apply(descriptor: int, wanted: Attributes) -> None:
+    """In the order that keeps each: a new owner clears set-uid bits, and a read-only mode bars attributes."""
+    mode = wanted.mode
+    if wanted.uid is not None and wanted.gid is not None:
+        for uid in (wanted.uid, -1):  # a user who cannot give a file away may still choose its group
+            with _where_permitted():
+                os.chown(descriptor, uid, wanted.gid)
+                break
+    if mode and mode & (stat.S_ISUID | stat.S_ISGID):  # never lend the rights of whoever restores
+        status = os.fstat(descriptor)
+        mode &= ~(stat.S_ISUID * (status.st_uid != wanted.uid) | stat.S_ISGID * (status.st_gid != wanted.gid))
+    if sys.platform == "linux":
+        for key, value in sorted(
+            (wanted.xattrs or {}).items(), reverse=True
+        ):  # `user.` before the ACL's mode
+            with _where_permitted():
+                os.setxattr(descriptor, key, value)
+    with _where_permitted():
+        if mode is not None:
+            os.chmod(descriptor, mode)
+    if wanted.mtime is not None:
+        os.utime(descriptor, ns=_times(wanted))
+
+
+def _times(wanted: Attributes) -> tuple[int, int]:
+    mtime = wanted.mtime or 0
+    return mtime if wanted.atime is None else wanted.atime, mtime
+
+
+@contextmanager
+def _where_permitted() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NOT_PERMITTED:
+            raise

@@ -1,0 +1,92 @@
+"""Is all of A in B? Compared by content, from the archive alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from fsarchive import names, sql, times
+from fsarchive.query import physical
+from fsarchive.query.places import Place
+from fsarchive.query.result import Result
+from fsarchive.store.state import State
+from fsarchive.units import counted
+
+FOUND = "status in ('same', 'elsewhere')"
+_STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "extra")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """A row for each file and link of A, and for those that only B has."""
+
+    @cached_property
+    def contained(self) -> bool:
+        """Whether all of A is in B."""
+        return not self.where(f"not {FOUND} and status <> 'extra'")
+
+    @property
+    def verdict(self) -> str:
+        return self.note
+
+
+def compare(state: State, a: Place, b: Place, remarks: list[str]) -> Comparison:
+    def side(name: str, place: Place) -> str:
+        base = place.path if place.kind == "dir" else names.split(place.path)[0]
+        relative = f"path[length(prefix_of({sql.literal(base)})) + 1:]"
+        files = physical.files(state.on(place.host), place.span)
+        return f"select '{name}' as side, {relative} as relative, * from {files} where kind in ('file', 'symlink')"
+
+    both = physical.identified(f"({side('a', a)} union all {side('b', b)})")
+    roots = {"a_root": sql.literal(a.path), "b_root": sql.literal(b.path)}
+    query = sql.render(
+        "query/compare",
+        both=both,
+        a_errors=physical.errors(state, a),
+        b_errors=physical.errors(state, b),
+        **roots,
+    )
+    shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
+    explain = partial(_verdict, state, a, b, remarks)
+    return Comparison(query, lambda: state.store.engine.cursor(), None, shown, explain)
+
+
+def _verdict(state: State, a: Place, b: Place, remarks: list[str], result: Result) -> str:
+    counts, by_md5 = Counter[str](), 0
+    for status, count, weak in result.then(
+        "select status, count(*), count(*) filter (match = 'md5') from result group by 1"
+    ).rows():
+        counts[status], by_md5 = count, by_md5 + weak
+    lines = [*remarks, ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])]
+    lines += (f"{name}: {place}, {_scanned(state, place)}" for name, place in (("A", a), ("B", b)))
+    if left_out := physical.left_out(state, a):
+        lines.append(f"Not compared, since the scans of A left it out: {left_out}")
+    if by_md5:
+        lines.append(f"On MD5 alone, which can be forged: {counted(by_md5, 'match', 'matches')}")
+    if counts["unknown"]:
+        sources = {source.id for place in (a, b) for source in physical.concerned(state, place).sources}
+        lines += physical.advice(
+            state, f"select unnest({sql.literal(sorted(sources))}::varchar[])", "hash"
+        ).splitlines()
+    absent, unknown = counts["different"] + counts["missing"], counts["unknown"]
+    if absent:
+        more = f", and for {unknown:,} more it is unknown" if unknown else ""
+        lines.append(f"NO: B has no copy of {counted(absent, 'file')} of A{more}. Do not delete A.")
+    elif unknown:
+        lines.append(
+            f"UNKNOWN: for {counted(unknown, 'path')} of A, the archive cannot tell. Do not delete A."
+        )
+    else:
+        lines.append(f"YES: all of A{' that was scanned' * bool(left_out)} is in B, as of those scans.")
+    return "\n".join(map(names.printable, filter(None, lines)))
+
+
+def _scanned(state: State, place: Place) -> str:
+    """By each source's last scan that covers the place."""
+    here, path = physical.concerned(state, place), sql.literal(place.path)
+    covering = f"status in ('ok', 'partial') and (is_within({path}, path) or path = root)"
+    found = state.fetch(
+        f"select source, epoch_us(max(scanned_at)) from {here.scans()} where {covering} group by 1"
+    )
+    dates = sorted(time for source, time in found if source in {s.id for s in here.sources})
+    first, last = (times.format_time(dates[end]) if dates else "never" for end in (0, -1))
+    return f"scanned {first}" if first == last else f"scanned between {first} and {last}"

@@ -1,0 +1,86 @@
+"""Which rows are one physical file, seen under several names or from several hosts.
+
+Every rule errs towards "the same file": that can hide a real copy, but never invent one.
+"""
+
+import shlex
+
+from fsarchive import names, sql
+from fsarchive.query.places import Place
+from fsarchive.store.spans import Span
+from fsarchive.store.state import State
+
+_ON_ONE_INODE = ("disk, inode", "inode is not null")
+# What rows must share, and when that counts. The first rule comes again to join up chains of the others.
+_RULES = (
+    _ON_ONE_INODE,
+    ("disk, path", "true"),
+    ("url", "url is not null"),
+    # A share seen from its server and from a client: the volumes differ, the inode and its times do not.
+    ("inode, size, mtime, ctime, ctime_ns", "inode is not null and ctime is not null"),
+    # Union mounts and some shares make inodes up, but no copy made by a program has its original's ctime.
+    (
+        "size, mtime, ctime",
+        "ctime is not null and bool_or(regexp_matches(volume, ':|^//')) over alike "
+        "and min(disk) over alike <> max(disk) over alike",
+    ),
+    _ON_ONE_INODE,
+)
+
+
+def files(state: State, span: Span) -> str:
+    """Entries other than folders, with their `disk`, and a `doubt` if their record cannot be relied on."""
+    state.verify(span)  # people delete on these answers
+    entries, hidden = state.entries(span), state.open_errors()
+    return f"({sql.render('query/physical', entries=entries, errors=hidden, sources=state.source_rows())})"
+
+
+def identified(rows: str) -> str:
+    """Adds `file`, a number that rows of one physical file share."""
+    rows = f"(select *, row_number() over (order by host, path) as file from {rows})"
+    for shared, applies in _RULES:
+        merged = f"case when {applies} then min(file) over alike else file end"
+        rows = f"(select * replace ({merged} as file) from {rows} window alike as (partition by {shared}))"
+    return rows
+
+
+def advice(state: State, doubtful_sources: str, level: str = "duplicates") -> str:
+    """The commands that would settle what is unknown, given a query for the ids of the sources concerned."""
+    wanted = {source for (source,) in state.fetch(doubtful_sources)}
+    commands = (
+        f"fsarchive ingest {shlex.quote(names.printable(source.root))} --host {shlex.quote(source.host)}"
+        + (f" --content {level}" if source.settings.content in ("none", "duplicates") else "")
+        for source in state.sources
+        if source.id in wanted
+    )
+    return "\n".join(f"To settle what is unknown, run where it is mounted: {command}" for command in commands)
+
+
+def left_out(state: State, place: Place) -> str:
+    """What the scans of a place did not record, in words; empty if nothing."""
+    state = concerned(state, place)
+    patterns = {
+        p for source in state.sources for p in (*source.settings.exclude, *source.settings.host_exclude)
+    }
+    latest = f"select source, arg_max(message, scanned_at) from {state.scans()} where status in ('ok', 'partial') and path = root"
+    ids = {source.id for source in state.sources}
+    found = [
+        text.removeprefix("left out: ")
+        for source, text in state.fetch(f"{latest} group by 1")
+        if text and source in ids
+    ]
+    excludes = [f"what matches {', '.join(sorted(patterns))}"] if patterns else []
+    return names.printable("; ".join(excludes + found))
+
+
+def errors(state: State, place: Place) -> str:
+    """The open errors in a place, or over it."""
+    path = sql.literal(place.path)
+    return f"(from {concerned(state, place).open_errors()} where is_within(path, {path}) or is_within({path}, path))"
+
+
+def concerned(state: State, place: Place) -> State:
+    """The sources that own some of a place."""
+    state = state.on(place.host)
+    owner = names.nearest(place.path, (source.root for source in state.sources))
+    return state.narrowed(lambda source: source.root == owner or names.within(source.root, place.path))

@@ -1,0 +1,41 @@
+"""Whether a source's own disk is at hand, and scanning it afresh if so."""
+
+from fsarchive import names
+from fsarchive.crawl.tree import Task, Tree
+from fsarchive.ingest.options import Options
+from fsarchive.ingest.run import ingest
+from fsarchive.posix import identity
+from fsarchive.query import physical
+from fsarchive.query.places import Place
+from fsarchive.store.catalog import Source
+from fsarchive.store.state import State
+
+
+def reach(source: Source) -> Tree | None:
+    """The same path on another machine, or with another disk mounted, is not the source."""
+    tree = Options().open_tree(source.settings)
+    mounts = tree.mounts(source.root, source.mounts)
+    holders = names.nearest(source.root, mounts), names.nearest(source.root, source.mounts)
+    volume = mounts.get(holders[0] or "")
+    if volume and source.volume:
+        same = volume == source.volume
+    else:
+        here = tree.machine == source.machine if source.machine else source.host == identity.host_name()
+        same = here and holders[1] in (None, holders[0])
+    return tree if same and len(tree.list([Task(source.root)]).entries) else None
+
+
+def refresh(places: list[tuple[State, Place]], *, progress: bool) -> list[str]:
+    """Scan what can be reached of each place, and say what could not."""
+    remarks = []
+    for state, place in places:
+        folder = place.path if place.kind == "dir" else names.split(place.path)[0]
+        for source in physical.concerned(state, place).sources:
+            if reach(source):
+                options = Options(host=source.host, restart=True, progress=progress)
+                ingest(state.store, max(folder, source.root, key=len), options)
+            else:
+                remarks.append(
+                    f"Not refreshed, since its disk is not mounted here: {source.host}:{source.root}"
+                )
+    return remarks

@@ -1,0 +1,129 @@
+"""`check` and its repairs: what is derived is built again, and damaged bytes are dropped."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pyarrow as pa
+
+from fsarchive import schema, sql
+from fsarchive.content import repack
+from fsarchive.errors import system_errors
+from fsarchive.ingest import totals
+from fsarchive.query.result import Result
+from fsarchive.store import duck, parquet
+from fsarchive.store.catalog import Catalog, File, Source, Table
+from fsarchive.store.claims import claim
+from fsarchive.store.folder import Store
+from fsarchive.store.parquet import Tables
+from fsarchive.store.state import State
+from fsarchive.store.vacuum import vacuum
+from fsarchive.store.versioned import Versioned
+from fsarchive.store.writer import writing
+from fsarchive.units import counted
+from fsarchive.upkeep.check import Checker, Damage
+
+_COLUMNS = dict.fromkeys(Damage._fields, "VARCHAR") | {"repairable": "BOOLEAN", "repaired": "BOOLEAN"}
+
+
+def check(store: Store, *, read_data: bool, repair: bool, progress: bool) -> Result:
+    with (
+        system_errors(f"check {store.path}"),
+        duck.translated_errors(),
+        duck.connect() as db,
+        ExitStack() as held,
+    ):
+        if repair:
+            held.enter_context(claim(store, None))
+        checker = Checker(Store(store.path), db, read_data, progress)  # a Store that has cached nothing
+        checker.run()
+        if repair and any(damage.repairable for damage in checker.found):
+            _repair(checker)
+    rows = [damage._asdict() | {"repaired": repair and damage.repairable} for damage in checker.found]
+    table = pa.Table.from_pylist(rows, parquet.arrow_schema(_COLUMNS))
+    return Result.holding(table, shown=("file", "host", "path", "problem"), note=_conclusion(checker, repair))
+
+
+def _conclusion(checker: Checker, repaired: bool) -> str:
+    if not checker.found:
+        contents = "contents were read" if checker.read_data else "--read-data would hash the contents too"
+        return f"No damage in {counted(checker.files, 'file')}; {contents}."
+    mendable = sum(damage.repairable for damage in checker.found)
+    lines = [f"Damage found: {counted(len(checker.found), 'problem')}."]
+    if mendable:
+        command = f"`fsarchive check --repair{' --read-data' * checker.read_data}` deals with"
+        lines.append(f"{'Repaired' if repaired else command} {mendable:,}.")
+    if any("stored bytes" in damage.problem for damage in checker.found):
+        lines.append("After the repair, the next ingest stores afresh those files that still exist.")
+    if mendable < len(checker.found):
+        lines.append(
+            "Damaged entries or logs cannot be rebuilt: copy those files back from a copy of the archive."
+        )
+    return "\n".join(lines)
+
+
+def _repair(checker: Checker) -> None:
+    with writing(checker.store) as writer:
+        tables = Tables(writer, checker.db)
+        mended = [_mended(checker, tables, catalog) for catalog in checker.head.catalogs()]
+        writer.commit(
+            lambda head: [replace(head.catalog(c.id), sources=c.sources, contents=c.contents) for c in mended]
+        )
+    vacuum(checker.store, grace=0)  # the superseded states hold the damage
+
+
+def _mended(checker: Checker, tables: Tables, catalog: Catalog) -> Catalog:
+    bad, held = checker.bad_files, checker.store.contents(catalog)
+
+    def indexed(part: File) -> File:
+        if not part.index or part.index.path not in bad or part.path in bad:
+            return part
+        names = tables.connection.sql(
+            f"select name from {tables.read([part], parquet.ENTRIES)}"
+        ).to_arrow_table()
+        return replace(part, index=tables.write_index(part.path.rpartition("/")[0], names["name"]))
+
+    for source in catalog.sources:
+        source = replace(
+            source, entries=replace(source.entries, current=tuple(map(indexed, source.entries.current)))
+        )
+        basis = (*source.entries.current, *source.entries.history, *catalog.scans, *catalog.errors)
+        if source.id in checker.bad_totals and not bad.intersection(file.path for file in basis):
+            source = replace(source, totals=rebuilt_totals(tables, catalog.with_sources(source), source))
+        catalog = catalog.with_sources(source)
+    if checker.bad_contents[catalog.id] or bad.intersection(
+        file.path for file in (*held.pieces, *held.packs)
+    ):
+        held = replace(held, pieces=tuple(file for file in held.pieces if file.path not in bad))
+        tables.connection.execute(
+            "create or replace table bad as select unnest(?::varchar[])", [checker.bad_contents[catalog.id]]
+        )
+        sound = f"select digest from {tables.read(held.pieces, parquet.PIECES)} except from bad"
+        kept = repack.retained(
+            tables, catalog.id, held, sound, [pack for pack in held.packs if pack.path in bad]
+        )
+        catalog = replace(catalog, contents=tables.writer.write_document(catalog.id, kept))
+    return catalog
+
+
+def rebuilt_totals(tables: Tables, catalog: Catalog, source: Source) -> Table:
+    """A source's totals, computed anew from its entries at the time of each scan."""
+    state = State(tables.writer.store, (catalog,)).narrowed(source.__eq__)
+    query = (
+        f"select distinct epoch_us(scanned_at) from {state.scans()} where source = {sql.literal(source.id)}"
+    )
+    times = [time for (time,) in state.fetch(f"{query} and status in ('ok', 'partial') order by 1")]
+    table, versioned = Table(), Versioned.totals(tables, catalog.folder(source))
+    for time in times:
+        then = state.as_of(time)
+        entries = (
+            state.entries()
+            if time == times[-1]
+            else f"(select * replace (null as last_seen) from {then.entries()})"
+        )
+        totals.compute(tables, entries, then.open_errors())
+        old, columns = tables.read(table.current, parquet.TOTALS), sql.listed([*schema.KEY, *schema.COUNTS])
+        tables.connection.execute(
+            sql.render("ingest/total_changes", old=old, columns=columns, time=sql.timestamp(time))
+        )
+        table = versioned.update(table, put="new_totals", drop="old_totals", superseded="old_totals")
+    return table

@@ -1,0 +1,14 @@
+create or replace table named as
+select distinct host, source, path, digest, sparse_digest is not null as is_sparse from $versions where digest is not null;
+
+-- A content's pieces must follow each other from 0 to its size, each in a slot that its pack has.
+create or replace table contents as
+select digest, any_value(size) as size, coalesce(bool_or(suspect), false) as suspect,
+       -- Only an entry says which kind of digest it is; with none, so many holes do.
+       coalesce(any_value(is_sparse), coalesce(sum(length) filter (pack is null), 0) > 4294967296) as is_sparse,
+       not (bool_and(start = follows and (pack is null or coalesce(slot < slots, false)))
+            and max(start + length) = any_value(size)) as broken
+from (select *, coalesce(lag(start + length) over (partition by digest order by start), 0) as follows from $pieces)
+left join $packs using (pack)
+left join (select digest, bool_or(is_sparse) as is_sparse from named group by digest) using (digest)
+group by digest

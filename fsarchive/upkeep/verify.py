@@ -1,0 +1,169 @@
+"""Reading live files again, to tell silent corruption from ordinary edits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from fsarchive import schema, sql
+from fsarchive.content.reader import hash_like
+from fsarchive.crawl.tree import Folder, Skipped, Tree
+from fsarchive.errors import NotFoundError, SystemFailure, system_errors
+from fsarchive.progress import progress_bar
+from fsarchive.query import physical
+from fsarchive.query.places import Place
+from fsarchive.query.result import Result
+from fsarchive.store import duck, parquet
+from fsarchive.store.catalog import Catalog, Source
+from fsarchive.store.claims import claim
+from fsarchive.store.folder import Snapshot
+from fsarchive.store.state import State
+from fsarchive.store.versioned import Versioned
+from fsarchive.store.writer import writing
+from fsarchive.tasks import batched, in_order, worker_count
+from fsarchive.upkeep.reach import reach
+
+_COLUMNS = dict.fromkeys(("status", "host", "path", "detail"), "VARCHAR") | {"size": "BIGINT"}
+_FINDINGS = parquet.arrow_schema(
+    _COLUMNS | {"indexed": "BIGINT", "source": "VARCHAR", "old_flag": "VARCHAR", "flag": "VARCHAR"}
+)
+# What a status leaves in `content_flag`, so that compare and duplicates no longer rely on the file.
+_FLAGS = {"corrupt": "corrupt", "changed": "outdated", "missing": "outdated", "unreadable": "corrupt"}
+
+
+class Recorded(NamedTuple):
+    parent: str
+    name: str
+    path: str
+    size: int | None
+    mtime: int | None
+    ctime: int | None
+    md5: str | None
+    sha256: str | None
+    sparse_digest: str | None
+    flag: str | None
+    indexed: int
+
+
+def verify(state: State, place: Place, *, workers: int | None, progress: bool) -> Result:
+    state, threads, found = physical.concerned(state, place), worker_count(workers), [_FINDINGS.empty_table()]
+    trees = {source.id: tree for source in state.sources if (tree := reach(source))}
+    if absent := [f"{source.host}:{source.root}" for source in state.sources if source.id not in trees]:
+        raise NotFoundError(
+            f"verify reads the files themselves, and the disk of {absent[0]} is not mounted here"
+        )
+    [(size,)] = state.fetch(f"select sum(size) from {state.entries(place.span)} where kind = 'file'")
+    with progress_bar("Verifying", "B", size, shown=progress) as advance, ThreadPoolExecutor(threads) as pool:
+        for source in state.sources:
+            batches = batched(_recorded(state, source, place), lambda file: file.size or 0)
+            for rows in in_order(pool, partial(_verify_batch, trees[source.id], source), batches, threads):
+                found.append(rows)
+                advance(sum(filter(None, rows["size"].to_pylist())))
+    findings = pa.concat_tables(found)
+    counts = Counter({row["values"]: row["counts"] for row in findings["status"].value_counts().to_pylist()})
+    lines = [
+        ", ".join(f"{count:,} {status}" for status, count in counts.most_common()) or "There are no files."
+    ]
+    if counts["unknown"]:
+        ids = sql.literal([source.id for source in state.sources])
+        lines.append(physical.advice(state, f"select unnest({ids})", "hash"))
+    try:
+        _remember(state, findings)
+    except SystemFailure as error:
+        lines.append(f"These findings are not saved, so compare does not know of them: {error}")
+    return Result.holding(findings.select(list(_COLUMNS)), note="\n".join(lines))
+
+
+def _recorded(state: State, source: Source, place: Place) -> Iterator[Recorded]:
+    columns = (
+        "parent, name, path, size, epoch_us(mtime), epoch_us(ctime), md5, sha256, sparse_digest, content_flag"
+    )
+    rows = state.narrowed(source.__eq__).entries(place.span)
+    query = f"select {columns}, epoch_us(valid_from) from {rows} where kind = 'file'"
+    with duck.translated_errors():
+        yield from map(Recorded._make, duck.stream(state.store.engine, query))
+
+
+def _verify_batch(tree: Tree, source: Source, files: list[Recorded]) -> pa.Table:
+    rows = []
+    for parent, siblings in groupby(files, lambda file: file.parent):
+        with tree.folder(parent) as folder:
+            for file in siblings:
+                status, detail = _judge(tree, folder, file)
+                flag = "outdated" if detail == "Permission denied" else _FLAGS.get(status)
+                if status == "unknown" or (file.flag == "corrupt" and status != "ok"):
+                    flag = file.flag
+                rows.append(
+                    (
+                        status,
+                        source.host,
+                        file.path,
+                        detail,
+                        file.size,
+                        file.indexed,
+                        source.id,
+                        file.flag,
+                        flag,
+                    )
+                )
+    return pa.table(list(zip(*rows, strict=True)), schema=_FINDINGS)
+
+
+def _judge(tree: Tree, folder: Folder, file: Recorded) -> tuple[str, str | None]:
+    if not (file.md5 or file.sha256 or file.sparse_digest) or file.flag in ("changing", "unsettled"):
+        return "unknown", "the archive has no hash to rely on"
+    try:
+        with folder.open(file.name) as opened:
+            now, moving = hash_like(opened, sparse=bool(file.sparse_digest)), opened.has_changed()
+    except Skipped as skipped:
+        statuses = {"gone": "missing", "changing": "changed", "offline": "unknown"}
+        return statuses.get(skipped.kind, "unreadable"), skipped.message or skipped.kind
+    if (
+        (now.key == (file.sha256 or file.sparse_digest))
+        if file.sha256 or file.sparse_digest
+        else now.md5 == file.md5
+    ):
+        return "ok", None
+    live = tree.describe([opened])
+    mtime, ctime = (live[name][0].value if name in live.column_names else None for name in ("mtime", "ctime"))
+    if moving or (now.size, mtime) != (file.size, file.mtime):
+        return "changed", "edited since the scan"
+    if ctime == file.ctime:
+        return "corrupt", "other bytes, with the same size and times"
+    return (
+        "corrupt",
+        "other bytes, with the same size and mtime; its ctime moved, so a program may have done it",
+    )
+
+
+def _remember(state: State, findings: pa.Table) -> None:
+    with duck.connect() as db:
+        db.register("findings", findings)
+        db.execute("create table flags as from findings where flag is distinct from old_flag")
+        flagged = {source for (source,) in db.execute("select distinct source from flags").fetchall()}
+        for catalog, source in ((c, s) for c in state.catalogs for s in c.sources if s.id in flagged):
+            with (
+                system_errors(f"write to the archive {state.store.path}"),
+                claim(state.store, (source.host, source.root)),
+                writing(state.store) as writer,
+            ):
+                writer.commit(partial(_flagged, parquet.Tables(writer, db), catalog.id, source.id))
+
+
+def _flagged(tables: parquet.Tables, compartment: str, source_id: str, head: Snapshot) -> list[Catalog]:
+    catalog = head.catalog(compartment)
+    if not (source := catalog.source(source_id)):
+        return []
+    rows = (
+        f"(select e.* replace (f.flag as content_flag) from {tables.read(source.entries.current, parquet.ENTRIES)} e "
+        "join flags f on path_of(e.parent, e.name) = f.path and epoch_us(e.valid_from) = f.indexed "
+        f"where e.kind = 'file' and f.source = {sql.literal(source_id)})"
+    )
+    entries = Versioned.entries(tables, catalog.folder(source))
+    updated = entries.update(source.entries, put=rows, drop=rows, superseded=sql.rows(schema.ENTRY_HISTORY))
+    return [catalog.with_sources(replace(source, entries=updated))]

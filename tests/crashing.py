@@ -1,0 +1,58 @@
+"""Runs a step in a child process that is killed with SIGKILL at a chosen moment."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+
+# Forked from a server that has the libraries loaded but no threads, so each child starts at once.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["fsarchive.ingest.run", "pandas", "pyarrow.dataset", "tests.crashing"])
+# A moment is a call of one of these, so every state that a writer can leave on disk is met.
+_EFFECTS = {
+    "open",
+    "write",
+    "flush",
+    "fsync",
+    "link",
+    "replace",
+    "rename",
+    "unlink",
+    "mkdir",
+    "rmdir",
+    "flock",
+    "execute",
+}
+
+
+def killed_at(moment, archive, method, *arguments, **options):
+    """Call a method of an archive. Returns the number of moments it had, or None if it was killed."""
+    receiver, sender = _CONTEXT.Pipe(duplex=False)
+    child = _CONTEXT.Process(
+        target=_run, args=(moment, sender, dict(os.environ), archive, method, arguments, options)
+    )
+    child.start()
+    child.join()
+    assert child.exitcode in (0, -signal.SIGKILL)
+    return None if child.exitcode else receiver.recv()
+
+
+def _run(moment, sender, environment, archive, method, arguments, options):
+    import fsarchive
+
+    os.environ.update(environment)
+    moments = 0
+
+    def count(frame, event, function):
+        nonlocal moments
+        if event == "c_call" and function.__name__ in _EFFECTS:
+            moments += 1
+            if moments == moment:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.setprofile(count)
+    sys.setprofile(count)
+    getattr(fsarchive.open(archive, create=True), method)(*arguments, **options)
+    sys.setprofile(None)
+    sender.send(moments)

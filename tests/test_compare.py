@@ -1,0 +1,172 @@
+"""A wrong "yes" is data loss."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+import fsarchive
+from fsarchive.crawl.local_files import LocalFile
+from fsarchive.ingest.options import Options
+from fsarchive.ingest.run import ingest
+from fsarchive.sample.memory import MemoryTree
+from fsarchive.store.folder import Store
+from tests import system
+from tests.support import Link, make, only, output_of
+
+
+@pytest.fixture
+def a(root):
+    return root / "a"
+
+
+@pytest.fixture
+def b(root):
+    return root / "b"
+
+
+def statuses(result):
+    return dict(result.select("relative", "status").rows())
+
+
+def test_every_status_with_both_disks_offline(arc, a, b, cli):
+    make(a, {"same": "1", "d/old": "22", "edited": "333", "lost": "4444", "link": Link("x"), "empty": ""})
+    make(b, {"same": "1", "new": "22", "edited": "33!", "more": "55555", "link": Link("x"), "empty": ""})
+    arc.ingest(a, content="hash", host="laptop", exclude="*.tmp")
+    arc.ingest(b, content="hash", host="usb")
+    shutil.rmtree(a.parent)
+    result = arc.compare(f"laptop:{a}", f"usb:{b}")
+    assert statuses(result) == {
+        **dict.fromkeys(("same", "link", "empty"), "same"),
+        "d/old": "elsewhere",
+        "edited": "different",
+        "lost": "missing",
+        "more": "extra",
+    }
+    moved = only(result.where("status = 'elsewhere'"))
+    assert (moved["copy"], moved["copy_checked_at"]) == (
+        str(b / "new"),
+        only(arc.scans(host="usb"))["scanned_at"],
+    )
+    verdict = cli("compare", a, b, status=1).out
+    assert (verdict.count("scanned 20"), "*.tmp" in verdict, "NO: B has no copy of 2 files" in verdict) == (
+        2,
+        True,
+        True,
+    )
+    assert "YES" in cli("compare", a / "d", b).out
+    assert arc.compare(a / "same", b).contained
+
+
+def test_a_file_is_never_its_own_copy(arc, root, a, b, mount):
+    make(root, {"a/x": "twin", "a/y": "twin", "b": {}})
+    os.link(a / "x", b / "x")
+    mount(root / "bound", "--bind", a)
+    arc.ingest(root, content="hash")
+    arc.ingest(root, content="hash", host="client")
+    for other in (a, b, root, root / "bound", f"client:{a}"):
+        assert set(statuses(arc.compare(a, other)).values()) == {"missing"}
+
+
+def test_an_old_record_of_the_same_file_is_no_copy(arc, a, b):
+    arc.ingest(make(b, {"moved": "1", "rewritten": "22"}), content="hash", host="old")
+    a.mkdir()
+    (b / "moved").rename(a / "moved")
+    make(b, {"draft": "22"})
+    (b / "draft").rename(b / "rewritten")
+    arc.ingest(a.parent, content="hash")
+    assert statuses(arc.compare(a, f"old:{b}"))["moved"] == "missing"
+    assert statuses(arc.compare(b, f"old:{b}"))["rewritten"] == "missing"
+
+
+@pytest.mark.parametrize(
+    ("volume", "first_inode"), [("server:/export", 0), ("0a1b-uuid", 0), ("fuse.mergerfs:/pool", 5)]
+)
+def test_one_share_under_two_names_is_not_its_own_backup(arc, volume, first_inode):
+    for host, tree_volume, skip in (("server", "0a1b-uuid", 0), ("client", volume, first_inode)):
+        tree = MemoryTree(tree_volume, {"u": (1, "lab")}, {"lab": 1})
+        for number in range(skip):
+            tree.put(f"/elsewhere/{number}", b"", "u", 1)
+        tree.put(f"/{host}/f", b"data", "u", 1_700_000_000_123_456)
+        ingest(
+            Store(arc.path),
+            f"{host}:/{host}",
+            Options({"content": "hash"}, open_tree=lambda _, tree=tree: tree),
+        )
+    assert not arc.compare("/client", "/server").contained
+    assert not arc.duplicates()
+
+
+@pytest.mark.parametrize(("level_a", "level_b"), [("none", "hash"), ("hash", "none")])
+def test_without_hashes_it_is_unknown(arc, a, b, level_a, level_b):
+    arc.ingest(make(a, {"f": "1", "no such size": "22"}), content=level_a)
+    arc.ingest(make(b, {"f": "1"}), content=level_b)
+    result = arc.compare(a, b)
+    assert statuses(result) == {"f": "unknown", "no such size": "missing"}
+    assert "--content hash" in result.verdict
+
+
+@pytest.mark.parametrize("locked", ["a/d", "a/d/f", "b/d", "b/d/f"])
+def test_what_could_not_be_read_is_unknown(arc, root, a, b, unprivileged, locked):
+    first = arc.ingest(make(root, {"a/d/f": "1", "b/d/f": "1"}), content="hash")
+    (root / locked).chmod(0)
+    second = arc.ingest(root)
+    (root / locked).chmod(0o700)
+    assert (statuses(arc.compare(a, b))["d/f"], arc.compare(a, b).contained) == ("unknown", False)
+    assert arc.compare(a, b, refresh=True).contained
+    assert [arc.compare(a, b, at=scan).contained for scan in (first, second)] == [True, False]
+
+
+def test_a_folder_that_was_never_listed_is_unknown(arc, root, a, b, unprivileged):
+    (make(root, {"a/d/f": "1", "b/g": ""}) / "a/d").chmod(0)
+    arc.ingest(root, content="hash")
+    (a / "d").chmod(0o700)
+    assert statuses(arc.compare(a, b))["d"] == "unknown"
+
+
+def test_a_changing_file_is_unknown(arc, a, b, monkeypatch):
+    arc.ingest(make(b, {"f": "1"}), content="hash")
+    monkeypatch.setattr(LocalFile, "has_changed", lambda _: True)
+    arc.ingest(make(a, {"f": "1"}), content="hash")
+    assert statuses(arc.compare(a, b)) == {"f": "unknown"}
+
+
+def test_refresh_sees_a_deleted_copy_and_names_what_is_out_of_reach(arc, a, b):
+    for side in (a, b):
+        arc.ingest(make(side, {"f": "1", "g": "22"}), content="hash")
+    (b / "f").unlink()
+    assert arc.compare(a, b).contained
+    assert not arc.compare(a, b, refresh=True).contained
+    shutil.rmtree(b)
+    assert "Not refreshed" in arc.compare(a, b, refresh=True).verdict
+
+
+def test_verify_tells_corruption_from_edits_and_compare_heeds_it(arc, a, b, cli):
+    files = {"fine": "1", "rotten": "22", "edited": "333", "gone": "4444"}
+    for side in (a, b):
+        arc.ingest(make(side, files), content="hash")
+    assert "4 ok" in cli("verify", b).out
+    before = (b / "rotten").stat()
+    time.sleep(0.02)
+    make(b, {"rotten": "2!", "edited": "33!"})
+    os.utime(b / "rotten", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (b / "gone").unlink()
+    found = {os.path.basename(row["path"]): row["status"] for row in arc.verify(b)}
+    assert found == {"fine": "ok", "rotten": "corrupt", "edited": "changed", "gone": "missing"}
+    assert str(b / "rotten") in cli("verify", b, status=1).out
+    assert statuses(arc.compare(a, b)) == dict.fromkeys(files, "unknown") | {"fine": "same"}
+
+
+def test_bit_rot_on_a_real_disk_stays_flagged_through_rescans(arc, a, b, mount, tmp_path):
+    image, text = tmp_path / "disk.img", b"the only copy " * 400
+    output_of(system.program("mkfs.ext4"), "-q", image, "8M")
+    for side in (a, mount(b, "-o", "loop", image)):
+        arc.ingest(make(side, {"f": text}), content="hash")
+    output_of("umount", b)
+    with pytest.raises(fsarchive.NotFoundError, match="not mounted"):
+        arc.verify(b)
+    image.write_bytes(image.read_bytes().replace(b"only", b"0nly", 1))
+    mount(b, "-o", "loop", image)
+    assert only(arc.verify(b))["detail"] == "other bytes, with the same size and times"
+    assert statuses(arc.compare(a, b, refresh=True)) == {"f": "unknown"}
