@@ -3,6 +3,8 @@
 import logging
 import os
 from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from fsarchive.archive import Archive
 from fsarchive.errors import (
@@ -25,6 +27,9 @@ from fsarchive.query.compare import Comparison
 from fsarchive.query.result import Result
 from fsarchive.version import __version__
 
+if TYPE_CHECKING:
+    from fsarchive.sorted import merge_join, sorted_union, write_sorted
+
 __all__ = [
     "AccessError",
     "Archive",
@@ -45,10 +50,20 @@ __all__ = [
     "UsageError",
     "__version__",
     "demo",
+    "merge_join",
     "open",
+    "sorted_union",
+    "write_sorted",
 ]
 
 logging.getLogger("fsarchive").addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> object:
+    """These need pyarrow, which would triple the time that a command takes to start."""
+    if name in ("merge_join", "sorted_union", "write_sorted"):
+        return getattr(import_module("fsarchive.sorted"), name)
+    raise AttributeError(f"module 'fsarchive' has no attribute '{name}'")
 
 
 def open(

@@ -37,7 +37,13 @@ class NotStoredError(ArchiveError):
 
 
 class ConfirmationError(ArchiveError):
-    """The step could lose or misrecord data; `yes=True` allows it."""
+    """The step could lose or misrecord data; `yes=True` allows it. `preview` says what it would do."""
+
+    def __init__(self, message: str, preview: str = "") -> None:
+        super().__init__(message)
+        self.preview = preview
+        if preview:
+            self.add_note(preview)
 
 
 class BusyError(ArchiveError):

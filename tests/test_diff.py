@@ -41,8 +41,12 @@ def test_every_kind_of_change(arc, root, content):
     arc.ingest(root)
     by_content = {"e/there": ("moved", "copied", 0)}
     assert changes(arc.diff(root), root) == {
-        "grown": ("modified", None, 1), "mode": ("metadata", None, 0), "gone": ("removed", None, -3),
-        "new": ("moved", "old", 0), "e": ("moved", "d", 0), "e/f": ("moved", "d/f", 0),
+        "grown": ("modified", None, 1),
+        "mode": ("metadata", None, 0),
+        "gone": ("removed", None, -3),
+        "new": ("moved", "old", 0),
+        "e": ("moved", "d", 0),
+        "e/f": ("moved", "d/f", 0),
         "e/added": ("added", None, 0),
         **(
             by_content

@@ -27,7 +27,9 @@ CONTRACT = {
     "versions": f"{ENTRY_COLUMNS} valid_from valid_to",
     "directories": "host path dirs files total_dirs total_files total_size total_allocated complete",
     "scans": "id host root started_at finished_at status added changed removed errors",
-    "sources": "host root", "scan_errors": "host path message", "conf": "host key value",
+    "sources": "host root",
+    "scan_errors": "host path message",
+    "conf": "host key value",
     **dict.fromkeys(("dir_table", "index_table", "data_table"), CELL),
 }
 
@@ -113,7 +115,9 @@ def test_derived_columns(arc, root):
     (root / "run").chmod(0o4751)
     arc.ingest(root)
     assert {row["name"]: (row["ext"], row["hidden"]) for row in arc.ls(root)} == {
-        "a.TAR.GZ": ("gz", False), ".bashrc": (None, True), ".config.yml": ("yml", True),
+        "a.TAR.GZ": ("gz", False),
+        ".bashrc": (None, True),
+        ".config.yml": ("yml", True),
         **dict.fromkeys(("dot.", "v1.0", "run"), (None, False)),
     }
     row = only(arc.stat(root / "run"))

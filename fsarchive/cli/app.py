@@ -98,6 +98,8 @@ def confirmed(step: Callable[[bool], T], yes: bool) -> T:
     try:
         return step(yes)
     except ConfirmationError as error:
+        if error.preview:
+            print(error.preview)
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise
         say(str(error))

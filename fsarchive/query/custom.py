@@ -1,12 +1,13 @@
 """Users' own SQL, over the public views."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 import duckdb
 
-from fsarchive.errors import QueryError
+from fsarchive.errors import QueryError, UsageError
 from fsarchive.query.result import Params, Result
 from fsarchive.store import duck, views
 from fsarchive.store.state import State
@@ -39,6 +40,8 @@ def run(state: State, query: str, params: Params | None, tables: Mapping[str, ob
 
 
 def _one_query(connection: duck.Connection, text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise UsageError("the query is not valid UTF-8; in a name, write such a byte b as chr(1113856 + b)")
     with duck.translated_errors(), connection.cursor() as cursor:
         statements = cursor.extract_statements(text)
     if len(statements) != 1:

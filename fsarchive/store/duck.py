@@ -103,6 +103,12 @@ def _translate(error: duckdb.Error) -> ArchiveError:
         return SystemFailure(message)
     if ours and "Permission denied" in message:
         return AccessError(message)
-    if ours or re.search(r"TProtocolException|(?i:zstd|snappy) decompression", message):
+    if ours or _is_bad_parquet(error):
         return DamagedError(f"{message}. If this result is not older than a day, run `fsarchive check`")
     return QueryError(message)
+
+
+def _is_bad_parquet(error: duckdb.Error) -> bool:
+    """What the decoders throw has no class of DuckDB's own."""
+    in_decoder = re.search("TProtocolException|(?i:zstd|snappy) decompression", str(error))
+    return bool(in_decoder) or (type(error) is duckdb.Error and "read_parquet" in str(error))
