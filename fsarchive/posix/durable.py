@@ -4,22 +4,47 @@ import errno
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 
-def make_folder(folder: Path) -> None:
-    """Make a private folder, and any that are missing above it."""
+class Access(NamedTuple):
+    gid: int
+    mode: int
+
+
+def make_folder(folder: Path, *, inherit: bool = False) -> None:
+    """Make a folder and any that are missing above it: private, or as open to a group as the one above."""
     if not folder.is_dir():
-        make_folder(folder.parent)
+        make_folder(folder.parent, inherit=inherit)
         folder.mkdir(mode=0o700, exist_ok=True)
+        above = folder.parent.stat()
+        if inherit and above.st_mode & 0o070:
+            grant(folder, Access(above.st_gid, 0o700 | above.st_mode & 0o070))
         sync_folder(folder.parent)
 
 
-def create(path: Path) -> BinaryIO:
+def create(path: Path, access: Access | None = None) -> BinaryIO:
+    """By default it is as open to a group as its folder is, which is how a shared archive stays shared."""
     make_folder(path.parent)
-    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+    above = path.parent.stat()
+    if access is None and above.st_mode & 0o060:
+        access = Access(above.st_gid, 0o600 | above.st_mode & 0o060)
+    with ExitStack() as failing:
+        file = failing.enter_context(open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)))
+        if access:
+            grant(file.fileno(), access)
+        failing.pop_all()
+    return file
+
+
+def grant(file: Path | int, access: Access) -> None:
+    """The group first, so that no other group ever has the rights."""
+    if os.stat(file).st_gid != access.gid:
+        os.chown(file, -1, access.gid)
+    with suppress(PermissionError):  # FAT and some shares have one mode for all files
+        os.chmod(file, access.mode)
 
 
 def sync(file: BinaryIO) -> None:

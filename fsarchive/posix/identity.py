@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 from fsarchive import names
+from fsarchive.errors import AccessError, UsageError
 
 
 def host_name() -> str:
@@ -36,3 +37,14 @@ def group_name(gid: int) -> str | None:
         return names.typed(grp.getgrgid(gid).gr_name)
     except KeyError:
         return None
+
+
+def assignable_group(group: str) -> int:
+    """The number of a Unix group to which this user may give files."""
+    try:
+        gid = grp.getgrgid(int(group)).gr_gid if group.isdecimal() else grp.getgrnam(group).gr_gid
+    except (KeyError, ValueError, OverflowError):
+        raise UsageError(f"there is no Unix group '{group}'") from None
+    if os.geteuid() and gid not in (os.getegid(), *os.getgroups()):
+        raise AccessError(f"you are not in the Unix group '{group}', so you cannot give files to it")
+    return gid

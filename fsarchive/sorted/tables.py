@@ -4,7 +4,7 @@ import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from fsarchive.posix import durable
 SOURCE_TABLE = "source_table"
 BATCH = 32_768
 
-Input = str | os.PathLike[str] | pa.Table
+Input: TypeAlias = str | os.PathLike[str] | pa.Table
 KeyNames = str | Sequence[str]
 Position = tuple[tuple[int, Any], ...]  # a row's key, in a form that Python orders as Arrow does
 

@@ -15,7 +15,7 @@ from fsarchive import times
 from fsarchive.errors import NotAnArchiveError, system_errors
 from fsarchive.posix import durable
 from fsarchive.store import duck, views
-from fsarchive.store.catalog import Catalog, Contents, File
+from fsarchive.store.catalog import PUBLIC, Catalog, Contents, File
 from fsarchive.store.folder import Manifest, Snapshot, Store
 from fsarchive.store.state import State
 
@@ -37,7 +37,7 @@ def create_archive(store: Store) -> None:
             raise NotAnArchiveError(f"{store.path} is not an archive, and is not empty; name a new folder")
         with commit_lock(store):
             if not store.manifest_numbers():
-                store.path.chmod(0o700)
+                durable.grant(store.path, durable.Access(store.path.stat().st_gid, 0o700))
                 _publish(store, Manifest(str(uuid4()), 0, times.now()))
 
 
@@ -71,6 +71,7 @@ class Writer:
         self._uncommitted: set[str] = set()
 
     def new_path(self, folder: str, suffix: str) -> str:
+        durable.make_folder(self.store.path / folder, inherit=folder.startswith(f"{PUBLIC}/"))
         path = f"{folder}/{self.lease}-{next(self._numbers)}.{suffix}"
         self._uncommitted.add(path)
         return path

@@ -1,0 +1,190 @@
+"""`python -m benchmarks [PART…]`. Data goes to $BENCH_DIR and stays there; it takes about 15 GB."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import fsarchive
+from benchmarks import data
+from benchmarks.measure import FSARCHIVE, Run, milliseconds, peak, race, require, row, shell, size_of, versus
+
+WORK = Path(os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir(), "fsarchive-bench")).resolve()
+MILLION = 10**6
+
+
+def command(archive: Path, arguments: str) -> str:
+    return f"{FSARCHIVE} -a {archive} {arguments}"
+
+
+def crawl() -> None:
+    require("duc", "du", "ncdu", "gdu", "updatedb", "plocate")
+    tree, archive = data.made(WORK / "million", data.sparse_copies(MILLION)), WORK / "million.fsa"
+    shell(f"du -s {tree}")
+    first, again = (
+        Run(command(archive, f"ingest {tree}"), f"rm -rf {archive}"),
+        Run(command(archive, f"ingest {tree}")),
+    )
+    peers = {
+        "duc index": Run(f"duc index -d {WORK}/duc.db {tree}", f"rm -f {WORK}/duc.db"),
+        "du": Run(f"du -s {tree}"),
+        "ncdu -o": Run(f"ncdu -0 -o {WORK}/ncdu.json {tree}"),
+        "gdu -o": Run(f"gdu -p -o {WORK}/gdu.json {tree}"),
+        "updatedb": Run(
+            f"updatedb -l 0 --prunepaths '' -U {tree} -o {WORK}/plocate.db", f"rm -f {WORK}/plocate.db"
+        ),
+    }
+    race(first, again, *peers.values())
+    for name, peer in peers.items():
+        versus("first ingest, a million entries", first, name, peer, 1.0 if name == "duc index" else None)
+    versus("rescan, nothing changed", again, "first ingest", first, 0.9)
+    fsarchive.open(archive).vacuum(grace="0")
+    row("archive size", f"{size_of(archive) / MILLION:.1f} bytes an entry", size_of(archive) / MILLION, 30)
+    peak("first ingest, a million entries", first, 1)
+    peak("rescan, a million entries", again, 1)
+    listing, bare = (
+        Run(command(archive, f"ls {tree}/copy001/share")),
+        Run(f"{sys.executable} -c 'import duckdb'"),
+    )
+    search, locate = (
+        Run(command(archive, "find 'libz.so*'")),
+        Run(f"plocate -d {WORK}/plocate.db -b 'libz.so*'"),
+    )
+    race(listing, bare, search, locate, rounds=15)
+    versus("`fsarchive ls` as a command", listing, "import duckdb", bare, 2.5)
+    versus("`fsarchive find` as a command", search, "plocate", locate)
+
+
+def latency() -> None:
+    require("gcc", "du")
+    tree, archive = data.made(WORK / "slow", data.sparse_copies(200_000)), WORK / "slow.fsa"
+    shell(f"gcc -O2 -shared -fPIC -o {WORK}/slow_stat.so {Path(__file__).with_name('slow_stat.c')}")
+    preload = f"LD_PRELOAD={WORK}/slow_stat.so"
+    ours, du = (
+        Run(f"{preload} {command(archive, f'ingest {tree}')}", f"rm -rf {archive}"),
+        Run(f"{preload} du -s {tree}"),
+    )
+    race(ours, du, rounds=1)
+    versus("200,000 entries, 0.5 ms added to each stat", ours, "du", du, round(1 / 15, 3))
+
+
+def contents() -> None:
+    require("restic", "borg", "jdupes")
+    tree, archive, out = data.made(WORK / "real", data.real_files), WORK / "real.fsa", WORK / "restored"
+    restic = f"RESTIC_PASSWORD=x RESTIC_CACHE_DIR={WORK}/restic-cache restic -q -r {WORK}/restic"
+    borg = f"BORG_BASE_DIR={WORK}/borg-home borg"
+    ours = Run(command(archive, f"ingest {tree} --content store"), f"rm -rf {archive}")
+    theirs = Run(f"{restic} backup {tree}", f"rm -rf {WORK}/restic {WORK}/restic-cache && {restic} init")
+    borgs = Run(
+        f"{borg} create -C zstd {WORK}/borg::a {tree}",
+        f"rm -rf {WORK}/borg {WORK}/borg-home && {borg} init -e none {WORK}/borg",
+    )
+    race(ours, theirs, borgs)
+    versus(f"`--content store`, {size_of(tree) / 1e9:.1f} GB", ours, "restic", theirs, 0.75)
+    versus("the same", ours, "borg (zstd)", borgs)
+    fsarchive.open(archive).vacuum(grace="0")
+    sizes = [size_of(folder) / 1e6 for folder in (archive, WORK / "restic", WORK / "borg")]
+    row(
+        "its size",
+        "{:.0f} MB; restic {:.0f} MB; borg {:.0f} MB".format(*sizes),
+        sizes[0] / sizes[1],
+        1,
+        "x restic",
+    )
+    peak("`--content store`", ours, 1)
+    for work, most, pair in (
+        ("its rescan, nothing changed", 0.5, (Run(ours.command), Run(theirs.command))),
+        (
+            "`restore`",
+            1.0,
+            (
+                Run(command(archive, f"restore {tree} {out}"), f"rm -rf {out}"),
+                Run(f"{restic} restore latest -t {out}", f"rm -rf {out}"),
+            ),
+        ),
+    ):
+        race(*pair)
+        versus(work, pair[0], "restic", pair[1], most)
+    twins = Run(
+        f"{command(archive, f'ingest {tree} --content duplicates')} && {command(archive, 'duplicates')}",
+        f"rm -rf {archive} {out}",
+    )
+    race(twins, jdupes := Run(f"jdupes -r -q {tree}"))
+    versus("`--content duplicates`, then `duplicates`", twins, "jdupes", jdupes, 1.5)
+
+
+def scale() -> None:
+    firsts = []
+    for millions in (1, 10):
+        archive = WORK / f"synthetic{millions}.fsa"
+        ingest = f"{sys.executable} -m benchmarks.synthetic {archive} {millions * MILLION}"
+        runs = {
+            "first ingest": Run(ingest, f"rm -rf {archive}"),
+            "rescan with 1% changed": Run(f"{ingest} 1"),
+            "diff": Run(command(archive, "diff --format csv")),
+            "compact": Run(f"{FSARCHIVE} compact {archive} --min-count-to-join 1"),
+        }
+        race(*runs.values(), rounds=1)
+        firsts.append(runs["first ingest"])
+        for work, run in runs.items():
+            peak(
+                f"{work}, {millions} million made-up entries ({run.seconds:.1f} s)",
+                run,
+                1 if millions == 1 else 2,
+            )
+    versus("ten times the entries", firsts[1], "a million", firsts[0], 12)
+
+
+def session() -> None:
+    """Needs the archive that `scale` leaves."""
+    arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
+    for work, most, query in (
+        ("`ls`", 20, lambda: arc.ls(folder)),
+        ("`stat`", 20, lambda: arc.stat(f"{folder}/doc")),
+        ("`du`", 20, lambda: arc.du(folder)),
+        ("exact search, a rare name", 40, lambda: arc.find("project077")),
+        ("exact search, a name in half of all copies", 40, lambda: arc.find("stdio.h")),
+        ("prefix search", 40, lambda: arc.find("libz_1eef*")),
+        ("prefix search, hits in all copies", 40, lambda: arc.find("stdlib*")),
+        ("suffix search", 40, lambda: arc.find("*_1eef.so")),
+        ("substring search", 250, lambda: arc.find("z_1eef", contains=True)),
+        ("usage by owner", 250, lambda: arc.report("owners")),
+    ):
+        taken = milliseconds(lambda query=query: query().arrow())
+        row(
+            f"in a session, 10 million entries: {work} ({len(query()):,} rows)",
+            f"{taken:.0f} ms",
+            taken,
+            most,
+            " ms",
+        )
+
+
+def years() -> None:
+    tree, archive = WORK / "changing", WORK / "years.fsa"
+    shell(f"rm -rf {tree} {archive} && cp -r {data.SYSTEM}/include {tree}")
+    arc, taken = fsarchive.open(archive, create=True), []
+    for scan in range(1000):
+        for number in range(20):
+            (tree / f"file{(scan * 7 + number) % 300}").write_text(str(scan))
+        arc.ingest(tree)
+        if scan in (0, 999):
+            taken.append(milliseconds(lambda: fsarchive.open(archive).ls(tree).arrow()))
+    row(
+        "opening and `ls` after 1,000 scans",
+        f"{taken[1]:.0f} ms; after one {taken[0]:.0f} ms",
+        taken[1] / taken[0],
+        2,
+        "x",
+    )
+
+
+PARTS = {part.__name__: part for part in (crawl, latency, contents, scale, session, years)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    WORK.mkdir(parents=True, exist_ok=True)
+    print("| work | median | target: at most | |\n|---|---|---|---|")
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -1,0 +1,60 @@
+"""The benchmarks' data, made from this machine's installed software and kept for later runs."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
+from pathlib import Path
+
+SYSTEM = "/usr"
+REAL_BYTES = 3 * 10**9
+
+
+def made(folder: Path, fill: Callable[[Path], None]) -> Path:
+    done = folder.with_suffix(".done")
+    if not done.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        fill(folder)
+        done.touch()
+    return folder
+
+
+def system_entries(folder: str = SYSTEM) -> Iterator[tuple[str, os.stat_result]]:
+    """Relative paths, each folder before what it holds."""
+    for entry in os.scandir(folder):
+        yield entry.path[len(SYSTEM) + 1 :], entry.stat(follow_symlinks=False)
+        if entry.is_dir(follow_symlinks=False):
+            yield from system_entries(entry.path)
+
+
+def sparse_copies(entries: int) -> Callable[[Path], None]:
+    """Real names, shapes, sizes and mtimes, with no data."""
+
+    def fill(folder: Path) -> None:
+        system = list(system_entries())
+        copies = ((folder / f"copy{n:03}", path, status) for n in count() for path, status in system)
+        for copy, path, status in islice(copies, entries):
+            if stat.S_ISDIR(status.st_mode):
+                (copy / path).mkdir(parents=True)
+            elif stat.S_ISLNK(status.st_mode):
+                (copy / path).symlink_to(os.readlink(Path(SYSTEM, path)))
+            else:
+                with (copy / path).open("wb") as file:
+                    file.truncate(status.st_size)
+                os.utime(copy / path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    return fill
+
+
+def real_files(folder: Path) -> None:
+    def files() -> Iterable[tuple[str, int]]:
+        return ((path, status.st_size) for path, status in system_entries() if stat.S_ISREG(status.st_mode))
+
+    total = 0
+    for path, size in files():
+        if total + size <= REAL_BYTES and os.access(Path(SYSTEM, path), os.R_OK):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(Path(SYSTEM, path), folder / path)
+            total += size

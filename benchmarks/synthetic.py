@@ -1,0 +1,107 @@
+"""Ingests a made-up tree of any size: `python -m benchmarks.synthetic ARCHIVE ENTRIES [EDITION]`.
+
+It is copies of the system's tree, each with its own names, times and owner, listed from memory. So it
+measures all of an ingest but the file system. A later edition changes one file in a hundred.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.data import SYSTEM
+from fsarchive.crawl.local import LocalTree
+from fsarchive.crawl.tree import Listing, Task, Traits
+from fsarchive.crawl.walk import Walk
+from fsarchive.ingest.options import Options
+from fsarchive.ingest.run import ingest
+from fsarchive.store.folder import Store
+from fsarchive.store.writer import create_archive
+
+ROOT = "/big"
+
+
+class Copies:
+    machine = None
+    traits = Traits(folder_times=False)
+
+    def __init__(self, entries: int, edition: int) -> None:
+        local = LocalTree()
+
+        def subfolders(listing: Listing) -> list[Task]:
+            rows = (
+                listing.entries.filter(pc.field("kind") == "dir")
+                .select(["parent", "name", "inode"])
+                .to_pylist()
+            )
+            return [Task(f"{row['parent']}/{row['name']}", row["inode"]) for row in rows]
+
+        rows = pa.concat_tables(listing.entries for listing in Walk(local, [Task(SYSTEM)], subfolders, 1))
+        self._system = rows.sort_by([("parent", "ascending"), ("name", "ascending")]).combine_chunks()
+        self._top, self._edition = local.stat(SYSTEM).entries, edition
+        self._copies = -(-entries // len(rows))
+
+    def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
+        return {ROOT: "synthetic"}
+
+    def pseudo_mounts(self) -> set[str]:
+        return set()
+
+    def stat(self, path: str) -> Listing:
+        return Listing(_with(self._top, name=pa.array([ROOT[1:]])))
+
+    def list(self, tasks: Sequence[Task]) -> Listing:
+        """A whole copy at a time; its folders are then empty when their turn comes."""
+        for task in tasks:
+            if task.folder == ROOT:
+                number = int(task.rest or b"0")
+                more = [Task(ROOT, rest=b"%d" % (number + 1))] * (number + 1 < self._copies)
+                return Listing(self._copy(number), more)
+        return Listing(self._system[:0])
+
+    def _copy(self, number: int) -> pa.Table:
+        rows, random = self._system, np.random.default_rng(number)
+        folder, is_dir = f"{ROOT}/project{number:03}", pc.equal(rows["kind"], "dir")
+        # Every other file name gets a tag before its first dot, so that names differ between the copies.
+        tagged = pc.replace_substring_regex(
+            rows["name"], r"^([^.]*)", rf"\1_{number * 7919 % 46656:x}", max_replacements=1
+        )
+        keep_name = pc.or_(is_dir, pa.array(random.random(len(rows)) < 0.5))
+        edited = self._edition * ((np.arange(len(rows)) + number) % 100 == 0)
+        later = pa.array(
+            random.integers(0, 10**9, len(rows)).cumsum() // 10**4 + edited * 10**9, pa.duration("us")
+        )
+        rows = _with(
+            rows,
+            parent=pc.utf8_replace_slice(rows["parent"], 0, len(SYSTEM), folder),
+            name=pc.if_else(keep_name, rows["name"], tagged),
+            size=pc.add(rows["size"], pa.array(random.integers(0, 64, len(rows)) + edited)),
+            inode=pc.add(rows["inode"], pa.scalar(number << 32, pa.uint64())),
+            mtime=pc.add(rows["mtime"], later),
+            ctime=pc.add(rows["ctime"], later),
+            atime=pc.add(rows["mtime"], later),
+            uid=pa.repeat(1000 + number % 40, len(rows)),
+            owner=pa.repeat(f"user{number % 40}", len(rows)),
+        )
+        return pa.concat_tables(
+            [_with(self._top, parent=pa.array([ROOT]), name=pa.array([folder[len(ROOT) + 1 :]])), rows]
+        )
+
+    def folder(self, path: str) -> NoReturn:
+        raise TypeError("a made-up tree has no contents")
+
+    describe = folder
+
+
+def _with(rows: pa.Table, **columns: pa.Array) -> pa.Table:
+    return pa.table({name: columns.get(name, rows[name]) for name in rows.column_names}, schema=rows.schema)
+
+
+if __name__ == "__main__":
+    store, tree = Store(Path(sys.argv[1])), Copies(int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 0)
+    create_archive(store)
+    print(ingest(store, f"bench:{ROOT}", Options(open_tree=lambda _: tree)))

@@ -1,0 +1,36 @@
+"""Opening an archive's unlabelled part to a Unix group. Files written later take after their folders."""
+
+import os
+from pathlib import Path
+
+from fsarchive.errors import system_errors
+from fsarchive.posix import durable, identity
+from fsarchive.store.catalog import PUBLIC
+from fsarchive.store.claims import claim
+from fsarchive.store.folder import Store
+from fsarchive.store.vacuum import vacuum_if_due
+from fsarchive.store.writer import commit_lock
+
+# Working files, and those of secured columns, which have a group of their own.
+_NEVER_SHARED = ("work", "secured")
+
+
+def share(store: Store, group: str | None) -> None:
+    """With no group, the archive becomes private again."""
+    gid = store.path.stat().st_gid if group is None else identity.assignable_group(group)
+    for_folders, for_files = (
+        durable.Access(gid, mode & 0o700 if group is None else mode) for mode in (0o750, 0o640)
+    )
+    with system_errors(f"share {store.path}"), claim(store, None):
+        vacuum_if_due(store)  # an interrupted relabelling may have left files that must not be opened
+        with commit_lock(store):
+            durable.make_folder(store.path / PUBLIC)
+            for top in ("manifests", PUBLIC):
+                for folder, subfolders, files in os.walk(store.path / top):
+                    subfolders[:] = [name for name in subfolders if name != "work"]
+                    durable.grant(Path(folder), for_folders)
+                    for path in (Path(folder, name) for name in files if Path(folder).name != "secured"):
+                        if not path.is_symlink():
+                            durable.grant(path, for_files)
+            durable.grant(store.path / "views.sql", for_files)
+            durable.grant(store.path, for_folders)
