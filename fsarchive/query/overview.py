@@ -1,13 +1,18 @@
 """An archive at a glance."""
 
-from fsarchive import sql
+import html
+
+from fsarchive import names, sql
+from fsarchive.query.listing import INCOMPLETE
 from fsarchive.query.result import Result
 from fsarchive.store import spans, views
 from fsarchive.store.state import State
+from fsarchive.units import counted, format_size
 
-_EMPTY = (
+EMPTY = (
     'Nothing here yet. Scan a folder with `fsarchive ingest FOLDER`, or in Python with arc.ingest("FOLDER").'
 )
+_NEXT = (".browse()", ".du()", '.find("*.csv")', ".diff()", '.sql("from files")')
 
 
 def sources(state: State) -> Result:
@@ -15,4 +20,31 @@ def sources(state: State) -> Result:
     roots = [f"from {state.narrowed(s.__eq__).totals(spans.only(s.root))}" for s in state.sources]
     totals = sql.union(roots or [f"from {state.totals()}"], {})
     query = sql.render("query/overview", sources=views.sources(state), totals=totals, scans=state.scans())
-    return Result.of(state, query, explain=lambda _: "" if state.sources else _EMPTY)
+
+    def explain(result: Result) -> str:
+        return (
+            EMPTY
+            if not state.sources
+            else INCOMPLETE
+            if result.then("from result where not complete")
+            else ""
+        )
+
+    return Result.of(state, query, explain=explain)
+
+
+def as_html(state: State) -> str:
+    """What a notebook shows for an archive: its totals, its sources, and what to try next."""
+    title = f"<b>{html.escape(names.printable(state.store.path.name))}</b>"
+    if not state.sources:
+        return f'<p class="tex2jax_ignore mathjax_ignore">{title}: {html.escape(EMPTY)}</p>'
+    listed = sources(state)
+    [(size, files, complete)] = listed.then(
+        "select coalesce(sum(total_size), 0), coalesce(sum(total_files), 0), bool_and(complete) from result"
+    ).rows()
+    totals = f"{format_size(size)} in {counted(files, 'file')} on {counted(len(state.hosts), 'host')}"
+    calls = ", ".join(f"<code>{html.escape(call)}</code>" for call in _NEXT)
+    return (
+        f'<p class="tex2jax_ignore mathjax_ignore">{title}: {totals}{"" if complete else " (incomplete)"}</p>'
+        f"{listed._repr_html_()}<p><small>Try {calls}.</small></p>"
+    )

@@ -1,0 +1,165 @@
+"""The lists that a browser pages through. Each is also a whole Result, for Python and for downloads."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fsarchive import names, sql
+from fsarchive.query import diff, find
+from fsarchive.query.browse_view import View
+from fsarchive.query.listing import INCOMPLETE
+from fsarchive.query.result import Result
+from fsarchive.store import spans
+from fsarchive.store.spans import Span
+from fsarchive.store.state import State
+from fsarchive.times import LATEST
+
+PAGE_ROWS = 100
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Listing:
+    state: State
+    parts: tuple[str, ...]  # selects with the same columns
+    order: str
+    shown: tuple[str, ...]
+    note: Callable[[], str] = str
+    folder: Row | None = None  # the totals of what is listed
+    count: Callable[[], int] | None = None  # a quicker way than counting the rows
+
+    def result(self) -> Result:
+        query = f"from {sql.union(self.parts, {})} order by {self.order}"
+        return Result.of(self.state, query, shown=self.shown, explain=lambda _: self.note())
+
+    def page(self, offset: int) -> Row:
+        # Cutting each part short first lets DuckDB skip most of a huge folder.
+        heads = (f"(from ({part}) order by {self.order} limit {offset + PAGE_ROWS})" for part in self.parts)
+        rows = records(
+            self.state, f"from {sql.union(heads, {})} order by {self.order} limit {PAGE_ROWS} offset {offset}"
+        )
+        is_last = len(rows) < PAGE_ROWS and (rows or not offset)
+        count = offset + len(rows) if is_last else (self.count or self._count_rows)()
+        return {"rows": rows, "count": count, "folder": self.folder, "note": self.note()}
+
+    def _count_rows(self) -> int:
+        return int(self.state.fetch(f"select count(*) from {sql.union(self.parts, {})}")[0][0])
+
+
+def records(state: State, query: str) -> list[Row]:
+    return [row for (row,) in state.fetch(f"select _row from ({query}) _row")]
+
+
+def children(view: View) -> Listing:
+    """A folder's entries, or the hosts. When comparing, those whose totals changed."""
+    state, place = view.state, view.place
+    span = spans.children(place.path) if place.host else spans.only("/")
+    own = records(state, f"from {state.directories(spans.only(place.path))}")
+    shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if place.host else "host")
+    if view.since is None:
+        if place.host and not own:
+            raise view.missing()
+        folder = _summed(own)
+        return Listing(
+            state,
+            entries(view, span),
+            _order(view, "-size"),
+            shown,
+            lambda: "" if folder["complete"] else INCOMPLETE,
+            folder,
+            (lambda: own[0]["dirs"] + own[0]["files"]) if place.host else None,
+        )
+    before = records(state, f"from {state.as_of(view.since).directories(spans.only(place.path))}")
+    if place.host and not own and not before:
+        raise view.missing()
+    folder, old = _summed(own), _summed(before)
+    folder["size_delta"] = (folder[view.size_column] or 0) - (old[view.size_column] or 0)
+    folder["complete"] &= old["complete"]
+    notes = "\n".join(filter(None, (late_sources(view), "" if folder["complete"] else INCOMPLETE)))
+    order = _order(view, "", {"change": "size_delta", "": "-abs(size_delta)"})
+    return Listing(state, entries(view, span), order, ("trend", "size_delta", *shown), lambda: notes, folder)
+
+
+def hits(view: View) -> Listing:
+    """A bare word matches any part of a name, in any case; with a wildcard it is a pattern, as in `find`."""
+    state = view.state if view.search else view.state.narrowed(lambda _: False)
+    pattern = find.Pattern(view.search or "*", contains=not set(view.search) & set("*?"))
+    found = f"({find.find(state, pattern, view.place, find.Filters()).query})"
+    totals = f"(from {state.directories(view.place.span)} where {pattern.condition()})"
+    parts = (_files(found), sql.render("query/browse_folders", entries=found, directories=totals))
+    shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
+    return Listing(state, parts, _order(view, "-size"), shown)
+
+
+def changes(view: View) -> Listing:
+    """Path by path, as `diff` tells them."""
+    found = diff.diff(view.everywhere, view.place, view.since, view.state.at)
+    columns = {"name": "name_of(path)", "size": "size", "change": "size_delta", "": "-abs(size_delta)"}
+    order = _order(view, "", columns | {"files": None, "dirs": None})
+    return Listing(view.state, (found.query,), order, tuple(found.shown), lambda: late_sources(view))
+
+
+def entries(view: View, span: Span) -> tuple[str, str]:
+    """Selects of the files and of the folders in a span, each with its totals."""
+    state = view.state
+    if view.since is None:
+        return _files(state.entries(span)), _folders(state, span)
+    before = state.as_of(view.since)
+    # A version that holds at both times cannot differ, so only the others are joined.
+    begun = f"(from {state.entries(span)} where valid_from > {sql.timestamp(view.since)})"
+    ended = f"(from {before.entries(span)} where valid_to <= {sql.timestamp(state.at or LATEST)})"
+
+    def compared(new: str, old: str) -> str:
+        return sql.render("query/browse_compared", new=new, old=old, size=view.size_column)
+
+    return compared(_files(begun), _files(ended)), compared(_folders(state, span), _folders(before, span))
+
+
+def late_sources(view: View) -> str:
+    """What was first scanned during a comparison looks like growth, and is not."""
+    if view.since is None:
+        return ""
+    state = view.state.narrowed(lambda source: view.place.span.reaches(source.root))
+    firsts = f"select source from {state.scans()} where status in ('ok', 'partial') group by source"
+    late = {
+        source for (source,) in state.fetch(f"{firsts} having min(scanned_at) > {sql.timestamp(view.since)}")
+    }
+    roots = [names.printable(f"{s.host}:{s.root}") for s in state.sources if s.id in late]
+    listed = ", ".join(roots[:3]) + " and more" * (len(roots) > 3)
+    return f"First scanned in this period, so all of it counts as new: {listed}." if roots else ""
+
+
+def _files(rows: str) -> str:
+    return sql.render("query/browse_files", entries=rows)
+
+
+def _folders(state: State, span: Span) -> str:
+    return sql.render(
+        "query/browse_folders", entries=state.entries(span), directories=state.directories(span)
+    )
+
+
+def _summed(folders: list[Row]) -> Row:
+    """One row for a folder on several hosts. A sum of which a part is unknown is unknown."""
+    columns = {
+        key: [row[key] for row in folders]
+        for key in ("total_size", "total_allocated", "total_files", "total_dirs")
+    }
+    sums: Row = {key: None if None in values else sum(values) for key, values in columns.items()}
+    return sums | {"complete": all(row["complete"] for row in folders)}
+
+
+def _order(view: View, default: str, special: Mapping[str, str | None] | None = None) -> str:
+    """The view's sort, if this list has that column."""
+    columns = {
+        "name": "lower(case when path = '/' then host else name end)",
+        "path": "host || path",
+        "size": view.size_column,
+        "files": "total_files",
+        "dirs": "total_dirs",
+        "mtime": "mtime",
+        "owner": "owner",
+        **(special or {}),
+    }
+    sort = view.sort if columns.get(view.sort.lstrip("-")) else default
+    return f"{columns[sort.lstrip('-')]}{' desc' * sort.startswith('-')} nulls last, host, path, kind"

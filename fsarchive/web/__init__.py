@@ -1,0 +1,1 @@
+"""`fsarchive serve`: the widgets' front end as a read-only web page."""

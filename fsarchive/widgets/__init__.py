@@ -1,0 +1,1 @@
+"""The notebook widgets, and the front end that they share with the web page."""

@@ -1,0 +1,69 @@
+// Puts the panels of one widget, or of the page, together.
+
+import { Client } from "./client.js";
+import { Palette } from "./colours.js";
+import { countsPanel } from "./counts.js";
+import { Details } from "./details.js";
+import { fill, h, keys, switcher } from "./dom.js";
+import { Lists } from "./lists.js";
+import { breadcrumbs, scanPicker, searchBox } from "./toolbar.js";
+import { Treemap } from "./treemap.js";
+
+const RECHECK_AFTER = 3000;
+
+export const BROWSER = { panes: ["tree", "search", "changes", "duplicates"], panels: ["treemap", "details"] };
+
+/**
+ * `panes` are the lists on offer and `panels` what stands beside them. `start` is the answer to that request.
+ * `send(request, params)` promises an answer; `download(name, params)` saves a file, where that can be done.
+ */
+export function mount(parent, { view, send, download, start, panes, panels }) {
+  const client = new Client(send, view);
+  const context = { view, client, download, start, palette: new Palette(view) };
+  const lists = panes.length ? new Lists(context, panes) : null;
+  const search = panes.includes("search") ? searchBox(context, () => lists.focus()) : null;
+  const makers = {
+    treemap: () => new Treemap(context).element,
+    counts: () => countsPanel(context),
+    details: () => new Details(context, { canReveal: panes.includes("tree") }).element,
+  };
+  const measure = switcher(view, "measure", "Measure", { size: "Size", allocated: "On disk" });
+  const scans = scanPicker(context, { mustCompare: panes.includes("changes") && !search });
+  const shortcuts = keys({
+    Backspace: () => view.leave(),
+    "/": () => {
+      search?.focus();
+      search?.select();
+    },
+    Escape: () => view.set(view.get("search") ? { search: "", pane: "tree" } : { selection: "" }),
+  });
+
+  // A scan may have finished while the user was away. Any answer tells, by its stamp.
+  let checked = Date.now();
+  const recheck = () => {
+    if (Date.now() - checked < RECHECK_AFTER) return;
+    checked = Date.now();
+    client.ask("start", {}).catch(() => view.set({ stamp: `failed at ${checked}` }));
+  };
+
+  const app = h(
+    "div.app",
+    {
+      "data-lm-suppress-shortcuts": true,
+      "data-panels": [...(lists ? ["lists"] : []), ...panels].join(" "),
+      onkeydown: (event) => event.target.matches("input, select") || shortcuts(event),
+      onpointerenter: recheck,
+      onfocusin: recheck,
+    },
+    h("div.toolbar", {}, breadcrumbs(context), search, scans, measure),
+    h(
+      "div.panels",
+      {},
+      lists?.element,
+      panels.map((name) => makers[name]()),
+    ),
+  );
+  // JupyterLab would typeset whatever stands between two dollar signs.
+  app.classList.add("mathjax_ignore", "tex2jax_ignore");
+  fill(parent, app);
+}

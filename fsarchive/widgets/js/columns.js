@@ -1,0 +1,181 @@
+// The columns of each list. `from` is the width at which one appears; one whose `field` is null throughout does not.
+
+import { h } from "./dom.js";
+import {
+  exactSize,
+  formatCount,
+  formatDate,
+  formatShare,
+  formatSize,
+  formatTime,
+  printable,
+  signed,
+} from "./format.js";
+import { nameOf, parentOf, relativeTo } from "./places.js";
+
+export const INCOMPLETE = "Incomplete: some paths beneath could not be read";
+
+export function incompleteMark(complete) {
+  return (
+    complete === false && h("span.warning", { title: INCOMPLETE, role: "img", "aria-label": INCOMPLETE }, "!")
+  );
+}
+
+export function sizeText(bytes) {
+  return h("span", { title: exactSize(bytes) }, formatSize(bytes));
+}
+
+export function deltaText(bytes) {
+  return h(bytes > 0 ? "span.grew" : "span.shrank", { title: exactSize(bytes) }, signed(bytes, formatSize));
+}
+
+export function bar(share, colour) {
+  return h(
+    "span.bar",
+    {},
+    h("span", { style: { width: `${Math.min(1, share) * 100}%`, background: colour } }),
+  );
+}
+
+function icon({ kind, path }) {
+  return h("span.icon", { "data-kind": path === "/" ? "host" : (kind ?? "file") });
+}
+
+function tag(text) {
+  return text && h("span.tag", { "data-tag": text }, text);
+}
+
+const NAME = {
+  label: "Name",
+  sort: "name",
+  width: "minmax(0, 1fr)",
+  draw: ({ row, place }) => [
+    h("span.twisty"),
+    icon(row),
+    h("span.name", { title: printable(place) }, nameOf(place)),
+    tag(["new", "gone"].includes(row.trend) && row.trend),
+  ],
+};
+
+function pathColumn(root, sort) {
+  const draw = ({ row, place }) => [
+    icon(row),
+    h("span.name", { title: printable(place) }, nameOf(place)),
+    h(
+      "span.where",
+      { title: printable(place) },
+      h("bdi", {}, place === root ? "" : relativeTo(root, parentOf(place))),
+    ),
+  ];
+  return { label: "Name", sort, width: "minmax(0, 1fr)", draw };
+}
+
+function sizeColumn(field, label = "Size") {
+  const draw = ({ row }) => [incompleteMark(row.complete), sizeText(row[field])];
+  return { label, sort: "-size", width: "92px", numeric: true, draw };
+}
+
+function shareColumn(field) {
+  const draw = ({ row, branch }) => {
+    const share = row[field] / branch.folder[field];
+    return (
+      row[field] != null &&
+      share >= 0 && [bar(share, "var(--fsa-accent)"), h("span.share", {}, formatShare(share))]
+    );
+  };
+  return { label: "Share", width: "104px", from: 400, draw };
+}
+
+function countColumn(label, sort, field, from) {
+  return {
+    label,
+    sort,
+    field,
+    from,
+    width: "76px",
+    numeric: true,
+    draw: ({ row }) => formatCount(row[field]),
+  };
+}
+
+const CHANGE = {
+  label: "Change",
+  sort: "-change",
+  width: "92px",
+  numeric: true,
+  draw: ({ row }) => deltaText(row.size_delta),
+};
+
+const CHANGE_BAR = {
+  label: "",
+  width: "72px",
+  from: 420,
+  draw: ({ row, branch }) => {
+    branch.largest ??= Math.max(1, ...branch.rows.map((other) => Math.abs(other.size_delta)));
+    return bar(
+      Math.abs(row.size_delta) / branch.largest,
+      `var(--fsa-${row.size_delta > 0 ? "grew" : "shrank"})`,
+    );
+  },
+};
+
+const FILES_CHANGE = {
+  label: "± Files",
+  width: "72px",
+  from: 500,
+  numeric: true,
+  draw: ({ row }) => signed(row.files_delta, formatCount),
+};
+
+const MODIFIED = {
+  label: "Modified",
+  sort: "-mtime",
+  field: "mtime",
+  width: "92px",
+  from: 540,
+  numeric: true,
+  draw: ({ row }) => h("span.quiet", { title: formatTime(row.mtime) }, formatDate(row.mtime)),
+};
+
+const OWNER = {
+  label: "Owner",
+  sort: "owner",
+  field: "owner",
+  width: "76px",
+  from: 610,
+  draw: ({ row }) => h("span.name.quiet", { title: printable(row.owner) }, printable(row.owner)),
+};
+
+const WHAT_CHANGED = {
+  label: "What",
+  width: "84px",
+  draw: ({ row }) => h("span", { title: row.old_path && `from ${printable(row.old_path)}` }, tag(row.change)),
+};
+
+const KEEP = { label: "Copy", width: "64px", draw: ({ row }) => tag(row.keep ? "keep" : "extra") };
+const GROUP = { label: "Group", width: "56px", numeric: true, draw: ({ row }) => formatCount(row.group) };
+const RECLAIMABLE = {
+  label: "Reclaimable",
+  width: "92px",
+  from: 440,
+  numeric: true,
+  draw: ({ row }) => sizeText(row.reclaimable || null),
+};
+
+/** A list's columns, and the order it has when the user has chosen none of them. */
+export function columnsOf(pane, { path, since, measure }) {
+  const field = `total_${measure}`;
+  const size = sizeColumn(field, measure === "size" ? "Size" : "On disk");
+  const counts = [
+    countColumn("Files", "-files", "total_files", 470),
+    countColumn("Folders", "-dirs", "total_dirs", 700),
+  ];
+  if (pane === "search")
+    return { natural: "-size", columns: [pathColumn(path, "name"), size, MODIFIED, OWNER] };
+  if (pane === "changes")
+    return { columns: [WHAT_CHANGED, pathColumn(path, "path"), CHANGE, { ...OWNER, from: 540 }] };
+  if (pane === "duplicates")
+    return { columns: [GROUP, KEEP, pathColumn(path), { ...sizeColumn("size"), sort: null }, RECLAIMABLE] };
+  if (since) return { columns: [NAME, CHANGE_BAR, CHANGE, size, FILES_CHANGE, OWNER] };
+  return { natural: "-size", columns: [NAME, shareColumn(field), size, ...counts, MODIFIED, OWNER] };
+}

@@ -1,0 +1,52 @@
+// A folder's recursive counts, and its files by type, age or owner.
+
+import { Loader } from "./client.js";
+import { colourOf, colourSwitcher } from "./colours.js";
+import { bar, incompleteMark, sizeText } from "./columns.js";
+import { fill, h } from "./dom.js";
+import { counted, formatCount, printable } from "./format.js";
+
+export const COUNTED_BY = ["at", "since", "measure", "colour"];
+const LISTED_CLASSES = 100;
+
+export function countsPanel({ view, client, palette }) {
+  const content = h("div.content.scrolls");
+  const loader = new Loader(content);
+  view.watch(["path", "stamp", ...COUNTED_BY], () => {
+    const params = { place: view.get("path"), ...view.pick(COUNTED_BY) };
+    loader.run(
+      () => client.ask("counts", params),
+      ({ folder, rows }) => fill(content, figures(folder), breakdown(rows, palette)),
+    );
+  });
+  return h("section.panel.counts", {}, h("header", {}, h("h3", {}, "Counts"), colourSwitcher(view)), content);
+}
+
+function figures(folder) {
+  const figure = (label, value) =>
+    h("div.figure", {}, h("b", {}, incompleteMark(folder.complete), value), label);
+  return h(
+    "div.figures",
+    {},
+    figure("in size", sizeText(folder.total_size)),
+    folder.total_allocated != null && figure("on disk", sizeText(folder.total_allocated)),
+    figure("files", formatCount(folder.total_files)),
+    figure("folders", formatCount(folder.total_dirs)),
+  );
+}
+
+export function breakdown(rows, palette) {
+  const scheme = palette.scheme(rows.map((row) => row.class));
+  const total = rows.reduce((sum, row) => sum + row.size, 0);
+  const line = ({ class: name, files, size }) => [
+    h("span.name", { title: printable(name) }, printable(name)),
+    bar(total && size / total, colourOf(scheme, name)),
+    h("span.number", {}, sizeText(size)),
+    h("span.number.quiet", {}, counted(files, "file")),
+  ];
+  const more = rows.length - LISTED_CLASSES;
+  return [
+    h("div.breakdown", {}, rows.slice(0, LISTED_CLASSES).map(line)),
+    more > 0 && h("p.quiet", {}, `and ${formatCount(more)} more`),
+  ];
+}

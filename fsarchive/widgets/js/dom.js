@@ -1,0 +1,54 @@
+// Building elements. Text is only ever added as text nodes, so a name cannot become markup.
+
+/** `h("div.row.big", { title }, ...children)`. Classes get the prefix `fsa-`; `on…` keys are listeners. */
+export function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes.map((name) => `fsa-${name}`));
+  for (const [key, value] of Object.entries(properties)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
+    else if (value != null) element.setAttribute(key, value);
+  }
+  return fill(element, ...children);
+}
+
+/** Replaces the children. Those that are null, false or "" are left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+export function button(label, onclick, properties = {}) {
+  return h("button.button", { type: "button", onclick, ...properties }, label);
+}
+
+export function message(text) {
+  return h("div.message", {}, text);
+}
+
+export function failure(error) {
+  return h("div.message.error", { role: "alert" }, error.message);
+}
+
+/** A keydown listener that keeps the keys it handles from the notebook. */
+export function keys(actions) {
+  return (event) => {
+    const action = actions[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  };
+}
+
+/** A row of buttons that choose one value of the view. */
+export function switcher(view, key, label, options) {
+  const buttons = Object.entries(options).map(([value, text]) =>
+    button(text, () => view.set({ [key]: value }), { value }),
+  );
+  view.watch([key], () => {
+    for (const each of buttons) each.setAttribute("aria-pressed", each.value === view.get(key));
+  });
+  return h("div.switcher", { role: "group", "aria-label": label }, buttons);
+}

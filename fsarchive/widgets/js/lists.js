@@ -1,0 +1,207 @@
+// The panel that shows the tree, the search results, the changes or the duplicates.
+
+import { Loader } from "./client.js";
+import { columnsOf, deltaText, incompleteMark, sizeText } from "./columns.js";
+import { button, failure, fill, h, message } from "./dom.js";
+import { counted, formatCount, printable } from "./format.js";
+import { Grid } from "./grid.js";
+import { Outline } from "./outline.js";
+import { placeOf, trail } from "./places.js";
+
+const TITLES = { tree: "Folders", search: "Results", changes: "Changes", duplicates: "Duplicates" };
+const NOTHING = {
+  tree: "This folder is empty.",
+  search: "Nothing here matches.",
+  changes: "Nothing changed here.",
+  duplicates: "No duplicates are known here.",
+};
+const ASKED = ["at", "since", "search", "sort", "measure"];
+const FEW_ROWS = 4;
+
+export class Lists {
+  #context;
+  #panes;
+  #outline = null;
+  #open = new Set();
+  #shown = {};
+  #wantsCursor = false;
+  #tabs = h("div.tabs", { role: "tablist" });
+  #summary = h("div.summary", { role: "status" });
+  #notice = h("div.notice");
+  #foot = h("div.foot");
+  #grid = new Grid({
+    select: ({ place }) => this.#context.view.set({ selection: place }),
+    sort: (sort) => this.#context.view.set({ sort }),
+    activate: (line) => this.#activate(line),
+    toggle: (line) => this.#toggle(line),
+    more: ({ branch }) => this.#update(this.#outline.more(branch)),
+  });
+  #content = h("div.content", {}, this.#grid.element, this.#notice, this.#foot);
+  #loader = new Loader(this.#content, (error) => this.#fail(error));
+
+  constructor(context, panes) {
+    [this.#context, this.#panes] = [context, panes];
+    this.element = h("section.panel.lists", {}, h("header", {}, this.#tabs, this.#summary), this.#content);
+    context.view.watch(["path", "pane", "stamp", ...ASKED], () => this.#reload());
+    context.view.watch(["selection"], () => this.#follow());
+  }
+
+  /** Takes the keyboard. The cursor waits for rows that are on their way. */
+  focus() {
+    this.#wantsCursor = !this.#outline && this.#pane !== "tree";
+    this.#grid.element.focus();
+    if (this.#outline) this.#grid.ensureCursor();
+  }
+
+  get #offered() {
+    const { search, since } = this.#context.view.pick(["search", "since"]);
+    const offered = this.#panes.filter((pane) => ({ search, changes: since })[pane] !== "");
+    return offered.length ? offered : this.#panes;
+  }
+
+  get #pane() {
+    const pane = this.#context.view.get("pane");
+    return this.#offered.includes(pane) ? pane : this.#offered[0];
+  }
+
+  #reload() {
+    const { view, client } = this.#context;
+    const [pane, path, asked] = [this.#pane, view.get("path"), view.pick(ASKED)];
+    const ask = (request, params) => client.askFirst(request, { ...asked, ...params });
+    const outline = new Outline(ask, pane, path, pane === "tree" ? this.#open : null);
+    this.#outline = null;
+    this.#drawTabs();
+    const load = async () => {
+      await outline.load();
+      if (outline.top.error) throw outline.top.error;
+      if (outline.open) await this.#unfold(outline);
+    };
+    this.#loader.run(load, () => {
+      const moved = ["path", "pane", "sort", "search"].some(
+        (key) => this.#shown[key] !== { ...asked, path, pane }[key],
+      );
+      if (moved) this.#grid.element.scrollTop = 0;
+      [this.#outline, this.#shown] = [outline, { ...asked, path, pane }];
+      this.#draw();
+      // The selection may have moved while this was loading.
+      this.#follow();
+      if (this.#wantsCursor && this.#content.matches(":focus-within")) this.#grid.ensureCursor();
+      this.#wantsCursor = false;
+    });
+  }
+
+  /** Opens the way to the selection; or, on a first screen of very few rows, the first of them. */
+  async #unfold(outline) {
+    const [selection, [first], isFirstScreen] = [
+      this.#context.view.get("selection"),
+      outline.top.rows,
+      !this.#shown.pane,
+    ];
+    if (selection) return outline.reveal(selection);
+    if (isFirstScreen && outline.top.count <= FEW_ROWS && first?.kind === "dir") {
+      this.#open.add(placeOf(first));
+      await outline.load(placeOf(first));
+    }
+  }
+
+  async #follow() {
+    const { view } = this.#context;
+    const [outline, selection] = [this.#outline, view.get("selection")];
+    this.#grid.point(selection);
+    if (!outline?.open || !selection || outline.lines().some((line) => line.place === selection)) return;
+    await this.#update(outline.reveal(selection));
+    this.#grid.point(view.get("selection"));
+  }
+
+  #activate({ row, place }) {
+    const { view } = this.#context;
+    if (this.#pane !== "tree" && this.#panes.includes("tree")) view.reveal(place);
+    else if (row.kind === "dir") view.enter(place);
+  }
+
+  #toggle({ place, expanded }) {
+    if (expanded == null || !this.#outline) return;
+    if (expanded) this.#open.delete(place);
+    else this.#open.add(place);
+    this.#update(this.#outline.load(place));
+  }
+
+  /** Draws before and after some more of the outline loads. */
+  async #update(loading) {
+    const outline = this.#outline;
+    this.#draw();
+    try {
+      await loading;
+      if (outline === this.#outline) this.#draw();
+    } catch (error) {
+      if (outline === this.#outline) this.#fail(error);
+    }
+  }
+
+  #draw() {
+    if (!this.#outline) return;
+    const [{ top }, { pane, sort }] = [this.#outline, this.#shown];
+    const { columns, natural = "" } = columnsOf(pane, this.#shown);
+    const isChosen =
+      sort && columns.some((column) => column.sort?.replace("-", "") === sort.replace("-", ""));
+    this.#grid.element.setAttribute("aria-label", TITLES[pane]);
+    this.#grid.show(this.#outline.lines(), columns, isChosen ? sort : natural);
+    fill(this.#notice, !top.count && this.#whyEmpty());
+    fill(this.#summary, this.#totals(top));
+    fill(this.#foot, top.note && h("div.note", {}, top.note), top.count > 0 && this.#downloads());
+  }
+
+  #fail(error) {
+    this.#outline = null;
+    this.#grid.show([], [], "");
+    fill(this.#summary);
+    fill(this.#foot);
+    fill(this.#notice, failure(error));
+  }
+
+  #drawTabs() {
+    const tab = (pane) =>
+      button(TITLES[pane], () => this.#context.view.set({ pane }), {
+        role: "tab",
+        "aria-selected": pane === this.#pane,
+      });
+    const hadFocus = this.#tabs.matches(":focus-within");
+    fill(this.#tabs, this.#offered.map(tab));
+    if (hadFocus) this.#tabs.querySelector("[aria-selected=true]").focus();
+  }
+
+  #totals({ folder, rows, count }) {
+    const { pane, measure } = this.#shown;
+    if (pane !== "tree") return count > 0 && `${formatCount(rows.length)} of ${formatCount(count)}`;
+    return [
+      incompleteMark(folder.complete),
+      folder.size_delta ? deltaText(folder.size_delta) : null,
+      h("b", {}, sizeText(folder[`total_${measure}`])),
+      h("span", {}, `${counted(folder.total_files, "file")}, ${counted(folder.total_dirs, "folder")}`),
+    ];
+  }
+
+  #whyEmpty() {
+    const { pane, path, since, search } = this.#shown;
+    const { view, start } = this.#context;
+    if (start.note) return message(start.note);
+    if (pane === "search" && !search) return message("Type part of a name, or a pattern with * and ?.");
+    if (pane === "search" && !trail(placeOf(start)).includes(path)) {
+      const widen = button("Search everywhere", () => view.set({ path: placeOf(start) }));
+      return message([`Nothing in ${printable(path)} matches.`, widen]);
+    }
+    if (pane === "tree" && since) return message("Nothing grew or shrank here.");
+    return message(
+      this.#outline.top.folder?.complete === false ? "Nothing could be read here." : NOTHING[pane],
+    );
+  }
+
+  #downloads() {
+    const { path, pane, ...asked } = this.#shown;
+    const { download } = this.#context;
+    const link = ([format, label]) =>
+      button(label, () => download(`${pane}.${format}`, { ...asked, place: path }));
+    const formats = Object.entries({ csv: "CSV", jsonl: "JSON lines", parquet: "Parquet" });
+    return download && h("div.downloads", {}, "Download this list:", formats.map(link));
+  }
+}

@@ -1,0 +1,83 @@
+// The rows of a list or a tree that have been loaded so far, for one state of the view.
+
+import { parentOf, placeOf, trail } from "./places.js";
+
+export class Outline {
+  #ask;
+  #branches = new Map();
+
+  /** `ask(request, params)` promises an answer. Only a tree has `open`, the set of its unfolded places. */
+  constructor(ask, request, root, open) {
+    this.#ask = ask;
+    Object.assign(this, { request, root, open });
+  }
+
+  get top() {
+    return this.#branches.get(this.root);
+  }
+
+  /** A folder's first page, and those of the folders in it that are open. */
+  async load(place = this.root) {
+    if (this.#branches.has(place)) return;
+    const branch = { place, rows: [], count: 0, loading: true };
+    this.#branches.set(place, branch);
+    await this.#fetch(branch);
+    if (!this.open) return;
+    const folders = branch.rows.filter((row) => row.kind === "dir").map(placeOf);
+    // A folder that holds only one other is no place to stop.
+    if (branch.count === 1 && folders.length) this.open.add(folders[0]);
+    await Promise.all(folders.filter((folder) => this.open.has(folder)).map((folder) => this.load(folder)));
+  }
+
+  async more(branch) {
+    if (!branch.loading) await this.#fetch(branch);
+  }
+
+  /** Opens the way to a place. A row that lies beyond the pages loaded so far is fetched by itself. */
+  async reveal(place) {
+    const steps = trail(place);
+    if (!steps.includes(this.root)) return;
+    for (const step of steps.slice(steps.indexOf(this.root) + 1)) {
+      const folder = parentOf(step);
+      this.open.add(folder);
+      await this.load(folder);
+      const branch = this.#branches.get(folder);
+      await branch.fetched;
+      if (branch.rows.some((row) => placeOf(row) === step)) continue;
+      if (branch.rows.length < branch.count) branch.pinned = (await this.#ask("row", { place: step })).rows;
+      if (!branch.pinned?.some((row) => placeOf(row) === step)) return;
+    }
+  }
+
+  /** What to draw, top to bottom. A line without a row stands for the rest of its branch. */
+  lines(branch = this.top, level = 1, lines = []) {
+    const add = (row) => {
+      const place = placeOf(row);
+      const folds =
+        Boolean(this.open) && row.kind === "dir" && row.total_files + row.total_dirs + hasGone(row) > 0;
+      const expanded = folds ? this.open.has(place) : null;
+      lines.push({ row, place, level, branch, expanded });
+      if (expanded && this.#branches.has(place)) this.lines(this.#branches.get(place), level + 1, lines);
+    };
+    branch.rows.forEach(add);
+    if (branch.loading || branch.error || branch.rows.length < branch.count) lines.push({ level, branch });
+    branch.pinned
+      ?.filter((row) => !branch.rows.some((other) => placeOf(other) === placeOf(row)))
+      .forEach(add);
+    return lines;
+  }
+
+  #fetch(branch) {
+    Object.assign(branch, { loading: true, error: null });
+    branch.fetched = this.#ask(this.request, { place: branch.place, offset: branch.rows.length })
+      .then((page) => Object.assign(branch, page, { rows: branch.rows.concat(page.rows) }))
+      .catch((error) => (branch.error = error))
+      .finally(() => (branch.loading = false));
+    return branch.fetched;
+  }
+}
+
+/** In a comparison, a folder that is empty now may still have lost something. */
+function hasGone(row) {
+  return row.trend ? 1 : 0;
+}

@@ -1,0 +1,91 @@
+// The web page's way in: the view is the address, and requests go to the server with a token.
+
+import { BROWSER, mount } from "./app.js";
+import { failure, fill, h } from "./dom.js";
+import { nameOf, placeOf } from "./places.js";
+import { DEFAULTS, View } from "./view.js";
+
+// Not a cookie: those go to every port of a host, and so to other users' servers.
+const TOKEN_KEY = `fsarchive-token ${location.pathname}`;
+
+/** The token leaves the address at once, so that a bookmark or a shared link does not carry it. */
+function takeToken() {
+  const token = new URLSearchParams(location.search).get("token");
+  if (token === null) return;
+  localStorage.setItem(TOKEN_KEY, token);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
+async function fetchAnswer(request, params) {
+  const headers = { Authorization: `Bearer ${encodeURIComponent(localStorage.getItem(TOKEN_KEY) ?? "")}` };
+  try {
+    const response = await fetch(`api/${request}?${new URLSearchParams(params)}`, { headers });
+    if (response.status === 401) askForToken();
+    return await response.json();
+  } catch {
+    return { error: "The server does not answer." };
+  }
+}
+
+/** By a form, so that the browser streams the file to disk and the token stays out of its history. */
+function saveFile(name, params) {
+  const fields = { token: localStorage.getItem(TOKEN_KEY) };
+  const action = `download/${name}?${new URLSearchParams(params)}`;
+  const inputs = Object.entries(fields).map(([key, value]) =>
+    h("input", { type: "hidden", name: key, value }),
+  );
+  const form = document.body.appendChild(h("form", { method: "post", action }, inputs));
+  form.submit();
+  form.remove();
+}
+
+function askForToken() {
+  const input = h("input.search", {
+    type: "password",
+    "aria-label": "Token",
+    autocomplete: "off",
+    required: "",
+  });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    localStorage.setItem(TOKEN_KEY, input.value.trim().replace(/^.*token=/, ""));
+    location.reload();
+  };
+  const hint = "This archive needs a valid token. It is in the address that `fsarchive serve` printed.";
+  const form = h("form.message", { onsubmit }, hint, input, h("button.button", {}, "Open"));
+  fill(document.body, h("div.app", {}, form));
+  input.focus();
+}
+
+function keepInAddress(start) {
+  const defaults = { ...DEFAULTS, path: placeOf(start) };
+  const read = () => ({ ...defaults, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+  const view = new View(read());
+  addEventListener("popstate", () => view.set(read()));
+  view.watch(Object.keys(defaults), () => {
+    const values = Object.entries(view.pick(Object.keys(defaults))).filter(
+      ([key, value]) => value !== defaults[key],
+    );
+    const hash = String(new URLSearchParams(values)).replace(/%2F|%3A/g, decodeURIComponent);
+    // Back returns to the last folder or time, not to every row that the cursor passed.
+    const isStep = ["path", "at", "since"].some((key) => read()[key] !== view.get(key));
+    history[isStep ? "pushState" : "replaceState"](null, "", hash ? `#${hash}` : location.pathname);
+    document.title = `${nameOf(view.get("path"))} · fsarchive`;
+  });
+  return view;
+}
+
+takeToken();
+const start = await fetchAnswer("start", {});
+if (!start.error) {
+  mount(document.body, {
+    view: keepInAddress(start),
+    send: fetchAnswer,
+    download: saveFile,
+    start,
+    ...BROWSER,
+  });
+  document.querySelector("[role=treegrid]").focus();
+} else if (!document.querySelector("form")) {
+  fill(document.body, h("div.app", {}, failure(new Error(start.error))));
+}

@@ -1,0 +1,33 @@
+// A place is "HOST:/PATH", and "" is the whole archive. A bucket's host has "://" in it.
+
+import { printable } from "./format.js";
+
+export function placeOf({ host, path }) {
+  return host ? `${host}:${path}` : "";
+}
+
+function splitPlace(place) {
+  const [, host, path] = /^(.+?):(\/(?!\/).*)$/s.exec(place) ?? [place, "", "/"];
+  return { host, path };
+}
+
+export function parentOf(place) {
+  const { host, path } = splitPlace(place);
+  return path === "/" ? "" : placeOf({ host, path: path.slice(0, path.lastIndexOf("/")) || "/" });
+}
+
+export function nameOf(place) {
+  const { host, path } = splitPlace(place);
+  return printable(path === "/" ? host || "All hosts" : path.slice(path.lastIndexOf("/") + 1));
+}
+
+/** The places from the whole archive down to this one. */
+export function trail(place) {
+  return place ? [...trail(parentOf(place)), place] : [""];
+}
+
+/** The way from a folder down to a place, as text. */
+export function relativeTo(folder, place) {
+  const inside = folder && trail(place).includes(folder);
+  return printable(inside ? place.slice(folder.length).replace(/^\//, "") : place);
+}

@@ -1,0 +1,75 @@
+// What is being looked at. Every panel reads it, and changes the others only through it.
+
+import { parentOf, trail } from "./places.js";
+
+/** The values that a widget shares with Python, and a page with its address. */
+export const DEFAULTS = {
+  path: "",
+  selection: "",
+  at: "",
+  since: "",
+  search: "",
+  pane: "tree",
+  sort: "",
+  measure: "size",
+  colour: "type",
+};
+
+export class View {
+  #values;
+  #watchers = [];
+  #changed = new Set();
+
+  constructor(values) {
+    this.#values = { ...DEFAULTS, stamp: "", ...values };
+  }
+
+  get(key) {
+    return this.#values[key];
+  }
+
+  pick(keys) {
+    return Object.fromEntries(keys.map((key) => [key, this.#values[key]]));
+  }
+
+  /** Changes made together reach each watcher once. */
+  set(values) {
+    for (const [key, value] of Object.entries(values)) {
+      if (this.#values[key] === value) continue;
+      if (!this.#changed.size) queueMicrotask(() => this.#notify());
+      this.#values[key] = value;
+      this.#changed.add(key);
+    }
+  }
+
+  /** Calls back now, and whenever one of the keys changes. */
+  watch(keys, callback) {
+    this.#watchers.push({ keys, callback });
+    callback(new Set(keys));
+  }
+
+  enter(path) {
+    const selection = this.get("selection");
+    this.set({ path, selection: trail(selection).includes(path) && selection !== path ? selection : "" });
+  }
+
+  /** Shows a place in the tree, going up as far as that takes. */
+  reveal(selection) {
+    const path = trail(selection).findLast((folder) => trail(this.get("path")).includes(folder));
+    this.set({ path, selection, pane: "tree" });
+  }
+
+  /** Goes up a level, with the folder that was left selected. */
+  leave() {
+    const path = this.get("path");
+    if (path) this.set({ path: parentOf(path), selection: path });
+  }
+
+  #notify() {
+    const changed = this.#changed;
+    this.#changed = new Set();
+    for (const { keys, callback } of this.#watchers) {
+      if (keys.some((key) => changed.has(key))) callback(changed);
+    }
+  }
+}
