@@ -19,7 +19,7 @@ CHOICES = {
     "sort": ("", *_COLUMNS, *(f"-{column}" for column in _COLUMNS)),
 }
 _KEYS = ("place", "at", "since", "search", "offset", *CHOICES)
-_ADDRESS = re.compile(r"(.+?):(/(?!/).*)", re.DOTALL)  # a bucket's host has '://' in it
+_ADDRESS = re.compile(r"(.+?)(?<!:):(/(?!/).*)", re.DOTALL)  # a host may have '://' or '::/' in it
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,8 @@ def choose(key: str, value: str) -> str:
     return value or CHOICES[key][0]
 
 
-def address(host: str | None, path: str) -> str:
-    """How a browser names a place. The whole archive is ''."""
-    return f"{host}:{path}" if host else ""
-
-
 def place_at(text: str) -> Place:
-    """Taken exactly as written: unlike a typed place, it must not be looked up on this machine's disks."""
+    """`HOST:/PATH`, or '' for the whole archive. Unlike a typed place, it is never looked up on this machine."""
     if not text:
         return Place(None, "/")
     if not (match := _ADDRESS.fullmatch(text)):

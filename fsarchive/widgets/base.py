@@ -25,26 +25,11 @@ _OPTIONS = ("selection", "pane", "height", "layout", *_ASKED)
 _WORKERS = ThreadPoolExecutor(4, thread_name_prefix="fsarchive-widget")
 
 
-def _place_trait() -> Any:
+def _optional() -> Any:
+    """A trait whose None is the front end's ''."""
     return traitlets.Any(None).tag(
-        sync=True,
-        to_json=lambda place, _: _address(place),
-        from_json=lambda address, _: str(browse_view.place_at(address)) if address else None,
+        sync=True, to_json=lambda value, _: value or "", from_json=lambda value, _: value or None
     )
-
-
-def _time_trait() -> Any:
-    return traitlets.Any(None).tag(
-        sync=True, to_json=lambda when, _: when or "", from_json=lambda when, _: when or None
-    )
-
-
-def _place(text: str) -> Place:
-    return Place(*names.split_place(text))
-
-
-def _address(text: str | None) -> str:
-    return browse_view.address(*names.split_place(text)) if text else ""
 
 
 class ArchiveWidget(anywidget.AnyWidget):
@@ -58,10 +43,10 @@ class ArchiveWidget(anywidget.AnyWidget):
     PANELS: ClassVar[tuple[str, ...]] = ()  # what stands beside them
     HEIGHT: ClassVar[int] = 400
 
-    path = _place_trait()
-    selection = _place_trait()
-    at = _time_trait()
-    since = _time_trait()
+    path = _optional()
+    selection = _optional()
+    at = _optional()
+    since = _optional()
     search = traitlets.Unicode("").tag(sync=True)
     pane = traitlets.Unicode("tree").tag(sync=True)
     sort = traitlets.Unicode("").tag(sync=True)
@@ -103,7 +88,7 @@ class ArchiveWidget(anywidget.AnyWidget):
 
     @property
     def _asked(self) -> dict[str, object]:
-        return {"place": _address(self.path)} | {key: getattr(self, key) for key in _ASKED}
+        return {"place": self.path} | {key: getattr(self, key) for key in _ASKED}
 
     @traitlets.validate("path", "selection")
     def _as_place(self, proposal: Any) -> str | None:
@@ -135,13 +120,13 @@ class ArchiveWidget(anywidget.AnyWidget):
     def _show_selection(self, _: object = None) -> None:
         """A tree goes up as far as it takes to hold the selection."""
         if self.selection and self.path and self._listed == "tree" and "tree" in self.PANES:
-            here, there = _place(self.path), _place(self.selection)
+            here, there = map(browse_view.place_at, (self.path, self.selection))
             common = here._replace(path=posixpath.commonpath([here.path, there.path]))
             self.path = str(common) if here.host == there.host else None
 
     def _drop_selection(self, _: object) -> None:
         if self.selection and self.path:
-            here, there = _place(self.path), _place(self.selection)
+            here, there = map(browse_view.place_at, (self.path, self.selection))
             if here.host != there.host or not names.within(there.path, here.path):
                 self.selection = None
 

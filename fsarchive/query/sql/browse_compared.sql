@@ -1,3 +1,4 @@
+-- What could not be read is listed too: it may have changed.
 select host, path, coalesce(n.parent, o.parent) as parent, coalesce(n.name, o.name) as name, kind,
        n.total_size, n.total_allocated, n.total_files, n.total_dirs,
        coalesce(n.complete, true) and coalesce(o.complete, true) as complete,
@@ -9,3 +10,4 @@ select host, path, coalesce(n.parent, o.parent) as parent, coalesce(n.name, o.na
 from ($new) n
 full join ($old) o using (host, path, kind)
 where trend <> 'same size' or files_delta <> 0 or n.total_dirs <> o.total_dirs
+   or not (n.complete and o.complete)

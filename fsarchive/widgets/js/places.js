@@ -1,4 +1,4 @@
-// A place is "HOST:/PATH", and "" is the whole archive. A bucket's host has "://" in it.
+// A place is "HOST:/PATH", and "" is the whole archive. A host may have "://" or "::/" in it.
 
 import { printable } from "./format.js";
 
@@ -7,7 +7,7 @@ export function placeOf({ host, path }) {
 }
 
 function splitPlace(place) {
-  const [, host, path] = /^(.+?):(\/(?!\/).*)$/s.exec(place) ?? [place, "", "/"];
+  const [, host, path] = /^(.+?)(?<!:):(\/(?!\/).*)$/s.exec(place) ?? [place, "", "/"];
   return { host, path };
 }
 

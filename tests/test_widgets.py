@@ -1,0 +1,108 @@
+"""The widgets as Python sees them. tests/browser drives them in a real JupyterLab."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import fsarchive
+from tests.support import HOST, column, make
+
+PROJECTS = "nas1:/projects"
+README = f"{PROJECTS}/README.txt"
+
+
+def test_it_starts_where_the_data_is(arc, root, demo):
+    arc.ingest([make(root, {"a/x": "1", "b/y": "2"}) / name for name in "ab"])
+    assert arc.browse().path == f"{HOST}:{root}"
+    assert demo.browse().path is None
+    on_file = demo.browse("/projects/README.txt")
+    assert (on_file.path, on_file.selection) == (PROJECTS, README)
+
+
+def test_the_result_is_what_is_shown(demo):
+    browser = demo.browse(PROJECTS, sort="name")
+    assert column(browser.result, "name") == [
+        "alumni",
+        "genomics",
+        "imaging",
+        "README.txt",
+        "scratch",
+        "shared",
+    ]
+    with demo.connect() as connection:
+        assert len(connection.sql(browser.result.query).fetchall()) == 6
+    browser.search = "*.bam"
+    assert sorted(column(browser.result)) == sorted(column(demo.find("*.bam")))
+    browser.search, browser.since, browser.pane = "", "2026-10-02", "changes"
+    assert sorted(column(browser.result)) == column(demo.diff(PROJECTS, from_="2026-10-02"))
+
+
+def test_each_part_is_a_widget_with_a_result(demo):
+    assert len(demo.widgets.tree(PROJECTS).result) == len(demo.widgets.treemap(PROJECTS).result) == 6
+    assert len(demo.widgets.search("draft").result) == 2
+    assert sum(column(demo.widgets.counts(PROJECTS, colour="owner").result, "files")) == 1000
+    grown = demo.widgets.diff(PROJECTS)
+    assert grown.since == column(demo.scans(PROJECTS), "id")[-2]
+    assert sum(column(grown.result, "size_delta")) == sum(column(demo.diff(PROJECTS), "size_delta"))
+
+
+def test_the_selection_stays_inside_the_path(demo):
+    tree = demo.widgets.tree(f"{PROJECTS}/shared")
+    tree.selection = README
+    assert tree.path == PROJECTS
+    tree.selection = "laptop:/home"
+    assert tree.path is None
+    tree.path = PROJECTS
+    assert tree.selection is None
+
+
+def test_times_become_exact(demo):
+    first = column(demo.scans(PROJECTS), "id")[0]
+    assert demo.browse(at=first[:8]).at == first
+    browser = demo.browse(PROJECTS, at="2026-08-02")
+    assert browser.at.startswith("2026-08-02 23:59:59.999999")
+    assert column(browser.result, "total_size")[0] == max(
+        column(demo.ls(PROJECTS, at=browser.at), "total_size")
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"color": "age"}, "did you mean 'colour'"),
+        ({"colour": "size"}, "type, age, owner"),
+        ({"selection": "nas1:/nothing"}, "not in the archive"),
+        ({"at": "1999-01-01"}, "the archive begins"),
+        ({"pane": "map"}, "pane is one of"),
+    ],
+)
+def test_bad_options_are_refused(demo, options, complaint):
+    with pytest.raises(fsarchive.ArchiveError, match=complaint):
+        demo.browse(**options)
+
+
+def test_a_diff_needs_two_scans(demo):
+    with pytest.raises(fsarchive.UsageError, match="no earlier scan"):
+        demo.widgets.diff("usb-blue:/backup")
+
+
+def test_without_a_kernel_a_plain_table_shows_and_the_state_holds_no_listing(arc, root):
+    arc.ingest(make(root, {"<script>secret": "x"}))
+    browser = arc.browse()
+    data, _ = browser._repr_mimebundle_()
+    assert "&lt;script&gt;secret" in data["text/html"] and "<script" not in data["text/html"]
+    assert data["text/plain"] == f"Browser(path='{HOST}:{root}')"
+    assert "secret" not in json.dumps(browser.get_state())
+
+
+def test_an_archive_sums_itself_up(arc, demo):
+    assert "arc.ingest" in arc._repr_html_() and "arc.ingest" in repr(arc)
+    assert "1.9 TiB in 1,029 files on 3 hosts" in demo._repr_html_()
+    assert "incomplete" in demo.ls(at="2026-10-02").note
+
+
+def test_starting_loads_no_heavy_library():
+    code = "import sys, fsarchive.cli; print(*{'ipywidgets', 'pandas', 'pyarrow', 'starlette'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout == b"\n"
