@@ -43,6 +43,9 @@ def test_each_part_is_a_widget_with_a_result(demo):
     assert len(demo.widgets.tree(PROJECTS).result) == len(demo.widgets.treemap(PROJECTS).result) == 6
     assert len(demo.widgets.search("draft").result) == 2
     assert sum(column(demo.widgets.counts(PROJECTS, colour="owner").result, "files")) == 1000
+    twins = demo.widgets.duplicates().result
+    assert sorted(twins.rows(), key=repr) == sorted(demo.duplicates().rows(), key=repr)
+    assert twins.note == demo.duplicates().note != ""
     grown = demo.widgets.diff(PROJECTS)
     assert grown.since == column(demo.scans(PROJECTS), "id")[-2]
     assert sum(column(grown.result, "size_delta")) == sum(column(demo.diff(PROJECTS), "size_delta"))

@@ -158,8 +158,8 @@ def test_the_stamp_changes_with_the_archive(arc, root):
 
 
 def test_an_empty_archive_answers_and_says_what_to_do(arc):
-    assert "ingest" in ask(arc, "start")["note"]
-    for request in ("tree", "search", "changes", "scans", "counts"):
+    assert "ingest" in ask(arc, "tree")["note"]
+    for request in ("tree", "search", "changes", "duplicates", "scans", "counts"):
         assert ask(arc, request, search="a")["rows"] == []
     assert ask(arc, "tiles")["tiles"] == []
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
-from fsarchive.query import browse_details, browse_lists, browse_shares, moments, overview
+from fsarchive.query import browse_details, browse_lists, browse_shares, moments
 from fsarchive.query.browse_lists import Listing, Row, records
 from fsarchive.query.browse_view import View
 from fsarchive.query.moments import When
@@ -28,12 +28,14 @@ def _scans(view: View) -> Row:
     rows = records(state, sql.render("query/browse_scans", limit=_OFFERED_SCANS, **fragments))
     past = [row for row in rows if times.from_datetime(row["scanned_at"]) <= (view.state.at or times.LATEST)]
     earlier = [row["previous"] for row in past if row["previous"]]
-    return {"rows": rows, "before": earlier[0] if earlier else None}
+    chosen = {"at": view.state.at, "since": view.since}
+    dated = {key: time and times.to_datetime(time) for key, time in chosen.items()}
+    return {"rows": rows, "before": earlier[0] if earlier else None, **dated}
 
 
 def _counts(view: View) -> Row:
     return {
-        "folder": browse_lists.children(view).folder,
+        "folder": browse_lists.totals(view),
         "rows": records(view.state, browse_shares.classes(view)),
     }
 
@@ -42,7 +44,7 @@ def _start(view: View) -> Row:
     """Where to begin: the deepest folder that holds every source."""
     state = view.everywhere
     if len(state.hosts) != 1:
-        return {"host": None, "path": "/", "note": "" if state.sources else overview.EMPTY}
+        return {"host": None, "path": "/"}
     return {"host": state.hosts[0], "path": os.path.commonpath([source.root for source in state.sources])}
 
 
@@ -50,6 +52,7 @@ _LISTS: dict[str, Callable[[View], Listing]] = {
     "tree": browse_lists.children,
     "search": browse_lists.hits,
     "changes": browse_lists.changes,
+    "duplicates": browse_lists.twins,
 }
 _OTHERS: dict[str, Callable[[View], Row]] = {
     "start": _start,

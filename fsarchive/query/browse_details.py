@@ -7,7 +7,7 @@ from datetime import datetime
 
 from fsarchive import sql, units
 from fsarchive.errors import NotStoredError
-from fsarchive.query import display, listing, reports
+from fsarchive.query import display, listing, physical, reports
 from fsarchive.query.browse_lists import PAGE_ROWS, Row, entries, records
 from fsarchive.query.browse_view import View
 from fsarchive.store import spans
@@ -94,9 +94,15 @@ def copies(view: View) -> Row:
     if not found or found[0][1] is None:
         return {"rows": [], "note": "Not known: this file was not hashed."}
     [(size, digest)] = found
-    alike = f"(from {view.everywhere.entries()} where size = {size:d} and kind = 'file')"
+    alike = (
+        f"(from {physical.files(view.everywhere, spans.EVERYTHING)} where size = {size:d} and kind = 'file')"
+    )
     query = sql.render(
-        "query/browse_copies", own=own, alike=alike, digest=sql.literal(digest), limit=PAGE_ROWS
+        "query/browse_copies",
+        equal=physical.identified(f"(from {alike} where digest = {sql.literal(digest)})"),
+        host=sql.literal(view.place.host),
+        path=sql.literal(view.place.path),
+        limit=PAGE_ROWS,
     )
     [(unhashed,)] = view.state.fetch(f"select count(*) from {alike} where digest is null")
     note = f"Not hashed, so not compared: {units.counted(unhashed, 'file')} of this size."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fsarchive import names, sql
-from fsarchive.query import diff, find
+from fsarchive.query import diff, duplicates, find, overview
 from fsarchive.query.browse_view import View
 from fsarchive.query.listing import INCOMPLETE
 from fsarchive.query.result import Result
@@ -16,6 +16,7 @@ from fsarchive.times import LATEST
 
 PAGE_ROWS = 100
 Row = dict[str, Any]
+_COUNTS = ("dirs", "files", "total_dirs", "total_files", "total_size", "total_allocated")
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,22 @@ class Listing:
     shown: tuple[str, ...]
     note: Callable[[], str] = str
     folder: Row | None = None  # the totals of what is listed
-    count: Callable[[], int] | None = None  # a quicker way than counting the rows
+    count: int | None = None  # where it is known without counting the rows
 
     def result(self) -> Result:
         query = f"from {sql.union(self.parts, {})} order by {self.order}"
         return Result.of(self.state, query, shown=self.shown, explain=lambda _: self.note())
 
     def page(self, offset: int) -> Row:
+        """Some rows. The first page also tells about the whole list."""
         # Cutting each part short first lets DuckDB skip most of a huge folder.
         heads = (f"(from ({part}) order by {self.order} limit {offset + PAGE_ROWS})" for part in self.parts)
         rows = records(
             self.state, f"from {sql.union(heads, {})} order by {self.order} limit {PAGE_ROWS} offset {offset}"
         )
-        is_last = len(rows) < PAGE_ROWS and (rows or not offset)
-        count = offset + len(rows) if is_last else (self.count or self._count_rows)()
+        if offset:
+            return {"rows": rows}
+        count = len(rows) if len(rows) < PAGE_ROWS else self.count or self._count_rows()
         return {"rows": rows, "count": count, "folder": self.folder, "note": self.note()}
 
     def _count_rows(self) -> int:
@@ -52,32 +55,35 @@ def records(state: State, query: str) -> list[Row]:
 
 def children(view: View) -> Listing:
     """A folder's entries, or the hosts. When comparing, those whose totals changed."""
-    state, place = view.state, view.place
-    span = spans.children(place.path) if place.host else spans.only("/")
-    own = records(state, f"from {state.directories(spans.only(place.path))}")
-    shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if place.host else "host")
-    if view.since is None:
-        if place.host and not own:
-            raise view.missing()
-        folder = _summed(own)
-        return Listing(
-            state,
-            entries(view, span),
-            _order(view, "-size"),
-            shown,
-            lambda: "" if folder["complete"] else INCOMPLETE,
-            folder,
-            (lambda: own[0]["dirs"] + own[0]["files"]) if place.host else None,
-        )
-    before = records(state, f"from {state.as_of(view.since).directories(spans.only(place.path))}")
-    if place.host and not own and not before:
+    parts = entries(view, spans.children(view.place.path) if view.place.host else spans.only("/"))
+    folder = totals(view)
+    remarks = (
+        late_sources(view),
+        INCOMPLETE * (not folder["complete"]),
+        overview.EMPTY * (not view.state.sources),
+    )
+    note = "\n".join(filter(None, remarks))
+    shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if view.place.host else "host")
+    if view.since is not None:
+        order = _order(view, "", {"change": "size_delta", "files": "files_delta", "": "-abs(size_delta)"})
+        return Listing(view.state, parts, order, ("trend", "size_delta", *shown), lambda: note, folder)
+    count = folder["dirs"] + folder["files"] if view.place.host else None
+    return Listing(view.state, parts, _order(view, "-size"), shown, lambda: note, folder, count)
+
+
+def totals(view: View) -> Row:
+    """The folder's own totals, and when comparing its change."""
+
+    def at(time: int | None) -> list[Row]:
+        return records(view.state, f"from {view.state.as_of(time).directories(spans.only(view.place.path))}")
+
+    now, before = at(view.state.at), [] if view.since is None else at(view.since)
+    if view.place.host and not now and not before:
         raise view.missing()
-    folder, old = _summed(own), _summed(before)
-    folder["size_delta"] = (folder[view.size_column] or 0) - (old[view.size_column] or 0)
-    folder["complete"] &= old["complete"]
-    notes = "\n".join(filter(None, (late_sources(view), "" if folder["complete"] else INCOMPLETE)))
-    order = _order(view, "", {"change": "size_delta", "": "-abs(size_delta)"})
-    return Listing(state, entries(view, span), order, ("trend", "size_delta", *shown), lambda: notes, folder)
+    folder = _summed(now) | {"complete": all(row["complete"] for row in (*now, *before))}
+    if view.since is not None:
+        folder["size_delta"] = (folder[view.size_column] or 0) - (_summed(before)[view.size_column] or 0)
+    return folder
 
 
 def hits(view: View) -> Listing:
@@ -85,8 +91,8 @@ def hits(view: View) -> Listing:
     state = view.state if view.search else view.state.narrowed(lambda _: False)
     pattern = find.Pattern(view.search or "*", contains=not set(view.search) & set("*?"))
     found = f"({find.find(state, pattern, view.place, find.Filters()).query})"
-    totals = f"(from {state.directories(view.place.span)} where {pattern.condition()})"
-    parts = (_files(found), sql.render("query/browse_folders", entries=found, directories=totals))
+    counted = f"(from {state.directories(view.place.span)} where {pattern.condition()})"
+    parts = (_files(found), sql.render("query/browse_folders", entries=found, directories=counted))
     shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
     return Listing(state, parts, _order(view, "-size"), shown)
 
@@ -97,6 +103,13 @@ def changes(view: View) -> Listing:
     columns = {"name": "name_of(path)", "size": "size", "change": "size_delta", "": "-abs(size_delta)"}
     order = _order(view, "", columns | {"files": None, "dirs": None})
     return Listing(view.state, (found.query,), order, tuple(found.shown), lambda: late_sources(view))
+
+
+def twins(view: View) -> Listing:
+    """As `duplicates` tells them: group by group, then the files for which that is unknown."""
+    found = duplicates.duplicates(view.everywhere, view.place, None, 1, folders=False)
+    order = '"group" nulls last, not keep, size desc, host, path'
+    return Listing(view.state, (found.query,), order, tuple(found.shown), lambda: found.note)
 
 
 def entries(view: View, span: Span) -> tuple[str, str]:
@@ -141,12 +154,8 @@ def _folders(state: State, span: Span) -> str:
 
 def _summed(folders: list[Row]) -> Row:
     """One row for a folder on several hosts. A sum of which a part is unknown is unknown."""
-    columns = {
-        key: [row[key] for row in folders]
-        for key in ("total_size", "total_allocated", "total_files", "total_dirs")
-    }
-    sums: Row = {key: None if None in values else sum(values) for key, values in columns.items()}
-    return sums | {"complete": all(row["complete"] for row in folders)}
+    columns = {key: [row[key] for row in folders] for key in _COUNTS}
+    return {key: None if None in values else sum(values) for key, values in columns.items()}
 
 
 def _order(view: View, default: str, special: Mapping[str, str | None] | None = None) -> str:

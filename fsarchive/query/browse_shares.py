@@ -1,7 +1,7 @@
 """How a folder's bytes divide: into the tiles of a treemap, and by type, age or owner."""
 
 from fsarchive import sql
-from fsarchive.query.browse_lists import Row, children, entries, records
+from fsarchive.query.browse_lists import Row, entries, records, totals
 from fsarchive.query.browse_view import View
 from fsarchive.store import spans
 
@@ -32,7 +32,7 @@ _AGES = {
 def tiles(view: View) -> Row:
     """The large folders and files, and in each of those folders the rest, summed by class."""
     state, place, leaves = view.state, view.place, _leaves(view)
-    folder = children(view).folder or {}
+    folder = totals(view)
     if view.since is None:
         rows = state.directories(place.span)
         folders = f"(select host, path, {view.size_column} as weight, complete from {rows})"

@@ -45,8 +45,8 @@ class Server:
         )
         config.load()
         config.ssl = _tls(cert, key)
-        listener = _listen(bind, port)
-        address, self.port = listener.getsockname()[:2]
+        self._listener = _listen(bind, port)
+        address, self.port = self._listener.getsockname()[:2]
         self.is_exposed = not (cert or ipaddress.ip_address(address).is_loopback)
         host = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else bind
         origin = (
@@ -54,7 +54,7 @@ class Server:
         )
         self.token, self.url = token, f"{origin}{prefix}/?token={token}"
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
         self._thread.start()
 
     def wait(self) -> None:
@@ -64,6 +64,7 @@ class Server:
     def stop(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+        self._listener.close()
 
     def __enter__(self) -> "Server":
         return self

@@ -88,7 +88,7 @@ def test_the_browser_by_mouse_and_by_keyboard(run, page, demo):
     expect(app.names.first).to_have_text("laptop")
 
     # In a notebook most of these keys are shortcuts that would add, change or delete cells.
-    app.grid.focus()
+    app.row("usb-blue").click()
     app.keys("d", "d", "b", "m", "/", *"analysis", "Enter", selects="analysis.py")
     expect(app.card("Preview")).to_contain_text("import")
     app.keys("Enter")
@@ -100,13 +100,17 @@ def test_the_browser_by_mouse_and_by_keyboard(run, page, demo):
     expect(page.get_by_text("Python has 'laptop:/home/field/paper', 3 rows")).to_be_visible()
     expect(page.locator(".jp-Cell.jp-CodeCell")).to_have_count(1)
 
+    app.press("On disk")
+    app.keys("d", "d")
+    expect(app.grid).to_contain_text("On disk")
+
     page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
     expect(app.element).to_have_css("background-color", "rgb(17, 17, 17)")
 
 
 def test_parts_compose_and_python_steers_them(run, page, demo):
     code = """
-parts = [getattr(arc.widgets, name)(height=260) for name in ("tree", "treemap", "counts", "diff")]
+parts = [getattr(arc.widgets, name)(height=360) for name in ("tree", "treemap", "counts", "diff")]
 hits = arc.widgets.search("lane7", height=200)
 for part in parts[1:]:
     ipywidgets.link((parts[0], "path"), (part, "path"))

@@ -114,6 +114,20 @@ def test_comparing_two_scans(visit):
     expect(app.row("day01.mp4")).to_contain_text("modified")
 
 
+def test_duplicates_tell_what_may_go_and_what_is_unknown(visit, arc, root):
+    make(root, {"hashed": {"a": "same", "copy": "same"}, "plain/b": "same"})
+    os.link(root / "hashed/a", root / "hashed/link")
+    arc.ingest(root / "hashed", content="hash")
+    arc.ingest(root / "plain")
+    app = visit(arc)
+    app.tab("Duplicates")
+    for name, role in {"a": "keep", "link": "same file", "copy": "redundant", "b": "unknown"}.items():
+        expect(app.row(name).locator(".fsa-tag")).to_have_text(role)
+    expect(app.element.locator(".fsa-note")).to_have_text(arc.duplicates().note)
+    app.row("copy").dblclick()
+    expect(app.row("hashed")).to_have_attribute("aria-expanded", "true")
+
+
 def test_keyboard_only(visit):
     app = visit(path=PROJECTS)
     expect(app.names).to_have_text(BY_SIZE)

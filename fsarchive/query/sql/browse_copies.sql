@@ -1,7 +1,8 @@
--- A hard link, or one share seen from two hosts, is the same file and so no second copy.
-select c.host, c.path, c.checked_at, count(*) over () as count,
-       coalesce(c.inode = o.inode and (c.volume = o.volume or (c.host = o.host and c.device = o.device)), false) as same_file
-from $alike c, (from $own where kind = 'file') o
-where c.digest = $digest and (c.host, c.path) <> (o.host, o.path)
-order by c.host, c.path
+with equal as materialized (
+  select *, host = $host and path = $path as is_own from $equal
+)
+select other.host, other.path, other.checked_at, other.file = own.file as same_file,
+       coalesce(other.doubt, own.doubt) as doubt, count(*) over () as count
+from equal other join equal own on (own.is_own and not other.is_own)
+order by other.host, other.path
 limit $limit

@@ -22,10 +22,14 @@ export function mount(parent, { view, send, download, start, panes, panels }) {
   const context = { view, client, download, start, palette: new Palette(view) };
   const lists = panes.length ? new Lists(context, panes) : null;
   const search = panes.includes("search") ? searchBox(context, () => lists.focus()) : null;
+  const reveal = (place) => {
+    view.reveal(place);
+    lists.focus();
+  };
   const makers = {
     treemap: () => new Treemap(context).element,
     counts: () => countsPanel(context),
-    details: () => new Details(context, { canReveal: panes.includes("tree") }).element,
+    details: () => new Details(context, panes.includes("tree") ? reveal : null).element,
   };
   const measure = switcher(view, "measure", "Measure", { size: "Size", allocated: "On disk" });
   const scans = scanPicker(context, { mustCompare: panes.includes("changes") && !search });
@@ -49,13 +53,12 @@ export function mount(parent, { view, send, download, start, panes, panels }) {
   const app = h(
     "div.app",
     {
-      "data-lm-suppress-shortcuts": true,
       "data-panels": [...(lists ? ["lists"] : []), ...panels].join(" "),
       onkeydown: (event) => event.target.matches("input, select") || shortcuts(event),
       onpointerenter: recheck,
       onfocusin: recheck,
     },
-    h("div.toolbar", {}, breadcrumbs(context), search, scans, measure),
+    h("div.toolbar", {}, breadcrumbs(context), search, h("div.settings", {}, scans, measure)),
     h(
       "div.panels",
       {},

@@ -31,6 +31,11 @@ export class Client {
     return answer;
   }
 
+  async askLater(request, params) {
+    await this.idle();
+    return this.ask(request, params);
+  }
+
   async idle() {
     do {
       await Promise.all(this.#urgent);

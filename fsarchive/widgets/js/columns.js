@@ -1,4 +1,5 @@
 // The columns of each list. `from` is the width at which one appears; one whose `field` is null throughout does not.
+// One that `follows` sorts as another does, and leaves the arrow to that one.
 
 import { h } from "./dom.js";
 import {
@@ -83,7 +84,7 @@ function shareColumn(field) {
       share >= 0 && [bar(share, "var(--fsa-accent)"), h("span.share", {}, formatShare(share))]
     );
   };
-  return { label: "Share", width: "104px", from: 400, draw };
+  return { label: "Share", sort: "-size", follows: true, width: "104px", from: 400, draw };
 }
 
 function countColumn(label, sort, field, from) {
@@ -121,6 +122,7 @@ const CHANGE_BAR = {
 
 const FILES_CHANGE = {
   label: "± Files",
+  sort: "-files",
   width: "72px",
   from: 500,
   numeric: true,
@@ -152,14 +154,36 @@ const WHAT_CHANGED = {
   draw: ({ row }) => h("span", { title: row.old_path && `from ${printable(row.old_path)}` }, tag(row.change)),
 };
 
-const KEEP = { label: "Copy", width: "64px", draw: ({ row }) => tag(row.keep ? "keep" : "extra") };
-const GROUP = { label: "Group", width: "56px", numeric: true, draw: ({ row }) => formatCount(row.group) };
+const ROLES = {
+  keep: "The copy to keep",
+  redundant: "A separate copy of the one to keep",
+  "same file": "Another name for the one to keep, not a second copy",
+  unknown: "Whether this has a twin is not known",
+};
+
+function roleOf({ status, keep, redundant }) {
+  if (status === "unknown") return "unknown";
+  if (keep) return "keep";
+  return redundant ? "redundant" : "same file";
+}
+
+const ROLE = {
+  label: "Copy",
+  width: "88px",
+  draw: ({ row }) => h("span", { title: ROLES[roleOf(row)] }, tag(roleOf(row))),
+};
+const GROUP = {
+  label: "Group",
+  width: "56px",
+  numeric: true,
+  draw: ({ row }) => row.keep && formatCount(row.group),
+};
 const RECLAIMABLE = {
   label: "Reclaimable",
   width: "92px",
   from: 440,
   numeric: true,
-  draw: ({ row }) => sizeText(row.reclaimable || null),
+  draw: ({ row }) => row.keep && sizeText(row.reclaimable),
 };
 
 /** A list's columns, and the order it has when the user has chosen none of them. */
@@ -175,7 +199,7 @@ export function columnsOf(pane, { path, since, measure }) {
   if (pane === "changes")
     return { columns: [WHAT_CHANGED, pathColumn(path, "path"), CHANGE, { ...OWNER, from: 540 }] };
   if (pane === "duplicates")
-    return { columns: [GROUP, KEEP, pathColumn(path), { ...sizeColumn("size"), sort: null }, RECLAIMABLE] };
+    return { columns: [GROUP, ROLE, pathColumn(path), { ...sizeColumn("size"), sort: null }, RECLAIMABLE] };
   if (since) return { columns: [NAME, CHANGE_BAR, CHANGE, size, FILES_CHANGE, OWNER] };
   return { natural: "-size", columns: [NAME, shareColumn(field), size, ...counts, MODIFIED, OWNER] };
 }

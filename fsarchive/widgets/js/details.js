@@ -8,55 +8,60 @@ import { counted, exactSize, formatCount, formatDate, formatSize, formatTime, pr
 import { placeOf } from "./places.js";
 
 const COUNTED_UNASKED = 2_000_000;
-const ENDINGS = { removed: "removed", excluded: "excluded since" };
+const ENDINGS = { removed: "removed", excluded: "left out since" };
 
 export class Details {
   #context;
   #title = h("h3.name");
   #actions = h("div.actions");
   #content = h("div.content.cards");
-  #canReveal;
+  #goTo;
   #turn = 0;
 
-  constructor(context, { canReveal }) {
+  /** `reveal(place)` shows a place in the tree, if there is one. */
+  constructor(context, reveal) {
     this.#context = context;
-    this.#canReveal = canReveal;
+    this.#goTo = reveal ?? ((selection) => context.view.set({ selection }));
     const { view } = context;
     const loader = new Loader(this.#content);
-    const reveal = button("Show in tree", () => view.reveal(view.get("selection")));
+    const show = button("Show in tree", () => reveal(view.get("selection")));
     this.element = h(
       "section.panel.details",
       {},
-      h("header", {}, this.#title, reveal, this.#actions),
+      h("header", {}, this.#title, show, this.#actions),
       this.#content,
     );
     view.watch(["pane", "selection"], () => {
-      reveal.hidden = !canReveal || view.get("pane") === "tree" || !view.get("selection");
+      show.hidden = !reveal || view.get("pane") === "tree" || !view.get("selection");
     });
     view.watch(["selection", "path", "stamp", ...COUNTED_BY], () => {
       const params = { place: view.get("selection") || view.get("path"), ...view.pick(COUNTED_BY) };
       this.#turn++;
-      fill(this.#title, printable(params.place) || "All hosts");
-      fill(this.#actions);
       loader.run(
-        () => this.#load(params),
-        (entry) => fill(this.#content, this.#cards(entry, params)),
+        () => this.#load(params).catch((error) => ({ error })),
+        (entry) => this.#draw(entry, params),
       );
     });
   }
 
   async #load(params) {
     const { client } = this.#context;
-    await client.idle();
-    if (!params.place) return { kind: "archive", ...(await client.ask("tree", params)).folder };
-    return client.ask("attributes", params).catch((error) => ({ error }));
+    if (params.place) return client.askLater("attributes", params);
+    return { ...(await client.askLater("tree", params)).folder, kind: "archive", dirs: null, files: null };
+  }
+
+  /** The title changes with the cards, so that it never stands over those of another entry. */
+  #draw(entry, params) {
+    fill(this.#title, printable(params.place) || "All hosts");
+    fill(this.#actions);
+    fill(this.#content, this.#cards(entry, params));
   }
 
   #cards(entry, params) {
     const load = (title, request, draw) => this.#loadedCard(title, request, params, draw);
     const versions = () => load("Versions", "versions", (answer) => this.#versions(answer));
     // What is not there at this time may have been at another.
-    if (entry.error) return [card("Attributes", failure(entry.error)), versions()];
+    if (entry.error) return [card("Attributes", failure(entry.error)), params.place && versions()];
     if (entry.kind === "archive") {
       return [
         card("Totals", attributes(entry)),
@@ -73,7 +78,9 @@ export class Details {
       ];
     }
     if (entry.kind !== "file") return [first, versions()];
-    const copies = load("Other copies", "copies", (answer) => this.#copies(answer));
+    const copies = load(params.at ? "Other copies at that time" : "Other copies", "copies", (answer) =>
+      this.#copies(answer),
+    );
     return [
       first,
       h("div.card.stack", {}, versions(), copies),
@@ -145,18 +152,25 @@ export class Details {
 
   #copies({ rows, note }) {
     const line = (row) => {
-      const { view } = this.#context;
-      const onclick = () =>
-        this.#canReveal ? view.reveal(placeOf(row)) : view.set({ selection: placeOf(row) });
+      const onclick = () => this.#goTo(placeOf(row));
       const title = `${printable(placeOf(row))}\nLast seen ${formatTime(row.checked_at)}`;
       const same =
         row.same_file &&
         h("span.tag", { title: "Another name for the same file, not a second copy" }, "same file");
+      const doubt =
+        row.doubt &&
+        h(
+          "span.tag",
+          { title: `One of the two may differ by now: ${row.doubt}`, "data-tag": "unknown" },
+          "in doubt",
+        );
       return h(
         "div.copy",
         {},
         h("button.link.name", { type: "button", title, onclick }, printable(placeOf(row))),
         same,
+        doubt,
+        h("span.quiet.number", { title }, formatDate(row.checked_at)),
       );
     };
     return [rows.map(line), unlisted(rows), quiet(note || (!rows.length && "None."))];

@@ -5,6 +5,8 @@ export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes.map((name) => `fsa-${name}`));
+  // JupyterLab looks for this on the focused element itself. Without it, typing "dd" deletes the cell.
+  if (tag !== "span") element.dataset.lmSuppressShortcuts = true;
   for (const [key, value] of Object.entries(properties)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (key === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);

@@ -74,6 +74,9 @@ export class Grid {
     const index = event.target.closest(".fsa-line")?.dataset.index;
     if (index === undefined || event.button) return;
     const line = this.#lines[index];
+    // The line is about to be drawn anew, and the browser would then not know what to focus.
+    event.preventDefault();
+    this.element.focus({ preventScroll: true });
     if (!line.row) return this.#actions.more(line);
     this.#moveTo(Number(index));
     if (event.target.closest(".fsa-twisty")) this.#actions.toggle(line);
@@ -111,19 +114,17 @@ export class Grid {
     this.#drawLines();
   }
 
-  #heading({ label, sort, numeric }) {
+  #heading({ label, sort, numeric, follows }) {
     const key = sort?.replace("-", "");
     const order = { [key]: "ascending", [`-${key}`]: "descending" }[this.#sort];
-    const next = { ascending: `-${key}`, descending: key }[order] ?? sort;
-    const properties = { type: "button", onclick: () => this.#actions.sort(next) };
-    const text = sort
-      ? h(
-          "button",
-          { ...properties, onkeydown: keys({ Enter: properties.onclick, " ": properties.onclick }) },
-          label,
-        )
-      : label;
-    return h(numeric ? "div.cell.number" : "div.cell", { role: "columnheader", "aria-sort": order }, text);
+    const onclick = () => this.#actions.sort({ ascending: `-${key}`, descending: key }[order] ?? sort);
+    const onkeydown = keys({ Enter: onclick, " ": onclick });
+    const text = sort ? h("button", { type: "button", onclick, onkeydown }, label) : label;
+    return h(
+      numeric ? "div.cell.number" : "div.cell",
+      { role: "columnheader", "aria-sort": follows ? null : order },
+      text,
+    );
   }
 
   #drawLines() {
@@ -149,7 +150,7 @@ export class Grid {
       id: `${this.#id}-${index}`,
       style: { top: `${index * LINE_HEIGHT}px`, "--level": line.level - 1 },
       "data-index": index,
-      "data-state": line.row?.trend,
+      "data-state": line.row?.keep && line.row.group ? "first" : line.row?.trend,
       "aria-rowindex": index + 2,
       "aria-level": line.level,
       "aria-expanded": line.expanded,

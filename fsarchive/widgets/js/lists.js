@@ -16,7 +16,7 @@ const NOTHING = {
   duplicates: "No duplicates are known here.",
 };
 const ASKED = ["at", "since", "search", "sort", "measure"];
-const FEW_ROWS = 4;
+const FEW_HOSTS = 5;
 
 export class Lists {
   #context;
@@ -34,7 +34,7 @@ export class Lists {
     sort: (sort) => this.#context.view.set({ sort }),
     activate: (line) => this.#activate(line),
     toggle: (line) => this.#toggle(line),
-    more: ({ branch }) => this.#update(this.#outline.more(branch)),
+    more: ({ branch }) => this.#outline && this.#update(this.#outline.more(branch)),
   });
   #content = h("div.content", {}, this.#grid.element, this.#notice, this.#foot);
   #loader = new Loader(this.#content, (error) => this.#fail(error));
@@ -50,7 +50,7 @@ export class Lists {
   focus() {
     this.#wantsCursor = !this.#outline && this.#pane !== "tree";
     this.#grid.element.focus();
-    if (this.#outline) this.#grid.ensureCursor();
+    if (this.#outline && this.#pane !== "tree") this.#grid.ensureCursor();
   }
 
   get #offered() {
@@ -77,11 +77,10 @@ export class Lists {
       if (outline.open) await this.#unfold(outline);
     };
     this.#loader.run(load, () => {
-      const moved = ["path", "pane", "sort", "search"].some(
-        (key) => this.#shown[key] !== { ...asked, path, pane }[key],
-      );
+      const shown = { ...asked, path, pane };
+      const moved = ["path", "pane", "sort", "search"].some((key) => this.#shown[key] !== shown[key]);
       if (moved) this.#grid.element.scrollTop = 0;
-      [this.#outline, this.#shown] = [outline, { ...asked, path, pane }];
+      [this.#outline, this.#shown] = [outline, shown];
       this.#draw();
       // The selection may have moved while this was loading.
       this.#follow();
@@ -90,15 +89,13 @@ export class Lists {
     });
   }
 
-  /** Opens the way to the selection; or, on a first screen of very few rows, the first of them. */
+  /** Opens the way to the selection; or, on a first screen of a few hosts, the first of them. */
   async #unfold(outline) {
-    const [selection, [first], isFirstScreen] = [
-      this.#context.view.get("selection"),
-      outline.top.rows,
-      !this.#shown.pane,
-    ];
+    const selection = this.#context.view.get("selection");
+    const [first] = outline.top.rows;
+    const isFirstScreen = !this.#shown.pane;
     if (selection) return outline.reveal(selection);
-    if (isFirstScreen && outline.top.count <= FEW_ROWS && first?.kind === "dir") {
+    if (isFirstScreen && !outline.root && first && outline.top.count <= FEW_HOSTS) {
       this.#open.add(placeOf(first));
       await outline.load(placeOf(first));
     }
@@ -184,7 +181,7 @@ export class Lists {
   #whyEmpty() {
     const { pane, path, since, search } = this.#shown;
     const { view, start } = this.#context;
-    if (start.note) return message(start.note);
+    if (pane === "tree" && !path && !since) return message("Nothing here yet.");
     if (pane === "search" && !search) return message("Type part of a name, or a pattern with * and ?.");
     if (pane === "search" && !trail(placeOf(start)).includes(path)) {
       const widen = button("Search everywhere", () => view.set({ path: placeOf(start) }));

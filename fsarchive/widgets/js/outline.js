@@ -70,7 +70,11 @@ export class Outline {
   #fetch(branch) {
     Object.assign(branch, { loading: true, error: null });
     branch.fetched = this.#ask(this.request, { place: branch.place, offset: branch.rows.length })
-      .then((page) => Object.assign(branch, page, { rows: branch.rows.concat(page.rows) }))
+      .then((page) => {
+        Object.assign(branch, page, { rows: branch.rows.concat(page.rows) });
+        // After a new scan a list can end early; it is then being loaded again.
+        if (!page.rows.length) branch.count = branch.rows.length;
+      })
       .catch((error) => (branch.error = error))
       .finally(() => (branch.loading = false));
     return branch.fetched;

@@ -29,12 +29,9 @@ async function fetchAnswer(request, params) {
 
 /** By a form, so that the browser streams the file to disk and the token stays out of its history. */
 function saveFile(name, params) {
-  const fields = { token: localStorage.getItem(TOKEN_KEY) };
+  const token = h("input", { type: "hidden", name: "token", value: localStorage.getItem(TOKEN_KEY) });
   const action = `download/${name}?${new URLSearchParams(params)}`;
-  const inputs = Object.entries(fields).map(([key, value]) =>
-    h("input", { type: "hidden", name: key, value }),
-  );
-  const form = document.body.appendChild(h("form", { method: "post", action }, inputs));
+  const form = document.body.appendChild(h("form", { method: "post", action }, token));
   form.submit();
   form.remove();
 }
@@ -64,12 +61,12 @@ function keepInAddress(start) {
   addEventListener("popstate", () => view.set(read()));
   view.watch(Object.keys(defaults), () => {
     const values = Object.entries(view.pick(Object.keys(defaults))).filter(
-      ([key, value]) => value !== defaults[key],
+      ([key, value]) => key === "path" || value !== defaults[key],
     );
     const hash = String(new URLSearchParams(values)).replace(/%2F|%3A/g, decodeURIComponent);
     // Back returns to the last folder or time, not to every row that the cursor passed.
     const isStep = ["path", "at", "since"].some((key) => read()[key] !== view.get(key));
-    history[isStep ? "pushState" : "replaceState"](null, "", hash ? `#${hash}` : location.pathname);
+    history[isStep ? "pushState" : "replaceState"](null, "", `#${hash}`);
     document.title = `${nameOf(view.get("path"))} · fsarchive`;
   });
   return view;

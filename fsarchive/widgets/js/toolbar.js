@@ -60,27 +60,30 @@ export function searchBox({ view }, leave) {
 }
 
 export function scanPicker({ view, client }, { mustCompare }) {
-  let known = { rows: [], before: null };
-  const timeOf = (id) => known.rows.find((scan) => scan.id === id)?.scanned_at;
-  const picker = (key, label, choose) =>
-    h("select", { "aria-label": label, onchange: ({ target }) => choose(target.value), name: key });
-  const since = picker("since", "Compare from", (id) => view.set({ since: id }));
-  const at = picker("at", "Scan", (id) => {
+  let known = { rows: [] };
+  const moveTo = (id) => {
     // A comparison cannot run backwards, so its start gives way.
-    const passed = timeOf(id) <= timeOf(view.get("since"));
-    const earlier = known.rows.find((scan) => scan.scanned_at < timeOf(id))?.id ?? id;
-    view.set(passed ? { at: id, since: earlier } : { at: id });
+    const time = known.rows.find((scan) => scan.id === id)?.scanned_at;
+    const earlier = known.rows.find((scan) => scan.scanned_at < time)?.id ?? id;
+    view.set(view.get("since") && time <= known.since ? { at: id, since: earlier } : { at: id });
+  };
+  const since = h("select", {
+    name: "since",
+    "aria-label": "Compare from",
+    onchange: () => view.set({ since: since.value }),
   });
+  const at = h("select", { name: "at", "aria-label": "Scan", onchange: () => moveTo(at.value) });
   const arrow = h("span.quiet", {}, "→");
   const compare = button("Compare", () => view.set({ since: view.get("since") ? "" : known.before }));
   const element = h("div.scans", {}, since, arrow, at, !mustCompare && compare);
 
-  const draw = () => {
+  const draw = (answer) => {
+    known = answer;
     const comparing = Boolean(view.get("since"));
     const latest = known.rows.length ? `Latest · ${formatTime(known.rows[0].scanned_at)}` : "Latest";
-    const earlier = known.rows.filter((scan) => !(scan.scanned_at > timeOf(view.get("at"))));
-    offer(at, [["", latest], ...scanOptions(known.rows)], view.get("at"));
-    offer(since, scanOptions(earlier), view.get("since"));
+    const earlier = known.rows.filter((scan) => scan.scanned_at <= (known.at ?? Infinity));
+    offer(at, [["", latest], ...scanOptions(known.rows)], view.get("at"), known.at);
+    offer(since, scanOptions(earlier), view.get("since"), known.since);
     at.dataset.past = Boolean(view.get("at"));
     since.hidden = arrow.hidden = !comparing;
     compare.disabled = !comparing && !known.before;
@@ -90,18 +93,13 @@ export function scanPicker({ view, client }, { mustCompare }) {
     compare.setAttribute("aria-pressed", comparing);
   };
   // The other panels show the error; the picker stays, as the way out of a time that is wrong.
-  const loader = new Loader(element, draw);
-  view.watch(["path", "at", "stamp"], () => {
-    const params = { place: view.get("path"), at: view.get("at") };
-    loader.run(
-      () => client.idle().then(() => client.ask("scans", params)),
-      (answer) => {
-        known = answer;
-        draw();
-      },
-    );
+  const drawUndated = () => draw({ rows: known.rows, before: known.before });
+  const loader = new Loader(element, drawUndated);
+  view.watch(["at", "since"], drawUndated);
+  view.watch(["path", "at", "since", "stamp"], () => {
+    const params = { place: view.get("path"), ...view.pick(["at", "since"]) };
+    loader.run(() => client.askLater("scans", params), draw);
   });
-  view.watch(["at", "since"], draw);
   return element;
 }
 
@@ -114,9 +112,11 @@ function scanOptions(scans) {
   ]);
 }
 
-/** A time that is none of the scans, as Python can set, becomes one more option. */
-function offer(select, options, value) {
-  const all = options.some(([id]) => id === value) ? options : [...options, [value, value]];
+/** A time that is none of this place's scans becomes one more option. */
+function offer(select, options, value, time) {
+  const all = options.some(([id]) => id === value)
+    ? options
+    : [...options, [value, formatTime(time) || value]];
   fill(
     select,
     all.map(([id, label]) => h("option", { value: id }, label)),

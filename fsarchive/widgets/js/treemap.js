@@ -36,7 +36,7 @@ export class Treemap {
     const asked = ["at", "since", "measure", "colour"];
     view.watch(["path", "stamp", ...asked], () => {
       const params = { place: view.get("path"), ...view.pick(asked) };
-      const load = () => client.idle().then(() => client.ask("tiles", params));
+      const load = () => client.askLater("tiles", params);
       loader.run(load, (answer) => this.#show(answer, params));
     });
     view.watch(["selection"], () => this.#mark());
