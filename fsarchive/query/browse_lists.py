@@ -27,7 +27,7 @@ class Listing:
     shown: tuple[str, ...]
     note: Callable[[], str] = str
     folder: Row | None = None  # the totals of what is listed
-    count: int | None = None  # where it is known without counting the rows
+    count: Callable[[], int] | None = None  # a quicker way than counting the rows
 
     def result(self) -> Result:
         query = f"from {sql.union(self.parts, {})} order by {self.order}"
@@ -42,7 +42,7 @@ class Listing:
         )
         if offset:
             return {"rows": rows}
-        count = len(rows) if len(rows) < PAGE_ROWS else self.count or self._count_rows()
+        count = len(rows) if len(rows) < PAGE_ROWS else (self.count or self._count_rows)()
         return {"rows": rows, "count": count, "folder": self.folder, "note": self.note()}
 
     def _count_rows(self) -> int:
@@ -67,7 +67,7 @@ def children(view: View) -> Listing:
     if view.since is not None:
         order = _order(view, "", {"change": "size_delta", "files": "files_delta", "": "-abs(size_delta)"})
         return Listing(view.state, parts, order, ("trend", "size_delta", *shown), lambda: note, folder)
-    count = folder["dirs"] + folder["files"] if view.place.host else None
+    count = (lambda: folder["dirs"] + folder["files"]) if view.place.host else None
     return Listing(view.state, parts, _order(view, "-size"), shown, lambda: note, folder, count)
 
 
@@ -90,11 +90,13 @@ def hits(view: View) -> Listing:
     """A bare word matches any part of a name, in any case; with a wildcard it is a pattern, as in `find`."""
     state = view.state if view.search else view.state.narrowed(lambda _: False)
     pattern = find.Pattern(view.search or "*", contains=not set(view.search) & set("*?"))
-    found = f"({find.find(state, pattern, view.place, find.Filters()).query})"
-    counted = f"(from {state.directories(view.place.span)} where {pattern.condition()})"
-    parts = (_files(found), sql.render("query/browse_folders", entries=found, directories=counted))
+    found = find.find(state, pattern, view.place, find.Filters())
+    folders = state.directories(view.place.span)
+    query = sql.render(
+        "query/browse_hits", found=found.query, directories=folders, matches=pattern.condition()
+    )
     shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
-    return Listing(state, parts, _order(view, "-size"), shown)
+    return Listing(state, (query,), _order(view, "-size"), shown, count=found.__len__)
 
 
 def changes(view: View) -> Listing:

@@ -111,16 +111,19 @@ def test_the_browser_by_mouse_and_by_keyboard(run, page, demo):
 def test_parts_compose_and_python_steers_them(run, page, demo):
     code = """
 parts = [getattr(arc.widgets, name)(height=360) for name in ("tree", "treemap", "counts", "diff")]
-hits = arc.widgets.search("lane7", height=200)
+hits, about = arc.widgets.search("lane7", height=200), arc.widgets.details(height=200)
+ipywidgets.dlink((hits, "selection"), (about, "selection"))
+twins = arc.widgets.duplicates("laptop:/home", height=260)
 for part in parts[1:]:
     ipywidgets.link((parts[0], "path"), (part, "path"))
 ipywidgets.dlink((hits, "selection"), (parts[0], "selection"))
 go, back = ipywidgets.Button(description="Go"), ipywidgets.Button(description="Too early")
 go.on_click(lambda _: setattr(parts[0], "path", "/projects/imaging"))
 back.on_click(lambda _: parts[2].set_trait("at", "2026-06-02") or parts[0].set_trait("path", "laptop:/home"))
-ipywidgets.VBox([ipywidgets.HBox([go, back]), ipywidgets.HBox(parts[:2]), ipywidgets.HBox(parts[2:]), hits])
+ipywidgets.VBox([ipywidgets.HBox([go, back]), ipywidgets.HBox(parts[:2]), ipywidgets.HBox(parts[2:]), hits, about, twins])
 """
-    tree, treemap, counts, diff, hits = run(demo, code, widgets=5)
+    tree, treemap, counts, diff, hits, about, twins = run(demo, code, widgets=7)
+    expect(twins.row("figure-1.png")).to_contain_text("redundant")
     page.get_by_role("button", name="Go", exact=True).click()
     expect(tree.folder).to_have_text("imaging")
     expect(treemap.treemap).to_contain_text("timelapse")
@@ -129,6 +132,7 @@ ipywidgets.VBox([ipywidgets.HBox([go, back]), ipywidgets.HBox(parts[:2]), ipywid
     hits.row("lane7.fastq.gz").click()
     expect(tree.selected).to_have_text("lane7.fastq.gz")
     expect(counts.folder).to_have_text("projects")
+    expect(about.card("Other copies")).to_contain_text("not hashed")
     page.get_by_role("button", name="Too early").click()
     expect(counts.element.get_by_role("alert")).to_contain_text("laptop:/home is not in the archive as of")
 

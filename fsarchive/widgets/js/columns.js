@@ -195,7 +195,7 @@ export function columnsOf(pane, { path, since, measure }) {
     countColumn("Folders", "-dirs", "total_dirs", 700),
   ];
   if (pane === "search")
-    return { natural: "-size", columns: [pathColumn(path, "name"), size, MODIFIED, OWNER] };
+    return { natural: "-size", columns: [pathColumn(path, "name"), size, { ...MODIFIED, from: 460 }, OWNER] };
   if (pane === "changes")
     return { columns: [WHAT_CHANGED, pathColumn(path, "path"), CHANGE, { ...OWNER, from: 540 }] };
   if (pane === "duplicates")

@@ -16,7 +16,7 @@ export function countsPanel({ view, client, palette }) {
     const params = { place: view.get("path"), ...view.pick(COUNTED_BY) };
     loader.run(
       () => client.ask("counts", params),
-      ({ folder, rows }) => fill(content, figures(folder), breakdown(rows, palette)),
+      (answer) => fill(content, figures(answer.folder), breakdown(answer, params, palette)),
     );
   });
   return h("section.panel.counts", {}, h("header", {}, h("h3", {}, "Counts"), colourSwitcher(view)), content);
@@ -35,7 +35,7 @@ function figures(folder) {
   );
 }
 
-export function breakdown(rows, palette) {
+export function breakdown({ folder, rows }, { colour, measure, since }, palette) {
   const scheme = palette.scheme(rows.map((row) => row.class));
   const total = rows.reduce((sum, row) => sum + row.size, 0);
   const line = ({ class: name, files, size }) => [
@@ -44,9 +44,13 @@ export function breakdown(rows, palette) {
     h("span.number", {}, sizeText(size)),
     h("span.number.quiet", {}, counted(files, "file")),
   ];
+  const rank = (row) => [...scheme.keys(), row.class].indexOf(row.class);
+  const ordered = colour === "age" ? rows.toSorted((a, b) => rank(a) - rank(b)) : rows;
+  const hasLinks = !since && total > (folder[`total_${measure}`] ?? total);
   const more = rows.length - LISTED_CLASSES;
   return [
-    h("div.breakdown", {}, rows.slice(0, LISTED_CLASSES).map(line)),
+    h("div.breakdown", {}, ordered.slice(0, LISTED_CLASSES).map(line)),
     more > 0 && h("p.quiet", {}, `and ${formatCount(more)} more`),
+    hasLinks && h("p.quiet", {}, "Here a file with several names counts for each."),
   ];
 }

@@ -99,7 +99,8 @@ export class Details {
 
   #contents(entry, params) {
     const title = params.since ? "Files that changed" : `Files by ${params.colour}`;
-    const draw = ({ rows }) => (rows.length ? breakdown(rows, this.#context.palette) : quiet("None."));
+    const draw = (answer) =>
+      answer.rows.length ? breakdown(answer, params, this.#context.palette) : quiet("None.");
     const loaded = () => this.#loadedCard(title, "counts", params, draw);
     if (entry.total_files <= COUNTED_UNASKED) return loaded();
     const offer = card(

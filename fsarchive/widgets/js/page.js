@@ -59,16 +59,23 @@ function keepInAddress(start) {
   const read = () => ({ ...defaults, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
   const view = new View(read());
   addEventListener("popstate", () => view.set(read()));
-  view.watch(Object.keys(defaults), () => {
-    const values = Object.entries(view.pick(Object.keys(defaults))).filter(
-      ([key, value]) => key === "path" || value !== defaults[key],
-    );
-    const hash = String(new URLSearchParams(values)).replace(/%2F|%3A/g, decodeURIComponent);
+  const write = () => {
+    const values = Object.entries(view.pick(Object.keys(defaults)));
+    const telling = values.filter(([key, value]) => key === "path" || value !== defaults[key]);
+    const hash = String(new URLSearchParams(telling)).replace(/%2F|%3A/g, decodeURIComponent);
     // Back returns to the last folder or time, not to every row that the cursor passed.
     const isStep = ["path", "at", "since"].some((key) => read()[key] !== view.get(key));
-    history[isStep ? "pushState" : "replaceState"](null, "", `#${hash}`);
     document.title = `${nameOf(view.get("path"))} · fsarchive`;
-  });
+    try {
+      history[isStep ? "pushState" : "replaceState"](null, "", `#${hash}`);
+    } catch {
+      // Some browsers refuse many changes in a row, as when an arrow key is held.
+      clearTimeout(retry);
+      retry = setTimeout(write, 1000);
+    }
+  };
+  let retry;
+  view.watch(Object.keys(defaults), write);
   return view;
 }
 
