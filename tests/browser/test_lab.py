@@ -138,7 +138,8 @@ ipywidgets.VBox([ipywidgets.HBox([go, back]), ipywidgets.HBox(parts[:2]), ipywid
 
 
 def test_hostile_names_reach_python_as_they_are(run, page, arc, root):
-    arc.ingest(make(root, dict.fromkeys(HOSTILE, "<script>alert(1)</script>")), content="store")
+    contents = {name: f"<script>alert({number})</script>" for number, name in enumerate(HOSTILE)}
+    arc.ingest(make(root, contents), content="store")
     code = """
 w, echo = arc.browse(), ipywidgets.Label()
 ipywidgets.dlink((w, "selection"), (echo, "value"), lambda place: f"inode {arc.stat(place).df().inode[0]}." if place else "")
@@ -148,5 +149,5 @@ ipywidgets.VBox([w, echo])
     for name, shown in HOSTILE.items():
         app.row(shown).click()
         expect(page.get_by_text(f"inode {(root / os.fsdecode(name)).stat().st_ino}.")).to_be_visible()
-        expect(app.card("Preview").locator("pre")).to_have_text("<script>alert(1)</script>")
+        expect(app.card("Preview").locator("pre")).to_have_text(contents[name])
     expect(app.element.locator("img, script, mjx-container")).to_have_count(0)

@@ -90,7 +90,7 @@ export class Details {
 
   /** Its request is not sent, nor its answer drawn, once the selection has moved on. */
   #loadedCard(title, request, params, draw) {
-    const [turn, body] = [this.#turn, h("div")];
+    const [turn, body] = [this.#turn, h("div", {}, quiet("Loading…"))];
     const { client } = this.#context;
     const load = () => client.idle().then(() => turn === this.#turn && client.ask(request, params));
     new Loader(body).run(load, (answer) => turn === this.#turn && fill(body, draw(answer)));
