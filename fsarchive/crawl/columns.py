@@ -10,14 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fsarchive import names, schema, times
+from fsarchive import names, times
+from fsarchive.crawl.tree import kind_of
 from fsarchive.posix.lister import FIELDS, Raw
 
 Numbers = NDArray[np.int64]
-_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK)
-_KINDS = pa.array(
-    [dict(zip(_TYPES, schema.KINDS, strict=False)).get(code << 12, "device") for code in range(16)]
-)
+_KINDS = pa.array([kind_of(code << 12) for code in range(16)])
 _TIME = pa.timestamp("us", "UTC")
 _ESCAPE_RANGE = b"\xf4\x8f"  # how the UTF-8 of U+10F000 and above begins
 

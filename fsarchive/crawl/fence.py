@@ -23,6 +23,7 @@ class Fence:
     pseudo_mounts: Set[str]
     own_folders: Set[tuple[int, int]]  # device and inode of the archive and its temporary folder
     elsewhere: Set[str]  # folders that another source owns, or that are held back
+    deepest: int | None = None  # folders at this depth are recorded, but not entered
 
     def blocks(self, path: str, device: int | None, inode: int | None) -> GapKind | None:
         """Why a folder is not entered, excludes aside."""
@@ -33,6 +34,9 @@ class Fence:
         if not self.snapshots and path.rpartition("/")[2] in SNAPSHOT_NAMES:
             return "snapshot"
         return "other-file-system" if self.device not in (None, device) else None
+
+    def enters_depth(self, folder: str) -> bool:
+        return self.deepest is None or names.depth(folder) < self.deepest
 
     def is_excluded(self, path: str) -> bool:
         return any(excludes.matches_folder(path) for excludes in self.excludes)
@@ -56,6 +60,8 @@ class Fence:
                 listing.gaps.append(Gap(path, reason))
                 if reason not in _RECORDED:
                     dropped[row] = path
+            elif not self.enters_depth(path):
+                listing.gaps.append(Gap(path, "excluded"))
             else:
                 subfolders.append(Task(path, inode))
         if dropped:

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import cast
@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsarchive import names
 from fsarchive.crawl import columns
 from fsarchive.crawl.local_files import LocalFile, LocalFolder
-from fsarchive.crawl.tree import Gap, Listing, OpenFile, Task
+from fsarchive.crawl.tree import Gap, Listing, OpenFile, Task, Traits
 from fsarchive.posix import attributes, identity, lister, mounts
 from fsarchive.posix.opening import GONE, closing, open_folder, reach_folder
 
@@ -23,6 +23,8 @@ _SLICE = 16_384  # bytes of names in one task, when a folder is shared out
 
 
 class LocalTree:
+    traits = Traits()
+
     def __init__(self, *, xattrs: bool = False, recall: bool = False) -> None:
         if xattrs:
             attributes.require_xattrs()
@@ -32,6 +34,10 @@ class LocalTree:
         self._lookups = columns.Lookups(
             cache(identity.user_name), cache(identity.group_name), lambda *where: self._file_system(*where)[1]
         )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A cluster's worker starts with no look-ups remembered."""
+        return partial(LocalTree, xattrs=self._xattrs, recall=self._recall), ()
 
     def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
         for path in (root, *expected):  # an automounter mounts them only when they are opened

@@ -1,5 +1,6 @@
 """What ingest needs from any kind of source. Paths are stored text (see `names`)."""
 
+import stat
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -7,10 +8,29 @@ from typing import Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from fsarchive import schema
+
 # Why a path, or what lies beneath it, is not in a scan as it is on disk.
 Failed = Literal["unlisted", "unmounted", "unreadable", "changing"]
 LeftOut = Literal["excluded", "snapshot", "pseudo", "other-file-system", "archive"]
 GapKind = Failed | LeftOut | Literal["vanished", "gone", "offline"]
+
+
+IMPORTED = "imported"  # the machine of a source that is known only from another tool's listing
+_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK)
+_KINDS = dict(zip(_TYPES, schema.KINDS, strict=False))
+
+
+def kind_of(mode: int) -> str:
+    return _KINDS.get(stat.S_IFMT(mode), "device")
+
+
+class Traits(NamedTuple):
+    """How a kind of source differs from a local disk."""
+
+    folder_times: bool = True  # they show whether its names have changed, which resuming a listing relies on
+    shared_paths: bool = False  # a file and a folder may have one path; every entry then has a `url`
+    digests: bool = False  # its entries come with `md5` and `sha256`, and there are no files to read
 
 
 class Gap(NamedTuple):
@@ -32,6 +52,9 @@ class Listing:
     entries: pa.Table  # some of schema.OBSERVED
     unfinished: list[Task] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    # Where a cluster's worker has left the entries. `entries` then only names their folders, as `parent`.
+    spooled: list[str] = field(default_factory=list)
+    spooled_rows: int = 0
 
 
 class Skipped(Exception):
@@ -64,6 +87,7 @@ class Folder(Protocol):
 
 class Tree(Protocol):
     machine: str | None
+    traits: Traits
 
     def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
         """The mount that holds the root and those beneath it, each with its volume if known."""
@@ -71,7 +95,7 @@ class Tree(Protocol):
     def pseudo_mounts(self) -> set[str]: ...
 
     def stat(self, path: str) -> Listing:
-        """One entry; or none, with a gap unless the path does not exist."""
+        """One entry; or none, with a gap unless the path does not exist. It may pass over all but folders."""
 
     def list(self, tasks: Sequence[Task]) -> Listing:
         """Some of the folders' children. Called from several threads."""

@@ -1,4 +1,4 @@
-"""Listing a tree with many threads, which on a network mount hide each other's waiting."""
+"""Listing a tree with many workers, which on a network mount hide each other's waiting."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -6,16 +6,25 @@ from queue import SimpleQueue
 
 from fsarchive.crawl.tree import Listing, Task, Tree
 
-_BATCH = 512  # folders in one call, at most
+BATCH = 512  # folders in one call, at most
+
+Descend = Callable[[Listing], list[Task]]  # trims a listing, and names the subfolders to go on with
+Submit = Callable[[list[Task]], Future[Listing]]
+
+
+def list_batch(tree: Tree, descend: Descend, batch: list[Task]) -> Listing:
+    listing = tree.list(batch)
+    listing.unfinished += descend(listing)
+    return listing
 
 
 class Walk:
-    """Yields listings until no task is left. `descend` trims each, and names the subfolders to go on with."""
+    """Yields listings until no task is left. They are made by threads, or wherever `submit` has them made."""
 
     def __init__(
-        self, tree: Tree, tasks: list[Task], descend: Callable[[Listing], list[Task]], workers: int
+        self, tree: Tree, tasks: list[Task], descend: Descend, workers: int, submit: Submit | None = None
     ) -> None:
-        self._tree, self._descend, self._workers = tree, descend, workers
+        self._tree, self._descend, self._workers, self._submit = tree, descend, workers, submit
         self._waiting = tasks  # a stack: going deep first keeps it short
         self._running: dict[Future[Listing], list[Task]] = {}
 
@@ -27,12 +36,13 @@ class Walk:
     def __iter__(self) -> Iterator[Listing]:
         finished: SimpleQueue[Future[Listing]] = SimpleQueue()
         with ThreadPoolExecutor(self._workers, "fsarchive-list") as pool:
+            submit = self._submit or (lambda batch: pool.submit(list_batch, self._tree, self._descend, batch))
             while self._waiting or self._running:
                 while self._waiting and (idle := self._workers - len(self._running)):
-                    count = min(_BATCH, -(-len(self._waiting) // idle))
+                    count = min(BATCH, -(-len(self._waiting) // idle))
                     batch = self._waiting[-count:]
                     del self._waiting[-count:]
-                    future = pool.submit(self._list, batch)
+                    future = submit(batch)
                     self._running[future] = batch
                     future.add_done_callback(finished.put)
                 future = finished.get()
@@ -40,8 +50,3 @@ class Walk:
                 del self._running[future]
                 self._waiting += listing.unfinished
                 yield listing
-
-    def _list(self, batch: list[Task]) -> Listing:
-        listing = self._tree.list(batch)
-        listing.unfinished += self._descend(listing)
-        return listing

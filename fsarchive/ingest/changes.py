@@ -21,6 +21,7 @@ _UNSTABLE = ("inode", "ctime", "ctime_ns")
 def is_new_version(job: Job) -> str:
     """Between rows `new` and `old`. Attributes that were not recorded before are filled in, not changed."""
     columns = _VERSIONED + (() if job.source.settings.ignore_inodes else _UNSTABLE)
+    columns += tuple(digest for digest in schema.DIGESTS if digest in job.listed)
     return sql.render("ingest/new_version", differ=sql.differ(columns, "new", "old"))
 
 
@@ -39,7 +40,7 @@ def find_candidates(job: Job, tables: Tables, lacking: str) -> None:
     carried = (
         f"case when same and {sound} then old.{column} end as {column}"
         for column in schema.DIGESTS
-        if column != "content_flag"
+        if column != "content_flag" and column not in job.listed
     )
     tables.connection.execute(
         sql.render(
@@ -47,11 +48,12 @@ def find_candidates(job: Job, tables: Tables, lacking: str) -> None:
             stored=recorded,
             in_scope=span.condition,
             relation=_relation(job, updated=reading),
+            same_entry=_same_entry(job),
             new_version=is_new_version(job),
-            observed=sql.listed(schema.OBSERVED, "new"),
+            observed=sql.listed(job.listed, "new"),
             carried=", ".join(carried),
             flag=flag,
-            differ=sql.differ(schema.OBSERVED, "new", "old"),
+            differ=sql.differ(job.listed, "new", "old"),
             lacking=f"(old.content_flag <> 'corrupt' or {lacking})" if reading else "false",
         )
     )
@@ -64,6 +66,7 @@ def apply(job: Job, tables: Tables, time: int) -> Table:
             "ingest/outcome",
             relation=_relation(job, updated=False),
             time=sql.timestamp(time),
+            same_entry=_same_entry(job),
             new_version=is_new_version(job),
             differ=sql.differ(schema.OBSERVED | schema.DIGESTS, "new", "old"),
             left_out=LEFT_OUT,
@@ -71,7 +74,14 @@ def apply(job: Job, tables: Tables, time: int) -> Table:
         )
     )
     entries = Versioned.entries(tables, job.catalog.folder(job.source))
-    return entries.update(job.source.entries, put="put", drop="dropped", superseded="superseded")
+    return entries.update(job.source.entries, put="put", drop="ousted", superseded="superseded")
+
+
+def _same_entry(job: Job) -> str:
+    """Between rows `new` and `old`. On a disk, a folder that takes a file's place is that path's next version."""
+    same_path = "new.parent = old.parent and new.name = old.name"
+    shared = job.tree.traits.shared_paths
+    return f"({same_path} and (new.kind = 'dir') = (old.kind = 'dir'))" if shared else f"({same_path})"
 
 
 def _relation(job: Job, *, updated: bool) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fsarchive import names, times, units
+from fsarchive.crawl import addresses
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.ingest.options import Options, setting_changes
 from fsarchive.posix import identity
@@ -29,9 +30,11 @@ def _count(value: str) -> int:
 
 
 SEVERAL_VALUES = ("path", "exclude")
-_SOURCE_KEYS: dict[str, Callable[[str], Any]] = {"content": str, "chunk-size": str} | dict.fromkeys(
-    ("one-file-system", "xattrs", "ignore-inodes", "snapshots", "recall"), _switch
-)
+_SOURCE_KEYS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("content", "chunk-size", "only"), str),
+    **dict.fromkeys(("one-file-system", "xattrs", "ignore-inodes", "snapshots", "recall"), _switch),
+    "max-depth": _count,
+}
 _RUN_KEYS: dict[str, Callable[[str], Any]] = {
     "workers": _count,
     "memory-limit": units.parse_size,
@@ -79,7 +82,7 @@ def edit(
         return
     name, text = names.typed(key), None if value is None else names.typed(str(value))
     if text is None and name.replace("_", "-") not in KEYS:
-        named, text = names.split_place(name)
+        named, text = (None, name) if addresses.parse(name) else names.split_place(name)
         name, host = "path", named or host
     if action == "remove":
         _remove(store, host or identity.host_name(), name, text)
@@ -127,7 +130,14 @@ def _remove(store: Store, host: str, key: str, value: str | None) -> None:
 def _normalised(key: str, value: str) -> tuple[str, str]:
     key = key.replace("_", "-")
     if key not in KEYS:
-        raise UsageError(f"'{key}' is not a configuration key; choose from {', '.join(KEYS)}")
+        raise UsageError(
+            f"'{addresses.public(key)}' is not a configuration key; choose from {', '.join(KEYS)}"
+        )
+    if key == "path" and (address := addresses.parse(value)):
+        if "password" in (address.holder or address).login:
+            raise UsageError("the URL holds a password, which is never kept in an archive")
+        is_local_zip = address.scheme == "zip" and not address.holder
+        return key, address.url if is_local_zip else value
     # Links are resolved at each scan, on the host that scans.
     return key, names.typed(
         os.path.abspath(os.path.expanduser(value)) if key in ("path", "temp-dir") else value

@@ -1,7 +1,7 @@
 """Telling an unmounted share or another disk from files that were deleted."""
 
 from fsarchive import names
-from fsarchive.crawl.tree import Gap, Task
+from fsarchive.crawl.tree import IMPORTED, Gap, Task
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
 from fsarchive.ingest.job import Job
 from fsarchive.sql import literal
@@ -36,12 +36,10 @@ class Guards:
                     "--host NAME. To take it for the same source, add --yes"
                 )
             self._hold(job.scope, moved)
-        elif (
-            not job.source.head
-            and (gaps := job.tree.list([Task(job.scope)]).gaps)
-            and gaps[0].path == job.scope
-        ):
-            raise AccessError(f"cannot list {job.scope}: {gaps[0].message}")
+        elif not job.source.head:
+            top = job.tree.list([Task(job.scope)])
+            if not len(top.entries) and top.gaps and top.gaps[0].path == job.scope:
+                raise AccessError(f"cannot list {job.scope}: {top.gaps[0].message}")
         for path in self._watched:
             if reason := self._other_disk(path):
                 self._hold(path, reason)
@@ -84,6 +82,9 @@ class Guards:
 
     def _other_disk(self, path: str) -> str | None:
         """How the disk under a path differs from last time, if it does."""
+        source, tree = self._job.source, self._job.tree
+        if source.machine == IMPORTED != tree.machine:
+            return "is known from an imported listing, and may be another folder"
         was, now = names.nearest(path, self._before), names.nearest(path, self._now)
         if was is None or now is None:
             return None
@@ -98,7 +99,7 @@ class Guards:
             )
         if old and new:
             return f"is on another disk ({new}, was {old})"
-        machines = {self._job.source.machine, self._job.tree.machine}
+        machines = {source.machine, tree.machine}
         return (
             "is on another machine of the same name" if None not in machines and len(machines) == 2 else None
         )

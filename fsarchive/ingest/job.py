@@ -5,7 +5,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from fsarchive import names
+from fsarchive import names, schema
 from fsarchive.crawl.excludes import Excludes
 from fsarchive.crawl.fence import Fence
 from fsarchive.crawl.tree import Tree
@@ -13,6 +13,8 @@ from fsarchive.ingest.options import Options
 from fsarchive.store.catalog import Catalog, Source
 from fsarchive.store.folder import Snapshot
 from fsarchive.store.state import State
+
+_ALL_BUT_FOLDERS = ("*", "!*/")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Job:
         """The source alone, as it was before the scan."""
         return State(self.base.store, (self.catalog.with_sources(self.source),)).narrowed(self.source.__eq__)
 
+    @property
+    def listed(self) -> schema.Columns:
+        """The columns of its listing."""
+        return schema.OBSERVED | ({"md5": "VARCHAR", "sha256": "VARCHAR"} if self.tree.traits.digests else {})
+
     def fence(self, held: Set[str] = frozenset(), work: Path | None = None) -> Fence:
         source, settings = self.source, self.source.settings
         inner = {
@@ -44,6 +51,7 @@ class Job:
                 for patterns, base in (
                     (settings.exclude, settings.exclude_base or source.root),
                     (settings.host_exclude, source.root),
+                    (_ALL_BUT_FOLDERS if settings.only == "folders" else (), source.root),
                 )
                 if patterns
             ],
@@ -52,6 +60,7 @@ class Job:
             pseudo_mounts=self.tree.pseudo_mounts(),
             own_folders={(status.st_dev, status.st_ino) for status in own},
             elsewhere=inner | held,
+            deepest=names.depth(source.root) + settings.max_depth if settings.max_depth else None,
         )
 
     def reaches(self, fence: Fence, folder: str) -> bool:
@@ -59,6 +68,7 @@ class Job:
         return not any(
             step in fence.elsewhere
             or fence.is_excluded(step)
+            or not fence.enters_depth(step)
             or fence.blocks(step, self._field(step, "device") or fence.device, self._field(step, "inode"))
             for step in names.steps(self.source.root, folder)
         )

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Set
 from dataclasses import asdict
 
-from fsarchive import names, schema
+from fsarchive import names
 from fsarchive.crawl.tree import Listing, Task
 from fsarchive.crawl.walk import Walk
+from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.resume import resume
 from fsarchive.ingest.workspace import GAPS, Spool, Workspace
@@ -26,11 +27,13 @@ class Crawl:
         inner = sorted(job.fence().elsewhere)
         self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner])
         usable = (
-            saved.get("purpose") == self._purpose and saved["saved_at"] > job.options.clock() - RESUMABLE_FOR
+            job.tree.traits.folder_times
+            and saved.get("purpose") == self._purpose
+            and saved["saved_at"] > job.options.clock() - RESUMABLE_FOR
         )
         self._saved = saved if usable else {}
         self.time: int = saved["time"] if usable else scan_time
-        self.entries = Spool(work.folder, schema.OBSERVED)
+        self.entries = Spool(work.folder, job.listed)
         self.gaps = Spool(work.folder, GAPS)
 
     @property
@@ -50,18 +53,23 @@ class Crawl:
         tasks = [Task(job.scope, top.entries["inode"][0].as_py())]
         if self.resumed:
             tasks = resume(job, self._work, self._saved, connection, fence, into=(self.entries, self.gaps))
-        walk = Walk(job.tree, tasks, fence.apply, job.options.listers)
+        cluster, resumable = job.options.cluster, job.tree.traits.folder_times
+        submit = Crew(cluster, job, self._work).lister(fence) if cluster else None
+        walk = Walk(job.tree, tasks, fence.apply, cluster.slots() if cluster else job.options.listers, submit)
         with progress_bar("Listing", " entries", shown=job.options.progress) as advance:
             for listing in walk:
                 self._add(listing)
-                advance(len(listing.entries))
-                if self._work.checkpoint_due():
+                advance(listing.spooled_rows or len(listing.entries))
+                if resumable and self._work.checkpoint_due():
                     self._checkpoint(walk.frontier)
-        if self._work.worth_keeping():
+        if resumable and self._work.worth_keeping():
             self._checkpoint([])
 
     def _add(self, listing: Listing) -> None:
-        self.entries.add(listing.entries)
+        if listing.spooled:
+            self.entries.adopt(listing.spooled)
+        else:
+            self.entries.add(listing.entries)
         self.gaps.add_gaps(listing.gaps)
         if log.isEnabledFor(logging.DEBUG):
             for folder in listing.entries["parent"].unique().to_pylist():

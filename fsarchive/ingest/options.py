@@ -1,10 +1,10 @@
 """What the user asked of an ingest, checked and applied to a source's remembered settings."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fsarchive import names, times, units
 from fsarchive.content.chunking import MAX_FIXED_CHUNK
@@ -14,6 +14,9 @@ from fsarchive.crawl.tree import Tree
 from fsarchive.errors import UsageError
 from fsarchive.schema import LEVELS
 from fsarchive.store.catalog import Settings
+
+if TYPE_CHECKING:
+    from fsarchive.ingest.cluster import Cluster
 
 MIN_MEMORY = 128 << 20
 DEFAULT_MEMORY = 1 << 30
@@ -37,6 +40,9 @@ class Options:
     workers: int | None = None
     memory_limit: int | None = None
     temp_dir: Path | None = None
+    storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # they hold credentials
+    cluster: "Cluster | None" = None
+    dated: int | None = None  # when an imported listing was made
     open_tree: Callable[[Settings], Tree] = local_tree
     clock: Callable[[], int] = times.now
 
@@ -70,6 +76,8 @@ def setting_changes(
     content: str | None = None,
     chunk_size: int | str | None = None,
     exclude: str | Iterable[str] | None = None,
+    max_depth: int | None = None,
+    only: str | None = None,
     **switches: bool | None,
 ) -> Changes:
     """The settings that were given. None leaves one as the source remembers it."""
@@ -92,4 +100,12 @@ def setting_changes(
         patterns = tuple(map(names.typed, filter(None, [exclude] if isinstance(exclude, str) else exclude)))
         Excludes(patterns, "/")  # refuses a bad one
         changes |= {"exclude": patterns, "exclude_base": None}
+    if max_depth is not None:
+        if max_depth < 0:
+            raise UsageError(f"--max-depth cannot be negative ({max_depth}); 0 lifts the limit")
+        changes["max_depth"] = max_depth
+    if only is not None:
+        if only not in ("files", "folders", "both"):
+            raise UsageError(f"--only takes files, folders or both, not '{only}'")
+        changes["only"] = only
     return changes

@@ -14,6 +14,7 @@ SHOWN_PROBLEMS = 5
 _CONTENTS = {
     "none": "not recorded (--content hash or --content store records them)",
     "duplicates": "hashed where a file may have a twin, not stored",
+    "listed": "hashes as the list gives them",
     "hash": "hashed, not stored",
     "store": "hashed and stored",
 }
@@ -41,7 +42,7 @@ class Scan:
     resumed: bool = False
     entries: int = 0
     files: int = 0
-    size: int = 0
+    size: int | None = 0  # None: the source does not tell
     added: int = 0
     changed: int = 0
     removed: int = 0
@@ -57,7 +58,6 @@ class Scan:
         sums = (
             "entries",
             "files",
-            "size",
             "added",
             "changed",
             "removed",
@@ -66,8 +66,10 @@ class Scan:
             "bytes_stored",
         )
         counts: dict[str, Any] = {name: sum(getattr(scan, name) for scan in scans) for name in sums}
+        sizes = [scan.size for scan in scans if scan.size is not None]
         return replace(
             self,
+            size=sum(sizes) if sizes else None,
             **counts,
             status="ok" if all(scan.status == "ok" for scan in scans) else "partial",
             skipped=sum((scan.skipped for scan in scans), Counter[str]()),
@@ -91,11 +93,11 @@ class Scan:
         return [*map(names.printable, self.problems), *rest]
 
     def summary(self) -> str:
-        place = names.printable(f"{self.host}:{self.path}")
+        place = names.printable(f"{self.host}:{self.path}" if self.host else self.path)
         if self.status in ("failed", "skipped"):
             return f"Scan of {place} {self.status}"
         contents = _CONTENTS[self.content]
-        if self.content != "none":
+        if self.content not in ("none", "listed"):
             contents += f"; {format_size(self.bytes_read)} read"
         if self.content == "store":
             contents += f", {format_size(self.bytes_stored)} added to the archive"
@@ -103,7 +105,7 @@ class Scan:
         lines = {
             "resumed": began and f"from a run begun at {began}, which dates it (--restart starts afresh)",
             "recorded": f"{counted(self.files, 'file')} and {counted(self.entries - self.files, 'folder')}, "
-            + format_size(self.size),
+            + ("sizes not known" if self.size is None else format_size(self.size)),
             "changes": f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed",
             "contents": contents,
             "nested": ", ".join(names.printable(scan.path) for scan in self.nested),

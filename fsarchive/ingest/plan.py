@@ -4,6 +4,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from fsarchive import names
+from fsarchive.crawl.tree import IMPORTED
 from fsarchive.errors import ConfirmationError
 from fsarchive.ingest import config
 from fsarchive.ingest.job import Job
@@ -27,15 +28,17 @@ def main_job(snapshot: Snapshot, host: str, path: str, options: Options) -> Job:
     catalog, source = owner or (snapshot.catalog(), Source(uuid4().hex, host, path))
     remembered = config.applied(snapshot, host, source.settings, is_new=not owner)
     settings = options.applied_to(remembered)
+    tree = options.open_tree(settings)
+    if tree.machine == IMPORTED:  # it has no files to read, and its maker chose which folders to enter
+        remembered, settings = (replace(s, content="none", snapshots=True) for s in (remembered, settings))
     _confirm_lowering(source, settings, options)
-    job = Job(
-        snapshot, catalog, replace(source, settings=settings), path, options.open_tree(settings), options
-    )
+    job = Job(snapshot, catalog, replace(source, settings=settings), path, tree, options)
     if source.root == path:
         return job
     fence = job.fence()
     if settings == remembered and job.reaches(fence, path):
-        return replace(job, scope=_first_unknown(job)) if job.has_folder(path) else job
+        job = replace(job, scope=_first_unknown(job)) if job.has_folder(path) else job
+        return replace(job, scope=_clear_of_files(job)) if tree.traits.shared_paths else job
     if "exclude" not in options.changes:
         # Inherited patterns keep their anchor. Those that hide the folder itself were overruled by naming it.
         kept = () if any(map(fence.is_excluded, names.steps(source.root, path))) else settings.exclude
@@ -72,3 +75,14 @@ def _first_unknown(job: Job) -> str:
     above = names.ancestors(job.scope)[names.depth(job.source.root) :]
     rows = job.state.fetch(f"select path from {job.state.entries(spans.among(above))} where kind = 'dir'")
     return next((folder for folder in above if (folder,) not in rows), job.scope)
+
+
+def _clear_of_files(job: Job) -> str:
+    """The scope, widened while a file has its path: only the listing of the folder above tells of that file."""
+    steps = names.steps(job.source.root, job.scope)
+    rows = (
+        job.state.fetch(f"select path from {job.state.entries(spans.among(steps))} where kind <> 'dir'")
+        if steps
+        else []
+    )
+    return next((folder for folder in reversed(steps) if (folder,) not in rows), job.source.root)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from fsarchive import names, schema
 from fsarchive.content import digests
 from fsarchive.content.digests import Digests
-from fsarchive.content.keeper import Keeper
+from fsarchive.content.packer import Load, Packer
 from fsarchive.crawl.tree import Folder, Gap, OpenFile, Skipped, Tree
 
 _ATTEMPTS = 3
@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     entries: pa.Table
     gaps: list[Gap]
     bytes_read: int
+    load: Load | None = None  # what a cluster's worker has stored
 
 
 class _Read(NamedTuple):
@@ -41,7 +42,7 @@ class FileReader(ExitStack):
     """Leaving its `with` block stops the reads that are under way."""
 
     def __init__(
-        self, tree: Tree, keeper: Keeper | None, advance: Callable[[int], object], *, sample: bool
+        self, tree: Tree, keeper: Packer | None, advance: Callable[[int], object], *, sample: bool
     ) -> None:
         super().__init__()
         self._tree, self._keeper, self._advance, self._sample = tree, keeper, advance, sample

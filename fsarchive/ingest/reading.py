@@ -4,21 +4,24 @@ import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from fsarchive import schema, sql
 from fsarchive.content.keeper import Keeper
 from fsarchive.errors import SystemFailure
+from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.read_files import Batch, FileReader, Wanted
 from fsarchive.ingest.workspace import Spool, Workspace
-from fsarchive.progress import progress_bar
+from fsarchive.progress import Advance, progress_bar
 from fsarchive.store import spans
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
 
 _READS = schema.OBSERVED | schema.DIGESTS
-_BATCH_FILES, _BATCH_BYTES = 512, 16 << 20
+Amount = tuple[int, int]  # files and bytes
+_BATCH = 512, 16 << 20
+_CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
 _SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
 
 
@@ -87,22 +90,25 @@ class Reading(ExitStack):
                 return
             reads = Spool(self._work.folder, _READS)
             with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
-                self._read_all(reads, advance, sample=sample)
+                self._read_all(reads, advance, (count, size), sample=sample)
             self._db.execute(sql.render("ingest/apply_reads", reads=reads.rows(), gaps=self._gaps.rows()))
             self._learn(f"(from {reads.rows()} where content_flag is null)")
 
-    def _read_all(self, reads: Spool, advance: Callable[[int], object], *, sample: bool) -> None:
+    def _read_all(self, reads: Spool, advance: Advance, total: Amount, *, sample: bool) -> None:
         job, pending = self._job, deque[Future[Batch]]()
         if self._level == "store" and not self._keeper:
             tables = Tables(self._tables.writer, self._db.cursor())  # commits go on while `unread` streams
             catalog = job.base.store.head().catalog(job.catalog.id)
             self._keeper = Keeper(tables, catalog, job.source.settings.chunk_size, self._work.scratch)
             self.callback(self._keeper.close)
-        reader = FileReader(job.tree, self._keeper, advance, sample=sample)
 
         def collect(limit: int) -> None:
             while len(pending) > limit:
                 batch = pending.popleft().result()
+                if batch.load and self._keeper:
+                    self._keeper.adopt(batch.load)
+                if job.options.cluster:
+                    advance(batch.bytes_read)
                 reads.add(batch.entries)
                 self._gaps.add_gaps(batch.gaps)
                 self.bytes_read += batch.bytes_read
@@ -110,10 +116,10 @@ class Reading(ExitStack):
                     self._checkpoint(reads)
 
         try:
-            with ThreadPoolExecutor(job.options.readers, "fsarchive-read") as pool, reader:
-                for wanted in self._batches():
-                    pending.append(pool.submit(reader.read, wanted))
-                    collect(16 * job.options.readers)
+            with self._readers(advance, total, sample=sample) as (submit, ahead, limit):
+                for wanted in self._batches(limit):
+                    pending.append(submit(wanted))
+                    collect(ahead)
                 collect(0)
         except KeyboardInterrupt:
             self._checkpoint(reads)
@@ -122,7 +128,23 @@ class Reading(ExitStack):
             raise SystemFailure(f"cannot keep the list of chunks in {self._work.scratch}: {error}") from error
         self._checkpoint(reads)
 
-    def _batches(self) -> Iterator[list[Wanted]]:
+    @contextmanager
+    def _readers(
+        self, advance: Advance, total: Amount, *, sample: bool
+    ) -> Iterator[tuple[Callable[[list[Wanted]], Future[Batch]], int, Amount]]:
+        """How to have a batch read, how many may be under way, and how large one is."""
+        job, options = self._job, self._job.options
+        if options.cluster:
+            slots = options.cluster.slots()
+            submit = Crew(options.cluster, job, self._work).reader(self._keeper, sample=sample)
+            yield submit, 4 * slots, _share(total, slots, _CLUSTER_BATCH)
+            return
+        reader = FileReader(job.tree, self._keeper, advance, sample=sample)
+        limit = _share(total, options.readers, _BATCH)
+        with ThreadPoolExecutor(options.readers, "fsarchive-read") as pool, reader:
+            yield lambda wanted: pool.submit(reader.read, wanted), 16 * options.readers, limit
+
+    def _batches(self, limit: Amount) -> Iterator[list[Wanted]]:
         batch: list[Wanted] = []
         size = 0
         rows = self._db.execute("select parent, name, size from unread order by parent, name")
@@ -130,7 +152,7 @@ class Reading(ExitStack):
             for file in map(Wanted._make, files):
                 batch.append(file)
                 size += file.size
-                if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
+                if len(batch) == limit[0] or size >= limit[1]:
                     yield batch
                     batch, size = [], 0
         if batch:
@@ -145,3 +167,8 @@ class Reading(ExitStack):
     def _learn(self, known: str) -> None:
         """Give candidates the digests of rows that describe the very same file."""
         self._db.execute(sql.render("ingest/learn", known=known))
+
+
+def _share(total: Amount, workers: int, most: Amount) -> Amount:
+    """A batch small enough to give every worker some."""
+    return min(most[0], 1 + total[0] // workers), min(most[1], max(1 << 20, total[1] // workers))

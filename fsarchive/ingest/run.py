@@ -2,12 +2,12 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from fsarchive import names, times
+from fsarchive.crawl import addresses
 from fsarchive.errors import ArchiveError, BusyError, UsageError, system_errors
 from fsarchive.ingest import config, plan
 from fsarchive.ingest.guards import Guards
@@ -41,21 +41,33 @@ def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -
             scans.append(ingest(store, place, options))
         except ArchiveError as error:
             busy = isinstance(error, BusyError) and not options.wait
-            scans.append(
-                Scan("", host, names.typed(place), "skipped" if busy else "failed", problems=(str(error),))
-            )
+            shown = addresses.public(names.typed(place))
+            where = ("" if "://" in shown or "::" in shown else host), shown
+            scans.append(Scan("", *where, "skipped" if busy else "failed", problems=(str(error),)))
     return scans
 
 
 def ingest(store: Store, place: Place, options: Options) -> Scan:
-    host, path = locate(place, options.host)
+    address = addresses.parse(names.typed(place))
+    if address and address.scheme != "file":
+        from fsarchive.crawl import remote
+
+        host = checked_host(options.host) or address.host
+        options = config.with_defaults(store.head(), identity.host_name(), options)
+        with closing(remote.open_tree(address, options.storage_options)) as tree:
+            return record(store, host, address.path, replace(options, open_tree=lambda _: tree))
+    host, path = locate(names.decode(address.path) if address else place, options.host)
     if names.within(path, names.typed(os.path.realpath(store.path))):
         raise UsageError(f"{path} is part of the archive, which is never scanned")
-    options = config.with_defaults(store.head(), host, options)
+    return record(store, host, path, config.with_defaults(store.head(), host, options))
+
+
+def record(store: Store, host: str, path: str, options: Options) -> Scan:
+    """Scan a folder of the tree that the options open, and then the sources nested in it."""
     with system_errors(f"write to the archive {store.path}"):
         vacuum_if_due(store)
         with _claimed(store, host, path, options), writing(store) as writer:
-            main = scan(_prepared(writer, host, path, options), writer, options.clock())
+            main = scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
             # With one time for all, the main scan's id stands for the whole folder in `--at`.
             time = times.from_datetime(main.scanned_at) if main.scanned_at else options.clock()
             roots = plan.nested_roots(store.head(), host, main.path)
@@ -68,20 +80,23 @@ def ingest(store: Store, place: Place, options: Options) -> Scan:
 def locate(place: Place, host: str | None) -> tuple[str, str]:
     """The host, and the folder's one true path, however it was typed."""
     text = names.typed(place)
-    if re.match(r"[a-zA-Z][\w+.-]*://", text):
-        raise UsageError(f"{text} is a URL; ingest takes a local or mounted folder")
     if not text or "\0" in text:
         raise UsageError("the folder's name is empty, or holds a NUL character")
     named, path = (None, text) if os.path.isdir(names.decode(text)) else names.split_place(text)
     if named and host and named != host:
         raise UsageError(f"{text} names one host, and --host another ({host})")
-    if host is not None and (not host or set(host) & set("/:") or names.printable(host) != host):
-        raise UsageError(
-            f"'{host}' cannot name a host: it must not be empty, or hold '/', ':' or control characters"
-        )
+    checked_host(host)
     with system_errors("find the working folder"):
         real = os.path.realpath(os.path.expanduser(names.decode(path)))
     return named or host or identity.host_name(), names.encode(real)
+
+
+def checked_host(host: str | None) -> str | None:
+    if host is not None and (not host or set(host) & set("/:") or names.printable(host) != host):
+        raise UsageError(
+            f"'{addresses.public(host)}' cannot name a host: it must not be empty, or hold '/', ':' or control characters"
+        )
+    return host
 
 
 @contextmanager

@@ -106,6 +106,8 @@ class _Run:
 
     def _define_listing(self, held: list[str]) -> None:
         spools = {"entries": self.crawl.entries.rows(), "gaps": self.crawl.gaps.rows()}
+        if self.job.source.settings.only == "files":
+            spools["entries"] = sql.render("ingest/bare_folders", entries=spools["entries"])
         outside = " and ".join(f"not {spans.subtree(path).condition}" for path in held) or "true"
         self.db.execute(sql.render("ingest/listing", **spools, outside_held=outside))
 
@@ -148,7 +150,7 @@ class _Run:
             path=self.job.scope,
             status="partial" if errors else "ok",
             archive=str(self.job.base.store.path),
-            content=source.settings.content,
+            content="listed" if self.job.tree.traits.digests else source.settings.content,
             scanned_at=times.to_datetime(self.time),
             resumed=self.crawl.resumed,
             entries=folders + files,

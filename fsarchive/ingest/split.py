@@ -9,6 +9,7 @@ from fsarchive.store import duck, parquet, spans
 from fsarchive.store.catalog import Catalog, Source, Table
 from fsarchive.store.folder import Snapshot
 from fsarchive.store.parquet import Tables
+from fsarchive.store.spans import Span
 from fsarchive.store.state import State
 from fsarchive.store.versioned import Versioned
 from fsarchive.store.writer import Writer
@@ -17,14 +18,14 @@ from fsarchive.store.writer import Writer
 def split_off(job: Job, outer: Source, writer: Writer) -> None:
     """Commit the job's new source with all that `outer` has recorded of its folder. No answer changes."""
     catalog, root = job.catalog, job.source.root
-    span, state = spans.subtree(root), State(writer.store, (job.catalog,)).narrowed(outer.__eq__)
+    span, state = _owned(root), State(writer.store, (job.catalog,)).narrowed(outer.__eq__)
     with closing(duck.connect(memory_limit=job.options.memory)) as db:
         tables = Tables(writer, db)
         inner = _inherit(job.source, outer)
         inner = replace(
             inner,
             entries=Versioned.entries(tables, catalog.folder(inner)).copied(outer.entries, span),
-            totals=Versioned.totals(tables, catalog.folder(inner)).copied(outer.totals, span),
+            totals=Versioned.totals(tables, catalog.folder(inner)).copied(outer.totals, spans.subtree(root)),
         )
         remaining = f"from stored where not {span.condition}"
         outer = replace(
@@ -40,6 +41,13 @@ def split_off(job: Job, outer: Source, writer: Writer) -> None:
             return [_share_logs(tables, head.catalog(catalog.id), outer, inner).with_sources(outer, inner)]
 
         writer.commit(change)
+
+
+def _owned(root: str) -> Span:
+    """In a bucket, a file with the root's path is listed with the folder above, and stays in that one's source."""
+    [itself] = spans.only(root).ranges
+    itself = itself._replace(condition=f"{itself.condition} and (kind = 'dir' or url is null)")
+    return Span(root, (itself, *spans.beneath(root).ranges))
 
 
 def _inherit(inner: Source, outer: Source) -> Source:

@@ -43,6 +43,10 @@ class Spool:
         if self._held_bytes >= SEGMENT_BYTES:
             self._flush()
 
+    def adopt(self, segments: list[str]) -> None:
+        """Take over what another spool has written in the same folder."""
+        self._segments += segments
+
     def add_gaps(self, gaps: list[Gap]) -> None:
         if gaps:
             self.add(pa.table(list(zip(*gaps, strict=True)), schema=arrow_schema(GAPS)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fsarchive import names
+from fsarchive.crawl import addresses
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.posix import identity
 from fsarchive.store import spans
@@ -34,15 +35,16 @@ def locate(state: State, typed: Typed | None, *, host: str | None = None, ever: 
     text = "/" if typed is None else names.typed(typed)
     if not text or "\0" in text:
         raise UsageError("the place is empty, or holds a NUL character")
-    named, path = names.split_place(text)
+    named, path = addresses.split_place(text)
     if named and host and named != host:
-        raise UsageError(f"{text} names one host, and --host another ({host})")
-    host = named or host
+        raise UsageError(f"{addresses.public(text)} names one host, and --host another ({host})")
+    host = named or (host and (addresses.split_place(host)[0] or host))
     if host and host not in state.hosts:
         raise NotFoundError(f"the archive has no host {host}; {_hosts(state)}")
     if typed is None:
         return Place(host, "/")
-    spellings = list(dict.fromkeys(_spellings(path, typed)))
+    is_remote = named and addresses.parse(text)  # then this machine's links and folders mean nothing
+    spellings = list(dict.fromkeys([path, *_accent_forms(path)] if is_remote else _spellings(path, typed)))
     here = identity.host_name()
     for hosts in ([host],) if host else ([here], [other for other in state.hosts if other != here]):
         for spelling in spellings:
@@ -69,8 +71,12 @@ def _spellings(path: str, typed: Typed) -> Iterator[str]:
     ordered = [written, os.path.join(os.path.realpath(folder), name), real]
     yield from map(names.encode, [real, *ordered] if real_first else ordered)
     if isinstance(typed, str):  # a name that really has characters of the escape range
-        yield names.encode(os.fsencode(os.path.abspath(names.split_place(typed)[1])))
-    yield from (unicodedata.normalize(form, names.encode(written)) for form in ("NFC", "NFD"))
+        yield names.encode(os.fsencode(os.path.abspath(addresses.split_place(typed)[1])))
+    yield from _accent_forms(names.encode(written))
+
+
+def _accent_forms(path: str) -> list[str]:
+    return [unicodedata.normalize(form, path) for form in ("NFC", "NFD")]
 
 
 def _matches(state: State, path: str, ever: bool) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import cast
 import pyarrow as pa
 
 from fsarchive import names, schema
-from fsarchive.crawl.tree import Gap, Listing, OpenFile, Task
+from fsarchive.crawl.tree import Gap, Listing, OpenFile, Task, Traits
 from fsarchive.store.parquet import arrow_schema
 
 _SCHEMA = arrow_schema(schema.OBSERVED)
@@ -51,6 +51,7 @@ class _Folder:
 
 class MemoryTree:
     machine: str | None = None
+    traits = Traits()
 
     def __init__(self, volume: str, users: dict[str, tuple[int, str | None]], groups: dict[str, int]) -> None:
         """`users` gives each owner's uid and group. One with no group has left, and only the uid remains."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from fsarchive import names
 from fsarchive.errors import DamagedError
@@ -72,6 +72,15 @@ class Settings:
     ignore_inodes: bool = False
     snapshots: bool = False
     recall: bool = False
+    max_depth: int = 0  # levels below the root; 0: all
+    only: Literal["files", "folders", "both"] = "both"
+
+    @property
+    def limits(self) -> list[str]:
+        """The options, other than excludes, that keep files out of a scan."""
+        return [f"--max-depth {self.max_depth}"] * bool(self.max_depth) + ["--only folders"] * (
+            self.only == "folders"
+        )
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,15 @@ class Versioned:
         return Versioned(tables, folders, (parquet.TOTALS, parquet.TOTAL_HISTORY))
 
     def update(self, table: Table, *, put: str, drop: str, superseded: str) -> Table:
-        """Put rows in place of those with their keys, drop other keys, and add to the history."""
+        """Put rows in place of those with their keys, drop other keys, and add to the history.
+
+        Among entries, whether a row is a folder is part of its key: in a bucket, a file may have a folder's path.
+        """
         history = self.tables.append(self.history_folder, self.history_layout, table.history, superseded)
         if not table.current:
             return Table(self.tables.write(self.current_folder, self.current_layout, put), history)
-        keys = f"(select parent, name from {put} union all select parent, name from {drop})"
+        key = f"parent, name, {self._is_folder} as is_folder"
+        keys = f"(select {key} from {put} union all select {key} from {drop})"
         touched = self._touched(table.current, keys)
         parts: list[File] = []
         for is_touched, run in groupby(range(len(table.current)), touched.__contains__):
@@ -70,14 +74,20 @@ class Versioned:
             copy(table.history, self.history_folder, self.history_layout),
         )
 
+    @property
+    def _is_folder(self) -> str:
+        return "kind = 'dir'" if "kind" in self.current_layout.columns else "true"
+
     def _touched(self, parts: Files, keys: str) -> set[int]:
         """A key belongs to the last part that starts at or before it, or else to the first."""
+        last_at = {"\0".join(part.first) if n else "": n for n, part in enumerate(parts)}
         starts = sql.rows(
-            {"part": "INTEGER", "start": "VARCHAR"},
-            ({"part": n, "start": "\0".join(part.first) if n else ""} for n, part in enumerate(parts)),
+            {"part": "INTEGER", "start": "VARCHAR"}, ({"part": n, "start": key} for key, n in last_at.items())
         )
         query = f"select distinct part from {keys} asof join {starts} on parent || chr(0) || name >= start"
-        return {part for (part,) in self.tables.connection.execute(query).fetchall()}
+        touched = {part for (part,) in self.tables.connection.execute(query).fetchall()}
+        # A file and a folder with one path may lie on both sides of a boundary.
+        return touched | {part - 1 for part in touched if part and parts[part - 1].last == parts[part].first}
 
     def _rewrite(self, parts: Files, start: int, end: int, put: str, keys: str) -> Files:
         low = _from(parts[start].first) if start else "true"
@@ -85,7 +95,8 @@ class Versioned:
         old = self.tables.read(parts[start:end], self.current_layout)
         columns = sql.listed(self.current_layout.columns)
         rows = (
-            f"(select {columns} from {old} anti join {keys} using (parent, name) "
+            f"(select {columns} from (select *, {self._is_folder} as is_folder from {old}) "
+            f"anti join {keys} using (parent, name, is_folder) "
             f"union all select {columns} from {put} where {low} and {high})"
         )
         return self.tables.write(self.current_folder, self.current_layout, rows)

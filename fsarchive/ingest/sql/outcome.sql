@@ -5,13 +5,13 @@ select new.*,
        else 'touched' end as change,
   case when change = 'touched' then old.valid_from else $time end as valid_from,
   null::timestamptz as last_seen
-from candidates new left join recorded old on (new.parent = old.parent and new.name = old.name)
+from candidates new left join recorded old on $same_entry
 where old.name is null or old.last_seen is not null or $differ;
 
 -- What was recorded but not listed is deleted only if no gap lies over it.
 create table missing as
 with absent as materialized (
-  select *, path_of(parent, name) as path from recorded anti join listing using (parent, name)
+  select *, path_of(parent, name) as path from recorded old anti join listing new on $same_entry
 ), explaining as (
   select path, bool_and(list_contains($left_out, kind)) as left_out from gaps
   where kind in ('unlisted', 'unmounted', 'vanished') or list_contains($left_out, kind)
@@ -37,11 +37,18 @@ select * exclude (fate) replace ($last_covered as last_seen) from missing where 
 create view dropped as
 from missing where fate <> 'unseen';
 
+-- With the files that became folders, and the reverse, whose new rows do not take their place.
+create view ousted as
+select parent, name, kind from dropped
+union all
+select parent, name, kind from recorded old
+semi join (from outcome where change = 'changed') new on $same_entry and (new.kind = 'dir') <> (old.kind = 'dir');
+
 create view superseded as
 select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
 from (
-  select * exclude (digest), 'changed' as ended from recorded
-  semi join (from outcome where change = 'changed') using (parent, name)
+  select * exclude (digest), 'changed' as ended from recorded old
+  semi join (from outcome where change = 'changed') new on $same_entry
   union all by name
   select * exclude (fate), fate as ended from dropped
 )

@@ -15,7 +15,8 @@ with entries as not materialized (
   from entries where kind = 'dir'
 ), direct as materialized (
   select parent as path, count(*) filter (kind = 'dir') as dirs, count(*) filter (kind <> 'dir') as files,
-         coalesce(sum(size) filter (kind <> 'dir'), 0) as size, sum(allocated) filter (kind <> 'dir') as allocated
+         coalesce(sum(size) filter (kind <> 'dir'), 0) as size, count(size) filter (kind <> 'dir') as measured,
+         sum(allocated) filter (kind <> 'dir') as allocated
   from entries group by parent
 ), repeated_links as (
   -- Each further name of a file is taken off again, in the deepest folder that also holds the name before it.
@@ -24,7 +25,11 @@ with entries as not materialized (
   from (
     select prefix_of(parent) as prefix, allocated,
            lag(prefix_of(parent)) over (partition by device, inode, size, mtime order by prefix_of(parent)) as previous
-    from entries semi join (from entries where nlink > 1 and kind <> 'dir') using (device, inode, size, mtime)
+    from entries e
+    -- An imported listing may have an inode without a device, a time or a count of names.
+    semi join (from entries where coalesce(nlink, 2) > 1 and inode is not null and kind <> 'dir') l
+      on e.inode = l.inode and e.size = l.size
+     and e.device is not distinct from l.device and e.mtime is not distinct from l.mtime
     where kind <> 'dir'
   ) where previous is not null
 ), amounts as (
@@ -43,7 +48,8 @@ with entries as not materialized (
 )
 select f.parent, f.name, coalesce(d.dirs, 0)::bigint as dirs, coalesce(d.files, 0)::bigint as files,
        (stop.dirs - start.dirs)::bigint as total_dirs, (stop.files - start.files)::bigint as total_files,
-       least(stop.size - start.size, 9223372036854775807)::bigint as total_size,
+       case when stop.measured > start.measured or stop.files = start.files
+            then least(stop.size - start.size, 9223372036854775807)::bigint end as total_size,
        case when stop.sized > start.sized then (stop.allocated - start.allocated)::bigint end as total_allocated,
        (stop.errors - start.errors)::bigint as total_errors
 from folders f

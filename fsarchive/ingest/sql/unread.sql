@@ -1,5 +1,5 @@
 create or replace table unread as
-select parent, name, size from candidates
+select parent, name, coalesce(size, 0) as size from candidates
 where kind = 'file' and content_flag is null and $wanted
 qualify not $one_name or coalesce(nlink, 1) = 1
   or row_number() over (partition by case when nlink > 1 then identity(candidates) end order by parent, name) = 1

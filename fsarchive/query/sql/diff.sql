@@ -1,7 +1,9 @@
+-- Rows are matched by `slot`: the path, marked for a bucket's files, since a folder there may have the same one.
 with points as (
   from $points
 ), dated as not materialized (
-  select v.host, source, path, parent, name, kind, size, mtime, mtime_ns, ctime, ctime_ns, mode, uid, gid,
+  select v.host, source, path, case when url is not null and kind <> 'dir' then path || chr(0) else path end as slot,
+         parent, name, kind, size, mtime, mtime_ns, ctime, ctime_ns, mode, uid, gid,
          coalesce(owner, uid::varchar) as owner, coalesce(group_name, gid::varchar) as group_name,
          acl, xattrs, nlink, link_target, etag, coalesce(volume, device::varchar) as volume, inode, digest, ended,
          case when kind = 'dir' then 0 else coalesce(size, 0) end as bytes, valid_from,
@@ -16,43 +18,43 @@ with points as (
 ), gone as materialized (
   -- Its last version in the period says whether it was deleted or only left out.
   select old.* replace (last.ended as ended)
-  from old anti join new using (host, path)
-  join (select host, path, arg_max(ended, valid_from) as ended from dated where has_ended group by all) last using (host, path)
+  from old anti join new using (host, slot)
+  join (select host, slot, arg_max(ended, valid_from) as ended from dated where has_ended group by all) last using (host, slot)
 ), came as materialized (
-  from new anti join old using (host, path)
+  from new anti join old using (host, slot)
 ), same_inode as materialized (
   -- A rename keeps size and mtime; a new file on a reused inode has a time of its own.
-  select host, o.path as old_path, n.path, o.parent as old_parent, n.parent
+  select host, o.slot as old_slot, n.slot, o.parent as old_parent, n.parent
   from (select *, row_number() over (partition by host, volume, inode order by name, path) as turn
         from gone where ended = 'removed') o
   join (select *, row_number() over (partition by host, volume, inode order by name, path) as turn from came) n
   using (host, volume, inode, kind, size, mtime, mtime_ns, turn)
   where coalesce(o.digest = n.digest, true) and o.link_target is not distinct from n.link_target
 ), by_inode as materialized (
-  select host, old_path, path from same_inode
+  select host, old_slot, slot from same_inode
   union
   -- A folder's own time changes with its names, so there a child that moved along is the proof.
-  select o.host, o.path, n.path
+  select o.host, o.slot, n.slot
   from gone o join came n using (host, volume, inode, kind)
   semi join same_inode child on (child.host = o.host and child.old_parent = o.path and child.parent = n.path)
 ), moves as materialized (
   from by_inode
   union all
-  select host, o.path, n.path
+  select host, o.slot, n.slot
   from (select *, row_number() over (partition by host, digest order by name, path) as turn
-        from gone g anti join by_inode m on (g.host = m.host and g.path = m.old_path) where ended = 'removed') o
+        from gone g anti join by_inode m on (g.host = m.host and g.slot = m.old_slot) where ended = 'removed') o
   join (select *, row_number() over (partition by host, digest order by name, path) as turn
-        from came anti join by_inode using (host, path)) n
+        from came anti join by_inode using (host, slot)) n
   using (host, digest, turn)
   where n.size > 0
 ), pairs as (
   select o, n, 'moved' as change
-  from moves m join gone o on (o.host = m.host and o.path = m.old_path) join came n on (n.host = m.host and n.path = m.path)
+  from moves m join gone o on (o.host = m.host and o.slot = m.old_slot) join came n on (n.host = m.host and n.slot = m.slot)
   union all
-  select null, n, 'added' from came n anti join moves using (host, path)
+  select null, n, 'added' from came n anti join moves using (host, slot)
   union all
   select o, null, case when ended = 'excluded' then 'unknown' else 'removed' end
-  from gone o anti join moves m on (o.host = m.host and o.path = m.old_path)
+  from gone o anti join moves m on (o.host = m.host and o.slot = m.old_slot)
   union all
   select o, n,
     case when o.kind <> n.kind then 'modified'
@@ -63,11 +65,11 @@ with points as (
          -- With only ctime to go by, an edit that put the mtime back cannot be ruled out.
          when attributes_differ or o.nlink <> n.nlink or n.kind <> 'file' then 'metadata'
          else 'modified' end
-  from old o join new n using (host, path),
+  from old o join new n using (host, slot),
        (select (o.mode, o.uid, o.gid, o.owner, o.group_name) is distinct from (n.mode, n.uid, n.gid, n.owner, n.group_name)
                or coalesce(o.xattrs <> n.xattrs, false) or coalesce(o.acl <> n.acl, false) as attributes_differ)
 ), known as materialized (
-  select coalesce(n.host, o.host) as host, coalesce(n.path, o.path) as path, change,
+  select coalesce(n.host, o.host) as host, coalesce(n.path, o.path) as path, coalesce(n.slot, o.slot) as slot, change,
          case when change = 'moved' then o.path end as old_path,
          coalesce(n.bytes, 0) - coalesce(o.bytes, 0) as size_delta, coalesce(n.kind, o.kind) as kind,
          n.size as size, o.size as old_size, coalesce(n.owner, o.owner) as owner, coalesce(n.mtime, o.mtime) as mtime,
@@ -77,7 +79,7 @@ with points as (
 ), unlisted as materialized (
   select source, path from ($open_errors) where kind in ('unlisted', 'unmounted')
 )
-from known
+select * exclude (slot) from known
 union all by name
 select host, path, 'unknown' as change, 0 as size_delta, kind, size, size as old_size, owner, mtime
 from (
@@ -85,5 +87,5 @@ from (
   from dated semi join unlisted using (source) where is_now
 ) d
 semi join unlisted u on (d.source = u.source and d.above = u.path)
-anti join known using (host, path)
+anti join known using (host, slot)
 group by all

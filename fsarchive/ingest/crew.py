@@ -1,0 +1,173 @@
+"""A scan's tasks as a cluster runs them: the threads' own work, with its Parquet written where it is done."""
+
+import os
+import pickle
+import secrets
+import socket
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsarchive import names
+from fsarchive.content.keeper import Keeper
+from fsarchive.content.packer import Packer, new_index
+from fsarchive.crawl.fence import Fence
+from fsarchive.crawl.tree import Listing, Task, Tree
+from fsarchive.crawl.walk import BATCH, Submit, list_batch
+from fsarchive.errors import SystemFailure
+from fsarchive.ingest.cluster import Cluster
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.read_files import Batch, FileReader, Wanted
+from fsarchive.ingest.workspace import Spool, Workspace
+from fsarchive.posix import durable
+from fsarchive.schema import Columns
+from fsarchive.store.folder import Store
+from fsarchive.store.writer import Writer
+from fsarchive.version import __version__
+
+_LONGEST_LISTING = 5.0  # seconds in one task
+
+Landmarks = dict[str, tuple[str | None, int | None, int | None]]  # by folder: volume, inode and device
+
+
+class Crew:
+    """The coordinator's side."""
+
+    def __init__(self, cluster: Cluster, job: Job, work: Workspace) -> None:
+        self._cluster, self._work = cluster, work
+        fence = job.fence()
+        mounts = [
+            p for p in job.tree.mounts(job.scope) if names.within(p, job.scope) and job.reaches(fence, p)
+        ]
+        beacon = work.scratch / os.urandom(8).hex()
+        beacon.touch()
+        landmarks = _landmarks(job.tree, [job.scope, *mounts])
+        self._site = _Site(job.tree, landmarks, job.base.store.path, beacon, work.folder, job.listed)
+
+    def lister(self, fence: Fence) -> Submit:
+        shared, began = pickle.dumps(replace(self._site, fence=fence)), time.monotonic()
+        # Short tasks at first, so that the tree soon spreads over the workers.
+        return lambda batch: self._cluster.submit(
+            _list, shared, batch, min(_LONGEST_LISTING, (time.monotonic() - began) / 10)
+        )
+
+    def reader(self, keeper: Keeper | None, *, sample: bool) -> Callable[[list[Wanted]], Future[Batch]]:
+        packing = None
+        if keeper:
+            packing = _Packing(keeper.writer.lease, keeper.compartment, keeper.chunk_size, self._site.beacon)
+            keeper.share_index(packing.index)
+        return partial(self._cluster.submit, _read, pickle.dumps(self._site), packing, sample)
+
+
+@dataclass(frozen=True)
+class _Packing:
+    lease: str
+    compartment: str
+    chunk_size: int
+    index: Path
+
+
+@dataclass
+class _Site:
+    """What a worker is told of a scan."""
+
+    tree: Tree
+    landmarks: Landmarks
+    archive: Path
+    beacon: Path  # a file that only this scan has
+    spools: Path
+    columns: Columns
+    fence: Fence | None = None
+    version: str = __version__
+    # Each machine numbers its mounts in its own way: the worker's numbers, with the coordinator's.
+    devices: dict[int, int] | None = None
+
+    def check(self) -> None:
+        """Refuse a worker that sees other files at these paths: it would record them as the source's."""
+        if self.devices is not None:
+            return
+        worker = f"the worker on {socket.gethostname()}"
+        if self.version != __version__:
+            raise SystemFailure(f"{worker} runs fsarchive {__version__}, not {self.version}")
+        for sign, folder in ((self.archive / "manifests", self.archive), (self.beacon, self.spools.parent)):
+            if not sign.exists():
+                raise SystemFailure(f"{worker} does not see {folder}; it must be shared, under the same path")
+        numbers = {}
+        for path, (*mark, device) in _landmarks(self.tree, list(self.landmarks)).items():
+            *expected, number = self.landmarks[path]
+            if mark != expected:
+                raise SystemFailure(f"{worker} does not see the same {path} as this machine")
+            if device is not None and number is not None and device != number:
+                numbers[device] = number
+        self.devices = numbers
+
+    def renumbered(self, entries: pa.Table) -> pa.Table:
+        own = column = entries["device"]
+        for device, number in (self.devices or {}).items():
+            column = pc.if_else(
+                pc.equal(own, pa.scalar(device, own.type)), pa.scalar(number, own.type), column
+            )
+        return entries.set_column(entries.schema.get_field_index("device"), "device", column)
+
+
+def _landmarks(tree: Tree, folders: Sequence[str]) -> Landmarks:
+    found: Landmarks = {}
+    for folder in folders:
+        mounts, rows = tree.mounts(folder), tree.stat(folder).entries.select(["inode", "device"]).to_pylist()
+        row = rows[0] if rows else {}
+        found[folder] = mounts.get(names.nearest(folder, mounts) or ""), row.get("inode"), row.get("device")
+    return found
+
+
+def _list(site: _Site, tasks: list[Task], budget: float) -> Listing:
+    def descend(listing: Listing) -> list[Task]:
+        assert site.fence
+        listing.entries = site.renumbered(listing.entries)
+        return site.fence.apply(listing)
+
+    site.check()
+    spool, deadline = Spool(site.spools, site.columns), time.monotonic() + budget
+    gaps, folders, rows = [], [], 0
+    while True:
+        listing = list_batch(site.tree, descend, tasks[-BATCH:])
+        tasks = tasks[:-BATCH] + listing.unfinished
+        spool.add(listing.entries)
+        gaps += listing.gaps
+        folders += listing.entries["parent"].unique().to_pylist()
+        rows += len(listing.entries)
+        if not tasks or time.monotonic() > deadline:
+            return Listing(
+                pa.table({"parent": pa.array(folders, pa.string())}), tasks, gaps, spool.sync(), rows
+            )
+
+
+def _read(site: _Site, packing: _Packing | None, sample: bool, wanted: list[Wanted]) -> Batch:
+    site.check()
+    if not packing:
+        batch = FileReader(site.tree, None, int, sample=sample).read(wanted)
+        return batch._replace(entries=site.renumbered(batch.entries))
+    stored = sqlite3.connect(f"{packing.index.as_uri()}?immutable=1", uri=True)
+    writer = _SharedWriter(Store(site.archive), packing.lease)
+    with closing(
+        Packer(writer, packing.compartment, packing.chunk_size, [new_index(":memory:"), stored], 1)
+    ) as packer:
+        batch = FileReader(site.tree, packer, int, sample=sample).read(wanted)
+        load = packer.unload()
+    for folder in {(site.archive / pack.path).parent for pack in load.packs}:
+        durable.sync_folder(folder)
+    return batch._replace(entries=site.renumbered(batch.entries), load=load)
+
+
+class _SharedWriter(Writer):
+    """Writes under the coordinator's lease. Its numbers are random, since a task may run twice."""
+
+    def new_path(self, folder: str, suffix: str) -> str:
+        return f"{folder}/{self.lease}-{secrets.randbits(80)}.{suffix}"
