@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -37,6 +38,11 @@ class Recording(Base):
         ignore_inodes: bool | None = None,
         snapshots: bool | None = None,
         recall: bool | None = None,
+        max_depth: int | None = None,
+        only: str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        scheduler: str | None = None,
+        executor: Any = None,
         workers: int | None = None,
         memory_limit: int | str | None = None,
         temp_dir: str | os.PathLike[str] | None = None,
@@ -44,12 +50,12 @@ class Recording(Base):
         yes: bool = False,
         quiet: bool = False,
     ) -> Scan | list[Scan]:
-        """Scan a folder. Settings left at None stay as its source remembers them.
+        """Scan a folder or a URL. Settings left at None stay as its source remembers them.
 
         With a list of folders, or with none for those that `config` lists, it returns a Scan for each,
         and one that fails does not stop the rest.
         """
-        from fsarchive.ingest import options, run
+        from fsarchive.ingest import cluster, options, run
 
         switches = {
             "xattrs": xattrs,
@@ -59,7 +65,7 @@ class Recording(Base):
         }
         chosen = options.Options(
             options.setting_changes(
-                content, chunk_size, exclude, one_file_system=one_file_system, **switches
+                content, chunk_size, exclude, max_depth, only, one_file_system=one_file_system, **switches
             ),
             host=host,
             yes=yes,
@@ -68,10 +74,28 @@ class Recording(Base):
             workers=workers,
             memory_limit=None if memory_limit is None else units.parse_size(memory_limit),
             temp_dir=None if temp_dir is None else Path(temp_dir).expanduser().absolute(),
+            storage_options=storage_options or {},
         )
-        if isinstance(place, str | bytes | os.PathLike):
-            return run.ingest(self._store, place, chosen)
-        return run.ingest_all(self._store, place, chosen)
+        with cluster.connected(scheduler, executor, workers) as others:
+            chosen = replace(chosen, cluster=others)
+            if isinstance(place, str | bytes | os.PathLike):
+                return run.ingest(self._store, place, chosen)
+            return run.ingest_all(self._store, place, chosen)
+
+    def import_(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        host: str | None = None,
+        root: Typed | None = None,
+        yes: bool = False,
+        quiet: bool = False,
+    ) -> Scan:
+        """Record an ncdu or gdu export, or an md5sum or sha256sum list, as a scan. "-" is standard input."""
+        from fsarchive.exchange.importing import import_listing
+        from fsarchive.ingest.options import Options
+
+        return import_listing(self._store, file, root, Options(host=host, yes=yes, progress=not quiet))
 
     def config(
         self, action: str = "list", key: Typed | None = None, value: object = None, *, host: str | None = None

@@ -1,8 +1,9 @@
-"""Commands that record: ingest and config."""
+"""Commands that record: ingest, import and config."""
 
+import json
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
@@ -10,7 +11,10 @@ from fsarchive import times
 from fsarchive.cli import app as shared
 from fsarchive.cli.app import app, argument, confirmed, open_archive, option, say
 from fsarchive.cli.output import show
-from fsarchive.errors import system_errors
+from fsarchive.errors import UsageError, system_errors
+
+if TYPE_CHECKING:
+    from fsarchive.ingest.outcome import Scan
 
 
 def _switch(name: str, help: str, *flags: str) -> object:
@@ -20,7 +24,8 @@ def _switch(name: str, help: str, *flags: str) -> object:
 @app.command()
 def ingest(
     places: Annotated[
-        list[str] | None, argument("Folders; by default those that `config add` listed.", "[PLACE]...")
+        list[str] | None,
+        argument("Folders or URLs; by default those that `config add` listed.", "[PLACE]..."),
     ] = None,
     content: Annotated[
         Literal["none", "duplicates", "hash", "store"] | None,
@@ -46,6 +51,15 @@ def ingest(
     ] = None,
     snapshots: Annotated[bool | None, _switch("snapshots", "Enter .snapshot, .zfs and the like.")] = None,
     recall: Annotated[bool | None, _switch("recall", "Read offline files, which recalls them.")] = None,
+    max_depth: Annotated[int | None, option("Record only N levels; 0 means all.", metavar="N")] = None,
+    only: Annotated[
+        Literal["files", "folders", "both"] | None, option("Record only files, or only folders.")
+    ] = None,
+    storage_option: Annotated[
+        list[str] | None,
+        option("For a URL's client; repeat for more. Never remembered.", metavar="KEY=VALUE"),
+    ] = None,
+    scheduler: Annotated[str | None, option("Work on this Dask cluster.", metavar="ADDRESS")] = None,
     workers: Annotated[int | None, option("Threads that list and read.", metavar="N")] = None,
     memory_limit: Annotated[str | None, option("Spill to disk beyond this (1G).", metavar="SIZE")] = None,
     temp_dir: Annotated[
@@ -63,6 +77,7 @@ def ingest(
 
     \b
     fsarchive ingest /data --content hash --exclude '*.tmp'
+    fsarchive ingest s3://photos/2026 --storage-option profile=lab
     """
     if log_file:
         _log_to(log_file)
@@ -77,6 +92,10 @@ def ingest(
         "ignore_inodes": ignore_inodes,
         "snapshots": snapshots,
         "recall": recall,
+        "max_depth": max_depth,
+        "only": only,
+        "storage_options": dict(map(_storage_option, storage_option or ())),
+        "scheduler": scheduler,
         "workers": workers,
         "memory_limit": memory_limit,
         "temp_dir": temp_dir,
@@ -87,6 +106,51 @@ def ingest(
         scans = [confirmed(lambda yes: arc.ingest(places[0], yes=yes, **options), yes)]
     else:
         scans = arc.ingest(places or None, yes=yes, **options)
+    _report(scans, quiet)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[
+        str, argument("An ncdu or gdu export, or a checksum list; - for standard input.", "FILE")
+    ],
+    host: Annotated[
+        str | None, option("Whose files these are; by default this machine's.", metavar="NAME")
+    ] = None,
+    root: Annotated[str | None, option("The folder that the listing describes.", metavar="PATH")] = None,
+    yes: Annotated[
+        bool, option("Accept emptied folders, or a listing older than the last.", "--yes", "-y")
+    ] = False,
+    quiet: shared.Quiet = False,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Record another tool's listing as a scan.
+
+    \b
+    fsarchive import photos.sha256 --host friend --root /photos
+    """
+    arc = open_archive(archive, create=True)
+
+    def step(yes: bool) -> "Scan":
+        return arc.import_(file, host=host, root=root, yes=yes, quiet=quiet)
+
+    _report([step(yes) if file == "-" else confirmed(step, yes)], quiet)
+
+
+def _storage_option(text: str) -> tuple[str, object]:
+    """Numbers stay text, as a password may be one. No error repeats the value."""
+    key, equals, value = text.partition("=")
+    if not (equals and key.isidentifier()):
+        raise UsageError("--storage-option takes KEY=VALUE")
+    if value.lower() in ("true", "false"):
+        return key, value.lower() == "true"
+    try:
+        return key, json.loads(value) if value.startswith('{"') else value
+    except (ValueError, RecursionError):
+        raise UsageError('a --storage-option value that starts with {" must be a JSON object') from None
+
+
+def _report(scans: "list[Scan]", quiet: bool) -> NoReturn:
     for scan in scans:
         if not quiet:
             print(scan.summary())
