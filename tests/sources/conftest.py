@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from tests.sources import backends, servers
+from tests.sources.lake import Lake
+
+
+@pytest.fixture(autouse=True)
+def no_real_cloud(monkeypatch):
+    """No client finds the user's credentials, or asks a metadata address for some."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+def _server(start):
+    @pytest.fixture(scope="session")
+    def server(tmp_path_factory):
+        with start(tmp_path_factory.mktemp(start.__name__)) as found:
+            yield found
+
+    return server
+
+
+moto, azurite, sshd = map(_server, (servers.moto, servers.azurite, servers.sshd))
+
+
+@pytest.fixture
+def lake():
+    with Lake() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def source(request, root):
+    """The backend that the test's `source` parameter names."""
+    get = request.getfixturevalue
+    makers = {
+        "local": lambda: backends.Disk(root),
+        "s3": lambda: backends.S3(get("moto")),
+        "blobs": lambda: backends.Blobs(get("azurite")),
+        "lake": lambda: backends.DataLake(get("lake")),
+        "sftp": lambda: backends.Disk(root, *get("sshd")),
+        "zip": lambda: backends.Zip(root / "files.zip"),
+        "fsspec": backends.Memory,
+    }
+    return makers.get(request.param, lambda: backends.Listed(root, request.param))()
+
+
+def on(*kinds):
+    return pytest.mark.parametrize("source", kinds, indirect=True)

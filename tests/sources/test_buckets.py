@@ -1,0 +1,231 @@
+import hashlib
+import logging
+import zipfile
+from urllib.parse import unquote
+
+import pytest
+
+import fsarchive
+from fsarchive import errors
+from fsarchive.crawl.remote.s3 import S3Tree
+from fsarchive.store import parquet
+from tests.sources import servers
+from tests.sources.backends import S3, Zip
+from tests.sources.conftest import on
+from tests.support import column, only
+
+ODD = [
+    "a",
+    "a/b",
+    "d//x",
+    "d/x",
+    "/lead",
+    "e/./f",
+    "e/../f",
+    "e/f",
+    "full/",
+    "q?x=1#y",
+    "tab\there",
+    "\U0010ffff",
+]
+
+
+@pytest.fixture
+def s3(moto):
+    return S3(moto)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The S3 requests that are made. `before` runs ahead of each."""
+
+    class Calls(list):
+        before = staticmethod(lambda method, arguments: None)
+
+    def call(tree, method, **arguments):
+        made.append(method)
+        made.before(method, arguments)
+        return real(tree, method, **arguments)
+
+    made, real = Calls(), S3Tree._call
+    monkeypatch.setattr(S3Tree, "_call", call)
+    return made
+
+
+def kinds(arc, path):
+    return sorted(column(arc.sql("select kind from entries where path = ?", [path]), "kind"))
+
+
+@on("s3", "zip")
+def test_every_key_is_kept_exactly(arc, source):
+    files = {key: key.encode() for key in ODD}
+    assert source.hold(files | {"/": b"", "marker/": b""}).scan(arc, content="store").status == "ok"
+    rows = list(arc.sql("select host, path, url from files").rows())
+    assert sorted(url for *_, url in rows) == sorted(map(source.place, files))
+    for host, path, url in rows:
+        assert url == source.place(arc.open_file(f"{host}:{path}").read().decode())
+    for key in ("a", "d//x", "/lead", "e/../f"):
+        assert arc.open_file(source.place(key)).read() == files[key]
+    assert kinds(arc, "/marker") == ["dir"]
+    assert only(arc.du(source.place(), depth=0))["total_size"] == sum(map(len, files.values()))
+    again = source.scan(arc)
+    assert (again.added, again.changed, again.removed) == (0, 0, 0)
+
+
+@on("blobs")
+def test_blob_urls_keep_odd_keys(arc, source):
+    keys = ["a", "a/b", "d//x", "q?x=1#y%41"]
+    source.hold({key: key.encode() for key in keys}).scan(arc, content="hash")
+    found = {unquote(url.split("/", 5)[5]): md5 for url, md5 in arc.sql("select url, md5 from files").rows()}
+    assert found == {key: hashlib.md5(key.encode()).hexdigest() for key in keys}
+
+
+@pytest.mark.parametrize("rows_per_part", [None, 1], ids=["in one part", "across parts"])
+def test_a_file_and_a_folder_with_one_path_have_their_own_histories(arc, root, monkeypatch, rows_per_part):
+    if rows_per_part:
+        monkeypatch.setattr(
+            parquet,
+            "_parts",
+            lambda batches: (
+                parquet.pa.table(batch.slice(row, 1)) for batch in batches for row in range(len(batch))
+            ),
+        )
+    source, scans = Zip(root / "z.zip"), []
+    steps = [
+        ({"a": b"1"}, None),
+        ({"a": b"1", "a/b": b"2"}, {("/a", "dir", "added"), ("/a/b", "file", "added")}),
+        ({"a": b"11", "a/b": b"2"}, {("/a", "file", "modified")}),
+        ({"a/b": b"2"}, {("/a", "file", "removed")}),
+        ({"a": b"3", "a/b": b"2"}, {("/a", "file", "added")}),
+        ({"a": b"3"}, {("/a", "dir", "removed"), ("/a/b", "file", "removed")}),
+    ]
+    for files, changes in steps:
+        scans.append(source.hold(files).scan(arc, content="hash"))
+        assert kinds(arc, "/a") == ["dir"] * ("a/b" in files) + ["file"] * ("a" in files)
+        assert set(arc.diff().select("path", "kind", "change").rows()) == (changes or set())
+    for scan, (files, _) in zip(scans, steps, strict=True):
+        then = arc.sql("select path[2:], md5 from files", at=scan.id).rows()
+        assert sorted(then) == sorted((key, hashlib.md5(data).hexdigest()) for key, data in files.items())
+
+
+def test_scanning_a_folder_alone_leaves_the_file_with_its_path(arc, root):
+    source = Zip(root / "z.zip").hold({"a": b"1", "a/b": b"2"})
+    source.scan(arc)
+    for settings in ({}, {"content": "hash"}):  # refreshed in place, then split off
+        assert source.scan(arc, "a", **settings).removed == 0
+        assert kinds(arc, "/a") == ["dir", "file"]
+    again = source.scan(arc)
+    assert (again.added, again.removed, again.files, len(again.nested)) == (0, 0, 2, 1)
+    assert kinds(arc, "/a") == ["dir", "file"]
+
+
+def test_listing_is_paged_and_asks_nothing_of_single_objects(arc, s3, calls):
+    calls.before = lambda _, arguments: arguments.update(MaxKeys=2)
+    s3.hold({f"d/{number}": b"x" for number in range(9)}).scan(arc)
+    assert set(calls) == {"list_objects_v2"}
+    assert len(arc.sql("from files where etag is not null and md5 is null and mode is null")) == 9
+
+
+def test_a_listing_that_fails_halfway_deletes_nothing(arc, s3, calls):
+    def fail_later_pages(_, arguments):
+        arguments["MaxKeys"] = 2
+        if arguments["Prefix"] == "d/" and "ContinuationToken" in arguments:
+            raise OSError(f"the line dropped, with {servers.S3_SECRET} in the message")
+
+    s3.hold({f"d/{number}/f": b"x" for number in range(5)} | {"gone": b"x"}).scan(arc)
+    s3.remove("gone")
+    calls.before = fail_later_pages
+    scan = s3.scan(arc)
+    assert (scan.status, scan.removed, len(arc.sql("from files"))) == ("partial", 1, 5)
+    assert scan.problems == ("/d: the line dropped, with *** in the message",)
+    assert not only(arc.du(s3.place(), depth=0))["complete"]
+
+
+def test_an_object_replaced_while_it_is_read_is_read_again(arc, s3, calls):
+    def replace_once(method, _):
+        if method == "get_object" and calls.count(method) == 1:
+            s3.put("f", b"the new one")
+
+    calls.before = replace_once
+    s3.hold({"f": b"old"}).scan(arc, content="store")
+    assert (arc.open_file(s3.place("f")).read(), only(arc.stat(s3.place("f")))["size"]) == (
+        b"the new one",
+        11,
+    )
+
+
+def test_an_object_deleted_before_it_is_read_leaves_the_folder_with_its_path(arc, s3, calls):
+    calls.before = lambda method, arguments: arguments.get("Key") == "a" and s3.remove("a")
+    assert s3.hold({"a": b"1", "a/b": b"2"}).scan(arc, content="hash").status == "ok"
+    assert kinds(arc, "/a") == ["dir"]
+
+
+def test_an_object_in_cold_storage_is_offline(arc, s3):
+    s3.client.put_object(Bucket=s3.bucket, Key="cold", Body=b"x", StorageClass="GLACIER")
+    scan = s3.scan(arc, content="hash")
+    assert (scan.status, scan.skipped) == ("ok", {"offline": 1})
+
+
+def test_an_interrupted_listing_starts_afresh(arc, s3, calls, monkeypatch):
+    """A bucket's folders cannot show that they changed since, but what was hashed is not read again."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fsarchive.ingest.workspace.FIRST_CHECKPOINT", 0)
+    s3.hold({"d/kept": b"1", "d/deleted": b"2"})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("fsarchive.ingest.changes.apply", interrupt)
+        s3.scan(arc, content="hash")
+    scan = s3.hold({"d/kept": b"1", "d/new": b"333"}).scan(arc, content="hash")
+    assert (scan.resumed, scan.bytes_read) == (False, 3)
+    assert sorted(column(arc.sql("from files where md5 is not null"))) == ["/d/kept", "/d/new"]
+
+
+def test_a_zip_file_in_a_bucket(arc, s3, root):
+    Zip(root / "z.zip").hold({"in/side.txt": b"hello"})
+    s3.put("z.zip", (root / "z.zip").read_bytes())
+    arc.ingest(f"zip::{s3.place('z.zip')}", storage_options=s3.options, content="store")
+    assert arc.open_file(f"zip://in/side.txt::{s3.place('z.zip')}").read() == b"hello"
+
+
+def test_a_damaged_zip_file_deletes_nothing(arc, root):
+    path = root / "z.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("f", b"the stored bytes")
+    path.write_bytes(path.read_bytes().replace(b"stored", b"rotten"))
+    assert "CRC" in arc.ingest(f"zip::{path}", content="hash").problems[0]
+    path.write_bytes(b"no zip")
+    with pytest.raises(errors.AccessError, match="not a zip file"):
+        arc.ingest(f"zip::{path}")
+    assert column(arc.sql("from files"), "sha256") == [None]
+
+
+def test_the_command_line_keeps_no_credential(cli, s3, tmp_path, monkeypatch):
+    s3.hold({"d/f": b"x"})
+    options = [f"--storage-option={key}={value}" for key, value in s3.options.items()]
+    log = tmp_path / "log"
+    done = cli("ingest", s3.place(), "s3://no-such-bucket", *options, "--log-file", log, status=1)
+    assert "bucket does not exist" in done.err
+    assert cli("find", "f", "--under", s3.place("d")).out.endswith("/d/f\n")
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.options["endpoint_url"])
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tests")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", servers.S3_SECRET)
+    arc = fsarchive.open()
+    arc.config("add", s3.place())
+    assert [scan.status for scan in arc.ingest()] == ["ok"]
+    tables = "".join(
+        str(arc.sql(f"from {view}").arrow().to_pylist()) for view in ("scans", "versions", "conf")
+    )
+    documents = "".join(path.read_text() for path in arc.path.rglob("*.json"))
+    assert servers.S3_SECRET not in done.out + done.err + log.read_text() + tables + documents
+
+
+def test_the_same_bucket_name_on_another_server_is_not_the_source(arc, s3, caplog):
+    caplog.set_level(logging.DEBUG, "fsarchive")
+    s3.hold({"f": b"x"}).scan(arc)
+    s3.options = s3.options | {"endpoint_url": s3.options["endpoint_url"].replace("127.0.0.1", "localhost")}
+    with pytest.raises(errors.ConfirmationError, match="another disk"):
+        s3.scan(arc)
+    assert servers.S3_SECRET not in caplog.text

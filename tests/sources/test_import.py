@@ -1,0 +1,215 @@
+import hashlib
+import json
+import os
+import subprocess
+
+import pytest
+
+from fsarchive import errors, names
+from tests import system
+from tests.support import HOST, Link, column, entry_of, make, model_hashes, only, output_of, walk
+
+AWKWARD = {
+    b"n\xe8": "1", b"n\xe9": "22", "new\nline": "3", "back\\slash": "4", " *lead": "5", "trail ": "6",
+    'q"\x7f\x01': "7", "a) = b": "8", "é/\U0010ffff": "9", "#1": "10", "100%0A": "11",
+}
+A, B = (hashlib.sha256(data).hexdigest() for data in (b"a", b"b"))
+MD5 = hashlib.md5(b"a").hexdigest()
+
+
+@pytest.fixture
+def load(arc, tmp_path):
+    def load(content, name="listing", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return arc.import_(tmp_path / name, **{"host": "friend"} | options)
+
+    return load
+
+
+def ncdu(*arguments, prefix=()):
+    return output_of(*prefix, system.program("ncdu"), "--ignore-config", "-o-", *arguments)
+
+
+def export(*children, program="ncdu", made=1_700_000_000):
+    return json.dumps([1, 2, {"progname": program, "timestamp": made}, [{"name": "/d"}, *children]], indent=1)
+
+
+def hashes(arc, name="sha256"):
+    return {names.decode(path): digest for path, digest in arc.sql(f"select path, {name} from files").rows()}
+
+
+def du(root):
+    return int(output_of(system.gnu("du"), "-sB1", root).split()[0])
+
+
+@pytest.mark.parametrize("flags", [["-e"], []])
+def test_ncdu_matches_lstat_and_du(arc, load, root, flags):
+    make(root, AWKWARD | {"link": Link("é"), "hollow": {}, "d/big": "x" * 9000})
+    os.link(root / "d/big", root / "twin")
+    scan = load(ncdu(*flags, root))
+    assert (scan.host, scan.path, scan.status) == ("friend", str(root), "ok")
+    rows = arc.sql("select path, kind, size, mode, uid, epoch(mtime) from entries").rows()
+    entries = {path: entry_of(path, status) for path, status in walk(root).items()}
+    assert {names.decode(path): rest for path, *rest in rows} == {
+        path: [*e[:2], *((e.mode, e.uid, e.mtime_ns // 10**9) if flags else [None] * 3)]
+        for path, e in entries.items()
+    }
+    assert only(arc.du(root, depth=0))["total_allocated"] == du(root)
+
+
+def test_gdu_keeps_names_apart(arc, load, root):
+    make(root, {b"n\xe8": "1", b"n\xe9": "22", "<é>": "333", "d/big": "x" * 9000})
+    load(output_of(system.program("gdu"), "--no-progress", "-o-", root))
+    assert sorted(column(arc.sql("from files"), "size")) == [1, 2, 3, 9000]
+    assert len(arc.find("<é>")) == 1
+    folders = sum(path.stat().st_blocks * 512 for path in (root, root / "d"))
+    assert only(arc.du(root, depth=0))["total_allocated"] == du(root) - folders
+
+
+def test_gdus_folder_sizes_and_hard_links_are_not_counted_again(arc, load):
+    size = {"asize": 10, "dsize": 4096}
+    link = size | {"ino": 7, "hlnkc": True}
+    load(export([{"name": "sub"} | size, {"name": "f"} | link], {"name": "g"} | link, program="gdu"))
+    totals = only(arc.du("/d", depth=0))
+    assert (totals["total_size"], totals["total_allocated"]) == (20, 4096)
+
+
+def test_what_ncdu_could_not_read_or_left_out_is_not_deleted(arc, load, root):
+    make(root, {"shut/f": "1", "dim/f": "2", "cache/f": "3", "gone": "4"})
+    load(ncdu(root))
+    (root / "gone").unlink()
+    (root / "shut").chmod(0)
+    (root / "dim").chmod(0o400)
+    scan = load(ncdu("--exclude", "cache", root, prefix=system.powerless()))
+    for name in ("shut", "dim"):
+        (root / name).chmod(0o700)
+    assert (scan.status, scan.removed, scan.skipped) == ("partial", 1, {"excluded": 1})
+    changes = dict(arc.diff().then("select path, change from result where kind = 'file'").rows())
+    assert changes == {f"{root}/gone": "removed"} | {
+        f"{root}/{d}/f": "unknown" for d in ("shut", "dim", "cache")
+    }
+
+
+@pytest.mark.parametrize("marker", [{"read_error": True}, {"excluded": "othfs"}, {"excluded": "frmlnk"}])
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_no_marker_is_a_deletion(arc, load, marker, as_folder):
+    load(export([{"name": "sub"}, {"name": "f"}], {"name": "other"}))
+    marked = {"name": "sub"} | marker
+    assert load(export([marked] if as_folder else marked, {"name": "other"})).removed == 0
+
+
+def test_a_folder_that_gdu_shows_emptied_is_kept_until_accepted(load):
+    load(export([{"name": "sub"}, {"name": "f"}], program="gdu"))
+    emptied = export([{"name": "sub"}], program="gdu")
+    assert (load(emptied).status, load(emptied, yes=True).removed) == ("partial", 1)
+
+
+def test_an_export_is_dated_when_it_was_made(arc, load):
+    load(export({"name": "f"}, made=1_600_000_000))
+    assert only(arc.stat("/d/f"))["checked_at"].timestamp() == 1_600_000_000
+    with pytest.raises(errors.ConfirmationError, match="before the folder's last scan"):
+        load(export({"name": "g"}, made=1_500_000_000))
+
+
+def test_a_large_export_on_one_line(arc, load):
+    files = ({"name": f"file {number}", "asize": number} for number in range(20_000))
+    assert load(export(*files).replace("\n", ""), root="/moved").size == sum(range(20_000))
+    assert len(arc.ls("friend:/moved")) == 20_000
+
+
+@pytest.mark.parametrize("flags", [[], ["--binary"], ["--tag"]])
+def test_sha256sum_in_each_form(arc, load, root, flags):
+    make(root, AWKWARD)
+    files = [os.path.relpath(path, bytes(root)) for path in model_hashes(root)]
+    load(output_of(system.gnu("sha256sum"), *flags, "--", *files, cwd=root), root=root)
+    assert hashes(arc) == model_hashes(root)
+    assert not arc.sql("from entries where coalesce(size, mode, epoch(mtime)) is not null or md5 is not null")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"\ufeff{A.upper()}  a b\r\n\r\n{B}  ./d//b\r\n",
+        f"\n# made by hand\n  {A} a b\r{B}\td/b",
+        f"SHA2-256(a b)= {A}\nSHA256 (d/b) = {B}\n{B}  d/b\n",
+        f"{A}  /a b\n{B}  /d/b\n",
+    ],
+)
+def test_lists_as_people_save_them(arc, load, text):
+    load(text)
+    assert hashes(arc) == {b"/a b": A, b"/d/b": B}
+
+
+def test_a_bag_manifest_is_about_its_own_folder(arc, load, tmp_path):
+    scan = load(f"{MD5}   data/50%25 a%0Ab%41\n", "manifest-md5.txt", host=None)
+    assert (scan.host, scan.path) == (HOST, str(tmp_path))
+    assert hashes(arc, "md5") == {bytes(tmp_path / "data/50% a\nb%41"): MD5}
+
+
+def test_full_paths_replace_only_the_folder_that_holds_them(arc, load):
+    assert load(f"{A}  /x/d/a\n{A}  /x/b\n").path == "/x"
+    assert load(f"{A}  /y/a\n").removed == 0
+
+
+def test_another_hash_is_a_new_version(arc, load):
+    load(f"{A}  f\nMD5 (f) = {MD5}\n")
+    assert load(f"{MD5}  f\n{A}  f\n").changed == 0
+    assert load(f"{B}  f\n").changed == 1
+    assert list(arc.history("/f").select("sha256", "md5").rows()) == [(B, None), (A, MD5)]
+
+
+MALFORMED = {
+    "not a list": (f"{A}  a\n\nhello\n", "line 3: it is not"),
+    "no name": (f"\n{A}\n", "line 2"),
+    "sha1": (f"{A[:40]}  a\n", "line 1: its hash has 40 digits"),
+    "another 256": (f"SHA3-256 (a) = {A}\n", "its hash is SHA3-256"),
+    "wrong tag": (f"MD5 (a) = {A}\n", "64 digits"),
+    "two hashes": (f"{A}  a\n{B}  ./a\n", "line 2: an earlier line"),
+    "file, then folder": (f"{A}  a\n{B}  a/b\n", "line 2: /d/a is both"),
+    "folder, then file": (f"{A}  a/b\n{B}  a\n", "line 2: /d/a is both"),
+    "upward": (f"{A}  ../a\n", "holds `..`"),
+    "outside": (f"{A}  /e/a\n", "not in --root"),
+    "escape": (f"\\{A}  a\\q\n", "unknown escape"),
+    "nul": (f"{A}  a\0{B}  b\0", "NUL"),
+    "utf-16": (f"{A}  a\n".encode("utf-16"), "in UTF-8"),
+    "empty": ("", "without naming a file"),
+    "long line": (f"{A}  {'a' * 10**6}", "longer than 65,536"),
+    "deep path": (f"{A}  {'a/' * 2000}a", "more than 1000 folders"),
+    "cut off": (export({"name": "a"}, {"name": "b"})[:-10], "line 15: an entry is cut off"),
+    "unclosed": (export({"name": "a"})[:-1], "ends too early"),
+    "trailing": (export({"name": "a"}) + "[", "more follows"),
+    "twice": (export({"name": "a"}, [{"name": "a"}]), "listed twice"),
+    "slash": (export({"name": "a/b"}), "no file can be named"),
+    "nameless": (export({"asize": 1}), "no name"),
+    "size": (export({"name": "a", "asize": -1}), "`asize` is not"),
+    "version": (export().replace("1", "2", 1), "format version 2"),
+    "other json": ('[{"name": "a"}]', "not how an ncdu export"),
+    "deep tree": ("[1,0,{}" + ',[{"name":"a"}' * 5000, "more than 1000 folders"),
+    "deep value": ('[1,0,{"a":' + "[" * 10**6, "not valid JSON"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), MALFORMED.values(), ids=MALFORMED)
+def test_a_malformed_listing_is_named_by_line_and_commits_nothing(arc, load, text, message):
+    with pytest.raises(errors.ArchiveError, match=message):
+        load(text, root="/d")
+    assert not arc.sql("from scans")
+
+
+def test_a_listing_and_a_scan_do_not_replace_each_other_unasked(arc, load, root):
+    make(root, {"f": "a"})
+    load(f"{A}  f\n", host=HOST, root=root)
+    with pytest.raises(errors.ConfirmationError, match="imported listing"):
+        arc.ingest(root)
+    arc.ingest(root, yes=True)
+    for folder in (root, root / "sub", root.parent):
+        with pytest.raises(errors.UsageError, match="scanned by fsarchive itself"):
+            load(f"{B}  g\n", host=HOST, root=folder, yes=True)
+    assert len(arc.history(root / "f")) == 2
+
+
+def test_the_command_makes_an_archive_and_reads_standard_input(cli):
+    done = cli("import", "-", "--host", "friend", "--root", "/photos", input=f"{A}  a.jpg\n".encode())
+    assert "1 file and 1 folder, sizes not known" in done.out
+    assert "a.jpg" in cli("ls", "friend:/photos").out
+    assert "does not exist" in cli("import", "nowhere", status=1, stdin=subprocess.DEVNULL).err
