@@ -85,11 +85,11 @@ class NcduReader:
                     value, at = decoder.raw_decode(text, at)
                 except (ValueError, RecursionError):
                     value = None
-                if not isinstance(value, int | dict) or at - start > MAX_ITEM:
+                if value is None or at - start > MAX_ITEM:
                     raise Malformed(
                         f"an entry is cut off, not valid JSON, or longer than {MAX_ITEM:,} characters"
                     )
-                yield value
+                yield value if isinstance(value, int | dict) else ()  # text must not pass for a bracket
             self.line += text.count("\n", start, at)
 
     def _add(self, info: Info, above: _Folder | None, *, is_folder: bool) -> _Folder:

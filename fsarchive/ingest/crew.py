@@ -50,6 +50,8 @@ class Crew:
         beacon = work.scratch / os.urandom(8).hex()
         beacon.touch()
         landmarks = _landmarks(job.tree, [job.scope, *mounts])
+        if job.source.settings.ignore_inodes:
+            landmarks = {path: (volume, None, device) for path, (volume, _, device) in landmarks.items()}
         self._site = _Site(job.tree, landmarks, job.base.store.path, beacon, work.folder, job.listed)
 
     def lister(self, fence: Fence) -> Submit:
@@ -101,9 +103,9 @@ class _Site:
             if not sign.exists():
                 raise SystemFailure(f"{worker} does not see {folder}; it must be shared, under the same path")
         numbers = {}
-        for path, (*mark, device) in _landmarks(self.tree, list(self.landmarks)).items():
-            *expected, number = self.landmarks[path]
-            if mark != expected:
+        for path, (volume, inode, device) in _landmarks(self.tree, list(self.landmarks)).items():
+            its_volume, its_inode, number = self.landmarks[path]
+            if volume != its_volume or its_inode not in (None, inode):
                 raise SystemFailure(f"{worker} does not see the same {path} as this machine")
             if device is not None and number is not None and device != number:
                 numbers[device] = number

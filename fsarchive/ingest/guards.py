@@ -1,7 +1,7 @@
 """Telling an unmounted share or another disk from files that were deleted."""
 
 from fsarchive import names
-from fsarchive.crawl.tree import IMPORTED, Gap, Task
+from fsarchive.crawl.tree import IMPORTED, Gap, Task, is_disk
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
 from fsarchive.ingest.job import Job
 from fsarchive.sql import literal
@@ -83,8 +83,15 @@ class Guards:
     def _other_disk(self, path: str) -> str | None:
         """How the disk under a path differs from last time, if it does."""
         source, tree = self._job.source, self._job.tree
-        if source.machine == IMPORTED != tree.machine:
-            return "is known from an imported listing, and may be another folder"
+        if (
+            source.head
+            and source.machine != tree.machine
+            and not (is_disk(source.machine) and is_disk(tree.machine))
+        ):
+            origin = "an imported listing" if source.machine == IMPORTED else source.machine
+            return (
+                f"is known from {'a disk' if is_disk(source.machine) else origin}, and may be another folder"
+            )
         was, now = names.nearest(path, self._before), names.nearest(path, self._now)
         if was is None or now is None:
             return None

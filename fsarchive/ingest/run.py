@@ -30,6 +30,7 @@ Place = str | bytes | os.PathLike[str]
 def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -> list[Scan]:
     """One place that fails does not stop the rest."""
     host = options.host or identity.host_name()
+    configured = places is None
     if places is None:
         # Under cron, runs that wait for each other would pile up.
         places, options = config.values(store.head(), host, "path"), replace(options, wait=False)
@@ -38,7 +39,9 @@ def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -
     scans = []
     for place in places:
         try:
-            scans.append(ingest(store, place, options))
+            # For a configured URL, --host only said whose configuration to read.
+            keeps_host = not (configured and addresses.parse(names.typed(place)))
+            scans.append(ingest(store, place, options if keeps_host else replace(options, host=None)))
         except ArchiveError as error:
             busy = isinstance(error, BusyError) and not options.wait
             shown = addresses.public(names.typed(place))

@@ -75,13 +75,6 @@ class Settings:
     max_depth: int = 0  # levels below the root; 0: all
     only: Literal["files", "folders", "both"] = "both"
 
-    @property
-    def limits(self) -> list[str]:
-        """The options, other than excludes, that keep files out of a scan."""
-        return [f"--max-depth {self.max_depth}"] * bool(self.max_depth) + ["--only folders"] * (
-            self.only == "folders"
-        )
-
 
 @dataclass(frozen=True)
 class Source:

@@ -67,6 +67,7 @@ def test_every_key_is_kept_exactly(arc, source):
     for key in ("a", "d//x", "/lead", "e/../f"):
         assert arc.open_file(source.place(key)).read() == files[key]
     assert kinds(arc, "/marker") == ["dir"]
+    assert not arc.check(read_data=True)
     assert only(arc.du(source.place(), depth=0))["total_size"] == sum(map(len, files.values()))
     again = source.scan(arc)
     assert (again.added, again.changed, again.removed) == (0, 0, 0)
@@ -189,6 +190,12 @@ def test_a_zip_file_in_a_bucket(arc, s3, root):
     assert arc.open_file(f"zip://in/side.txt::{s3.place('z.zip')}").read() == b"hello"
 
 
+def test_a_disk_is_not_taken_for_a_url_recorded_under_its_name(arc, root):
+    Zip(root / "z.zip").hold({f"{str(root)[1:]}/f": b"x"}).scan(arc, host="backup")
+    with pytest.raises(errors.ConfirmationError, match="is known from zip::"):
+        arc.ingest(root, host="backup")
+
+
 def test_a_damaged_zip_file_deletes_nothing(arc, root):
     path = root / "z.zip"
     with zipfile.ZipFile(path, "w") as archive:
@@ -213,8 +220,8 @@ def test_the_command_line_keeps_no_credential(cli, s3, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tests")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", servers.S3_SECRET)
     arc = fsarchive.open()
-    arc.config("add", s3.place())
-    assert [scan.status for scan in arc.ingest()] == ["ok"]
+    arc.config("add", s3.place(), host="nas")
+    assert [(scan.host, scan.status) for scan in arc.ingest(host="nas")] == [(s3.url, "ok")]
     tables = "".join(
         str(arc.sql(f"from {view}").arrow().to_pylist()) for view in ("scans", "versions", "conf")
     )

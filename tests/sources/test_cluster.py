@@ -4,19 +4,22 @@ import os
 import random
 import signal
 import sys
-from concurrent.futures import Executor, ProcessPoolExecutor
+import threading
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from multiprocessing import get_context
 
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client
 
 import fsarchive
 from fsarchive import errors
+from fsarchive.ingest import crew
 from tests import system
 from tests.sources import servers
 from tests.sources.backends import S3
-from tests.support import CHECKOUT, Link, assert_matches, make, model_hashes, recorded_hashes
+from tests.support import CHECKOUT, Link, assert_matches, column, make, model_hashes, recorded_hashes
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -77,6 +80,7 @@ def assert_like_a_local_scan(arc, tree, tmp_path):
     for name in ("a/big", "m/big", "z/big", "d3/e1/f199"):
         assert arc.open_file(tree / name).read() == (tree / name).read_bytes()
     assert chunks_stored(arc) == chunks_stored(local)
+    assert not arc.check(read_data=True)
 
 
 def chunks_stored(arc):
@@ -105,6 +109,20 @@ def test_any_executor_will_do(arc, tree):
         arc.ingest(tree, content="duplicates", executor=pool)
     assert_matches(arc, tree)
     assert recorded_hashes(arc)[bytes(tree / "m/big")] == model_hashes(tree)[bytes(tree / "m/big")]
+
+
+def test_a_workers_device_numbers_become_the_coordinators(arc, tree, monkeypatch):
+    """Two machines give one share different numbers, and hard links are known by them."""
+
+    def as_if_elsewhere(*arguments):
+        shift = threading.current_thread() is threading.main_thread()
+        return {path: (*mark, device + shift) for path, (*mark, device) in real(*arguments).items()}
+
+    real = crew._landmarks
+    monkeypatch.setattr(crew, "_landmarks", as_if_elsewhere)
+    with ThreadPoolExecutor(2) as pool:
+        arc.ingest(tree, content="hash", executor=pool)
+    assert set(column(arc.sql("from files"), "device")) == {tree.stat().st_dev + 1}
 
 
 def _then_die(marks, task, *arguments):
@@ -152,3 +170,12 @@ def test_a_scheduler_that_is_not_there(cli, root, monkeypatch):
     done = cli("ingest", root, "--scheduler", f"tcp://127.0.0.1:{servers.free_port()}", status=1)
     assert done.err.startswith("fsarchive: cannot reach the scheduler")
     assert done.err.count("\n") == 1
+
+
+def test_the_manuals_recipe_finds_only_the_current_files(arc, root):
+    arc.ingest(make(root, {"old": "1"}))
+    (root / "old").rename(root / "new")
+    arc.ingest(root)
+    recipe = (CHECKOUT / "docs/cluster.md").read_text().split("```python\n")[1].split("```")[0]
+    exec(recipe.replace("/shared/lab.fsa", str(arc.path)), made := {})
+    assert pq.read_table(made["files"])["name"].to_pylist() == [root.name, "new"]

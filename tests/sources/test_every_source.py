@@ -7,7 +7,7 @@ import pytest
 
 from fsarchive import errors
 from tests.sources.conftest import on
-from tests.support import column, only
+from tests.support import column, make, only
 
 READABLE = ("local", "s3", "blobs", "lake", "sftp", "zip", "fsspec")
 ALL = (*READABLE, "ncdu", "gdu", "md5sum", "sha256sum")
@@ -58,6 +58,7 @@ def test_a_scan_gives_entries_totals_search_and_history(arc, source):
     }
     assert len(arc.history(source.place("top.txt"))) == 2
     assert recorded(arc, source, at=first.id) == sizes
+    assert not arc.check()
 
 
 @on(*ALL)
@@ -85,6 +86,20 @@ def test_contents_are_hashed_stored_and_read_once(arc, source):
 
     source.hold(files | {"top.txt": b"TOP"}).scan(arc)
     assert arc.open_file(source.place("top.txt")).read() == b"TOP"
+
+
+@on("s3", "blobs", "lake", "sftp", "zip", "md5sum", "sha256sum")
+def test_it_can_be_compared_with_a_folder(arc, source, tmp_path):
+    source.hold(FILES).scan(arc, **{"content": "hash"} if source.has_contents else {})
+    mine = make(tmp_path / "mine", {"top.txt": b"top", "renamed": b"awkward", "a/one.csv": b"?", "new": b"!"})
+    arc.ingest(mine, content="hash")
+    result = arc.compare(mine, source.place(), refresh=True).where("status <> 'extra'")
+    assert dict(result.select("relative", "status").rows()) == {
+        "top.txt": "same",
+        "renamed": "elsewhere",
+        "a/one.csv": "different",
+        "new": "missing",
+    }
 
 
 @on(*READABLE)

@@ -10,8 +10,17 @@ from tests import system
 from tests.support import HOST, Link, column, entry_of, make, model_hashes, only, output_of, walk
 
 AWKWARD = {
-    b"n\xe8": "1", b"n\xe9": "22", "new\nline": "3", "back\\slash": "4", " *lead": "5", "trail ": "6",
-    'q"\x7f\x01': "7", "a) = b": "8", "é/\U0010ffff": "9", "#1": "10", "100%0A": "11",
+    b"n\xe8": "1",
+    b"n\xe9": "22",
+    "new\nline": "3",
+    "back\\slash": "4",
+    " *lead": "5",
+    "trail ": "6",
+    'q"\x7f\x01': "7",
+    "a) = b": "8",
+    "é/\U0010ffff": "9",
+    "#1": "10",
+    "100%0A": "11",
 }
 A, B = (hashlib.sha256(data).hexdigest() for data in (b"a", b"b"))
 MD5 = hashlib.md5(b"a").hexdigest()

@@ -1,3 +1,4 @@
+import getpass
 import os
 
 import pytest
@@ -53,3 +54,12 @@ def test_an_unknown_host_key_is_refused_and_a_password_is_not_kept(arc, source, 
     row = only(arc.sql("from scans"))
     assert row["status"] == "failed"
     assert "hush" not in str(row)
+
+
+@on("sftp")
+def test_a_source_remembers_whose_view_of_the_server_it_is(arc, source):
+    source.hold({"f": b"x"})
+    source.options = source.options | {"username": getpass.getuser()}
+    source.scan(arc)
+    [mounts] = (found.mounts for found in arc._state().sources)
+    assert mounts["/"].endswith(f" as {getpass.getuser()}")

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from threading import Lock
 from typing import Any, Generic, TypeVar
@@ -45,6 +45,11 @@ class RemoteTree(PagedTree):
     @abstractmethod
     def prepare(self) -> None:
         """Make the client. What needs the network is left for later, so that its failure is a logged scan."""
+
+    def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
+        """A server may show each user a tree of their own, which must not pass for another's."""
+        user = self.options.get("username")
+        return {"/": self.volume or (f"{self.address.host} as {user}" if user else None)}
 
     def close(self) -> None:
         self.resources.close()

@@ -4,7 +4,7 @@ import io
 import stat
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from threading import Lock
@@ -41,6 +41,10 @@ class ZipTree(BucketTree):
 
     def explain(self, error: Exception) -> str:
         return self._holder.explain(error) if self._holder else super().explain(error)
+
+    def mounts(self, root: str, expected: Iterable[str] = ()) -> dict[str, str | None]:
+        """Its entries lie on the file's disk, but its paths are not that disk's."""
+        return {"/": self.volume and f"a zip file on {self.volume}"}
 
     def url(self, key: str) -> str:
         return f"zip://{key}::{self.address.authority}"

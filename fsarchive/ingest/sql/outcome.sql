@@ -1,5 +1,5 @@
 create $relation outcome as
-select new.*,
+select new.*, old.kind as old_kind,
   case when old.name is null then 'added'
        when $new_version or new.sha256 <> old.sha256 or new.sparse_digest <> old.sparse_digest then 'changed'
        else 'touched' end as change,
@@ -30,7 +30,7 @@ select absent.* exclude (path, digest),
 from absent left join covered on (parent = folder) left join explaining using (path);
 
 create view put as
-select * exclude (change) from outcome
+select * exclude (change, old_kind) from outcome
 union all by name
 select * exclude (fate) replace ($last_covered as last_seen) from missing where fate = 'unseen' and last_seen is null;
 
@@ -41,8 +41,7 @@ from missing where fate <> 'unseen';
 create view ousted as
 select parent, name, kind from dropped
 union all
-select parent, name, kind from recorded old
-semi join (from outcome where change = 'changed') new on $same_entry and (new.kind = 'dir') <> (old.kind = 'dir');
+select parent, name, old_kind from outcome where (kind = 'dir') <> (old_kind = 'dir');
 
 create view superseded as
 select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
