@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from fsarchive import schema, sql
 from fsarchive.content.keeper import Keeper
+from fsarchive.crawl.tree import is_disk
 from fsarchive.errors import SystemFailure
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
@@ -90,17 +91,26 @@ class Reading(ExitStack):
                 return
             reads = Spool(self._work.folder, _READS)
             with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
-                self._read_all(reads, advance, (count, size), sample=sample)
+                try:
+                    self._open_keeper()
+                    self._read_all(reads, advance, (count, size), sample=sample)
+                except sqlite3.Error as error:
+                    raise SystemFailure(
+                        f"cannot keep the list of chunks in {self._work.scratch}: {error}"
+                    ) from error
             self._db.execute(sql.render("ingest/apply_reads", reads=reads.rows(), gaps=self._gaps.rows()))
             self._learn(f"(from {reads.rows()} where content_flag is null)")
 
-    def _read_all(self, reads: Spool, advance: Advance, total: Amount, *, sample: bool) -> None:
-        job, pending = self._job, deque[Future[Batch]]()
+    def _open_keeper(self) -> None:
+        job = self._job
         if self._level == "store" and not self._keeper:
             tables = Tables(self._tables.writer, self._db.cursor())  # commits go on while `unread` streams
             catalog = job.base.store.head().catalog(job.catalog.id)
             self._keeper = Keeper(tables, catalog, job.source.settings.chunk_size, self._work.scratch)
             self.callback(self._keeper.close)
+
+    def _read_all(self, reads: Spool, advance: Advance, total: Amount, *, sample: bool) -> None:
+        job, pending = self._job, deque[Future[Batch]]()
 
         def collect(limit: int) -> None:
             while len(pending) > limit:
@@ -124,8 +134,6 @@ class Reading(ExitStack):
         except KeyboardInterrupt:
             self._checkpoint(reads)
             raise
-        except sqlite3.Error as error:
-            raise SystemFailure(f"cannot keep the list of chunks in {self._work.scratch}: {error}") from error
         self._checkpoint(reads)
 
     @contextmanager
@@ -140,7 +148,7 @@ class Reading(ExitStack):
             yield submit, 4 * slots, _share(total, slots, _CLUSTER_BATCH)
             return
         reader = FileReader(job.tree, self._keeper, advance, sample=sample)
-        limit = _share(total, options.readers, _BATCH)
+        limit = _BATCH if is_disk(job.tree.machine) else _share(total, options.readers, _BATCH)
         with ThreadPoolExecutor(options.readers, "fsarchive-read") as pool, reader:
             yield lambda wanted: pool.submit(reader.read, wanted), 16 * options.readers, limit
 
