@@ -2,16 +2,21 @@
 
 import json
 import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-from fsarchive import times
+from fsarchive import names, times
+from fsarchive.archive import Archive
 from fsarchive.cli import app as shared
 from fsarchive.cli.app import app, argument, confirmed, open_archive, option, say
 from fsarchive.cli.output import show
-from fsarchive.errors import UsageError, system_errors
+from fsarchive.crawl import addresses
+from fsarchive.errors import NotAnArchiveError, NotFoundError, UsageError, system_errors
 
 if TYPE_CHECKING:
     from fsarchive.ingest.outcome import Scan
@@ -81,7 +86,7 @@ def ingest(
     """
     if log_file:
         _log_to(log_file)
-    arc = open_archive(archive, create=bool(places))
+    arc = _archive_for(archive, places, _is_missing) if places else open_archive(archive)
     options = {
         "content": content,
         "chunk_size": chunk_size,
@@ -129,12 +134,36 @@ def import_(
     \b
     fsarchive import photos.sha256 --host friend --root /photos
     """
-    arc = open_archive(archive, create=True)
+    arc = _archive_for(
+        archive, [file], lambda file: file != "-" and not os.path.exists(os.path.expanduser(file))
+    )
 
     def step(yes: bool) -> "Scan":
         return arc.import_(file, host=host, root=root, yes=yes, quiet=quiet)
 
     _report([step(yes) if file == "-" else confirmed(step, yes)], quiet)
+
+
+def _archive_for(path: str | None, inputs: list[str], is_missing: Callable[[str], bool]) -> Archive:
+    """A mistyped first command leaves no archive behind."""
+    if not all(map(is_missing, inputs)):
+        return open_archive(path, create=True)
+    try:
+        return open_archive(path)
+    except NotAnArchiveError:
+        raise NotFoundError(f"{inputs[0]} does not exist") from None
+
+
+def _is_missing(place: str) -> bool:
+    from fsarchive.ingest.run import locate
+
+    with suppress(UsageError):  # which the ingest itself reports
+        if not addresses.parse(names.typed(place)):
+            try:
+                os.lstat(names.decode(locate(place, None)[1]))
+            except OSError as error:
+                return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _storage_option(text: str) -> tuple[str, object]:
