@@ -1,9 +1,9 @@
-# Needs only Python 3.11 or later. Everything is installed into .tools and .venv, from the lock file.
+# Needs only Python 3.11 or later, and for `lint` npm. Everything is installed into .tools and .venv, from the lock file.
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: demo test lint lab setup lock clean
+.PHONY: demo test lint bench lab setup lock clean
 
 demo: setup
 	rm -rf demo.fsa
@@ -15,11 +15,15 @@ demo: setup
 test: setup
 	$(RUN) pytest -n auto $(ARGS)
 
-lint: setup
+lint: setup node_modules/.package-lock.json
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+	npm run --silent lint
+
+bench: setup
+	$(RUN) python -m benchmarks $(ARGS)
 
 lab: setup
 	$(RUN) jupyter lab notebooks
@@ -36,9 +40,12 @@ lock: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --all-extras --group dev \
 		--custom-compile-command "make lock" pyproject.toml --output-file requirements.lock
 
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
+
 $(UV):
 	$(PYTHON) -m venv .tools
 	.tools/bin/pip install --quiet uv
 
 clean:
-	rm -rf .tools .venv build dist demo.fsa
+	rm -rf .tools .venv build dist demo.fsa node_modules

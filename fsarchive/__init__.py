@@ -12,6 +12,7 @@ from fsarchive.errors import (
     ArchiveError,
     BusyError,
     ConfirmationError,
+    ConflictError,
     DamagedError,
     FormatError,
     MissingExtraError,
@@ -28,6 +29,7 @@ from fsarchive.query.result import Result
 from fsarchive.version import __version__
 
 if TYPE_CHECKING:
+    from fsarchive.archive.batch import compact
     from fsarchive.sorted import merge_join, sorted_union, write_sorted
 
 __all__ = [
@@ -37,6 +39,7 @@ __all__ = [
     "BusyError",
     "Comparison",
     "ConfirmationError",
+    "ConflictError",
     "DamagedError",
     "FormatError",
     "MissingExtraError",
@@ -49,21 +52,26 @@ __all__ = [
     "SystemFailure",
     "UsageError",
     "__version__",
+    "compact",
     "demo",
     "merge_join",
     "open",
     "sorted_union",
+    "union",
     "write_sorted",
 ]
 
 logging.getLogger("fsarchive").addHandler(logging.NullHandler())
 
 
+# These need pyarrow, which would triple the time that a command takes to start.
+_LATE = dict.fromkeys(("merge_join", "sorted_union", "write_sorted"), "sorted") | {"compact": "archive.batch"}
+
+
 def __getattr__(name: str) -> object:
-    """These need pyarrow, which would triple the time that a command takes to start."""
-    if name in ("merge_join", "sorted_union", "write_sorted"):
-        return getattr(import_module("fsarchive.sorted"), name)
-    raise AttributeError(f"module 'fsarchive' has no attribute '{name}'")
+    if name not in _LATE:
+        raise AttributeError(f"module 'fsarchive' has no attribute '{name}'")
+    return getattr(import_module(f"fsarchive.{_LATE[name]}"), name)
 
 
 def open(
@@ -71,9 +79,22 @@ def open(
     *,
     create: bool = False,
     auths: str | Iterable[str] | None = None,
+    columns: str | None = None,
 ) -> Archive:
-    """Open an archive. With no path: `$FSARCHIVE`, else the one in the user's data folder."""
-    return Archive(path, create=create, auths=auths)
+    """Open an archive. With no path: `$FSARCHIVE`, else the one in the user's data folder.
+
+    `columns` is a hint that secures columns from the start, as `Archive.columns("secure", hint)` takes it.
+    """
+    return Archive(path, create=create, auths=auths, columns=columns)
+
+
+def union(
+    archives: Iterable[Archive | str | os.PathLike[str]], *, auths: str | Iterable[str] | None = None
+) -> Archive:
+    """Several archives as one, read-only and without copying. An open one is read with its own auths."""
+    from fsarchive.archive.union import Union
+
+    return Union([each if isinstance(each, Archive) else Archive(each, auths=auths) for each in archives])
 
 
 def demo() -> Archive:

@@ -46,6 +46,10 @@ class ConfirmationError(ArchiveError):
             self.add_note(preview)
 
 
+class ConflictError(ArchiveError):
+    """Two archives disagree about a source."""
+
+
 class BusyError(ArchiveError):
     """Another writer is at work on the same data."""
 

@@ -22,6 +22,20 @@ def allows(label: str, auths: Auths) -> bool:
     return not label or _holds(parse(label), auths)
 
 
+def sufficient(label: str) -> list[str]:
+    """A small set of auths that the label allows."""
+    return sorted(_fewest(parse(label)))
+
+
+def _fewest(node: Node) -> set[str]:
+    if isinstance(node, str):
+        return {node}
+    operator, operands = node
+    return (
+        set[str]().union(*map(_fewest, operands)) if operator == "&" else min(map(_fewest, operands), key=len)
+    )
+
+
 def _holds(node: Node, auths: Auths) -> bool:
     if isinstance(node, str):
         return node in auths

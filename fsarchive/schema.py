@@ -6,6 +6,7 @@ Columns = dict[str, str]
 Level = Literal["none", "duplicates", "hash", "store"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 KINDS = ("file", "dir", "symlink", "fifo", "socket", "device")
+IMPORTED = "imported"  # the machine of a source that is known only from another tool's listing
 
 KEY: Columns = {"parent": "VARCHAR", "name": "VARCHAR"}
 
@@ -101,3 +102,8 @@ PIECES: Columns = {
 }
 
 PACKS: Columns = {"pack": "VARCHAR", "slot": "INTEGER", "data": "BLOB"}
+
+
+def is_disk(machine: str | None) -> bool:
+    """Whether a source's paths are a machine's own. A URL's source has the URL's host as its machine."""
+    return machine != IMPORTED and ":" not in (machine or "")

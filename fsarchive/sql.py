@@ -29,6 +29,8 @@ def literal(value: Value) -> str:
         return f"'{quoted}'" if spelt == quoted else f"('{spelt}')"
     if isinstance(value, Sequence):
         return f"[{', '.join(map(literal, value))}]"
+    if not isinstance(value, int | float):  # as from another archive's catalog
+        raise TypeError(f"{type(value).__name__} has no literal")
     return repr(value)
 
 
@@ -54,7 +56,7 @@ def rows(columns: Mapping[str, str], values: Iterable[Mapping[str, Value]] = ())
         return "(" + ", ".join(cell(row.get(name), kind) for name, kind in columns.items()) + ")"
 
     lines = ",\n  ".join(map(line, values))
-    return f"(from (values {lines or line({})}) as _({', '.join(columns)}){'' if lines else ' where false'})"
+    return f"(from (values {lines or line({})}) as _({', '.join(map(identifier, columns))}){'' if lines else ' where false'})"
 
 
 def union(selects: Iterable[str], columns: Mapping[str, str]) -> str:

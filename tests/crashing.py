@@ -7,8 +7,17 @@ import sys
 import threading
 
 # Forked from a server that has the libraries loaded but no threads, so each child starts at once.
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["fsarchive.ingest.run", "pandas", "pyarrow.dataset", "tests.crashing"])
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(
+    [
+        "fsarchive.ingest.run",
+        "fsarchive.archive.batch",
+        "fsarchive.exchange.merge",
+        "pandas",
+        "pyarrow.dataset",
+        "tests.crashing",
+    ]
+)
 # A moment is a call of one of these, so every state that a writer can leave on disk is met.
 _EFFECTS = {
     "open",
@@ -17,6 +26,7 @@ _EFFECTS = {
     "fsync",
     "link",
     "replace",
+    "symlink",
     "rename",
     "unlink",
     "mkdir",
@@ -27,9 +37,9 @@ _EFFECTS = {
 
 
 def killed_at(moment, archive, method, *arguments, **options):
-    """Call a method of an archive. Returns the number of moments it had, or None if it was killed."""
-    receiver, sender = _CONTEXT.Pipe(duplex=False)
-    child = _CONTEXT.Process(
+    """Call a method of an archive, or with None a function of the package. Returns the number of moments it had, or None if it was killed."""
+    receiver, sender = CONTEXT.Pipe(duplex=False)
+    child = CONTEXT.Process(
         target=_run, args=(moment, sender, dict(os.environ), archive, method, arguments, options)
     )
     child.start()
@@ -53,6 +63,6 @@ def _run(moment, sender, environment, archive, method, arguments, options):
 
     threading.setprofile(count)
     sys.setprofile(count)
-    getattr(fsarchive.open(archive, create=True), method)(*arguments, **options)
+    getattr(fsarchive.open(archive, create=True) if archive else fsarchive, method)(*arguments, **options)
     sys.setprofile(None)
     sender.send(moments)

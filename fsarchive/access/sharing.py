@@ -11,9 +11,6 @@ from fsarchive.store.folder import Store
 from fsarchive.store.vacuum import vacuum_if_due
 from fsarchive.store.writer import commit_lock
 
-# Working files, and those of secured columns, which have a group of their own.
-_NEVER_SHARED = ("work", "secured")
-
 
 def share(store: Store, group: str | None) -> None:
     """With no group, the archive becomes private again."""

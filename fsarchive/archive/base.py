@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from fsarchive import labels, names
 from fsarchive.query import moments, overview
@@ -26,29 +27,40 @@ class Base:
         *,
         create: bool = False,
         auths: str | Iterable[str] | None = None,
+        columns: str | None = None,
     ) -> None:
         self.path: Path = archive_path(path)
         self.auths = labels.parse_auths(auths)
         self._store = Store(self.path)
+        self._guest = False
+        if columns is not None:
+            from fsarchive.access import columns as groups
+
+            group = groups.parse_hint(columns)
         if create:
             writer.create_archive(self._store)
+        if columns is not None and group not in self._store.head().manifest.groups.values():
+            groups.secure(self._store, group, None)
         self._store.head()
 
     def __repr__(self) -> str:
         return f"<Archive {names.printable(str(self.path))}>\n{overview.sources(self._state())!r}"
-
-    def _repr_html_(self) -> str:
-        return overview.sources(self._state())._repr_html_()
 
     @property
     def hosts(self) -> list[str]:
         return self._state().hosts
 
     def _state(self, at: When | None = None) -> State:
-        return moments.travel(State.seen_with(self._store.head(), self.auths), at)
+        return moments.travel(State.seen_with(self._store.head(), self.auths, guest=self._guest), at)
 
     def _at(
         self, place: Typed | None, at: When | None, *, host: str | None = None, ever: bool = False
     ) -> tuple[State, Place]:
         state = self._state(at)
         return state, locate(state, place, host=host, ever=ever)
+
+    def _as(self, auths: labels.Auths, *, guest: bool) -> Self:
+        """The same archive for another reader."""
+        reader = copy(self)
+        reader.auths, reader._guest = auths, guest
+        return reader

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+from fsarchive.access import users
 from fsarchive.archive.base import Base
 from fsarchive.errors import missing_extra
 from fsarchive.query import overview
@@ -25,7 +26,7 @@ class Browsing(Base):
         """What the widgets and the web page may ask."""
         from fsarchive.query.browse import Requests
 
-        return Requests(self._state)
+        return Requests(lambda: self._state().lenient("size"))
 
     @property
     def widgets(self) -> Widgets:
@@ -58,7 +59,10 @@ class Browsing(Base):
         own_token = secrets.token_urlsafe(24)
 
         def reader_for(token: str) -> Browsing | None:
-            return self if secrets.compare_digest(token.encode(), own_token.encode()) else None
+            if secrets.compare_digest(token.encode(), own_token.encode()):
+                return self
+            auths = users.auths_of(self._store, token)
+            return None if auths is None else self._as(auths, guest=True)
 
         return Server(reader_for, own_token, bind=bind, port=port, base_url=base_url, cert=cert, key=key)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from fsarchive import units
+from fsarchive import names, units
 from fsarchive.archive.base import Base
 from fsarchive.query import listing
 from fsarchive.query.places import Typed
@@ -31,6 +31,7 @@ class Recording(Base):
         *,
         content: str | None = None,
         chunk_size: int | str | None = None,
+        vis: str | None = None,
         host: str | None = None,
         exclude: str | Iterable[str] | None = None,
         one_file_system: bool | None = None,
@@ -68,6 +69,7 @@ class Recording(Base):
                 content, chunk_size, exclude, max_depth, only, one_file_system=one_file_system, **switches
             ),
             host=host,
+            label=None if vis is None else names.typed(vis),
             yes=yes,
             restart=restart,
             progress=not quiet,
@@ -79,8 +81,8 @@ class Recording(Base):
         with cluster.connected(scheduler, executor, workers) as others:
             chosen = replace(chosen, cluster=others)
             if isinstance(place, str | bytes | os.PathLike):
-                return run.ingest(self._store, place, chosen)
-            return run.ingest_all(self._store, place, chosen)
+                return run.ingest(self._store.for_writing(), place, chosen)
+            return run.ingest_all(self._store.for_writing(), place, chosen)
 
     def import_(
         self,
@@ -88,6 +90,7 @@ class Recording(Base):
         *,
         host: str | None = None,
         root: Typed | None = None,
+        vis: str | None = None,
         yes: bool = False,
         quiet: bool = False,
     ) -> Scan:
@@ -95,7 +98,9 @@ class Recording(Base):
         from fsarchive.exchange.importing import import_listing
         from fsarchive.ingest.options import Options
 
-        return import_listing(self._store, file, root, Options(host=host, yes=yes, progress=not quiet))
+        return import_listing(
+            self._store.for_writing(), file, root, Options(host=host, label=vis, yes=yes, progress=not quiet)
+        )
 
     def config(
         self, action: str = "list", key: Typed | None = None, value: object = None, *, host: str | None = None
@@ -103,5 +108,5 @@ class Recording(Base):
         """`config("add", folder)`, `config("add", key, value)`, the same with "remove", or `config("list")`."""
         from fsarchive.ingest import config
 
-        config.edit(self._store, action, key, value, host)
+        config.edit(self._store if action == "list" else self._store.for_writing(), action, key, value, host)
         return listing.configuration(self._state(), host)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fsarchive import times
 from fsarchive.archive.base import Base
+from fsarchive.query.places import Typed
 from fsarchive.query.result import Result
 from fsarchive.store import vacuum
 from fsarchive.store.vacuum import Vacuumed
@@ -14,14 +15,63 @@ from fsarchive.store.vacuum import Vacuumed
 if TYPE_CHECKING:
     pass
 
+if TYPE_CHECKING:
+    from fsarchive.upkeep.compaction import Compacted
+    from fsarchive.upkeep.removal import Removal
+
 
 class Upkeep(Base):
     def vacuum(self, *, grace: str | timedelta = "1d") -> Vacuumed:
         """Delete files that were superseded longer ago than `grace`, and those of writers that died."""
-        return vacuum.vacuum(self._store, times.parse_duration(grace))
+        return vacuum.vacuum(self._store.for_writing(), times.parse_duration(grace))
 
     def check(self, *, read_data: bool = False, repair: bool = False, quiet: bool = False) -> Result:
         """Test the archive itself: one row for each problem, so none means that it is sound."""
         from fsarchive.upkeep.repair import check
 
-        return check(self._store, read_data=read_data, repair=repair, progress=not quiet)
+        return check(self._store.for_writing(), read_data=read_data, repair=repair, progress=not quiet)
+
+    def compact(
+        self,
+        *,
+        compression: str | None = None,
+        maximum_size: int | str | None = None,
+        min_count_to_join: int = 2,
+        max_threads: int | None = None,
+        spawn_thread: str = "by-directory",
+        dry_run: bool = False,
+    ) -> Compacted:
+        """Join small files of history, logs and contents. No query's answer changes."""
+        from fsarchive.upkeep import compact, compaction
+
+        plan = compaction.Plan.of(
+            compression, maximum_size, min_count_to_join, max_threads, spawn_thread, dry_run
+        )
+        return compact.compact(self._store.for_writing(), plan)
+
+    def prune(
+        self,
+        *,
+        keep_last: int | None = None,
+        keep_daily: int | None = None,
+        keep_weekly: int | None = None,
+        keep_monthly: int | None = None,
+        keep_yearly: int | None = None,
+        keep_within: str | timedelta | None = None,
+        dry_run: bool = False,
+        yes: bool = False,
+    ) -> Removal:
+        """Drop the scans that no rule keeps, for each source alone. Its latest scan always stays."""
+        from fsarchive.upkeep import prune
+
+        within = None if keep_within is None else times.parse_duration(keep_within)
+        rules = prune.Rules(keep_last, keep_daily, keep_weekly, keep_monthly, keep_yearly, within)
+        return prune.prune(self._store.for_writing(), rules, yes=yes, dry_run=dry_run)
+
+    def forget(self, place: Typed, *, dry_run: bool = False, yes: bool = False) -> Removal:
+        """Remove a source or a path from all history, bytes included."""
+        from fsarchive.upkeep.forget import forget
+
+        state, where = self._at(place, None, ever=True)
+        visible = [catalog.id for catalog in state.catalogs]
+        return forget(self._store.for_writing(), where, visible, yes=yes, dry_run=dry_run)

@@ -1,6 +1,5 @@
 """Printing results."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from fsarchive import names
 from fsarchive.cli.app import say, stop_printing
-from fsarchive.errors import UsageError, system_errors
+from fsarchive.errors import UsageError
 from fsarchive.query import formats
 from fsarchive.query.result import Result
 
@@ -64,26 +63,7 @@ def write(chunks: Iterable[bytes], output: str | None, *, may_leave: bool = True
             if may_leave:
                 sys.exit(0)
     else:
-        with system_errors(f"write {output}"):
-            _write_file(chunks, Path(output or "").expanduser())
-
-
-def _write_file(chunks: Iterable[bytes], path: Path) -> None:
-    """A file that is there already is replaced only once the new one is whole."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as file:
-            file.writelines(chunks)
-        return
-    target = path.resolve()
-    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
-            file.writelines(chunks)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        formats.save(chunks, output or "")
 
 
 def _harmless(chunks: Iterable[bytes]) -> Iterator[bytes]:

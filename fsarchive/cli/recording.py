@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from fsarchive.ingest.outcome import Scan
 
 
+Vis = Annotated[str | None, option("Label the source and its history; '' removes a label.", metavar="EXPR")]
+
+
 def _switch(name: str, help: str, *flags: str) -> object:
     return option(help, f"--{name}/--no-{name}", *flags)
 
@@ -40,6 +43,7 @@ def ingest(
         str | None,
         option("Store in fixed chunks of N bytes; 0 means none, auto content-defined.", metavar="N"),
     ] = None,
+    vis: Vis = None,
     host: Annotated[
         str | None, option("Record under this name, as for a portable disk.", metavar="NAME")
     ] = None,
@@ -70,10 +74,13 @@ def ingest(
     temp_dir: Annotated[
         str | None, option("For working files; by default the archive.", metavar="PATH")
     ] = None,
+    columns: Annotated[
+        str | None, option("Secure columns first, as `columns secure` does.", metavar="HINT")
+    ] = None,
     restart: Annotated[bool, option("Do not resume an interrupted run.", "--restart")] = False,
     log_file: Annotated[str | None, option("Append timestamped events to a file.", metavar="FILE")] = None,
     yes: Annotated[
-        bool, option("Accept an empty root, another disk or a lower level.", "--yes", "-y")
+        bool, option("Accept an empty root, another disk, a lower level or no label.", "--yes", "-y")
     ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,
@@ -87,9 +94,12 @@ def ingest(
     if log_file:
         _log_to(log_file)
     arc = _archive_for(archive, places, _is_missing) if places else open_archive(archive)
+    if columns:
+        arc = Archive(arc.path, columns=columns)
     options = {
         "content": content,
         "chunk_size": chunk_size,
+        "vis": vis,
         "host": host,
         "exclude": exclude,
         "xattrs": xattrs,
@@ -122,6 +132,7 @@ def import_(
     host: Annotated[
         str | None, option("Whose files these are; by default this machine's.", metavar="NAME")
     ] = None,
+    vis: Vis = None,
     root: Annotated[str | None, option("The folder that the listing describes.", metavar="PATH")] = None,
     yes: Annotated[
         bool, option("Accept emptied folders, or a listing older than the last.", "--yes", "-y")
@@ -139,7 +150,7 @@ def import_(
     )
 
     def step(yes: bool) -> "Scan":
-        return arc.import_(file, host=host, root=root, yes=yes, quiet=quiet)
+        return arc.import_(file, host=host, root=root, vis=vis, yes=yes, quiet=quiet)
 
     _report([step(yes) if file == "-" else confirmed(step, yes)], quiet)
 

@@ -27,7 +27,8 @@ def pack_name(file: File) -> str:
 class PackWriter:
     """One pack. Not for several threads at once."""
 
-    def __init__(self, writer: Writer, compartment: str) -> None:
+    def __init__(self, writer: Writer, compartment: str, max_bytes: int | None = None) -> None:
+        self._max_bytes = max_bytes or PACK_BYTES
         self._path = writer.new_path(f"{compartment}/data/packs", "parquet")
         self.name = PurePath(self._path).stem
         self.slots = 0
@@ -48,14 +49,14 @@ class PackWriter:
 
     @property
     def is_full(self) -> bool:
-        return self._sink.size >= PACK_BYTES
+        return self._sink.size >= self._max_bytes
 
     def add(self, chunk: bytes | memoryview) -> None:
         """Put a chunk in slot number `slots`."""
         self._held.append(bytes(chunk))
         self._held_bytes += len(chunk)
         self.slots += 1
-        if self._held_bytes >= ROW_GROUP_BYTES or len(self._held) == ROW_GROUP_CHUNKS:
+        if self._held_bytes >= min(ROW_GROUP_BYTES, self._max_bytes) or len(self._held) == ROW_GROUP_CHUNKS:
             self._flush()
 
     def finish(self) -> File:

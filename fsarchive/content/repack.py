@@ -1,6 +1,7 @@
 """Moving stored contents: into another compartment or archive, and out of packs that are to go."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -8,8 +9,10 @@ from fsarchive import schema, sql
 from fsarchive.content.packs import PackWriter, pack_name
 from fsarchive.content.reader import ContentReader, Piece
 from fsarchive.store import parquet
-from fsarchive.store.catalog import Contents, File
+from fsarchive.store.catalog import Catalog, Contents, File
+from fsarchive.store.folder import Store
 from fsarchive.store.parquet import Tables
+from fsarchive.store.state import State
 
 _PLACES = parquet.arrow_schema({"chunk": "VARCHAR", "pack": "VARCHAR", "slot": "INTEGER"})
 
@@ -23,7 +26,7 @@ def repack(tables: Tables, compartment: str, reader: ContentReader, pieces: str,
         while batch := rows.fetchmany(16_384):
             places = []
             for piece in map(Piece._make, batch):
-                pack = pack or PackWriter(tables.writer, compartment)
+                pack = pack or PackWriter(tables.writer, compartment, tables.max_bytes)
                 places.append({"chunk": piece.chunk, "pack": pack.name, "slot": pack.slots})
                 pack.add(reader.chunk(piece))
                 if pack.is_full:
@@ -41,17 +44,23 @@ def repack(tables: Tables, compartment: str, reader: ContentReader, pieces: str,
 
 
 def retained(
-    tables: Tables, compartment: str, held: Contents, wanted: str, rewrite: Iterable[File] = ()
+    tables: Tables,
+    compartment: str,
+    held: Contents,
+    wanted: str,
+    rewrite: Iterable[File] = (),
+    *,
+    exact: bool = True,
 ) -> Contents:
-    """Only the contents whose digests the query `wanted` gives, and not a byte of any other.
+    """Only the contents whose digests the query `wanted` gives. The packs in `rewrite` are written again.
 
-    Packs with chunks that are no longer needed are written again, as are those in `rewrite`.
+    If `exact`, so is every pack with a chunk that is no longer needed, and not a byte of one remains.
     """
     db, every = tables.connection, tables.read(held.pieces, parquet.PIECES)
     db.execute(f"create or replace table retained as from {every} where digest in ({wanted})")
     used = dict(db.execute("select pack, count(distinct slot) from retained group by pack").fetchall())
     whole = tuple(
-        pack for pack in held.packs if used.get(pack_name(pack)) == pack.rows and pack not in rewrite
+        p for p in held.packs if p not in rewrite and (not exact or used.get(pack_name(p)) == p.rows)
     )
     if whole == held.packs and tables.count("retained") == sum(file.rows for file in held.pieces):
         return held
@@ -70,3 +79,26 @@ def copied(tables: Tables, compartment: str, held: Contents, reader: ContentRead
     packs = repack(tables, compartment, reader, "copied", mine)
     added = tables.append(f"{compartment}/data/pieces", parquet.PIECES, held.pieces, "repacked")
     return Contents(added, (*held.packs, *packs))
+
+
+def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
+    """The catalog with only the contents that some version in it has."""
+    store = tables.writer.store
+    held, needed = store.contents(catalog), f"select digest from {State(store, (catalog,)).versions()}"
+    return with_contents(tables, catalog, retained(tables, catalog.id, held, needed))
+
+
+def with_contents(tables: Tables, catalog: Catalog, contents: Contents) -> Catalog:
+    if contents == tables.writer.store.contents(catalog):
+        return catalog
+    return replace(catalog, contents=tables.writer.write_document(catalog.id, contents))
+
+
+def brought_along(tables: Tables, origin: Store, old: Catalog, new: Catalog) -> Catalog:
+    """The new catalog with the contents of the old one that its versions have."""
+    store, offered = tables.writer.store, origin.contents(old)
+    pieces = replace(tables, origin=origin).read(offered.pieces, parquet.PIECES)
+    wanted = f"(from {pieces} where digest in (select digest from {State(store, (new,)).versions()}))"
+    return with_contents(
+        tables, new, copied(tables, new.id, store.contents(new), ContentReader(origin, [offered]), wanted)
+    )

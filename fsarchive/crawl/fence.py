@@ -47,7 +47,7 @@ class Fence:
         dropped = {
             row: path for excludes in self.excludes for row, path in excludes.matching(entries).items()
         }
-        listing.gaps = [self._unless_excluded(gap) for gap in listing.gaps]
+        listing.gaps = [self._unless_excluded(gap) for gap in listing.gaps if gap.path not in self.elsewhere]
         listing.gaps += (Gap(path, "excluded") for path in dropped.values() if path not in self.elsewhere)
         rows = pc.indices_nonzero(pc.equal(entries["kind"], "dir").combine_chunks())
         folders = entries.select(["parent", "name", "device", "inode"]).take(rows).to_pydict().values()

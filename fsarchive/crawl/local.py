@@ -132,7 +132,10 @@ def _add_xattrs(listing: Listing) -> None:
         "has_acl": pa.array(
             [None if x is None else bool(acl) for x, acl in zip(found, acls, strict=True)], pa.bool_()
         ),
-        "xattrs": pa.array(found, pa.map_(pa.string(), pa.binary())),
+        "xattrs": pa.array(
+            [xattrs and attributes.without_acls(xattrs) for xattrs in found],
+            pa.map_(pa.string(), pa.binary()),
+        ),
     }
     for column, values in added.items():
         listing.entries = listing.entries.append_column(column, values)

@@ -16,14 +16,8 @@ LeftOut = Literal["excluded", "snapshot", "pseudo", "other-file-system", "archiv
 GapKind = Failed | LeftOut | Literal["vanished", "gone", "offline"]
 
 
-IMPORTED = "imported"  # the machine of a source that is known only from another tool's listing
 _TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK)
 _KINDS = dict(zip(_TYPES, schema.KINDS, strict=False))
-
-
-def is_disk(machine: str | None) -> bool:
-    """Whether a source's paths are a machine's own. A URL's source has the URL's host as its machine."""
-    return machine != IMPORTED and ":" not in (machine or "")
 
 
 def kind_of(mode: int) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 from fsarchive import names
 from fsarchive.crawl.paged import Page, PagedTree, RemoteFile, Row, entry
-from fsarchive.crawl.tree import IMPORTED, Gap, Skipped, Traits
+from fsarchive.crawl.tree import Gap, Skipped, Traits
+from fsarchive.schema import IMPORTED
 
 MAX_DEPTH = 1000
 _PAGE = 16_384

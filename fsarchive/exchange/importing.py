@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from fsarchive import names, times
 from fsarchive.crawl.addresses import normal
-from fsarchive.crawl.tree import IMPORTED, Gap
+from fsarchive.crawl.tree import Gap
 from fsarchive.errors import (
     ArchiveError,
     ConfirmationError,
@@ -25,6 +25,7 @@ from fsarchive.ingest import plan, run
 from fsarchive.ingest.options import Options
 from fsarchive.ingest.outcome import Scan
 from fsarchive.posix import identity
+from fsarchive.schema import IMPORTED
 from fsarchive.store import spans
 from fsarchive.store.folder import Snapshot, Store
 from fsarchive.store.state import State
@@ -99,7 +100,7 @@ def _read(path: str, tree: ImportedTree, root: str | None, *, is_here: bool) -> 
 
 def _concerned(head: Snapshot, host: str, root: str) -> State:
     """The sources that the import would change. None may have been scanned: a listing knows less of it."""
-    owner = plan.owner_of(head, host, root)
+    owner = head.owner_of(host, root)
     roots = {*plan.nested_roots(head, host, root), *([owner[1].root] if owner else [])}
     state = State(head.store, tuple(head.catalogs())).on(host).narrowed(lambda source: source.root in roots)
     for source in state.sources:

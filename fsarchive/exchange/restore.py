@@ -86,7 +86,7 @@ def restore(
 
 def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> int:
     """Make the table `plan`, and return its bytes."""
-    here = state.on(place.host)
+    here = state.on(place.host).lenient("size", "sha256", "sparse_digest", "link_target")
     here.verify(place.span)
     base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
     db.execute(

@@ -15,6 +15,7 @@ from fsarchive.content.reader import ContentReader, Piece, filled, hash_like
 from fsarchive.crawl.local_files import LocalFile
 from fsarchive.errors import DamagedError
 from fsarchive.posix import placing
+from fsarchive.posix.attributes import acl_xattrs
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 from fsarchive.progress import Advance
 
@@ -33,6 +34,7 @@ class Item(NamedTuple):
     gid: int | None
     atime: int | None
     mtime: int | None
+    acl: str | None
     xattrs: dict[str, bytes] | None
     link_target: str | None
     digest: str | None
@@ -43,7 +45,8 @@ class Item(NamedTuple):
 
     @property
     def attributes(self) -> placing.Attributes:
-        xattrs = {names.decode(key): value for key, value in (self.xattrs or {}).items()}
+        recorded = (self.xattrs or {}) | acl_xattrs(self.acl or "")
+        xattrs = {names.decode(key): value for key, value in recorded.items()}
         return placing.Attributes(self.mode, self.uid, self.gid, self.atime, self.mtime, xattrs)
 
     @property
@@ -120,6 +123,8 @@ class Restorer(ExitStack):
     def _place(self, folder: int, name: bytes, item: Item) -> None:
         self._go_on()
         status = placing.existing(folder, name)
+        if status and stat.S_ISDIR(status.st_mode):
+            raise _Refused("a folder is in its place")
         if status and not self._overwrite:
             if not _is_in_place(folder, name, status, item):
                 raise FileExistsError(errno.EEXIST, _IN_THE_WAY)

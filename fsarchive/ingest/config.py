@@ -12,7 +12,7 @@ from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.ingest.options import Options, setting_changes
 from fsarchive.posix import identity
 from fsarchive.schema import LEVELS
-from fsarchive.store.catalog import Catalog, Settings
+from fsarchive.store.catalog import Catalog, Json, Settings
 from fsarchive.store.folder import Snapshot, Store
 from fsarchive.store.writer import writing
 
@@ -45,7 +45,7 @@ KEYS = (*SEVERAL_VALUES, *_SOURCE_KEYS, *_RUN_KEYS)
 
 def values(snapshot: Snapshot, host: str, key: str) -> list[str]:
     """Only what was configured in this archive: a merged one's never makes this machine scan anything."""
-    rows = snapshot.catalog().configured(host)
+    rows = (row for catalog in snapshot.catalogs() for row in catalog.configured(host))
     return [row["value"] for row in rows if row["key"] == key and row["origin"] == snapshot.manifest.archive]
 
 
@@ -97,9 +97,10 @@ def _add(store: Store, host: str, key: str, value: str) -> None:
     key, value = _normalised(key, value)
 
     def change(head: Snapshot) -> list[Catalog]:
-        old = [row["value"] for row in head.catalog().configured(host) if row["key"] == key]
+        home = _home(head, host, key, value)
+        old = [row["value"] for row in home.configured(host) if row["key"] == key]
         catalog = _marked(
-            head, host, key, dict.fromkeys([] if key in SEVERAL_VALUES else old, True) | {value: False}
+            head, home, host, key, dict.fromkeys([] if key in SEVERAL_VALUES else old, True) | {value: False}
         )
         _check(catalog, host)
         return [catalog]
@@ -113,7 +114,8 @@ def _remove(store: Store, host: str, key: str, value: str | None) -> None:
     key, wanted = _normalised(key, value or "")
 
     def change(head: Snapshot) -> list[Catalog]:
-        rows = head.catalog().configured(host)
+        home = _home(head, host, key, wanted) if value else head.catalog()
+        rows = home.configured(host)
         found = [
             row["value"] for row in rows if row["key"] == key and (value is None or row["value"] == wanted)
         ]
@@ -121,7 +123,7 @@ def _remove(store: Store, host: str, key: str, value: str | None) -> None:
             raise NotFoundError(
                 f"{host} has no {key} {wanted if value else 'setting'}; see `fsarchive config list`"
             )
-        return [_marked(head, host, key, dict.fromkeys(found, True))]
+        return [_marked(head, home, host, key, dict.fromkeys(found, True))]
 
     with writing(store) as writer:
         writer.commit(change)
@@ -144,9 +146,22 @@ def _normalised(key: str, value: str) -> tuple[str, str]:
     )
 
 
-def _marked(head: Snapshot, host: str, key: str, removed: dict[str, bool]) -> Catalog:
+def place_of(row: Json) -> tuple[str, str]:
+    """The host and the path that a `path` row has scanned."""
+    address = addresses.parse(row["value"])
+    return (
+        (address.host, address.path) if address and address.scheme != "file" else (row["host"], row["value"])
+    )
+
+
+def _home(head: Snapshot, host: str, key: str, value: str) -> Catalog:
+    """A path is kept under the label of its source, so that the configuration shows nothing hidden."""
+    owner = head.owner_of(*place_of({"host": host, "value": value})) if key == "path" else None
+    return owner[0] if owner else head.catalog()
+
+
+def _marked(head: Snapshot, catalog: Catalog, host: str, key: str, removed: dict[str, bool]) -> Catalog:
     """A removed value stays as a dated marker, so that a merge can tell which side is newer."""
-    catalog = head.catalog()
     others = (
         row
         for row in catalog.conf

@@ -172,4 +172,5 @@ class _SharedWriter(Writer):
     """Writes under the coordinator's lease. Its numbers are random, since a task may run twice."""
 
     def new_path(self, folder: str, suffix: str) -> str:
+        self.make_folder(folder)
         return f"{folder}/{self.lease}-{secrets.randbits(80)}.{suffix}"

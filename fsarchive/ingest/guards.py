@@ -1,9 +1,10 @@
 """Telling an unmounted share or another disk from files that were deleted."""
 
 from fsarchive import names
-from fsarchive.crawl.tree import IMPORTED, Gap, Task, is_disk
+from fsarchive.crawl.tree import Gap, Task
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
 from fsarchive.ingest.job import Job
+from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sql import literal
 from fsarchive.store import spans
 from fsarchive.store.duck import Connection
@@ -18,6 +19,10 @@ class Guards:
         self._job, self._before = job, job.source.mounts
         self._now = job.tree.mounts(job.source.root, self._before)
         fence = job.fence()
+        # Those in a nested source are its business, and it may have a label that hides them.
+        self._now = {
+            path: volume for path, volume in self._now.items() if not names.nearest(path, fence.elsewhere)
+        }
         points = {job.source.root, *self._before, *self._now}
         points = {path for path in points if names.within(path, job.scope) and job.reaches(fence, path)}
         self._watched = [] if job.options.yes else sorted(filter(self._had_children, points))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fsarchive import names, times, units
+from fsarchive import labels, names, times, units
 from fsarchive.content.chunking import MAX_FIXED_CHUNK
 from fsarchive.crawl.excludes import Excludes
 from fsarchive.crawl.local import LocalTree
@@ -33,6 +33,7 @@ def local_tree(settings: Settings) -> Tree:
 class Options:
     changes: Changes = field(default_factory=dict)
     host: str | None = None
+    label: str | None = None  # None: as the source has it
     yes: bool = False
     restart: bool = False
     wait: bool = True  # for another scan of the same folders to end
@@ -47,6 +48,7 @@ class Options:
     clock: Callable[[], int] = times.now
 
     def __post_init__(self) -> None:
+        labels.allows(self.label or "", frozenset())  # refuses a bad one
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise UsageError(f"--workers must be between 1 and {MAX_WORKERS}, not {self.workers}")
         if self.memory_limit is not None and self.memory_limit < MIN_MEMORY:

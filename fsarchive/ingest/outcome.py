@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from fsarchive import names, times
+from fsarchive import labels, names, times
 from fsarchive.units import counted, format_size
 
 Status = Literal["ok", "partial", "failed", "interrupted", "skipped"]
@@ -38,6 +38,7 @@ class Scan:
     status: Status
     archive: str = ""
     content: str = "none"
+    visibility: str = ""
     scanned_at: datetime | None = None
     resumed: bool = False
     entries: int = 0
@@ -108,13 +109,24 @@ class Scan:
             + ("sizes not known" if self.size is None else format_size(self.size)),
             "changes": f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed",
             "contents": contents,
-            "nested": ", ".join(names.printable(scan.path) for scan in self.nested),
+            "nested": ", ".join(names.printable(scan.path + scan._own_label(self)) for scan in self.nested),
+            "label": self.visibility
+            and names.printable(
+                f"{self.visibility}; read it with --auths {','.join(labels.sufficient(self.visibility))}"
+            ),
             "left out": self.left_out,
             "errors": self.errors and f"{counted(self.errors, 'path')} could not be read",
             "archive": names.printable(self.archive),
         }
         body = (f"  {title:<9} {text}" for title, text in lines.items() if text)
         return "\n".join([f"Scanned {place} (scan {self.id}, {self.status})", *body])
+
+    def _own_label(self, outer: "Scan") -> str:
+        return (
+            ""
+            if self.visibility == outer.visibility
+            else f" ({f'label {self.visibility}' if self.visibility else 'no label'})"
+        )
 
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *(f"  ! {line}" for line in self.trouble)])

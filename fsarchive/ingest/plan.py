@@ -4,39 +4,45 @@ from dataclasses import replace
 from uuid import uuid4
 
 from fsarchive import names
-from fsarchive.crawl.tree import IMPORTED
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import BusyError, ConfirmationError, UsageError
 from fsarchive.ingest import config
+from fsarchive.ingest.guards import Guards
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.options import Options
-from fsarchive.schema import LEVELS
+from fsarchive.schema import IMPORTED, LEVELS
 from fsarchive.store import spans
-from fsarchive.store.catalog import Catalog, Settings, Source
+from fsarchive.store.catalog import Settings, Source
 from fsarchive.store.folder import Snapshot
+from fsarchive.store.groups import dropped_columns
 
 
-def owner_of(snapshot: Snapshot, host: str, path: str) -> tuple[Catalog, Source] | None:
-    holding = (
-        pair for pair in snapshot.sources() if pair[1].host == host and names.within(path, pair[1].root)
-    )
-    return max(holding, key=lambda pair: len(pair[1].root), default=None)
+def main_job(snapshot: Snapshot, host: str, path: str, options: Options, *, apart: bool = False) -> Job:
+    """The scan of the folder itself. If its source is new and lies inside another, it is yet to be split off.
 
-
-def main_job(snapshot: Snapshot, host: str, path: str, options: Options) -> Job:
-    """The scan of the folder itself. If its source is new and lies inside another, it is yet to be split off."""
-    owner = owner_of(snapshot, host, path)
-    catalog, source = owner or (snapshot.catalog(), Source(uuid4().hex, host, path))
+    With `apart`, it is a source of its own whatever its settings.
+    """
+    owner = snapshot.owner_of(host, path)
+    catalog, source = owner or (snapshot.labelled(options.label or ""), Source(uuid4().hex, host, path))
+    if options.label not in (None, catalog.label):
+        raise BusyError(f"another writer changed the label of {host}:{path} meanwhile; run it again")
     remembered = config.applied(snapshot, host, source.settings, is_new=not owner)
     settings = options.applied_to(remembered)
     tree = options.open_tree(settings)
     if tree.machine == IMPORTED:  # it has no files to read, and its maker chose which folders to enter
         remembered, settings = (replace(s, content="none", snapshots=True) for s in (remembered, settings))
     _confirm_lowering(source, settings, options)
+    dropped = dropped_columns(snapshot.manifest.groups)
+    if "sha256" in dropped or dropped >= {"mtime", "ctime"}:
+        if options.changes.get("content", "none") != "none":
+            raise UsageError(
+                "contents cannot be recorded, as the archive has dropped sha256, or both mtime and ctime"
+            )
+        remembered, settings = (replace(s, content="none") for s in (remembered, settings))
     job = Job(snapshot, catalog, replace(source, settings=settings), path, tree, options)
     if source.root == path:
         return job
     fence = job.fence()
-    if settings == remembered and job.reaches(fence, path):
+    if settings == remembered and not apart and job.reaches(fence, path):
         job = replace(job, scope=_first_unknown(job)) if job.has_folder(path) else job
         return replace(job, scope=_clear_of_files(job)) if tree.traits.shared_paths else job
     if "exclude" not in options.changes:
@@ -58,7 +64,12 @@ def nested_roots(snapshot: Snapshot, host: str, path: str) -> list[str]:
 
 def nested_job(snapshot: Snapshot, host: str, root: str, options: Options) -> Job:
     """A source inside the folder keeps its own settings."""
-    return replace(main_job(snapshot, host, root, replace(options, changes={})), nested=True)
+    return replace(main_job(snapshot, host, root, replace(options, changes={}, label=None)), nested=True)
+
+
+def check_before_split(job: Job, outer: Source) -> None:
+    """So that a mistyped path or a wrong disk leaves no new source behind."""
+    Guards(replace(job, source=replace(outer, settings=job.source.settings))).check_before()
 
 
 def _confirm_lowering(source: Source, settings: Settings, options: Options) -> None:

@@ -8,14 +8,15 @@ from contextlib import ExitStack, contextmanager
 
 from fsarchive import schema, sql
 from fsarchive.content.keeper import Keeper
-from fsarchive.crawl.tree import is_disk
 from fsarchive.errors import SystemFailure
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.read_files import Batch, FileReader, Wanted
 from fsarchive.ingest.workspace import Spool, Workspace
 from fsarchive.progress import Advance, progress_bar
+from fsarchive.schema import is_disk
 from fsarchive.store import spans
+from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
 
@@ -98,8 +99,9 @@ class Reading(ExitStack):
                     raise SystemFailure(
                         f"cannot keep the list of chunks in {self._work.scratch}: {error}"
                     ) from error
-            self._db.execute(sql.render("ingest/apply_reads", reads=reads.rows(), gaps=self._gaps.rows()))
-            self._learn(f"(from {reads.rows()} where content_flag is null)")
+            rows = blanked(reads.rows(), _READS, self._tables.writer.groups)
+            self._db.execute(sql.render("ingest/apply_reads", reads=rows, gaps=self._gaps.rows()))
+            self._learn(f"(from {rows} where content_flag is null)")
 
     def _open_keeper(self) -> None:
         job = self._job

@@ -10,16 +10,18 @@ from fsarchive import names, times
 from fsarchive.crawl import addresses
 from fsarchive.errors import ArchiveError, BusyError, UsageError, system_errors
 from fsarchive.ingest import config, plan
-from fsarchive.ingest.guards import Guards
 from fsarchive.ingest.job import Job
+from fsarchive.ingest.labelling import label
 from fsarchive.ingest.options import Options
 from fsarchive.ingest.outcome import Scan
 from fsarchive.ingest.scan import scan
-from fsarchive.ingest.split import split_off
+from fsarchive.ingest.split import split
 from fsarchive.posix import identity
 from fsarchive.progress import notice
+from fsarchive.store import duck
 from fsarchive.store.claims import claim
 from fsarchive.store.folder import Store
+from fsarchive.store.parquet import Tables
 from fsarchive.store.vacuum import vacuum_if_due
 from fsarchive.store.writer import Writer, writing
 
@@ -69,6 +71,8 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
     """Scan a folder of the tree that the options open, and then the sources nested in it."""
     with system_errors(f"write to the archive {store.path}"):
         vacuum_if_due(store)
+        if options.label is not None:
+            label(store, host, path, options)
         with _claimed(store, host, path, options), writing(store) as writer:
             main = scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
             # With one time for all, the main scan's id stands for the whole folder in `--at`.
@@ -107,7 +111,7 @@ def _claimed(store: Store, host: str, path: str, options: Options) -> Iterator[N
     """Claims the root of the source that owns the path, which may change while we wait."""
 
     def top() -> str:
-        owner = plan.owner_of(store.head(), host, path)
+        owner = store.head().owner_of(host, path)
         return owner[1].root if owner else path
 
     def on_busy() -> None:
@@ -128,10 +132,12 @@ def _claimed(store: Store, host: str, path: str, options: Options) -> Iterator[N
 
 def _prepared(writer: Writer, host: str, path: str, options: Options) -> Job:
     head = writer.store.head()
-    job, owner = plan.main_job(head, host, path, options), plan.owner_of(head, host, path)
+    job, owner = plan.main_job(head, host, path, options), head.owner_of(host, path)
     if not owner or owner[1].id == job.source.id:
         return job
-    # So that a mistyped path or a wrong disk leaves no new source behind.
-    Guards(replace(job, source=replace(owner[1], settings=job.source.settings))).check_before()
-    split_off(job, owner[1], writer)
+    plan.check_before_split(job, owner[1])
+    with duck.connect(memory_limit=options.memory) as db:
+        writer.commit(
+            lambda now: [split(Tables(writer, db), now.catalog(job.catalog.id), owner[1], job.source)]
+        )
     return plan.main_job(writer.store.head(), host, path, options)

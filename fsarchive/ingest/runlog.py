@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fsarchive import schema, sql
+from fsarchive import names, schema, sql
 from fsarchive.store import parquet
 from fsarchive.store.catalog import Catalog, Json
 from fsarchive.store.parquet import Tables
@@ -32,4 +32,29 @@ def logged(tables: Tables, catalog: Catalog, rows: list[Json]) -> Catalog:
 def with_errors(tables: Tables, catalog: Catalog, errors: str) -> Catalog:
     return replace(
         catalog, errors=tables.append(f"{catalog.id}/catalog/errors", parquet.ERRORS, catalog.errors, errors)
+    )
+
+
+def scrubbed(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
+    """The logs and the configuration, with no word of a path."""
+    kept = sql.literal([source.id for source in catalog.sources if source.host != host])
+    there = f"is_within(path, {sql.literal(path)})"
+    here = f"host = {sql.literal(host)} and coalesce({there}, is_within(root, {sql.literal(path)}))"
+    scans = sql.render(
+        "ingest/scrubbed_scans",
+        scans=tables.read(catalog.scans, parquet.SCANS),
+        here=here,
+        path=sql.literal(path),
+    )
+    errors = f"(from {tables.read(catalog.errors, parquet.ERRORS)} where list_contains({kept}, source) or not {there})"
+
+    def names_it(row: dict[str, str], column: str) -> bool:
+        return row["host"] == host and names.within(row[column], path)
+
+    return replace(
+        catalog,
+        scans=tables.write(f"{catalog.id}/catalog/scans", parquet.SCANS, f"({scans})"),
+        errors=tables.write(f"{catalog.id}/catalog/errors", parquet.ERRORS, errors),
+        conf=tuple(row for row in catalog.conf if not (row["key"] == "path" and names_it(row, "value"))),
+        running={lease: row for lease, row in catalog.running.items() if not names_it(row, "path")},
     )

@@ -19,6 +19,7 @@ from fsarchive.progress import progress_bar
 from fsarchive.store import duck, spans
 from fsarchive.store.catalog import Catalog, Json, Source
 from fsarchive.store.folder import Snapshot
+from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.writer import Writer
 
@@ -108,6 +109,7 @@ class _Run:
         spools = {"entries": self.crawl.entries.rows(), "gaps": self.crawl.gaps.rows()}
         if self.job.source.settings.only == "files":
             spools["entries"] = sql.render("ingest/bare_folders", entries=spools["entries"])
+        spools["entries"] = blanked(spools["entries"], self.job.listed, self.tables.writer.groups)
         outside = " and ".join(f"not {spans.subtree(path).condition}" for path in held) or "true"
         self.db.execute(sql.render("ingest/listing", **spools, outside_held=outside))
 
@@ -151,6 +153,7 @@ class _Run:
             status="partial" if errors else "ok",
             archive=str(self.job.base.store.path),
             content="listed" if self.job.tree.traits.digests else source.settings.content,
+            visibility=self.job.catalog.label,
             scanned_at=times.to_datetime(self.time),
             resumed=self.crawl.resumed,
             entries=folders + files,
@@ -206,4 +209,4 @@ class _Run:
         return self.row | {"status": status, "message": message or None, "finished_at": finished_at}
 
     def _catalog(self, head: Snapshot) -> Catalog:
-        return replace(head.catalog(self.job.catalog.id), label=self.job.catalog.label)
+        return head.catalog(self.job.catalog.id)

@@ -1,46 +1,48 @@
 """Making a folder inside a source a source of its own, with its history."""
 
-from contextlib import closing
 from dataclasses import replace
 
 from fsarchive import names, schema, sql
-from fsarchive.ingest.job import Job
-from fsarchive.store import duck, parquet, spans
+from fsarchive.store import parquet, spans
 from fsarchive.store.catalog import Catalog, Source, Table
-from fsarchive.store.folder import Snapshot
 from fsarchive.store.parquet import Tables
 from fsarchive.store.spans import Span
 from fsarchive.store.state import State
 from fsarchive.store.versioned import Versioned
-from fsarchive.store.writer import Writer
 
 
-def split_off(job: Job, outer: Source, writer: Writer) -> None:
-    """Commit the job's new source with all that `outer` has recorded of its folder. No answer changes."""
-    catalog, root = job.catalog, job.source.root
-    span, state = _owned(root), State(writer.store, (job.catalog,)).narrowed(outer.__eq__)
-    with closing(duck.connect(memory_limit=job.options.memory)) as db:
-        tables = Tables(writer, db)
-        inner = _inherit(job.source, outer)
-        inner = replace(
-            inner,
-            entries=Versioned.entries(tables, catalog.folder(inner)).copied(outer.entries, span),
-            totals=Versioned.totals(tables, catalog.folder(inner)).copied(outer.totals, spans.subtree(root)),
-        )
-        remaining = f"from stored where not {span.condition}"
-        outer = replace(
-            outer,
-            entries=Versioned.entries(tables, catalog.folder(outer)).rewritten(
-                outer.entries, span, remaining
-            ),
-            totals=_without_subtree(tables, state, root),
-            checked={path: time for path, time in outer.checked.items() if not names.within(path, root)},
-        )
+def split(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Catalog:
+    """The catalog with a new source that has all that `outer` recorded of its folder. No answer changes."""
+    inner, span = inheriting(inner, outer), _owned(inner.root)
+    inner = replace(
+        inner,
+        entries=Versioned.entries(tables, catalog.folder(inner)).copied(outer.entries, span),
+        totals=Versioned.totals(tables, catalog.folder(inner)).copied(
+            outer.totals, spans.subtree(inner.root)
+        ),
+    )
+    logs = tables.read(catalog.scans, parquet.SCANS), tables.read(catalog.errors, parquet.ERRORS)
+    scans, errors = inherited_logs(*logs, outer, inner)
+    return replace(
+        catalog.with_sources(without(tables, catalog, outer, span), inner),
+        scans=tables.append(f"{catalog.id}/catalog/scans", parquet.SCANS, catalog.scans, scans),
+        errors=tables.write(f"{catalog.id}/catalog/errors", parquet.ERRORS, errors),
+    )
 
-        def change(head: Snapshot) -> list[Catalog]:
-            return [_share_logs(tables, head.catalog(catalog.id), outer, inner).with_sources(outer, inner)]
 
-        writer.commit(change)
+def without(tables: Tables, catalog: Catalog, source: Source, span: Span) -> Source:
+    """The source as if it had never held a subtree."""
+    state, remaining = (
+        State(tables.writer.store, (catalog,)).narrowed(source.__eq__),
+        f"from stored where not {span.condition}",
+    )
+    return replace(
+        source,
+        entries=Versioned.entries(tables, catalog.folder(source)).rewritten(source.entries, span, remaining),
+        totals=_without_totals(tables, state, span),
+        checked={path: time for path, time in source.checked.items() if not names.within(path, span.top)},
+        mounts={path: volume for path, volume in source.mounts.items() if not names.within(path, span.top)},
+    )
 
 
 def _owned(root: str) -> Span:
@@ -50,7 +52,7 @@ def _owned(root: str) -> Span:
     return Span(root, (itself, *spans.beneath(root).ranges))
 
 
-def _inherit(inner: Source, outer: Source) -> Source:
+def inheriting(inner: Source, outer: Source) -> Source:
     holder, covering = names.nearest(inner.root, outer.mounts), names.nearest(inner.root, outer.checked)
     checked = {inner.root: outer.checked[covering or outer.root]}
     return replace(
@@ -63,12 +65,12 @@ def _inherit(inner: Source, outer: Source) -> Source:
         checked=checked
         | {path: time for path, time in outer.checked.items() if names.within(path, inner.root)},
         has_links=outer.has_links,
+        pruned=outer.pruned,
     )
 
 
-def _without_subtree(tables: Tables, state: State, root: str) -> Table:
-    """The outer source's totals, past ones too, as if it had never held the folder."""
-    [catalog], [outer] = state.catalogs, state.sources
+def _without_totals(tables: Tables, state: State, span: Span) -> Table:
+    [catalog], [outer], root = state.catalogs, state.sources, span.top
     above, subtree = spans.among(names.ancestors(root)), spans.subtree(root)
     tables.connection.execute(
         sql.render(
@@ -76,6 +78,7 @@ def _without_subtree(tables: Tables, state: State, root: str) -> Table:
             root=sql.literal(root),
             above=state.total_versions(above),
             inner=state.total_versions(spans.only(root)),
+            files=f"(from {state.versions(spans.only(root))} where kind <> 'dir' and {span.condition})",
             versions=state.versions() if outer.has_links else state.narrowed(lambda _: False).versions(),
         )
     )
@@ -87,13 +90,10 @@ def _without_subtree(tables: Tables, state: State, root: str) -> Table:
     return totals.update(table, put=now, drop=now, superseded=f"(select {columns} from {past})")
 
 
-def _share_logs(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Catalog:
-    """The new source gets the errors in its folder, and a hidden copy of each scan that covered it."""
+def inherited_logs(scans: str, errors: str, outer: Source, inner: Source) -> tuple[str, str]:
+    """A hidden copy of each scan for the new source; and all errors, with those in its folder now its own."""
     ids = {"outer": sql.literal(outer.id), "inner": sql.literal(inner.id), "root": sql.literal(inner.root)}
-    scans = sql.render("ingest/split_scans", scans=tables.read(catalog.scans, parquet.SCANS), **ids)
-    errors = sql.render("ingest/split_errors", errors=tables.read(catalog.errors, parquet.ERRORS), **ids)
-    return replace(
-        catalog,
-        scans=tables.append(f"{catalog.id}/catalog/scans", parquet.SCANS, catalog.scans, f"({scans})"),
-        errors=tables.write(f"{catalog.id}/catalog/errors", parquet.ERRORS, f"({errors})"),
+    return (
+        f"({sql.render('ingest/split_scans', scans=scans, **ids)})",
+        f"({sql.render('ingest/split_errors', errors=errors, **ids)})",
     )

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import struct
 import sys
 
@@ -9,6 +10,7 @@ from fsarchive import names
 from fsarchive.errors import UsageError
 
 ACCESS_ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+_ACL_VERSION = struct.pack("<I", 2)
 _ACL_ENTRY = struct.Struct("<HHI")
 _ACL_TAGS = {1: "user", 2: "user", 4: "group", 8: "group", 16: "mask", 32: "other"}
 _NAMED_TAGS = (2, 8)
@@ -45,6 +47,26 @@ def acl_text(xattrs: dict[str, bytes]) -> str | None:
         for tag, bits, who in _ACL_ENTRY.iter_unpack(xattrs.get(key, b"")[4:])
     ]
     return ",".join(entries) or None
+
+
+def without_acls(xattrs: dict[str, bytes]) -> dict[str, bytes]:
+    return {key: value for key, value in xattrs.items() if key not in (ACCESS_ACL, DEFAULT_ACL)}
+
+
+def acl_xattrs(text: str) -> dict[str, bytes]:
+    """The reverse of `acl_text`; nothing for an ACL of another kind, such as Azure's."""
+    found: dict[str, bytes] = {}
+    for entry in text.split(","):
+        if not (
+            match := re.fullmatch(r"(default:)?(user|group|mask|other):(\d{0,10}):([r-][w-][x-])", entry)
+        ):
+            return {}
+        default, kind, who, letters = match.groups()
+        tag = (max if who else min)(tag for tag, name in _ACL_TAGS.items() if name == kind)
+        bits = sum(bit for letter, bit in zip(letters, (4, 2, 1), strict=True) if letter != "-")
+        key = DEFAULT_ACL if default else ACCESS_ACL
+        found[key] = found.get(key, _ACL_VERSION) + _ACL_ENTRY.pack(tag, bits, int(who or -1) % 2**32)
+    return found
 
 
 def is_offline(status: os.stat_result, file_system: str) -> bool:

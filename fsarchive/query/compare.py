@@ -34,7 +34,7 @@ def compare(state: State, a: Place, b: Place, remarks: list[str]) -> Comparison:
         base = place.path if place.kind == "dir" else names.split(place.path)[0]
         relative = f"path[length(prefix_of({sql.literal(base)})) + 1:]"
         files = physical.files(state.on(place.host), place.span)
-        return f"select '{name}' as side, {relative} as relative, * from {files} where kind in ('file', 'symlink')"
+        return f"select '{name}' as side, {relative} as relative, * from {files} where kind in ('file', 'symlink') and path <> {sql.literal(base)}"
 
     both = physical.identified(f"({side('a', a)} union all {side('b', b)})")
     roots = {"a_root": sql.literal(a.path), "b_root": sql.literal(b.path)}

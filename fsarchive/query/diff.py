@@ -9,9 +9,9 @@ from fsarchive.query.places import Place
 from fsarchive.query.result import Result
 from fsarchive.store.catalog import Source
 from fsarchive.store.state import State
+from fsarchive.store.views import PERIODS
 from fsarchive.times import EARLIEST, LATEST, format_time
 
-_POINTS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
 _GROUPS = {"folder": "folder", "owner": "owner", "group": "group_name"}
 
 Points = dict[str, tuple[int, int]]  # for each source, from when to when
@@ -31,9 +31,12 @@ def diff(
     if summary not in (None, *_GROUPS) or depth < 0:
         raise UsageError(f"a summary is by {', '.join(_GROUPS)}, to a depth of 0 or more")
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
+    state = state.lenient(
+        "size", *{"owner": ("owner", "uid"), "group": ("group_name", "gid")}.get(summary or "", ())
+    )
     points = _points(state, place, since)
     rows = sql.rows(
-        _POINTS, (dict(zip(_POINTS, (source, *both), strict=True)) for source, both in points.items())
+        PERIODS, (dict(zip(PERIODS, (source, *both), strict=True)) for source, both in points.items())
     )
     dated = "(from {} e semi join points p on e.source = p.source and e.scanned_at <= p.until)"
     changes = sql.render(
@@ -49,7 +52,10 @@ def diff(
         columns = "host, path, change, old_path, size_delta, kind, size, old_size, owner, mtime"
         shown = ["change", "size_delta", *["host"] * (len(state.hosts) > 1), "path", "old_path"]
         return Result.of(
-            state, f"select {columns} from ({changes}) order by host, path", shown=shown, explain=explain
+            state,
+            state.without_withheld(f"select {columns} from ({changes}) order by host, path"),
+            shown=shown,
+            explain=explain,
         )
     level = names.depth(place.path) + depth
     sides = {
@@ -65,7 +71,8 @@ def diff(
 
 def _points(state: State, place: Place, since: int | None) -> Points:
     if since is not None:
-        return {source.id: (since, LATEST if state.at is None else state.at) for source in state.sources}
+        until = LATEST if state.at is None else state.at
+        return {source.id: (source.snapped(since), source.snapped(until)) for source in state.sources}
     covering = f"status in ('ok', 'partial') and (is_within({sql.literal(place.path)}, path) or path = root)"
     latest = state.fetch(
         f"select source, max(epoch_us(scanned_at), 2) from {state.scans()} where {covering} group by all"

@@ -98,7 +98,12 @@ def find(
     order = " order by host, path, valid_from desc" if all_versions else ""
     query = f"select {columns} from {rows} where {' and '.join(conditions)}{order}"
     shown = ["kind", "size", "mtime", "owner", *["valid_from", "valid_to"] * all_versions, "host", "path"]
-    return Result.of(state, query, shown=shown, explain=lambda result: "" if result else _hint(pattern))
+    return Result.of(
+        state,
+        state.without_withheld(query),
+        shown=shown,
+        explain=lambda result: "" if result else _hint(pattern),
+    )
 
 
 def _hint(pattern: Pattern) -> str:

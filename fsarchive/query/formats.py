@@ -2,11 +2,14 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 from fsarchive import sql
+from fsarchive.errors import system_errors
 from fsarchive.query import display
 from fsarchive.query.result import Result
 
@@ -64,3 +67,26 @@ FORMATS: dict[str, Callable[[Result], Iterator[bytes]]] = {
     "jsonl": json_lines,
     "parquet": parquet,
 }
+
+
+def save(chunks: Iterable[bytes], path: str | os.PathLike[str]) -> None:
+    with system_errors(f"write {os.fspath(path)}"):
+        _write_file(chunks, Path(path).expanduser())
+
+
+def _write_file(chunks: Iterable[bytes], path: Path) -> None:
+    """A file that is there already is replaced only once the new one is whole."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            file.writelines(chunks)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            file.writelines(chunks)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -24,7 +24,9 @@ def stat(state: State, place: Place) -> Result:
 def described(state: State, span: Span) -> str:
     """Entries with their totals, and the folders above a root, which have nothing else."""
     entries = f"(select {views.ENTRY_COLUMNS} from {state.entries(span)})"
-    return sql.render("query/described", entries=entries, directories=state.directories(span))
+    return state.without_withheld(
+        sql.render("query/described", entries=entries, directories=state.directories(span))
+    )
 
 
 def du(state: State, place: Place, depth: int) -> Result:
@@ -38,21 +40,21 @@ def du(state: State, place: Place, depth: int) -> Result:
         f"select host, path, depth, dirs, files, {columns} from {rows} order by total_size desc, host, path"
     )
     shown = [*columns.split(", "), *["host"] * (not place.host and len(state.hosts) > 1), "path"]
-    return Result.of(state, query, shown=shown, explain=_warn_incomplete)
+    return Result.of(state, state.without_withheld(query), shown=shown, explain=_warn_incomplete)
 
 
 def history(state: State, place: Place) -> Result:
     versions = state.on(place.host).versions(spans.only(place.path))
     query = sql.render("query/history", versions=versions, internal=views.INTERNAL, scans=state.scans())
     shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
-    return Result.of(state, query, shown=shown)
+    return Result.of(state, state.without_withheld(query), shown=shown)
 
 
 def scans(state: State, place: Place, host: str | None) -> Result:
     """Any host may be named: one whose every scan failed has no source."""
     path = sql.literal(place.path)
-    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and (is_within(path, {path}) or is_within({path}, path))"
-    query = f"select * exclude (inherited) from {state.scans()} where not inherited and {related} order by started_at"
+    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and coalesce(is_within(path, {path}) or is_within({path}, path), true)"
+    query = f"select * exclude (inherited) from {state.scans()} where not inherited and status not in ('pruned', 'absent') and {related} order by started_at"
     shown = ("id", "started_at", "status", "entries", "added", "changed", "removed", "errors", "host", "path")
     return Result.of(state, query, shown=shown)
 

@@ -13,6 +13,7 @@ class HasId(Protocol):
     def id(self) -> str: ...
 
 
+_GONE = {"absent": "pruned before it was merged", "running": "still running", "failed": "a failure"}
 When = times.Moment | HasId
 
 
@@ -22,13 +23,15 @@ def resolve(state: State, when: When | None) -> int | None:
         return None
     moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
     if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
-        query = f"select distinct id, epoch_us(scanned_at), status from {state.as_of(None).scans()}"
-        found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)})")
+        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in ('ok', 'partial')) from {state.as_of(None).scans()}"
+        found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)}) group by id")
         if len(found) > 1:
             raise UsageError(f"several scans start with {prefix}; give more of the id")
         for scan_id, time, status in found:
             if status not in ("ok", "partial"):
-                raise NotFoundError(f"scan {scan_id} recorded nothing: its status is {status}")
+                raise NotFoundError(
+                    f"scan {scan_id} is not in the archive: it was {_GONE.get(status, status)}"
+                )
             return int(time)
         if not re.fullmatch(r"(19|20)\d{6}", prefix):  # else a date without its dashes
             raise NotFoundError(f"the archive has no scan {prefix}; `fsarchive scans` lists them")

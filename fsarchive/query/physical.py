@@ -6,7 +6,10 @@ Every rule errs towards "the same file": that can hide a real copy, but never in
 import shlex
 
 from fsarchive import names, sql
+from fsarchive.errors import QueryError
 from fsarchive.query.places import Place
+from fsarchive.schema import IMPORTED, is_disk
+from fsarchive.store.catalog import Source
 from fsarchive.store.spans import Span
 from fsarchive.store.state import State
 
@@ -16,6 +19,8 @@ _RULES = (
     _ON_ONE_INODE,
     ("disk, path", "true"),
     ("url", "url is not null"),
+    # SFTP tells no inode, and only whole seconds.
+    ("path, size, epoch_us(mtime) // 1000000", "bool_or(url like 'sftp://%') over alike"),
     # A share seen from its server and from a client: the volumes differ, the inode and its times do not.
     ("inode, size, mtime, ctime, ctime_ns", "inode is not null and ctime is not null"),
     # Union mounts and some shares make inodes up, but no copy made by a program has its original's ctime.
@@ -30,8 +35,12 @@ _RULES = (
 
 def files(state: State, span: Span) -> str:
     """Entries other than folders, with their `disk`, and a `doubt` if their record cannot be relied on."""
+    if lost := state.dropped & {"inode", "device", "ctime", "volume"}:
+        raise QueryError(
+            f"with {', '.join(sorted(lost))} dropped, the archive cannot tell a copy from the file itself"
+        )
     state.verify(span)  # people delete on these answers
-    entries, hidden = state.entries(span), state.open_errors()
+    entries, hidden = state.strict().entries(span), state.open_errors()
     return f"({sql.render('query/physical', entries=entries, errors=hidden, sources=state.source_rows())})"
 
 
@@ -47,13 +56,18 @@ def identified(rows: str) -> str:
 def advice(state: State, doubtful_sources: str, level: str = "duplicates") -> str:
     """The commands that would settle what is unknown, given a query for the ids of the sources concerned."""
     wanted = {source for (source,) in state.fetch(doubtful_sources)}
-    commands = (
-        f"fsarchive ingest {shlex.quote(names.printable(source.root))} --host {shlex.quote(source.host)}"
-        + (f" --content {level}" if source.settings.content in ("none", "duplicates") else "")
-        for source in state.sources
-        if source.id in wanted
-    )
-    return "\n".join(f"To settle what is unknown, run where it is mounted: {command}" for command in commands)
+
+    def remedy(source: Source) -> str:
+        place = names.printable(source.root)
+        more = f" --content {level}" if source.settings.content in ("none", "duplicates") else ""
+        if source.machine == IMPORTED:
+            return f"import a sha256sum list of {source.host}:{place}"
+        if is_disk(source.machine):
+            return f"run where it is mounted: fsarchive ingest {shlex.quote(place)} --host {shlex.quote(source.host)}{more}"
+        renamed = "" if source.host == source.machine else f" --host {shlex.quote(source.host)}"
+        return f"run: fsarchive ingest {shlex.quote(f'{source.machine}:{place}')}{renamed}{more}"
+
+    return "\n".join(f"To settle what is unknown, {remedy(s)}" for s in state.sources if s.id in wanted)
 
 
 def left_out(state: State, place: Place) -> str:

@@ -73,12 +73,12 @@ def sizes(state: State, place: Place) -> Report:
 
 
 def largest(state: State, place: Place, limit: int = 20) -> Report:
-    query = _render("top_files", state, place, order="size", limit=int(limit))
+    query = _top_files(state, place, "size", limit)
     return Report(query, partial(charts.bars, "Largest files", "path", "size"))
 
 
 def recent(state: State, place: Place, limit: int = 20) -> Report:
-    return Report(_render("top_files", state, place, order="mtime", limit=int(limit)), charts.recent)
+    return Report(_top_files(state, place, "mtime", limit), charts.recent)
 
 
 def small_files(state: State, place: Place, max_size: int | str = "64K", limit: int = 20) -> Report:
@@ -130,6 +130,12 @@ REPORTS: dict[str, Callable[..., Report]] = {
     make.__name__.replace("_", "-"): make
     for make in (owners, age, types, sizes, largest, recent, small_files, growth, audit, copies)
 }
+
+
+def _top_files(state: State, place: Place, order: str, limit: int) -> str:
+    return state.without_withheld(
+        _render("top_files", state.lenient(order), place, order=order, limit=int(limit))
+    )
 
 
 def _render(template: str, state: State, place: Place, **fragments: object) -> str:

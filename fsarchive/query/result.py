@@ -162,8 +162,12 @@ class Result:
 
     def for_display(self) -> tuple[dict[str, str], Iterator[tuple[Any, ...]]]:
         """The types and rows of the columns worth showing."""
-        shown = self.select(*self.shown) if self.shown else self
+        shown = self.then(f"select {self._shown_columns} from result") if self.shown else self
         return shown.types, shown.rows()
+
+    @property
+    def _shown_columns(self) -> str:
+        return ", ".join(sql.identifier(column) for column in self.shown if column in self.types)
 
     def _preview(self) -> tuple[dict[str, str], list[tuple[Any, ...]], list[str]]:
         types, rows = self.head(PREVIEW_ROWS + 1).for_display()

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from fsarchive import names
 from fsarchive.errors import DamagedError
 from fsarchive.schema import Level
+from fsarchive.sql import literal
 
 PUBLIC = "public"
 _INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet)", re.ASCII)
 
+T = TypeVar("T", int, int | None)
 Json = dict[str, Any]
 Key = tuple[str, ...]
 
@@ -28,13 +32,17 @@ class File:
     last: Key = ()
     until: int | None = None  # in history: when the last of its versions ended
     index: File | None = None  # in current entries: the name index of this part
+    secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
+    group: str | None = None  # in such a file: its group,
+    columns: tuple[str, ...] = ()  # and its columns
 
     @staticmethod
     def load(data: Json) -> File:
         if not _INSIDE.fullmatch(data["path"]):
             raise DamagedError(f"the catalog names a file outside the archive: {data['path']}")
         index = File.load(data["index"]) if data["index"] else None
-        return replace(File(**data), first=tuple(data["first"]), last=tuple(data["last"]), index=index)
+        lists: Json = {key: tuple(data[key]) for key in ("first", "last", "columns")}
+        return replace(File(**data | lists), index=index, secured=_files(data["secured"]))
 
 
 Files = tuple[File, ...]
@@ -55,9 +63,9 @@ class Table:
     def load(data: Json) -> Table:
         return Table(_files(data["current"]), _files(data["history"]))
 
-    def files(self) -> Iterator[File]:
-        yield from (*self.current, *self.history)
-        yield from (part.index for part in self.current if part.index)
+    def files(self, *, indexes: bool = True) -> Iterator[File]:
+        for file in (*self.current, *self.history):
+            yield from (file, *file.secured, *([file.index] if indexes and file.index else []))
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,7 @@ class Source:
     mounts: dict[str, str | None] = field(default_factory=dict)  # the root's mount and those beneath: volumes
     head: str | None = None  # the latest scan
     checked: dict[str, int] = field(default_factory=dict)  # the root, and folders refreshed since: when
+    pruned: tuple[tuple[int, int], ...] = ()  # pairs of scans that are held, with none held between them
     has_links: bool = False
     entries: Table = Table()
     totals: Table = Table()
@@ -96,11 +105,17 @@ class Source:
             **data["settings"] | {k: tuple(data["settings"][k]) for k in ("exclude", "host_exclude")}
         )
         tables: Json = {name: Table.load(data[name]) for name in ("entries", "totals")}
-        return replace(Source(**data | tables), settings=settings)
+        return replace(Source(**data | tables), settings=settings, pruned=tuple(map(tuple, data["pruned"])))
 
     @property
     def scanned_at(self) -> int:
         return max(self.checked.values(), default=0)
+
+    def snapped(self, time: T) -> T | int:
+        """Where scans were pruned, time stands still at the last one kept."""
+        return next(
+            (since for since, until in self.pruned if time is not None and since <= time < until), time
+        )
 
     @property
     def volume(self) -> str | None:
@@ -124,6 +139,29 @@ class Contents:
 
 
 @dataclass(frozen=True)
+class Forgotten:
+    """Keeps a merge from bringing a path back, without keeping the path."""
+
+    salt: str
+    sha256: str
+    depth: int
+    at: int
+
+    @staticmethod
+    def of(host: str, path: str, at: int) -> Forgotten:
+        salt = os.urandom(8).hex()
+        return Forgotten(
+            salt, hashlib.sha256(f"{salt}{host}:{path}".encode()).hexdigest(), names.depth(path), at
+        )
+
+    def matches(self, host: str, path: str) -> bool:
+        return hashlib.sha256(f"{self.salt}{host}:{path}".encode()).hexdigest() == self.sha256
+
+    def condition(self, host: str) -> str:
+        return f"sha256({literal(f'{self.salt}{host}:')} || path) = {literal(self.sha256)}"
+
+
+@dataclass(frozen=True)
 class Catalog:
     id: str = PUBLIC
     label: str = ""
@@ -133,11 +171,13 @@ class Catalog:
     scans: Files = ()
     errors: Files = ()
     contents: File | None = None
+    forgotten: tuple[Forgotten, ...] = ()
 
     @staticmethod
     def load(data: Json) -> Catalog:
         parsed: Json = {
             "sources": tuple(map(Source.load, data["sources"])),
+            "forgotten": tuple(Forgotten(**mark) for mark in data["forgotten"]),
             "conf": tuple(data["conf"]),
             "scans": _files(data["scans"]),
             "errors": _files(data["errors"]),

@@ -17,6 +17,7 @@ from fsarchive.schema import Columns
 
 Connection = duckdb.DuckDBPyConnection
 
+DENIED = "permission denied:"
 # DuckDB reads these as globs or separators, and takes only valid UTF-8.
 _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
 
@@ -25,7 +26,7 @@ def connect(spill: Path | None = None, memory_limit: int | None = None) -> Conne
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,  # else a table name could mean one of our variables
-        "temp_directory": plain_path(spill or _scratch()) + f"/spill-{os.urandom(6).hex()}",
+        "temp_directory": plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}",
     }
     if memory_limit:
         config["memory_limit"] = f"{memory_limit}B"
@@ -42,7 +43,7 @@ def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="fsarchive-")
 
 
-def _scratch() -> Path:
+def scratch() -> Path:
     return Path(_scratch_folder().name)
 
 
@@ -55,7 +56,7 @@ def plain_path(folder: Path) -> str:
     """A name for a folder that DuckDB takes literally: its own, or that of a temporary link to it."""
     if is_plain(folder):
         return str(folder)
-    link = _scratch() / os.urandom(6).hex()
+    link = scratch() / os.urandom(6).hex()
     link.symlink_to(folder)
     return str(link)
 
@@ -99,6 +100,8 @@ def _translate(error: duckdb.Error) -> ArchiveError:
         return SystemFailure(
             f"out of memory or temporary space; see --memory-limit and --temp-dir ({message})"
         )
+    if DENIED in message:
+        return AccessError(DENIED + message.partition(DENIED)[2].partition(";")[0])
     if "No space left" in message or "quota exceeded" in message:
         return SystemFailure(message)
     if ours and "Permission denied" in message:

@@ -5,16 +5,26 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from fsarchive.errors import DamagedError, FormatError, NotAnArchiveError, UsageError, system_errors
+from fsarchive import names
+from fsarchive.errors import (
+    AccessError,
+    DamagedError,
+    FormatError,
+    NotAnArchiveError,
+    UsageError,
+    system_errors,
+)
 from fsarchive.posix import durable
 from fsarchive.schema import Columns
-from fsarchive.store import duck
+from fsarchive.store import duck, groups
 from fsarchive.store.catalog import PUBLIC, Catalog, Contents, File, Json, Source
+from fsarchive.store.groups import Group
 from fsarchive.version import FORMAT_VERSION
 
 T = TypeVar("T")
@@ -28,6 +38,8 @@ class Manifest:
     committed_at: int
     compartments: dict[str, File] = field(default_factory=dict)
     compression: str = "zstd"
+    groups: dict[str, Group] = field(default_factory=dict)
+    purge_before: int = 0  # earlier states hold what was forgotten or secured, and get no grace
     format: int = FORMAT_VERSION
 
     def dump(self) -> bytes:
@@ -62,6 +74,9 @@ class Store:
     def engine(self) -> duck.Connection:
         """Shared by built-in queries, each through a cursor of its own."""
         return duck.connect()
+
+    def for_writing(self) -> "Store":
+        return self
 
     def manifest_path(self, number: int) -> Path:
         return self.path / "manifests" / f"{number:08}.json"
@@ -109,9 +124,11 @@ class Store:
                 )
             if body.pop("checksum") != _checksum(body) or body["number"] != number:
                 raise ValueError("wrong checksum")
-            return Manifest(
-                **body | {"compartments": {k: File.load(v) for k, v in body["compartments"].items()}}
-            )
+            compartments = {key: File.load(file) for key, file in body["compartments"].items()}
+            secured = {
+                key: Group(**g | {"columns": tuple(g["columns"])}) for key, g in body["groups"].items()
+            }
+            return replace(Manifest(**body), compartments=compartments, groups=secured)
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(
                 f"the manifest {path} is damaged; restore it from a copy, or remove it to go back one commit"
@@ -144,7 +161,11 @@ class Store:
         return None if intact else "does not match its checksum"
 
     def read(self, files: Iterable[File], columns: Columns) -> str:
-        return duck.read_parquet(self.path, [file.path for file in files], columns)
+        return groups.read(self.path, files, columns, {})
+
+    def superseded(self, catalog: Catalog) -> list[str]:
+        """Sources whose rows in the catalog's logs do not count. Only a union has any."""
+        return []
 
     def contents(self, catalog: Catalog) -> Contents:
         return self.document(catalog.contents, Contents.load) if catalog.contents else Contents()
@@ -164,8 +185,26 @@ class Snapshot:
     def catalogs(self) -> list[Catalog]:
         return [self.catalog(compartment) for compartment in self.manifest.compartments]
 
+    def readable_catalogs(self) -> Iterator[Catalog]:
+        """A shared archive's labelled compartments stay closed to all but its owner."""
+        for compartment in self.manifest.compartments:
+            with suppress(AccessError) if compartment != PUBLIC else nullcontext():
+                yield self.catalog(compartment)
+
+    def labelled(self, label: str) -> Catalog:
+        """The label's catalog; an empty one if it has none yet."""
+        found = (catalog for catalog in self.catalogs() if catalog.label == label)
+        return next(found, Catalog(os.urandom(8).hex(), label)) if label else self.catalog()
+
     def sources(self) -> list[tuple[Catalog, Source]]:
         return [(catalog, source) for catalog in self.catalogs() for source in catalog.sources]
+
+    def owner_of(self, host: str, path: str) -> tuple[Catalog, Source] | None:
+        """The source with the longest root that holds a path."""
+        holding = (
+            pair for pair in self.sources() if pair[1].host == host and names.within(path, pair[1].root)
+        )
+        return max(holding, key=lambda pair: len(pair[1].root), default=None)
 
     def files(self) -> Iterator[File]:
         """Every file that this state needs."""

@@ -10,9 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
+from fsarchive.posix.durable import Access
 from fsarchive.schema import Columns
 from fsarchive.store.catalog import File, Files
 from fsarchive.store.duck import Connection
+from fsarchive.store.folder import Store
+from fsarchive.store.groups import blanked
 from fsarchive.store.writer import Writer
 
 ROW_GROUP = 16_384
@@ -46,6 +49,10 @@ class Layout:
     indexed: bool = False
 
     @property
+    def has_groups(self) -> bool:
+        return "parent" in self.columns
+
+    @property
     def order(self) -> str:
         return sql.listed(self.key + self.then_by)
 
@@ -64,24 +71,28 @@ def arrow_schema(columns: Columns) -> pa.Schema:
     return pa.schema({name: _ARROW_TYPES[kind] for name, kind in columns.items()})
 
 
+@dataclass(frozen=True)
 class Tables:
     """Writes the results of queries on one connection."""
 
-    def __init__(self, writer: Writer, connection: Connection) -> None:
-        self.writer = writer
-        self.connection = connection
+    writer: Writer
+    connection: Connection
+    origin: Store | None = None  # the archive that `read` reads, if not the writer's
+    max_bytes: int | None = None  # a file is closed once it passes this
 
     def write(self, folder: str, layout: Layout, rows: str) -> Files:
         """Sort the rows of a table expression into new files."""
+        if layout.has_groups:
+            rows = blanked(rows, layout.columns, self.writer.groups)
         query = f"select {sql.listed(layout.columns)} from {rows} order by {layout.order}"
         files: list[File] = []
-        pending: deque[Future[File]] = deque()
+        pending: deque[Future[list[File]]] = deque()
         with ThreadPoolExecutor(2) as pool:
             for part in _parts(self.connection.sql(query).to_arrow_reader(ROW_GROUP)):
                 pending.append(pool.submit(self._write_part, folder, layout, part))
                 if len(pending) == 2:
-                    files.append(pending.popleft().result())
-            return (*files, *(future.result() for future in pending))
+                    files += pending.popleft().result()
+            return (*files, *(file for future in pending for file in future.result()))
 
     def append(self, folder: str, layout: Layout, files: Files, rows: str) -> Files:
         """Add rows to a log. Small files at its end are folded in, so their number grows only slowly."""
@@ -101,41 +112,72 @@ class Tables:
 
     def read(self, files: Iterable[File], layout: Layout) -> str:
         """Rows that will be written again. Checked first, or damage would gain a good checksum."""
-        checked = list(files)
-        for file in checked:
-            self.writer.store.verify(file)
-        return self.writer.store.read(checked, layout.columns)
+        store, checked = self.origin or self.writer.store, list(files)
+        for part in (part for file in checked for part in (file, *file.secured)):
+            store.verify(part)
+        return store.read(checked, layout.columns)
 
     def count(self, rows: str) -> int:
         return int(self.connection.execute(f"select count(*) from {rows}").fetchall()[0][0])
 
-    def _write_part(self, folder: str, layout: Layout, part: pa.Table) -> File:
-        part = part.cast(arrow_schema(layout.columns))
-        encodings = {name: encoding for name, encoding in _ENCODINGS.items() if name in layout.columns}
-        buffer = pa.BufferOutputStream()
-        pq.write_table(
-            part,
-            buffer,
-            row_group_size=ROW_GROUP,
-            compression=self.writer.compression,
-            column_encoding=encodings,
-            use_dictionary=[name for name in layout.columns if name not in encodings],
-            store_schema=False,
-        )
-        return replace(
-            self.writer.write(folder, "parquet", memoryview(buffer.getvalue())),
-            rows=len(part),
-            first=tuple(part[name][0].as_py() for name in layout.key),
-            last=tuple(part[name][-1].as_py() for name in layout.key),
-            until=pc.max(part["valid_to"]).value if "valid_to" in layout.columns else None,
-            index=self.write_index(folder, part["name"]) if layout.indexed else None,
-        )
+    def _write_part(self, folder: str, layout: Layout, part: pa.Table) -> list[File]:
+        groups = [
+            (n, g) for n, g in sorted(self.writer.groups.items()) if layout.has_groups and not g.dropped
+        ]
+        secured = {
+            name: columns
+            for name, g in groups
+            if (columns := tuple(c for c in g.columns if c in layout.columns))
+        }
+        part = main = part.cast(arrow_schema(layout.columns))
+        for column in (column for columns in secured.values() for column in columns):
+            number = main.schema.get_field_index(column)
+            main = main.set_column(number, column, pa.nulls(len(main), main[column].type))
+        files = []
+        while len(main):
+            data, count = self._encoded(main, self.max_bytes if layout is not INDEX else None)
+            rows, part, main = part[:count], part[count:], main[count:]
+            files.append(
+                replace(
+                    self.writer.write(folder, "parquet", data),
+                    rows=count,
+                    first=tuple(rows[name][0].as_py() for name in layout.key),
+                    last=tuple(rows[name][-1].as_py() for name in layout.key),
+                    until=pc.max(rows["valid_to"]).value if "valid_to" in layout.columns else None,
+                    index=self.write_index(folder, rows["name"]) if layout.indexed else None,
+                    secured=tuple(self._write_secured(folder, rows, *group) for group in secured.items()),
+                )
+            )
+        return files
+
+    def _write_secured(self, folder: str, rows: pa.Table, name: str, columns: tuple[str, ...]) -> File:
+        group, (data, count) = self.writer.groups[name], self._encoded(rows.select([*schema.KEY, *columns]))
+        file = self.writer.write(f"{folder}/secured", "parquet", data, Access(group.gid, group.mode))
+        return replace(file, rows=count, group=name, columns=columns)
 
     def write_index(self, part_folder: str, names: pa.ChunkedArray) -> File:
         with self.connection.cursor() as cursor:
             cursor.register("names", pa.table({"name": pc.unique(names)}))
             keys = cursor.sql(sql.render("store/index")).to_arrow_table()
-        return self._write_part(part_folder.removesuffix("current") + "index", INDEX, keys)
+        return self._write_part(part_folder.removesuffix("current") + "index", INDEX, keys)[0]
+
+    def _encoded(self, rows: pa.Table, max_bytes: int | None = None) -> tuple[memoryview, int]:
+        """A file of the rows, or of as many as pass `max_bytes`; and their number."""
+        encodings = {name: encoding for name, encoding in _ENCODINGS.items() if name in rows.column_names}
+        buffer, count = pa.BufferOutputStream(), 0
+        step = min(ROW_GROUP, max(1, max_bytes // 64)) if max_bytes else ROW_GROUP
+        with pq.ParquetWriter(
+            buffer,
+            rows.schema,
+            compression=self.writer.compression,
+            column_encoding=encodings,
+            use_dictionary=[name for name in rows.column_names if name not in encodings],
+            store_schema=False,
+        ) as writer:
+            while count < len(rows) and not (count and max_bytes and buffer.tell() >= max_bytes):
+                writer.write_table(rows[count : count + step])
+                count += step
+        return memoryview(buffer.getvalue()), min(count, len(rows))
 
 
 def _parts(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

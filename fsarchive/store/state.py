@@ -1,7 +1,8 @@
 """What one reader sees of one commit at one time, as SQL over just the files that can hold the answer."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -9,14 +10,16 @@ from typing import Any, Literal
 from fsarchive import labels, names, schema, sql
 from fsarchive.schema import Columns
 from fsarchive.sql import literal, timestamp
-from fsarchive.store import duck, spans
+from fsarchive.store import duck, groups, spans
 from fsarchive.store.catalog import Catalog, File, Source, Table
 from fsarchive.store.folder import Snapshot, Store
+from fsarchive.store.groups import Groups
 from fsarchive.store.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST
 
 _ORIGIN: Columns = {"host": "VARCHAR", "source": "VARCHAR", "visibility": "VARCHAR"}
 _VERSIONS: Columns = _ORIGIN | schema.ENTRY_HISTORY | {"checked_at": "TIMESTAMPTZ"}
+_STORED: Columns = schema.ENTRIES | schema.TOTALS
 _TOTALS: Columns = _ORIGIN | schema.TOTAL_HISTORY
 
 
@@ -26,10 +29,56 @@ class State:
     catalogs: tuple[Catalog, ...]
     at: int | None = None  # None: now
     portable: bool = False  # name files from the archive's folder
+    withheld: Mapping[str, str] = field(default_factory=dict)  # secured columns, with the SQL in their place
+    nulled: Set[str] = frozenset()  # those of them that read as null
+    dropped: Set[str] = frozenset()
 
     @staticmethod
-    def seen_with(snapshot: Snapshot, auths: labels.Auths) -> "State":
-        return State(snapshot.store, tuple(c for c in snapshot.catalogs() if labels.allows(c.label, auths)))
+    def seen_with(snapshot: Snapshot, auths: labels.Auths, *, guest: bool = False) -> "State":
+        """A guest reads through someone else's process, so a secured group takes the auth `columns:NAME`."""
+        catalogs = snapshot.readable_catalogs()
+        state = State(snapshot.store, tuple(c for c in catalogs if labels.allows(c.label, auths)))
+        closed = {
+            name: group
+            for name, group in snapshot.manifest.groups.items()
+            if (guest and f"columns:{name}" not in auths) or not state._may_read(name)
+        }
+        return replace(state.denied(closed), dropped=groups.dropped_columns(snapshot.manifest.groups))
+
+    def _may_read(self, group: str) -> bool:
+        parts = (
+            part
+            for source in self.sources
+            for part in source.entries.current[:1] or source.entries.history[:1]
+        )
+        paths = [
+            self.store.path / file.path for part in parts for file in part.secured if file.group == group
+        ]
+        return all(os.access(path, os.R_OK, effective_ids=True) or not path.exists() for path in paths)
+
+    def denied(self, closed: Groups) -> "State":
+        """A query that uses a column of these groups fails."""
+        withheld = {
+            column: f"{groups.refusal(name, group)}::{_STORED[column]}"
+            for name, group in closed.items()
+            for column in group.columns
+            if not group.dropped
+        }
+        return replace(self, withheld=withheld)
+
+    def lenient(self, *but: str) -> "State":
+        """Withheld columns, but for these, read as null instead."""
+        return replace(self, nulled=self.withheld.keys() - but)
+
+    def strict(self) -> "State":
+        return replace(self, nulled=frozenset())
+
+    def without_withheld(self, query: str) -> str:
+        hidden = [
+            *self.withheld,
+            *(name for name, stored in groups.DERIVED.items() if stored in self.withheld),
+        ]
+        return f"select columns(lambda c: c not in {literal(hidden)}) from ({query})" if hidden else query
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         with duck.translated_errors(), self.store.engine.cursor() as cursor:
@@ -55,16 +104,17 @@ class State:
         return replace(self, at=at)
 
     def read(self, files: Iterable[File], columns: Columns) -> str:
-        return duck.read_parquet(None if self.portable else self.store.path, [f.path for f in files], columns)
+        stand_ins = {**self.withheld, **{column: f"null::{_STORED[column]}" for column in self.nulled}}
+        return groups.read(None if self.portable else self.store.path, files, columns, stand_ins)
 
     def verify(self, span: Span) -> None:
         """Check the files that hold these entries, since Parquet alone does not notice every flipped bit."""
         for source in (source for source in self.sources if span.reaches(source.root)):
-            past = (
-                file for file in source.entries.history if self.at is not None and (file.until or 0) > self.at
-            )
+            at = source.snapped(self.at)
+            past = (file for file in source.entries.history if at is not None and (file.until or 0) > at)
             for file in filter(span.overlaps, (*source.entries.current, *past)):
-                self.store.verify(file)
+                for part in (file, *(side for side in file.secured if side.columns[0] not in self.withheld)):
+                    self.store.verify(part)
 
     def entries(self, span: Span = EVERYTHING) -> str:
         """The paths that exist, with the columns of `versions`."""
@@ -73,7 +123,12 @@ class State:
     def versions(self, span: Span = EVERYTHING, since: int = EARLIEST) -> str:
         """Every version so far. Those that ended by `since` may be left out."""
         rows = self._select("entries", span, since)
-        return self._described(rows, "true" if self.at is None else f"valid_from <= {timestamp(self.at)}")
+        return self._described(rows, "true" if self.at is None else f"valid_from <= {self._time}")
+
+    def has_versions(self, path: str) -> bool:
+        """Whether a folder was ever recorded at a path, or anything beneath it."""
+        rows = self.versions(spans.subtree(path))
+        return bool(self.fetch(f"select 1 from {rows} where kind = 'dir' or path <> {literal(path)} limit 1"))
 
     def totals(self, span: Span = EVERYTHING) -> str:
         """Each source's own counts for its folders."""
@@ -110,19 +165,26 @@ class State:
         return self.narrowed(lambda source: source in linked and hosts.count(source.host) > 1)
 
     def scans(self) -> str:
-        """The run log, with the scans that a source inherited when it was split off."""
-        logged = self.read((file for catalog in self.catalogs for file in catalog.scans), schema.SCANS)
+        """The run log, with the scans that were pruned and those that a source inherited when it was split off."""
         begun = (
             row if self.store.is_alive(lease) else row | {"status": "interrupted"}
             for catalog in self.catalogs
             for lease, row in catalog.running.items()
         )
-        running = sql.rows(schema.SCANS, begun)
-        return f"(from (from {logged} union all from {running}) where {self._dated})"
+        logged = self._log("scans", schema.SCANS)
+        return f"(from (from {logged} union all from {sql.rows(schema.SCANS, begun)}) where {self._dated})"
 
     def errors(self) -> str:
-        logged = self.read((file for catalog in self.catalogs for file in catalog.errors), schema.ERRORS)
+        logged = self._log("errors", schema.ERRORS)
         return f"(select s.host, e.* from {logged} e join {self.source_rows()} s on e.source = s.id where {self._dated})"
+
+    def _log(self, name: Literal["scans", "errors"], columns: Columns) -> str:
+        selects = (
+            f"from {self.read(getattr(catalog, name), columns)}"
+            + (f" where source not in {literal(ids)}" if (ids := self.store.superseded(catalog)) else "")
+            for catalog in self.catalogs
+        )
+        return sql.union(selects, columns)
 
     def open_errors(self) -> str:
         """The errors that no later scan has put right."""
@@ -133,12 +195,22 @@ class State:
         return sql.rows(columns, ({name: getattr(s, name) for name in columns} for s in self.sources))
 
     @property
+    def _time(self) -> str:
+        """For a row with a `source`. Where scans were pruned, time stands still at the last one kept."""
+        cases = [
+            f"when {literal(source.id)} then {timestamp(source.snapped(self.at))}"
+            for source in self.sources
+            if source.snapped(self.at) != self.at
+        ]
+        return f"case source {' '.join(cases)} else {timestamp(self.at)} end" if cases else timestamp(self.at)
+
+    @property
     def _dated(self) -> str:
-        return "true" if self.at is None else f"scanned_at <= {timestamp(self.at)}"
+        return "true" if self.at is None else f"scanned_at <= {self._time}"
 
     @property
     def _holding(self) -> str:
-        at = timestamp(self.at)
+        at = self._time
         return "true" if self.at is None else f"valid_from <= {at} and (valid_to is null or valid_to > {at})"
 
     @staticmethod
@@ -158,7 +230,8 @@ class State:
                         f", null::varchar as ended, coalesce(last_seen, {last_covered(source)}) as checked_at"
                     )
                     then += ", last_seen as checked_at"
-                past = [file for file in table.history if since is not None and (file.until or 0) > since]
+                after = source.snapped(since)
+                past = [file for file in table.history if after is not None and (file.until or 0) > after]
                 for (columns, files), part in product(((now, table.current), (then, past)), span.ranges):
                     if picked := list(filter(part.overlaps, files)):
                         yield f"select {columns} from {self.read(picked, {})} where {part.condition}"

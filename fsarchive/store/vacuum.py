@@ -30,7 +30,9 @@ def vacuum(store: Store, grace: int = GRACE) -> Vacuumed:
     with system_errors(f"vacuum the archive {store.path}"), commit_lock(store):
         live = _live_leases(store)
         numbers = store.manifest_numbers()
-        keep_from = min([_first_in_grace(store, numbers, grace), *live.values()])
+        keep_from = min(
+            [max(_first_in_grace(store, numbers, grace), store.head().manifest.purge_before), *live.values()]
+        )
         kept = (Snapshot(store, store.manifest(number)) for number in numbers if number >= keep_from)
         needed = {file.path for snapshot in kept for file in snapshot.files()}
         # Oldest first, and before their files: an interrupted vacuum leaves every remaining state whole.
@@ -51,8 +53,16 @@ def vacuum_if_due(store: Store) -> None:
     """What writers call as they go. It waits for some garbage to gather, since a vacuum reads every state."""
     numbers = store.manifest_numbers()
     overdue = len(numbers) > 1 and store.manifest(numbers[1]).committed_at < times.now() - GRACE * 5 // 4
-    if overdue or not all(map(durable.is_locked, (store.path / "leases").glob("*"))):
+    purged = numbers[0] < store.head().manifest.purge_before
+    if overdue or purged or not all(map(durable.is_locked, (store.path / "leases").glob("*"))):
         vacuum(store)
+
+
+def purge(store: Store) -> None:
+    """After a commit that purges, under the claim of the whole archive. Checkpoints go too: they hold listings."""
+    for work in store.path.glob("*/work"):
+        shutil.rmtree(work)
+    vacuum(store)
 
 
 def _live_leases(store: Store) -> dict[str, int]:

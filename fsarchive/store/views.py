@@ -10,9 +10,17 @@ INTERNAL = "source, last_seen, sample_digest, sparse_digest, digest"
 VERSION_ONLY = "valid_from, valid_to, ended"
 ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
 
+PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
 _SOURCES = (
     dict.fromkeys(("id", "host", "root", "visibility", "content"), "VARCHAR")
-    | {"chunk_size": "BIGINT", "exclude": "VARCHAR[]", "exclude_base": "VARCHAR", "host_exclude": "VARCHAR[]"}
+    | {
+        "chunk_size": "BIGINT",
+        "exclude": "VARCHAR[]",
+        "exclude_base": "VARCHAR",
+        "max_depth": "INTEGER",
+        "only": "VARCHAR",
+        "host_exclude": "VARCHAR[]",
+    }
     | dict.fromkeys(("one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall"), "BOOLEAN")
     | {"machine": "VARCHAR", "volume": "VARCHAR", "mount_points": "VARCHAR[]"}
     | {"last_scan": "VARCHAR", "scanned_at": "TIMESTAMPTZ"}
@@ -32,6 +40,9 @@ def script(state: State) -> str:
         entries=state.entries(),
         versions=state.versions(),
         directories=state.directories(),
+        pruned=sql.rows(
+            PERIODS, ({"source": s.id, "since": a, "until": b} for s in state.sources for a, b in s.pruned)
+        ),
         sources=sources(state),
         scans=state.scans(),
         errors=state.errors(),

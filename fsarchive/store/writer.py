@@ -12,7 +12,7 @@ from itertools import count
 from uuid import uuid4
 
 from fsarchive import times
-from fsarchive.errors import NotAnArchiveError, system_errors
+from fsarchive.errors import BusyError, NotAnArchiveError, system_errors
 from fsarchive.posix import durable
 from fsarchive.store import duck, views
 from fsarchive.store.catalog import PUBLIC, Catalog, Contents, File
@@ -66,19 +66,26 @@ class Writer:
     def __init__(self, store: Store, lease: str) -> None:
         self.store = store
         self.lease = lease
-        self.compression = store.head().manifest.compression
+        began = store.head().manifest
+        self.compression, self.groups, self._groups_before = began.compression, began.groups, began.groups
         self._numbers = count()
         self._uncommitted: set[str] = set()
 
-    def new_path(self, folder: str, suffix: str) -> str:
+    def make_folder(self, folder: str) -> None:
+        """Only what is unlabelled follows a shared archive in being open."""
         durable.make_folder(self.store.path / folder, inherit=folder.startswith(f"{PUBLIC}/"))
+
+    def new_path(self, folder: str, suffix: str) -> str:
+        self.make_folder(folder)
         path = f"{folder}/{self.lease}-{next(self._numbers)}.{suffix}"
         self._uncommitted.add(path)
         return path
 
-    def write(self, folder: str, suffix: str, data: bytes | memoryview) -> File:
+    def write(
+        self, folder: str, suffix: str, data: bytes | memoryview, access: durable.Access | None = None
+    ) -> File:
         path = self.new_path(folder, suffix)
-        with durable.create(self.store.path / path) as file:
+        with durable.create(self.store.path / path, access) as file:
             file.write(data)
             durable.sync(file)
         return File(path, len(data), _sha256(data))
@@ -87,16 +94,24 @@ class Writer:
         text = json.dumps(asdict(document), separators=(",", ":"))
         return self.write(f"{compartment}/catalog", "json", text.encode())
 
-    def commit(self, change: Change) -> Snapshot:
-        """Apply a change to whatever the head is by now. It returns the catalogs that it replaces."""
+    def commit(self, change: Change, *, purge: bool = False, codec: str | None = None) -> Snapshot:
+        """Apply a change, which returns the catalogs that it replaces, to whatever the head is by now.
+
+        With `purge`, earlier states are due for vacuum at once.
+        """
         with commit_lock(self.store):
             head = self.store.head()
+            if head.manifest.groups != self._groups_before:
+                raise BusyError("the archive's column groups changed meanwhile; run it again")
             written = {catalog.id: self.write_document(catalog.id, catalog) for catalog in change(head)}
             manifest = replace(
                 head.manifest,
                 number=head.manifest.number + 1,
                 committed_at=times.now(),
                 compartments=head.manifest.compartments | written,
+                compression=codec or head.manifest.compression,
+                groups=self.groups,
+                purge_before=head.manifest.number + 1 if purge else head.manifest.purge_before,
             )
             snapshot = Snapshot(self.store, manifest)
             needed = self._uncommitted & {file.path for file in snapshot.files()}
@@ -105,6 +120,7 @@ class Writer:
             # From here on the commit may stand, whatever is raised; if it does not, vacuum takes the files.
             self._uncommitted -= needed
             _publish(self.store, manifest)
+            self._groups_before = self.groups
             return snapshot
 
     def discard_unused(self) -> None:
@@ -122,7 +138,7 @@ def _publish(store: Store, manifest: Manifest) -> None:
 
 
 def write_views(snapshot: Snapshot) -> None:
-    state = State(snapshot.store, (snapshot.catalog(),), portable=True)
+    state = State(snapshot.store, (snapshot.catalog(),), portable=True).denied(snapshot.manifest.groups)
     body = f"-- In this folder, run: duckdb -init views.sql\n\n{views.script(state)}".encode()
     header = f"-- fsarchive views of commit {snapshot.manifest.number}, SHA-256 of the rest {_sha256(body)}\n"
     durable.publish(snapshot.store.path / "views.sql", header.encode() + body, replace=True)

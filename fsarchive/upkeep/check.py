@@ -15,6 +15,7 @@ from fsarchive.progress import progress_bar
 from fsarchive.store import duck, parquet
 from fsarchive.store.catalog import Catalog, Contents, File, Json, Source
 from fsarchive.store.folder import Snapshot, Store
+from fsarchive.store.groups import blanked
 from fsarchive.store.state import State
 from fsarchive.store.writer import views_commit
 from fsarchive.tasks import in_order, worker_count
@@ -69,7 +70,7 @@ class Checker:
         self.files += len(files)
 
     def _note(self, file: File, problem: str) -> None:
-        derived = file.path.split("/")[-2] in ("index", "totals", "packs", "pieces")
+        derived = file.path.split("/")[-2] in ("index", "packs", "pieces") or "/totals/" in file.path
         owners = (source for _, source in self.head.sources() if f"/{source.id}/" in file.path)
         host, path = next(((source.host, source.root) for source in owners), (None, None))
         self.bad_files.add(file.path)
@@ -81,7 +82,7 @@ class Checker:
             *((source.totals.current, parquet.TOTALS), (source.totals.history, parquet.TOTAL_HISTORY)),
         )
         for file, layout in ((file, layout) for files, layout in tables for file in self._intact(files)):
-            rows = self.store.read([file], layout.columns)
+            rows = duck.read_parquet(self.store.path, [file.path], layout.columns)
             query = sql.render("upkeep/order", rows=rows, order=layout.order)
             if self.db.execute(query).fetchall() != [(file.rows, list(file.first), list(file.last), True)]:
                 self._note(file, "is out of order, or not as the catalog describes it")
@@ -96,7 +97,7 @@ class Checker:
         if any(file.path in self.bad_files for file in source.totals.files()):
             self.bad_totals.add(source.id)
         elif not self.bad_files.intersection(
-            f.path for f in (*source.entries.current, *catalog.scans, *catalog.errors)
+            f.path for f in (*source.entries.files(indexes=False), *catalog.scans, *catalog.errors)
         ):
             self._check_totals(State(self.store, (catalog,)).narrowed(source.__eq__), source)
 
@@ -104,7 +105,8 @@ class Checker:
         self.db.execute(sql.render("ingest/totals", entries=state.entries(), errors=state.open_errors()))
         # Splitting a source may note one error twice, so only whether there are any is compared.
         counts = sql.listed([*schema.KEY, *schema.COUNTS[:-1], "total_errors > 0"])
-        if self._differ(f"(select {counts} from totals)", f"(select {counts} from {state.totals()})"):
+        computed = blanked("totals", schema.TOTALS, self.head.manifest.groups)
+        if self._differ(f"(select {counts} from {computed})", f"(select {counts} from {state.totals()})"):
             self.bad_totals.add(source.id)
             self.found.append(Damage("its totals do not match its entries", None, source.host, source.root))
 
@@ -115,7 +117,9 @@ class Checker:
             {"pack": pack_name(p), "slots": p.rows, "suspect": p.path in self.bad_files} for p in held.packs
         )
         readable = [
-            s for s in catalog.sources if not self.bad_files.intersection(f.path for f in s.entries.files())
+            s
+            for s in catalog.sources
+            if not self.bad_files.intersection(f.path for f in s.entries.files(indexes=False))
         ]
         self.db.execute(
             sql.render(

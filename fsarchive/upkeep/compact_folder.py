@@ -15,7 +15,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fsarchive.errors import BusyError, ConfirmationError, DamagedError, NotFoundError, system_errors
+from fsarchive.errors import BusyError, ConfirmationError, DamagedError, system_errors
 from fsarchive.posix import durable, swapping
 from fsarchive.upkeep.compaction import Compacted, Joined, Plan, codec_named
 
@@ -30,8 +30,6 @@ class Input(NamedTuple):
 
 
 def compact_folder(root: Path, plan: Plan, *, yes: bool) -> Compacted:
-    if not root.is_dir():
-        raise NotFoundError(f"{root} is neither an archive nor a folder")
     writes, done, left_alone = yes and not plan.dry_run, list[Joined](), list[str]()
 
     def work_on(folder: Path) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.tasks import worker_count
-from fsarchive.units import counted, format_size
+from fsarchive.units import counted, format_size, parse_size
 
 T = TypeVar("T")
 CODECS = ("zstd", "snappy", "gzip", "brotli", "lz4", "none")
@@ -30,6 +30,14 @@ class Plan:
     max_threads: int | None = None
     spawn_thread: str = "by-directory"
     dry_run: bool = False
+
+    @staticmethod
+    def of(
+        codec: str | None, size: int | str | None, count: int, threads: int | None, spawn: str, dry_run: bool
+    ) -> "Plan":
+        """From the options as the user gave them."""
+        maximum = Plan.maximum_size if size is None else parse_size(size)
+        return Plan(None if codec is None else codec_named(codec), maximum, count, threads, spawn, dry_run)
 
     def __post_init__(self) -> None:
         worker_count(self.max_threads)

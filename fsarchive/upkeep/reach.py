@@ -33,7 +33,7 @@ def refresh(places: list[tuple[State, Place]], *, progress: bool) -> list[str]:
         for source in physical.concerned(state, place).sources:
             if reach(source):
                 options = Options(host=source.host, restart=True, progress=progress)
-                ingest(state.store, max(folder, source.root, key=len), options)
+                ingest(state.store.for_writing(), max(folder, source.root, key=len), options)
             else:
                 remarks.append(
                     f"Not refreshed, since its disk is not mounted here: {source.host}:{source.root}"

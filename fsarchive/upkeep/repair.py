@@ -5,19 +5,17 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from fsarchive import schema, sql
 from fsarchive.content import repack
 from fsarchive.errors import system_errors
 from fsarchive.ingest import totals
 from fsarchive.query.result import Result
-from fsarchive.store import duck, parquet
-from fsarchive.store.catalog import Catalog, File, Source, Table
+from fsarchive.store import chains, duck, parquet
+from fsarchive.store.catalog import Catalog, File, Table
 from fsarchive.store.claims import claim
 from fsarchive.store.folder import Store
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
 from fsarchive.store.vacuum import vacuum
-from fsarchive.store.versioned import Versioned
 from fsarchive.store.writer import writing
 from fsarchive.units import counted
 from fsarchive.upkeep.check import Checker, Damage
@@ -78,7 +76,7 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog) -> Catalog:
         if not part.index or part.index.path not in bad or part.path in bad:
             return part
         names = tables.connection.sql(
-            f"select name from {tables.read([part], parquet.ENTRIES)}"
+            f"select name from {tables.read([replace(part, secured=())], parquet.ENTRIES)}"
         ).to_arrow_table()
         return replace(part, index=tables.write_index(part.path.rpartition("/")[0], names["name"]))
 
@@ -86,9 +84,14 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog) -> Catalog:
         source = replace(
             source, entries=replace(source.entries, current=tuple(map(indexed, source.entries.current)))
         )
-        basis = (*source.entries.current, *source.entries.history, *catalog.scans, *catalog.errors)
+        basis = (*source.entries.files(indexes=False), *catalog.scans, *catalog.errors)
         if source.id in checker.bad_totals and not bad.intersection(file.path for file in basis):
-            source = replace(source, totals=rebuilt_totals(tables, catalog.with_sources(source), source))
+            scans = [
+                link.time for link in chains.load(State(checker.store, (catalog,)))[source.id] if link.is_held
+            ]
+            source = replace(
+                source, totals=totals.through(tables, catalog, replace(source, totals=Table()), scans)
+            )
         catalog = catalog.with_sources(source)
     if checker.bad_contents[catalog.id] or bad.intersection(
         file.path for file in (*held.pieces, *held.packs)
@@ -103,27 +106,3 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog) -> Catalog:
         )
         catalog = replace(catalog, contents=tables.writer.write_document(catalog.id, kept))
     return catalog
-
-
-def rebuilt_totals(tables: Tables, catalog: Catalog, source: Source) -> Table:
-    """A source's totals, computed anew from its entries at the time of each scan."""
-    state = State(tables.writer.store, (catalog,)).narrowed(source.__eq__)
-    query = (
-        f"select distinct epoch_us(scanned_at) from {state.scans()} where source = {sql.literal(source.id)}"
-    )
-    times = [time for (time,) in state.fetch(f"{query} and status in ('ok', 'partial') order by 1")]
-    table, versioned = Table(), Versioned.totals(tables, catalog.folder(source))
-    for time in times:
-        then = state.as_of(time)
-        entries = (
-            state.entries()
-            if time == times[-1]
-            else f"(select * replace (null as last_seen) from {then.entries()})"
-        )
-        totals.compute(tables, entries, then.open_errors())
-        old, columns = tables.read(table.current, parquet.TOTALS), sql.listed([*schema.KEY, *schema.COUNTS])
-        tables.connection.execute(
-            sql.render("ingest/total_changes", old=old, columns=columns, time=sql.timestamp(time))
-        )
-        table = versioned.update(table, put="new_totals", drop="old_totals", superseded="old_totals")
-    return table

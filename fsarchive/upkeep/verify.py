@@ -149,7 +149,7 @@ def _remember(state: State, findings: pa.Table) -> None:
         for catalog, source in ((c, s) for c in state.catalogs for s in c.sources if s.id in flagged):
             with (
                 system_errors(f"write to the archive {state.store.path}"),
-                claim(state.store, (source.host, source.root)),
+                claim(state.store.for_writing(), (source.host, source.root)),
                 writing(state.store) as writer,
             ):
                 writer.commit(partial(_flagged, parquet.Tables(writer, db), catalog.id, source.id))

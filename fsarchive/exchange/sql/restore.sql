@@ -1,10 +1,11 @@
 create table plan as
 with entries as (
   select *, case when path = $base then '' else path[length(prefix_of($base)) + 1:] end as relative from $entries
+  where kind = 'dir' or path <> $base  -- in a bucket, a file may have the folder's path
 ), listed as (
   select path, relative, name, kind, size, coalesce(allocated < size, false) as has_holes, mode, uid, gid,
          epoch_us(atime)::hugeint * 1000 as atime, epoch_us(mtime)::hugeint * 1000 + coalesce(mtime_ns, 0) as mtime,
-         xattrs, link_target, digest, sparse_digest is not null as is_sparse, content_flag, pieces,
+         acl, xattrs, link_target, digest, sparse_digest is not null as is_sparse, content_flag, pieces,
          -- The first name of a file that has several.
          case when kind <> 'dir' and nlink > 1 and inode is not null
               then nullif(min(relative) over (partition by device, inode, kind, size, mtime, digest), relative) end as original

@@ -1,7 +1,13 @@
--- Each folder above the new root loses the root's totals, at every time when either changed.
+-- Each folder above the path loses its totals, at every time when either changed.
 create table reduced as
 with above as (
   select *, path_of(parent, name) as path from $above
+), taken as (
+  select valid_from, valid_to, 1 as dirs, 0 as files, total_dirs + 1 as total_dirs, total_files, total_size,
+         total_allocated, total_errors
+  from $inner
+  union all
+  select valid_from, valid_to, 0, 1, 0, 1, size, allocated, 0 from $files
 ), linked as materialized (
   select * from $versions
   semi join (select device, inode from $versions where nlink > 1 and kind <> 'dir') using (device, inode)
@@ -9,7 +15,7 @@ with above as (
   select distinct unnest([valid_from, valid_to]) as moment
   from (
     select valid_from, valid_to from above
-    union select valid_from, valid_to from $inner
+    union select valid_from, valid_to from taken
     union select valid_from, valid_to from linked
   )
 ), periods as (
@@ -28,8 +34,9 @@ with above as (
   group by all
 )
 select a.parent, a.name,
-       a.dirs - (i.name is not null and a.path = parent_of($root))::bigint as dirs, a.files,
-       a.total_dirs - coalesce(i.total_dirs + 1, 0) as total_dirs,
+       a.dirs - case when a.path = parent_of($root) then coalesce(i.dirs, 0) else 0 end as dirs,
+       a.files - case when a.path = parent_of($root) then coalesce(i.files, 0) else 0 end as files,
+       a.total_dirs - coalesce(i.total_dirs, 0) as total_dirs,
        a.total_files - coalesce(i.total_files, 0) as total_files,
        a.total_size - coalesce(i.total_size, 0) as total_size,
        (a.total_allocated - coalesce(i.total_allocated, 0) + coalesce(s.allocated, 0))::bigint as total_allocated,
@@ -37,5 +44,9 @@ select a.parent, a.name,
        p.moment as valid_from, p.until as valid_to
 from periods p
 join above a on p.moment >= a.valid_from and p.moment < coalesce(a.valid_to, 'infinity')
-left join $inner i on p.moment >= i.valid_from and p.moment < coalesce(i.valid_to, 'infinity')
+left join (
+  select moment, sum(columns(taken.* exclude (valid_from, valid_to)))::bigint
+  from periods join taken on moment >= valid_from and moment < coalesce(valid_to, 'infinity')
+  group by moment
+) i on i.moment = p.moment
 left join shared s on s.folder = a.path and s.moment = p.moment

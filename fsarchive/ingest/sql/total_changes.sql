@@ -1,5 +1,5 @@
 create or replace table new_totals as
-select *, $time as valid_from from (select $columns from totals except select $columns from $old);
+select *, $time as valid_from from (select $columns from $new except select $columns from $old);
 
 create or replace table old_totals as
 select *, $time as valid_to from $old

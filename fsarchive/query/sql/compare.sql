@@ -75,7 +75,7 @@ from (
               when has_twin and not is_itself then 'different' else 'missing' end as status,
          size, copy.path as copy, copy.checked_at as copy_checked_at,
          case when doubt is null and copy.by_md5 then 'md5' when doubt is null and not copy.by_md5 then 'content' end as match,
-         coalesce(doubt, case when copy is null and is_itself then 'B shows this very file, not a copy' end) as reason,
+         coalesce(doubt, case when copy is null and is_itself then 'what B has here may be this very file, not a copy' end) as reason,
          relative
   from judged
   union all by name

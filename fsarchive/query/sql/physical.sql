@@ -11,7 +11,7 @@ with hidden as (
 )
 select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_ns, ctime, ctime_ns, inode, nlink,
        url, volume, link_target, md5, sha256, sparse_digest, sample_digest, digest, checked_at,
-       coalesce(volume, coalesce(s.machine, e.host) || ' ' || device, e.host) as disk,
+       coalesce(volume, coalesce(nullif(s.machine, 'imported'), e.host) || ' ' || device, e.host) as disk,
        case when unseen.parent is not null or hidden.path is not null or (last_seen is not null and valid_to is null)
               then 'the last scan did not see it'
             when content_flag in ('corrupt', 'outdated') then 'it failed verify'

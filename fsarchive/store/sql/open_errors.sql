@@ -1,7 +1,7 @@
 with covered as (
   select source, path, max(scanned_at) as scanned_at
   from $scans
-  where status in ('ok', 'partial')
+  where status in ('ok', 'partial', 'pruned', 'absent')
   group by all
 )
 select e.*

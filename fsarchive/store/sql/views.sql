@@ -8,8 +8,13 @@ create or replace view versions as
 select * exclude ($internal) from $versions;
 
 create or replace macro entries_at(moment) as table
-select * exclude ($version_only) from versions
-where valid_from <= moment::timestamptz and (valid_to is null or valid_to > moment::timestamptz);
+with pruned as (
+  from $pruned where since <= moment::timestamptz and moment::timestamptz < until
+)
+-- Where scans were pruned, time stands still at the last one kept.
+select * exclude ($internal, $version_only, since, until) from $versions left join pruned using (source)
+where valid_from <= coalesce(since, moment::timestamptz)
+  and (valid_to is null or valid_to > coalesce(since, moment::timestamptz));
 
 create or replace view directories as
 from $directories;
@@ -18,7 +23,7 @@ create or replace view sources as
 from $sources;
 
 create or replace view scans as
-select * exclude (inherited) from $scans where not inherited order by started_at;
+select * exclude (inherited) from $scans where not inherited and status not in ('pruned', 'absent') order by started_at;
 
 create or replace view scan_errors as
 select scan, scanned_at, host, path, kind, message from $errors;

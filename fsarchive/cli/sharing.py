@@ -1,0 +1,129 @@
+"""Commands that exchange records with other archives, and open them to other people."""
+
+from typing import Annotated, Literal
+
+from fsarchive import names
+from fsarchive.cli import app as shared
+from fsarchive.cli.app import app, argument, confirmed, open_archive, option, say
+from fsarchive.cli.output import show, write
+from fsarchive.errors import UsageError
+
+NoContent = Annotated[bool, option("Leave the stored bytes out.", "--no-content")]
+
+
+@app.command()
+def merge(
+    other: Annotated[str, argument("The archive to bring in; it is only read.", "OTHER")],
+    host: Annotated[
+        list[str] | None, option("Take one of its hosts under another name.", metavar="[OLD=]NEW")
+    ] = None,
+    no_content: NoContent = False,
+    quiet: shared.Quiet = False,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Bring in another archive's sources, history, run log, configuration and contents.
+
+    \b
+    fsarchive merge /mnt/laptop/default.fsa
+    """
+    theirs = open_archive(other)
+    merged = open_archive(archive, create=True).merge(theirs, host=host, no_content=no_content, quiet=quiet)
+    if not quiet:
+        print(merged)
+
+
+@app.command()
+def export(
+    target: Annotated[
+        str | None, argument("A new folder; or for a listing a file, by default the output.", "[TARGET]")
+    ] = None,
+    under: Annotated[str | None, option("Only this folder.", metavar="PLACE")] = None,
+    columns: Annotated[
+        str | None, option("Only these columns, besides paths and kinds.", metavar="A,B")
+    ] = None,
+    no_content: NoContent = False,
+    format: Annotated[
+        Literal["archive", "ncdu", "md5sum", "sha256sum"], option("By default an archive.")
+    ] = "archive",
+    output: shared.Output = None,
+    at: shared.At = None,
+    auths: shared.Auths = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Write a new archive with only what the auths may see, or a listing for another tool.
+
+    \b
+    fsarchive export for-review.fsa --under /data/paper --columns size,mtime,sha256
+    fsarchive export --format sha256sum --under /data/paper -o SHA256SUMS
+    """
+    if target and output:
+        raise UsageError("give a target or -o, not both; a folder to export is named with --under")
+    arc, target = open_archive(archive, auths), target or output or "-"
+    if target == "-" and format == "archive":
+        raise UsageError("name the folder for the new archive")
+    if target == "-":
+        return write(arc.listing(format, under, at=at), None)
+    arc.export(target, under=under, columns=columns, no_content=no_content, format=format, at=at)
+    kept = "; its labelled sources keep their labels, so it is read with the same --auths" * bool(arc.auths)
+    return print(names.printable(f"Wrote {target}{kept if format == 'archive' else ''}"))
+
+
+@app.command()
+def share(
+    group: Annotated[str | None, option("The Unix group that may read.", metavar="G")] = None,
+    private: Annotated[bool, option("Close the archive again.", "--private")] = False,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Let a Unix group read the unlabelled sources, now and in future.
+
+    \b
+    fsarchive share --group lab
+    """
+    arc = open_archive(archive)
+    arc.share(group, private=private)
+    who = "only its owner" if private else f"the group {group}, but for labelled sources and secured columns"
+    print(names.printable(f"{arc.path} is open to {who}"))
+
+
+@app.command()
+def columns(
+    action: Annotated[Literal["secure", "drop", "list"], argument("What to do.", "secure|drop|list")],
+    subject: Annotated[
+        str | None, argument("The hint to secure by, or the group to drop.", "[HINT|NAME]")
+    ] = None,
+    name: Annotated[str | None, option("What to call a new group.", "--name", metavar="NAME")] = None,
+    yes: shared.Yes = False,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Move columns into files with their own Unix group, or delete them for good.
+
+    \b
+    fsarchive columns secure "[owner, uid, acl] secure by group:audit perm:640" --name people
+    fsarchive columns drop people
+    """
+    arc = open_archive(archive)
+    show(confirmed(lambda yes: arc.columns(action, subject, name=name, yes=yes), yes), format, output)
+
+
+@app.command()
+def users(
+    action: Annotated[Literal["add", "remove", "list"], argument("What to do.", "add|remove|list")],
+    name: Annotated[str | None, argument("The user.", "[NAME]")] = None,
+    auths: Annotated[str | None, option("The tokens that the user holds.", metavar="A,B")] = None,
+    format: shared.Format = None,
+    output: shared.Output = None,
+    archive: shared.ArchivePath = None,
+) -> None:
+    """Issue, revoke or list the tokens for `fsarchive serve`.
+
+    \b
+    fsarchive users add steward --auths hr,finance
+    """
+    answer = open_archive(archive).users(action, name, auths=auths)
+    if isinstance(answer, str):
+        write([f"{answer}\n".encode()], output)
+        say("This token is shown only once. It goes in the page's address, as ?token=...")
+    else:
+        show(answer, format, output)

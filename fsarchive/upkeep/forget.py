@@ -1,0 +1,76 @@
+"""Removing a source or a path from all history, bytes included."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from fsarchive import names, sql, times
+from fsarchive.content.repack import without_unneeded
+from fsarchive.errors import system_errors
+from fsarchive.ingest import totals
+from fsarchive.ingest.runlog import scrubbed
+from fsarchive.ingest.split import without
+from fsarchive.query.places import Place
+from fsarchive.store import chains, duck, spans, vacuum
+from fsarchive.store.catalog import Catalog, Forgotten
+from fsarchive.store.claims import claim
+from fsarchive.store.folder import Store
+from fsarchive.store.parquet import Tables
+from fsarchive.store.state import State
+from fsarchive.store.writer import writing
+from fsarchive.upkeep.removal import Removal, preview
+
+
+def forget(store: Store, place: Place, visible: list[str], *, yes: bool, dry_run: bool) -> Removal:
+    """Only in the `visible` compartments: nobody deletes what they were not shown."""
+    with (
+        system_errors(f"write to the archive {store.path}"),
+        claim(store, None) if yes and not dry_run else ExitStack(),
+    ):
+        head, host = store.head(), place.host or ""
+        state = State(store, tuple(map(head.catalog, visible))).on(host)
+        known = chains.load(state)
+        scans = [
+            f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
+            for source in state.sources
+            for link in known[source.id]
+            if link.is_held and names.within(source.root, place.path)
+        ]
+        ids = sql.literal([source.id for source in state.sources])
+        removal = preview(head, scans, f"source in {ids} and is_within(path, {sql.literal(place.path)})")
+        if dry_run:
+            return removal
+        removal = removal.confirmed(yes)
+        with writing(store) as writer, duck.connect() as db:
+            tables = Tables(writer, db)
+            changed = [
+                _without(tables, head.catalog(compartment), host, place.path) for compartment in visible
+            ]
+            writer.commit(lambda _: changed, purge=True)
+        vacuum.purge(store)
+        return removal
+
+
+def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
+    related = [
+        s
+        for s in catalog.sources
+        if s.host == host and (names.within(s.root, path) or names.within(path, s.root))
+    ]
+    if not related:
+        return scrubbed(tables, catalog, host, path)
+    inside = [source for source in related if names.within(source.root, path)]
+    outer = [
+        without(tables, catalog, source, spans.subtree(path)) for source in related if source not in inside
+    ]
+    catalog = replace(
+        catalog,
+        sources=tuple(source for source in catalog.sources if source not in inside),
+        forgotten=(*catalog.forgotten, Forgotten.of(host, path, times.now())),
+    )
+    catalog = scrubbed(tables, catalog.with_sources(*outer), host, path)
+    for source in outer:  # the errors at the path are gone too
+        errors = State(tables.writer.store, (catalog,)).narrowed(source.__eq__).open_errors()
+        catalog = catalog.with_sources(
+            replace(source, totals=totals.update(tables, catalog, source, errors, source.scanned_at))
+        )
+    return without_unneeded(tables, catalog)
