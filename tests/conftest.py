@@ -2,7 +2,7 @@ import os
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import fsarchive
 from tests import system
@@ -14,9 +14,12 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=25,
+    phases=[Phase.explicit, Phase.generate],  # shrinking takes minutes; the long profile does it
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=300)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, phases=list(Phase), max_examples=300
+)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

@@ -30,6 +30,14 @@ VIEWS = (
 REQUESTS = ("start", "tree", "search", "changes", "duplicates", "scans", "counts", "tiles", "growth")
 
 
+def unordered(reply):
+    return {
+        key: sorted(map(repr, value)) if isinstance(value, list) else value
+        for key, value in reply.items()
+        if key != "stamp"
+    }
+
+
 def everything(arc):
     """The answer of every reading method, without the ids that differ from one archive to the next."""
     asked = {view: lambda view=view: arc.sql(f"from {view}") for view in VIEWS}
@@ -42,7 +50,7 @@ def everything(arc):
         "config": arc.config,
     }
     asked |= {
-        name: lambda name=name: arc.requests.answer(name, {"search": "e"}) | {"stamp": 0} for name in REQUESTS
+        name: lambda name=name: unordered(arc.requests.answer(name, {"search": "e"})) for name in REQUESTS
     }
     for place in ("/", "/r", "nas:/r/a", "nas:/r/a/keep", "laptop:/r/b/keep", "/vault"):
         for method in (arc.ls, arc.du, arc.stat, arc.history, arc.cat):
@@ -179,7 +187,9 @@ def test_export_holds_only_what_was_asked_for(arc, cli, tmp_path):
     assert (part.cat("/r/a/f", at=first), part.cat("/r/a/f"), len(part.scans())) == (b"old", b"newer", 2)
     assert only(part.du("/r", depth=0))["total_size"] == 8
     assert set(part.sql("select owner, uid, mtime, md5 from versions").rows()) == {(None,) * 4}
-    assert [holds(part.path, word) for word in ("outside", "unrelated", "hidden'", "'first'")] == [[]] * 4
+    assert [holds(part.path, word) for word in ("outside", "unrelated", "volume of hidden", "'first'")] == [
+        []
+    ] * 4
     assert not part.check(read_data=True)
     assert "exists already" in cli("export", part.path, status=2).err
 
@@ -199,7 +209,7 @@ def test_each_request_runs_with_its_tokens_auths(arc, cli):
         address = f"{server.url.partition('?')[0].partition('#')[0]}api/attributes?"
         try:
             reply = build_opener(ProxyHandler({})).open(
-                address + urlencode({"token": tokens[user], "host": "nas", "path": path})
+                address + urlencode({"token": tokens[user], "place": f"nas:{path}"})
             )
         except HTTPError as error:
             reply = error

@@ -112,7 +112,9 @@ def test_no_copy_stays_where_others_can_read(secured, tmp_path):
     laptop.merge(secured)
     exported = fsarchive.open(secured.export(tmp_path / "export.fsa"))
     for arc in (secured, laptop, exported):
-        files = [file.stat() for word in ("'first'", "'second'", ": 1001") for file in holds(arc.path, word)]
+        files = [
+            file.stat() for word in ("'first'", "'second'", "'uid': 1001") for file in holds(arc.path, word)
+        ]
         assert {(status.st_gid, stat.S_IMODE(status.st_mode)) for status in files} == {(AUDIT.gr_gid, 0o640)}
         assert set(column(arc.sql("from versions"), "owner")) == {"first", "second"}
         assert not arc.check()
@@ -152,7 +154,7 @@ def test_the_others_name_the_group_and_listings_leave_the_columns_out(secured):
             True,
         ) * 3
     results = "arc.ls('/r/a'), arc.stat('/r'), arc.find('new'), arc.history('/r/a/old'), arc.diff(), arc.report('largest')"
-    shown = f"repr([(list(r), r) for r in ({results})] + [arc.requests.answer(n, dict(host='nas', path='/r/a')) for n in ('tree', 'tiles', 'attributes')])"
+    shown = f"repr([(list(r), r) for r in ({results})] + [arc.requests.answer(n, dict(place='nas:/r/a')) for n in ('tree', 'tiles', 'attributes')])"
     assert ["first" in as_user(groups, ask, secured.path, shown) for groups in ([STAFF], [STAFF, AUDIT])] == [
         False,
         True,

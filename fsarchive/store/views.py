@@ -69,7 +69,10 @@ def sources(state: State) -> str:
 
 
 def conf(state: State) -> str:
-    columns = dict.fromkeys(("host", "key", "value"), "VARCHAR")
+    by_age = sorted(
+        (row for catalog in state.catalogs for row in catalog.conf), key=lambda row: row["changed_at"]
+    )
+    latest = {(row["host"], row["key"], row["value"]): row for row in by_age}  # a union may have one twice
     return sql.rows(
-        columns, (row for catalog in state.catalogs for row in catalog.conf if not row["removed"])
+        dict.fromkeys(("host", "key", "value"), "VARCHAR"), (r for r in latest.values() if not r["removed"])
     )
