@@ -30,9 +30,13 @@ VIEWS = (
 REQUESTS = ("start", "tree", "search", "changes", "duplicates", "scans", "counts", "tiles", "growth")
 
 
+def without_ids(text):
+    return re.sub(r"\b[0-9a-f]{16}(?:[0-9a-f]{16})?\b", "ID", text)
+
+
 def unordered(reply):
     return {
-        key: sorted(map(repr, value)) if isinstance(value, list) else value
+        key: sorted(map(without_ids, map(repr, value))) if isinstance(value, list) else value
         for key, value in reply.items()
         if key != "stamp"
     }
@@ -67,10 +71,7 @@ def everything(arc):
             )
         except fsarchive.ArchiveError as error:
             lines = [repr(error)]
-        found[name] = sorted(
-            re.sub(r"\b[0-9a-f]{16}(?:[0-9a-f]{16})?\b", "ID", line) if "_table" not in name else line
-            for line in lines
-        )
+        found[name] = sorted(lines if name.endswith("_table") else map(without_ids, lines))
     return found
 
 

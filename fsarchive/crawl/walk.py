@@ -1,5 +1,7 @@
 """Listing a tree with many workers, which on a network mount hide each other's waiting."""
 
+import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
@@ -16,6 +18,26 @@ def list_batch(tree: Tree, descend: Descend, batch: list[Task]) -> Listing:
     listing = tree.list(batch)
     listing.unfinished += descend(listing)
     return listing
+
+
+class _Pace:
+    """More threads while the processors stand idle, and fewer while they are busy, when more only get in the way."""
+
+    _INTERVAL = 0.1
+
+    def __init__(self, most: int) -> None:
+        self._cores = os.cpu_count() or 1
+        self._most, self._fewest = most, min(most, self._cores + 1, 8)
+        self._threads, self._wall, self._cpu = self._fewest, time.monotonic(), time.process_time()
+
+    def threads(self) -> int:
+        wall, cpu = time.monotonic(), time.process_time()
+        if wall - self._wall >= self._INTERVAL:
+            busy = (cpu - self._cpu) / (wall - self._wall) / self._cores
+            factor = 4 if busy < 0.3 else 2 if busy < 0.6 else 1 if busy < 0.85 else 0.8
+            self._threads = max(self._fewest, min(self._most, int(self._threads * factor)))
+            self._wall, self._cpu = wall, cpu
+        return self._threads
 
 
 class Walk:
@@ -35,10 +57,12 @@ class Walk:
 
     def __iter__(self) -> Iterator[Listing]:
         finished: SimpleQueue[Future[Listing]] = SimpleQueue()
+        pace = _Pace(self._workers)
         with ThreadPoolExecutor(self._workers, "fsarchive-list") as pool:
             submit = self._submit or (lambda batch: pool.submit(list_batch, self._tree, self._descend, batch))
             while self._waiting or self._running:
-                while self._waiting and (idle := self._workers - len(self._running)):
+                width = self._workers if self._submit else pace.threads()
+                while self._waiting and (idle := width - len(self._running)) > 0:
                     count = min(BATCH, -(-len(self._waiting) // idle))
                     batch = self._waiting[-count:]
                     del self._waiting[-count:]

@@ -50,6 +50,8 @@ def find_candidates(job: Job, tables: Tables, lacking: str) -> None:
             relation=_relation(job, updated=reading),
             same_entry=_same_entry(job),
             new_version=is_new_version(job),
+            rescan=sql.literal(bool(job.source.entries.current)),
+            listed=sql.listed(job.listed),
             observed=sql.listed(job.listed, "new"),
             carried=", ".join(carried),
             flag=flag,

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Set
 from dataclasses import asdict
 
+import pyarrow as pa
+
 from fsarchive import names
 from fsarchive.crawl.tree import Listing, Task
 from fsarchive.crawl.walk import Walk
@@ -64,6 +66,7 @@ class Crawl:
                     self._checkpoint(walk.frontier)
         if resumable and self._work.worth_keeping():
             self._checkpoint([])
+        pa.default_memory_pool().release_unused()  # DuckDB works next, and cannot reuse what Arrow has freed
 
     def _add(self, listing: Listing) -> None:
         if listing.spooled:

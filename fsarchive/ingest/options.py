@@ -58,8 +58,8 @@ class Options:
 
     @property
     def listers(self) -> int:
-        """Threads that list. They mostly wait, so there are far more than cores."""
-        return self.workers or 32
+        """The most threads that list. On a network mount they mostly wait, so far more than there are cores."""
+        return self.workers or 64
 
     @property
     def readers(self) -> int:

@@ -125,25 +125,31 @@ class _Run:
                 failed=changes.FAILED,
             )
         )
-        errors = "errors"
-        if job.scope != source.root:
-            older = f"select path from {job.state.open_errors()} where not is_within(path, {sql.literal(job.scope)})"
-            errors = f"({older} union all select path from errors)"
-        linked = self.tables.count("(from put where nlink > 1 and kind <> 'dir' limit 1)")
-        updated = totals.update(self.tables, job.catalog, source, errors, self.time)
-        return replace(source, totals=updated, has_links=source.has_links or bool(linked))
+        before, scope = job.state.open_errors(), sql.literal(job.scope)
+        errors = f"(select path from {before} where not is_within(path, {scope}) union all select path from errors)"
+        differing = f"((select path from {before} except from {errors}) union (from {errors} except select path from {before}))"
+        if source.entries == job.source.entries and not self.tables.count(differing):
+            return source
+        if not source.has_links:
+            stored = job.base.store.read(source.entries.current, schema.ENTRIES)
+            linked = self.tables.count(f"(from {stored} where nlink > 1 and kind <> 'dir' limit 1)")
+            source = replace(source, has_links=bool(linked))
+        return replace(source, totals=totals.update(self.tables, job.catalog, source, errors, self.time))
 
     def _outcome(self, source: Source) -> Scan:
         def tally(query: str) -> Counter[str]:
             return Counter(dict(self.db.execute(query).fetchall()))
 
-        changed = tally(
-            "select change, count(*) from outcome group by all union all select fate, count(*) from missing group by all"
-        )
+        changed = Counter(added=sum(part.rows for part in source.entries.current))
+        if self.job.source.entries.current:
+            changed = tally(
+                "select change, count(*) from outcome group by all union all select fate, count(*) from missing group by all"
+            )
         skipped = tally(
             f"select kind, count(*) from gaps where list_contains({changes.LEFT_OUT}, kind) or kind = 'offline' group by all"
         )
-        top = f"select 1 + total_dirs, total_files, total_size from totals where {spans.only(self.job.scope).condition}"
+        stored = self.job.base.store.read(source.totals.current, schema.TOTALS)
+        top = f"select 1 + total_dirs, total_files, total_size from {stored} where {spans.only(self.job.scope).condition}"
         folders, files, size = next(iter(self.db.execute(top).fetchall()), (0, 0, 0))
         problems, errors = self._log_errors()
         return Scan(

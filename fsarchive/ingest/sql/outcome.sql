@@ -5,13 +5,13 @@ select new.*, old.kind as old_kind,
        else 'touched' end as change,
   case when change = 'touched' then old.valid_from else $time end as valid_from,
   null::timestamptz as last_seen
-from candidates new left join recorded old on $same_entry
+from candidates new left join recorded_then old on $same_entry
 where old.name is null or old.last_seen is not null or $differ;
 
 -- What was recorded but not listed is deleted only if no gap lies over it.
 create table missing as
 with absent as materialized (
-  select *, path_of(parent, name) as path from recorded old anti join listing new on $same_entry
+  select *, path_of(parent, name) as path from recorded_then old anti join listed_now new on $same_entry
 ), explaining as (
   select path, bool_and(list_contains($left_out, kind)) as left_out from gaps
   where kind in ('unlisted', 'unmounted', 'vanished') or list_contains($left_out, kind)
@@ -46,7 +46,7 @@ select parent, name, old_kind from outcome where (kind = 'dir') <> (old_kind = '
 create view superseded as
 select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
 from (
-  select * exclude (digest), 'changed' as ended from recorded old
+  select * exclude (digest), 'changed' as ended from recorded_then old
   semi join (from outcome where change = 'changed') new on $same_entry
   union all by name
   select * exclude (fate), fate as ended from dropped
