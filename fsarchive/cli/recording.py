@@ -70,7 +70,7 @@ def ingest(
     ] = None,
     scheduler: Annotated[str | None, option("Work on this Dask cluster.", metavar="ADDRESS")] = None,
     workers: Annotated[int | None, option("Threads that list and read.", metavar="N")] = None,
-    memory_limit: Annotated[str | None, option("Spill to disk beyond this (1G).", metavar="SIZE")] = None,
+    memory_limit: Annotated[str | None, option("Spill to disk beyond this.", metavar="SIZE")] = None,
     temp_dir: Annotated[
         str | None, option("For working files; by default the archive.", metavar="PATH")
     ] = None,

@@ -12,13 +12,14 @@ from fsarchive.crawl.excludes import Excludes
 from fsarchive.crawl.local import LocalTree
 from fsarchive.crawl.tree import Tree
 from fsarchive.errors import UsageError
+from fsarchive.posix import identity
 from fsarchive.schema import LEVELS
 from fsarchive.store.catalog import Settings
 
 if TYPE_CHECKING:
     from fsarchive.ingest.cluster import Cluster
 
-MIN_MEMORY = 128 << 20
+MIN_MEMORY = 200 << 20
 DEFAULT_MEMORY = 1 << 30
 MAX_WORKERS = 1024
 
@@ -69,6 +70,12 @@ class Options:
     @property
     def memory(self) -> int:
         return self.memory_limit or DEFAULT_MEMORY
+
+    def query_memory(self, entries: int) -> int:
+        """DuckDB's share; Arrow's buffers and the threads need the rest. Unless limited, it grows with the tree."""
+        if self.memory_limit:
+            return self.memory_limit // 2
+        return min(max(384 << 20, 90 * entries), identity.physical_memory() // 2)
 
     def applied_to(self, settings: Settings) -> Settings:
         return replace(settings, **self.changes)

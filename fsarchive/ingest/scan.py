@@ -28,10 +28,9 @@ log = logging.getLogger("fsarchive")
 
 def scan(job: Job, writer: Writer, time: int) -> Scan:
     """`time` dates the scan, unless it resumes an earlier run or would not be later than the last."""
-    # Half of the limit, since Arrow's buffers and the threads need the rest.
     with (
         workspace(job) as work,
-        closing(duck.connect(work.scratch, max(job.options.memory // 2, 100 << 20))) as db,
+        closing(duck.connect(work.scratch, job.options.query_memory(0))) as db,
     ):
         return _Run(job, work, Tables(writer, db), max(time, job.source.scanned_at + 1)).logged()
 
@@ -76,6 +75,11 @@ class _Run:
         guards.check_before()
         self.crawl.run(self.db, set(guards.held))
         self._define_listing([])
+        entries = max(
+            self.tables.count(self.crawl.entries.rows()),
+            sum(part.rows for part in job.source.entries.current),
+        )
+        duck.limit_memory(self.db, job.options.query_memory(entries))
         guards.check_after(self.db)
         self.crawl.gaps.add_gaps(list(guards.held.values()))
         self._define_listing(list(guards.held))

@@ -1,4 +1,4 @@
-"""The names of this machine and of its users and groups."""
+"""This machine, its users and its groups."""
 
 import grp
 import os
@@ -48,3 +48,7 @@ def assignable_group(group: str) -> int:
     if os.geteuid() and gid not in (os.getegid(), *os.getgroups()):
         raise AccessError(f"you are not in the Unix group '{group}', so you cannot give files to it")
     return gid
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -13,7 +13,7 @@ from fsarchive.store.catalog import Source, Table
 from fsarchive.store.state import State
 
 MAX_PATTERN = 4096
-_LISTED_NAMES = 2000  # with more matching names than this, the query joins the index instead of listing them
+_LISTED_NAMES = 2000  # with more matching names than this, reading every name is quicker
 _KIND_LETTERS = dict(zip("fdlps", schema.KINDS, strict=False)) | {
     "directory": "dir",
     "folder": "dir",
@@ -148,13 +148,17 @@ def _use_index(state: State, place: Place, glob: str) -> tuple[State, str]:
     start = f"f{fixed[0]}" if forward else f"r{fixed[-1][::-1]}"
     stem = "key[2:]" if forward else "reversed(key[2:])"
     matches = _glob_match("key", f"f{folded}" if forward else f"r{folded[::-1]}", "")
+    if (
+        fixed[0] == fixed[-1] == ""
+    ):  # any key with the longest part may do, and `contains` finds those quickest
+        matches = f"contains(key, {literal(max(fixed, key=len))})"
     index = state.read((part.index for part in parts if part.index), schema.INDEX)
     hits = f"from {index} where starts_with(key, {literal(start)}) and {matches}"
     if not parts:
         return state, "false"
     found = state.fetch(f"select coalesce(name, {stem}), file_index {hits} limit {_LISTED_NAMES + 1}")
     if len(found) > _LISTED_NAMES:
-        return state, f"name in (select coalesce(name, {stem}) {hits})"
+        return state, "true"
     wanted = {parts[number].path for _, number in found}
 
     def cut(source: Source) -> Source:

@@ -83,7 +83,7 @@ def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
     """The hosts that have the path, each with its kind. A folder above a root counts."""
     if not state.sources:
         return {}
-    rows = state.versions(spans.only(path)) if ever else state.entries(spans.only(path))
+    rows = state.stored(spans.only(path), ever=ever)
     query = f"select host, arg_max(kind, (kind = 'dir', valid_from)) from {rows} group by host order by host"
     found: dict[str, str] = dict(state.fetch(query))
     above = state.narrowed(lambda s: s.host not in found and s.root != path and names.within(s.root, path))

@@ -28,14 +28,17 @@ def connect(spill: Path | None = None, memory_limit: int | None = None) -> Conne
         "python_enable_replacements": False,  # else a table name could mean one of our variables
         "temp_directory": plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}",
     }
-    if memory_limit:
-        config["memory_limit"] = f"{memory_limit}B"
-        # Each thread needs room for its own buffers.
-        config["threads"] = max(1, min(os.cpu_count() or 1, memory_limit // (200 << 20)))
     connection = duckdb.connect(config=config)
     connection.execute("set enable_progress_bar = false; set global parquet_metadata_cache = true")
     connection.execute(sql.render("store/macros"))
+    if memory_limit:
+        limit_memory(connection, memory_limit)
     return connection
+
+
+def limit_memory(connection: Connection, limit: int) -> None:
+    threads = max(1, min(os.cpu_count() or 1, limit // (190 << 20)))  # each needs room for its own buffers
+    connection.execute(f"set memory_limit = '{limit:d}B'; set threads = {threads:d}")
 
 
 @cache

@@ -118,12 +118,17 @@ class State:
 
     def entries(self, span: Span = EVERYTHING) -> str:
         """The paths that exist, with the columns of `versions`."""
-        return self._described(self._select("entries", span, since=self.at), self._holding)
+        return f"({sql.render('store/entries', stored=self.stored(span))})"
 
     def versions(self, span: Span = EVERYTHING, since: int = EARLIEST) -> str:
         """Every version so far. Those that ended by `since` may be left out."""
-        rows = self._select("entries", span, since)
-        return self._described(rows, "true" if self.at is None else f"valid_from <= {self._time}")
+        return f"({sql.render('store/entries', stored=self.stored(span, ever=True, since=since))})"
+
+    def stored(self, span: Span, *, ever: bool = False, since: int = EARLIEST) -> str:
+        """The rows of either, without the computed columns, which take a query some time even to plan."""
+        begun = "true" if self.at is None else f"valid_from <= {self._time}"
+        rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
+        return f"(from {rows} where {begun if ever else self._holding})"
 
     def has_versions(self, path: str) -> bool:
         """Whether a folder was ever recorded at a path, or anything beneath it."""
@@ -212,10 +217,6 @@ class State:
     def _holding(self) -> str:
         at = self._time
         return "true" if self.at is None else f"valid_from <= {at} and (valid_to is null or valid_to > {at})"
-
-    @staticmethod
-    def _described(rows: Iterable[str], condition: str) -> str:
-        return f"({sql.render('store/entries', stored=sql.union(rows, _VERSIONS), condition=condition)})"
 
     def _select(self, name: Literal["entries", "totals"], span: Span, since: int | None) -> Iterator[str]:
         """A table's current rows and, given `since`, the history files that reach past it."""

@@ -1,10 +1,8 @@
 """Changing a versioned table: only the parts that a change touches are written again."""
 
-from itertools import groupby
-
 from fsarchive import sql
 from fsarchive.store import parquet
-from fsarchive.store.catalog import File, Files, Key, Table
+from fsarchive.store.catalog import File, Files, Table
 from fsarchive.store.parquet import Layout, Tables
 from fsarchive.store.spans import Span
 
@@ -33,18 +31,29 @@ class Versioned:
         history = self.tables.append(self.history_folder, self.history_layout, table.history, superseded)
         if not table.current:
             return Table(self.tables.write(self.current_folder, self.current_layout, put), history)
-        key = f"parent, name, {self._is_folder} as is_folder"
-        keys = f"(select {key} from {put} union all select {key} from {drop})"
-        touched = self._touched(table.current, keys)
-        parts: list[File] = []
-        for is_touched, run in groupby(range(len(table.current)), touched.__contains__):
-            numbers = list(run)
-            start, end = numbers[0], numbers[-1] + 1
-            parts += (
-                self._rewrite(table.current, start, end, put, keys)
-                if is_touched
-                else table.current[start:end]
+        db, runs, columns = (
+            self.tables.connection,
+            _runs(table.current),
+            sql.listed(self.current_layout.columns),
+        )
+        starts = ({"run": n, "start": "\0".join(run[0].first) if n else ""} for n, run in enumerate(runs))
+        starts_table = sql.rows({"run": "INTEGER", "start": "VARCHAR"}, starts)
+        db.execute(
+            sql.render(
+                "store/patch",
+                put=put,
+                drop=drop,
+                columns=columns,
+                is_folder=self._is_folder,
+                starts=starts_table,
             )
+        )
+        touched = {number for (number,) in db.execute("select distinct run from patch").fetchall()}
+        parts: list[File] = []
+        # One run at a time, so that memory does not grow with the table.
+        for number, run in enumerate(runs):
+            parts += self._patched(run, f"(from patch where run = {number})") if number in touched else run
+        db.execute("drop table patch")
         return Table(tuple(parts), history)
 
     def rewritten(self, table: Table, span: Span, rows: str) -> Table:
@@ -78,30 +87,23 @@ class Versioned:
     def _is_folder(self) -> str:
         return "kind = 'dir'" if "kind" in self.current_layout.columns else "true"
 
-    def _touched(self, parts: Files, keys: str) -> set[int]:
-        """A key belongs to the last part that starts at or before it, or else to the first."""
-        last_at = {"\0".join(part.first) if n else "": n for n, part in enumerate(parts)}
-        starts = sql.rows(
-            {"part": "INTEGER", "start": "VARCHAR"}, ({"part": n, "start": key} for key, n in last_at.items())
-        )
-        query = f"select distinct part from {keys} asof join {starts} on parent || chr(0) || name >= start"
-        touched = {part for (part,) in self.tables.connection.execute(query).fetchall()}
-        # A file and a folder with one path may lie on both sides of a boundary.
-        return touched | {part - 1 for part in touched if part and parts[part - 1].last == parts[part].first}
-
-    def _rewrite(self, parts: Files, start: int, end: int, put: str, keys: str) -> Files:
-        low = _from(parts[start].first) if start else "true"
-        high = f"not {_from(parts[end].first)}" if end < len(parts) else "true"
-        old = self.tables.read(parts[start:end], self.current_layout)
-        columns = sql.listed(self.current_layout.columns)
+    def _patched(self, run: Files, patch: str) -> Files:
+        old, columns = self.tables.read(run, self.current_layout), sql.listed(self.current_layout.columns)
         rows = (
             f"(select {columns} from (select *, {self._is_folder} as is_folder from {old}) "
-            f"anti join {keys} using (parent, name, is_folder) "
-            f"union all select {columns} from {put} where {low} and {high})"
+            f"anti join {patch} using (parent, name, is_folder) union all select {columns} from {patch} where is_put)"
         )
         return self.tables.write(self.current_folder, self.current_layout, rows)
 
 
-def _from(key: Key) -> str:
-    parent, name = map(sql.literal, key)
-    return f"(parent > {parent} or (parent = {parent} and name >= {name}))"
+def _runs(parts: Files) -> list[Files]:
+    """Parts that are written again together: small neighbours, and those that a file and a folder with one path straddle."""
+    runs: list[Files] = []
+    for part in parts:
+        if runs and (
+            runs[-1][-1].last == part.first or sum(p.rows for p in (*runs[-1], part)) <= parquet.PART_ROWS
+        ):
+            runs[-1] += (part,)
+        else:
+            runs.append((part,))
+    return runs

@@ -17,4 +17,3 @@ select
   valid_from, valid_to, ended,
   source, last_seen, sample_digest, sparse_digest, coalesce(sha256, sparse_digest) as digest
 from $stored
-where $condition
