@@ -39,7 +39,7 @@ class PackWriter:
             self._sink,
             _SCHEMA,
             compression=writer.compression,
-            compression_level=3 if writer.compression == "zstd" else None,
+            compression_level=2 if writer.compression == "zstd" else None,
             use_dictionary=["pack"],
             column_encoding={"slot": "DELTA_BINARY_PACKED"},
             write_statistics=["pack", "slot"],
