@@ -226,3 +226,12 @@ def test_each_request_runs_with_its_tokens_auths(arc, cli):
     finally:
         server.stop()
     assert column(arc.users(), "name") == ["plain"]
+
+
+def test_an_open_source_that_only_hashed_a_file_does_not_keep_its_bytes_open(arc):
+    Machine("hashed").scan(arc, content="hash")
+    machine = Machine("nas")
+    machine.scan(arc)
+    machine.scan(arc, vis="hr")
+    assert holds(arc.path / "public", "b'kept'") == []
+    assert fsarchive.open(auths="hr").cat("hashed:/r/b/keep") == b"kept"

@@ -82,9 +82,12 @@ def copied(tables: Tables, compartment: str, held: Contents, reader: ContentRead
 
 
 def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
-    """The catalog with only the contents that some version in it has."""
+    """The catalog with only the contents that some version in it has stored."""
     store = tables.writer.store
-    held, needed = store.contents(catalog), f"select digest from {State(store, (catalog,)).versions()}"
+    held, needed = (
+        store.contents(catalog),
+        f"select digest from {State(store, (catalog,)).storing().versions()}",
+    )
     return with_contents(tables, catalog, retained(tables, catalog.id, held, needed))
 
 
@@ -98,7 +101,9 @@ def brought_along(tables: Tables, origin: Store, old: Catalog, new: Catalog) -> 
     """The new catalog with the contents of the old one that its versions have."""
     store, offered = tables.writer.store, origin.contents(old)
     pieces = replace(tables, origin=origin).read(offered.pieces, parquet.PIECES)
-    wanted = f"(from {pieces} where digest in (select digest from {State(store, (new,)).versions()}))"
+    wanted = (
+        f"(from {pieces} where digest in (select digest from {State(store, (new,)).storing().versions()}))"
+    )
     return with_contents(
         tables, new, copied(tables, new.id, store.contents(new), ContentReader(origin, [offered]), wanted)
     )

@@ -161,7 +161,7 @@ def _with_contents(
             "exchange/wanted_contents",
             offered=replace(tables, origin=origin).read(offered.pieces, parquet.PIECES),
             held=tables.read(held.pieces, parquet.PIECES),
-            versions=State(store, (catalog,)).versions(),
+            versions=State(store, (catalog,)).storing().versions(),
         )
     )
     used = {

@@ -95,7 +95,7 @@ def size_classes(rows: DataFrame, ax: Axes) -> None:
         )
         ax.bar_label(drawn, fmt="{:.0%}", padding=2, fontsize=10)
     limits = [
-        f"under {format_size(high + 1).replace('.0', '')}" if high else "empty" for high in rows["max_size"]
+        f"under\n{format_size(high + 1).replace('.0', '')}" if high else "empty" for high in rows["max_size"]
     ]
     ax.set_xticks(range(len(rows)), limits)
     ax.set_yticks([])

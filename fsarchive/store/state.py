@@ -100,6 +100,14 @@ class State:
         """Only these hosts; None stands for all."""
         return self.narrowed(lambda source: source.host in hosts or None in hosts)
 
+    def storing(self) -> "State":
+        """The sources that have ever stored contents. One that only knows a hash does not keep the bytes alive."""
+        ids = {
+            source
+            for (source,) in self.fetch(f"select distinct source from {self.scans()} where content = 'store'")
+        }
+        return self.narrowed(lambda source: source.id in ids)
+
     def as_of(self, at: int | None) -> "State":
         return replace(self, at=at)
 

@@ -54,7 +54,13 @@ def preview(head: Snapshot, scans: list[str], goes: str) -> Removal:
         state = State(head.store, (catalog,))
         pieces = head.store.read(head.store.contents(catalog).pieces, schema.PIECES)
         [(count, stored, last)] = state.fetch(
-            sql.render("upkeep/removal", versions=state.versions(), goes=goes, pieces=pieces)
+            sql.render(
+                "upkeep/removal",
+                versions=state.versions(),
+                storing=sql.literal([s.id for s in state.storing().sources]),
+                goes=goes,
+                pieces=pieces,
+            )
         )
         versions, size, paths = versions + count, size + stored, paths + (last or [])
     return Removal(scans, versions, size, sorted(paths))

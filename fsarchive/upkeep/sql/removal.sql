@@ -1,5 +1,5 @@
 with judged as materialized (
-  select host, path, digest, coalesce($goes, false) as goes from $versions v
+  select host, path, case when list_contains($storing, source) then digest end as digest, coalesce($goes, false) as goes from $versions v
 ), lost as materialized (
   select digest, size from $pieces
   where start = 0 and size > 0 and digest in (select digest from judged group by digest having bool_and(goes))
