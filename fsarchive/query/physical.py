@@ -13,7 +13,8 @@ from fsarchive.store.catalog import Source
 from fsarchive.store.spans import Span
 from fsarchive.store.state import State
 
-_ON_ONE_INODE = ("disk, inode", "inode is not null")
+# With the size, since the subvolumes of one btrfs volume each number their own inodes.
+_ON_ONE_INODE = ("disk, inode, size", "inode is not null")
 # What rows must share, and when that counts. The first rule comes again to join up chains of the others.
 _RULES = (
     _ON_ONE_INODE,
