@@ -1,8 +1,10 @@
 """Changing a versioned table: only the parts that a change touches are written again."""
 
+from collections.abc import Iterable
+
 from fsarchive import sql
 from fsarchive.store import parquet
-from fsarchive.store.catalog import File, Files, Table
+from fsarchive.store.catalog import File, Files, Json, Table
 from fsarchive.store.parquet import Layout, Tables
 from fsarchive.store.spans import Span
 
@@ -36,7 +38,9 @@ class Versioned:
             _runs(table.current),
             sql.listed(self.current_layout.columns),
         )
-        starts = ({"run": n, "start": "\0".join(run[0].first) if n else ""} for n, run in enumerate(runs))
+        starts: Iterable[Json] = (
+            {"run": n, "start": "\0".join(run[0].first) if n else ""} for n, run in enumerate(runs)
+        )
         starts_table = sql.rows({"run": "INTEGER", "start": "VARCHAR"}, starts)
         db.execute(
             sql.render(
