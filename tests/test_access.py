@@ -235,3 +235,16 @@ def test_an_open_source_that_only_hashed_a_file_does_not_keep_its_bytes_open(arc
     machine.scan(arc, vis="hr")
     assert holds(arc.path / "public", "b'kept'") == []
     assert fsarchive.open(auths="hr").cat("hashed:/r/b/keep") == b"kept"
+
+
+def test_prune_and_check_name_nothing_hidden(arc):
+    machine = Machine("vault")
+    for data in (b"1", b"22"):
+        machine.scan(arc, [("salary", data)], vis="hr")
+    assert "vault" not in repr(arc.prune(keep_last=1, yes=True))
+    assert fsarchive.open(auths="hr").prune(keep_last=1, dry_run=True).last_copies == ["vault:/r/salary"]
+    next(arc.path.rglob("packs/*")).write_bytes(b"rot")
+    assert (set(column(arc.check())), len(set(column(fsarchive.open(auths="hr").check()))) > 1) == (
+        {None},
+        True,
+    )

@@ -13,6 +13,7 @@ from fsarchive.ingest.run import ingest
 from fsarchive.sample.memory import MemoryTree
 from fsarchive.store.folder import Store
 from tests import system
+from tests.archives import Machine
 from tests.support import Link, make, only, output_of
 
 
@@ -138,8 +139,8 @@ def test_refresh_sees_a_deleted_copy_and_names_what_is_out_of_reach(arc, a, b):
     (b / "f").unlink()
     assert arc.compare(a, b).contained
     assert not arc.compare(a, b, refresh=True).contained
-    shutil.rmtree(b)
-    assert "Not refreshed" in arc.compare(a, b, refresh=True).verdict
+    Machine("far").scan(arc)
+    assert "Not refreshed" in arc.compare(a, "far:/r", refresh=True).verdict
 
 
 def test_verify_tells_corruption_from_edits_and_compare_heeds_it(arc, a, b, cli):
@@ -170,3 +171,50 @@ def test_bit_rot_on_a_real_disk_stays_flagged_through_rescans(arc, a, b, mount, 
     mount(b, "-o", "loop", image)
     assert only(arc.verify(b))["detail"] == "other bytes, with the same size and times"
     assert statuses(arc.compare(a, b, refresh=True)) == {"f": "unknown"}
+
+
+def test_a_folder_above_a_root_was_not_scanned(arc, root, a, b, cli):
+    make(root, {"a/x/f": "1", "a/precious": "22", "b/x/f": "1"})
+    arc.ingest([a / "x", b], content="hash")
+    assert (statuses(arc.compare(a, b))[""], bool(arc.compare(a, b)), bool(arc.compare(a / "x", b))) == (
+        "unknown",
+        False,
+        True,
+    )
+    assert cli("duplicates", "--folders", "--prefer", b, "-0").stdout == bytes(a / "x") + b"\0"
+
+
+@pytest.mark.parametrize("limit", [{"only": "folders"}, {"max_depth": 1}, {"one_file_system": True}])
+def test_what_a_limit_cut_off_is_unknown(arc, a, b, mount, limit):
+    make(mount(a / "d"), {"precious": "22"})
+    arc.ingest(a, content="hash", **limit)
+    arc.ingest(make(b, {"other": "1"}), content="hash")
+    assert not arc.compare(a, b) and not arc.compare(a / "d", b)
+
+
+@pytest.mark.parametrize("gone", ["rm -r b", "rm b/f", "rm -r b; ln -s a b"])
+@pytest.mark.parametrize("noticed_by", ["refresh", "ingest"])
+def test_a_backup_that_is_gone_from_its_disk_is_in_doubt(arc, root, a, b, gone, noticed_by):
+    make(root, {"a/f": "1", "b/f": "1"})
+    arc.ingest([a, b], content="hash")
+    output_of("sh", "-c", gone, cwd=root)
+    if noticed_by == "ingest":
+        arc.ingest([b])
+    assert statuses(arc.compare(a, b, refresh=noticed_by == "refresh")) == {"f": "unknown"}
+    assert not arc.duplicates(prefer=b).where("redundant")
+    assert not arc.check()
+
+
+def test_the_verdict_keeps_saying_what_it_does_not_cover(arc, root, a, b, tmp_path):
+    arc.ingest(
+        make(root, {"a/s/f": "1", "a/p.raw": "22", "a/z/g": "333", "b/f": "1"}),
+        content="hash",
+        exclude="*.raw",
+    )
+    arc.ingest(make(root, {"a/s/.snapshot/p": ""}) / "a/s")
+    arc.prune(keep_last=1, yes=True)
+    exported = fsarchive.open(arc.export(tmp_path / "part.fsa", under=root / "a"))
+    for verdict in (arc.compare(a, b).verdict, exported.compare(a, a / "z").verdict):
+        assert ("*.raw" in verdict, "snapshot" in verdict, "never" in verdict) == (True, True, False)
+    arc.forget(a / "z", yes=True)
+    assert not arc.compare(a, b) and arc.compare(a / "s", b)

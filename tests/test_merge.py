@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from dataclasses import replace
 from itertools import count
@@ -243,3 +244,50 @@ def test_a_union_reads_in_place_and_cannot_write(new, root):
     ):
         with pytest.raises(fsarchive.UsageError, match="read-only"):
             write()
+
+
+def test_dropped_columns_do_not_spread(new, tmp_path):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    machine.scan(laptop)
+    hub.merge(laptop)
+    machine.scan(laptop)
+    with pytest.raises(fsarchive.ConflictError, match="sha256"):
+        hub.merge(laptop.export(tmp_path / "sizes.fsa", columns=["size"]))
+    assert hub.cat("/r/b/keep") == b"kept"
+
+
+def test_what_verify_found_comes_along(arc, new, root):
+    hub = new()
+    arc.ingest(make(root, {"a/f": "1", "b/f": "1"}), content="hash")
+    hub.merge(arc)
+    before = (root / "b/f").stat()
+    os.utime(make(root, {"b/f": "2"}) / "b/f", ns=(before.st_atime_ns, before.st_mtime_ns))
+    arc.verify(root)
+    assert not fsarchive.union([hub, arc]).compare(root / "a", root / "b")
+    hub.merge(arc)
+    assert not hub.compare(root / "a", root / "b")
+    assert answers(hub) == answers(arc)
+
+
+@pytest.mark.parametrize("folder", ["", "/a"])
+def test_labels_can_be_taken_over(new, folder):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    machine.scan(laptop, [("a/secret", b"classified")])
+    hub.merge(laptop)
+    machine.scan(laptop, folder=folder, vis="hr")
+    with pytest.raises(fsarchive.ConflictError, match="--take-labels"):
+        hub.merge(laptop)
+    hub.merge(laptop, take_labels=True)
+    assert holds(hub.path / "public", "secret") == holds(hub.path / "public", "classified") == []
+    assert fsarchive.open(hub.path, auths="hr").cat("/r/a/secret") == b"classified"
+    assert not hub.check(read_data=True)
+
+
+def test_what_was_forgotten_there_is_not_deleted_here(new):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    machine.scan(laptop)
+    hub.merge(laptop)
+    laptop.forget("/r/b", yes=True)
+    machine.scan(laptop, exclude=("/b",))
+    hub.merge(laptop)
+    assert set(column(hub.diff(), "change")) == {"unknown"}

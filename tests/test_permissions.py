@@ -176,7 +176,8 @@ def test_secured_sizes_leave_the_totals_too(arc):
     arc.share(STAFF.gr_name)
     arc.columns("secure", f"[size, permissions] secure by group:{AUDIT.gr_name}")
     assert holds(arc.path, "'total_size': 123464")
-    assert readable_files_with(arc, [STAFF], "'total_size': 123464") == set()
+    assert readable_files_with(arc, [STAFF], ": 123464,") == set()
+    assert as_user([STAFF], ask, arc.path, "only(arc.ls())['total_files']") == 3
     assert as_user([STAFF], ask, arc.path, "[row['total_files'] for row in arc.ls('/r')]") == [1, 1, None]
 
 

@@ -12,7 +12,7 @@ from fsarchive.store.catalog import Catalog, Files, Source, Table
 from fsarchive.store.claims import claim
 from fsarchive.store.folder import Snapshot, Store
 from fsarchive.store.groups import COMPANIONS, DERIVED, Group
-from fsarchive.store.parquet import Tables
+from fsarchive.store.parquet import SCANS, Tables
 from fsarchive.store.spans import EVERYTHING
 from fsarchive.store.versioned import Versioned
 from fsarchive.store.writer import writing
@@ -80,7 +80,7 @@ def secure(store: Store, group: Group, name: str | None) -> None:
                 changed = _each_source(
                     store.head(), lambda catalog, source: _rewritten(tables, catalog, source)
                 )
-                writer.commit(changed, purge=True)
+                writer.commit(lambda head: [_with_log_again(tables, c) for c in changed(head)], purge=True)
         vacuum.purge(store)
 
 
@@ -140,6 +140,12 @@ def _each_source(
         catalog.id: [change(catalog, source) for source in catalog.sources] for catalog in base.catalogs()
     }
     return lambda head: [head.catalog(compartment).with_sources(*new) for compartment, new in sources.items()]
+
+
+def _with_log_again(tables: Tables, catalog: Catalog) -> Catalog:
+    return replace(
+        catalog, scans=tables.write(f"{catalog.id}/catalog/scans", SCANS, tables.read(catalog.scans, SCANS))
+    )
 
 
 def _rewritten(tables: Tables, catalog: Catalog, source: Source) -> Source:

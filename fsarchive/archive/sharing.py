@@ -28,13 +28,21 @@ class Sharing(Base):
         *,
         host: str | list[str] | None = None,
         no_content: bool = False,
+        take_labels: bool = False,
         quiet: bool = False,
     ) -> Merged:
         """Bring in what another archive has and this one lacks. `host` takes a host under a new name: "OLD=NEW"."""
         from fsarchive.exchange.merge import merge
 
         path = other.path if isinstance(other, Base) else archive_path(other)
-        return merge(self._store.for_writing(), path, host=host, content=not no_content, progress=not quiet)
+        return merge(
+            self._store.for_writing(),
+            path,
+            host=host,
+            content=not no_content,
+            take_labels=take_labels,
+            progress=not quiet,
+        )
 
     def export(
         self,

@@ -29,7 +29,9 @@ class Upkeep(Base):
         """Test the archive itself: one row for each problem, so none means that it is sound."""
         from fsarchive.upkeep.repair import check
 
-        return check(self._store.for_writing(), read_data=read_data, repair=repair, progress=not quiet)
+        return check(
+            self._store.for_writing(), self.auths, read_data=read_data, repair=repair, progress=not quiet
+        )
 
     def compact(
         self,
@@ -66,12 +68,15 @@ class Upkeep(Base):
 
         within = None if keep_within is None else times.parse_duration(keep_within)
         rules = prune.Rules(keep_last, keep_daily, keep_weekly, keep_monthly, keep_yearly, within)
-        return prune.prune(self._store.for_writing(), rules, yes=yes, dry_run=dry_run)
+        return prune.prune(self._store.for_writing(), self._visible, rules, yes=yes, dry_run=dry_run)
 
     def forget(self, place: Typed, *, dry_run: bool = False, yes: bool = False) -> Removal:
         """Remove a source or a path from all history, bytes included."""
         from fsarchive.upkeep.forget import forget
 
-        state, where = self._at(place, None, ever=True)
-        visible = [catalog.id for catalog in state.catalogs]
-        return forget(self._store.for_writing(), where, visible, yes=yes, dry_run=dry_run)
+        _, where = self._at(place, None, ever=True)
+        return forget(self._store.for_writing(), where, self._visible, yes=yes, dry_run=dry_run)
+
+    @property
+    def _visible(self) -> list[str]:
+        return [catalog.id for catalog in self._state().catalogs]

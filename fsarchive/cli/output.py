@@ -29,7 +29,7 @@ def show(
     if closing and format == "table":
         lines = (f"{names.printable(line)}\n".encode() for line in result.note.splitlines())
         # The exit status is the answer too, so a reader that stops early must not turn it into a 0.
-        return write(chain(chunks if result else (), lines), output, may_leave=False)
+        return write(chain(chunks if result.head(1) else (), lines), output, may_leave=False)
     write(_harmless(chunks) if on_terminal else chunks, output, may_leave=not closing)
     return remark(result)
 

@@ -18,6 +18,9 @@ def merge(
         list[str] | None, option("Take one of its hosts under another name.", metavar="[OLD=]NEW")
     ] = None,
     no_content: NoContent = False,
+    take_labels: Annotated[
+        bool, option("Where a source's labels differ, take theirs.", "--take-labels")
+    ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,
 ) -> None:
@@ -27,7 +30,9 @@ def merge(
     fsarchive merge /mnt/laptop/default.fsa
     """
     theirs = open_archive(other)
-    merged = open_archive(archive, create=True).merge(theirs, host=host, no_content=no_content, quiet=quiet)
+    merged = open_archive(archive, create=True).merge(
+        theirs, host=host, no_content=no_content, take_labels=take_labels, quiet=quiet
+    )
     if not quiet:
         print(merged)
 

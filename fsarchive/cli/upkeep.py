@@ -37,6 +37,7 @@ def check(
     repair: Annotated[bool, option("Rebuild what is derived, and drop damaged chunks.", "--repair")] = False,
     format: shared.Format = None,
     output: shared.Output = None,
+    auths: shared.Auths = None,
     archive: shared.ArchivePath = None,
 ) -> None:
     """Test the archive itself, and name what is damaged.
@@ -44,7 +45,7 @@ def check(
     \b
     fsarchive check --read-data
     """
-    result = open_archive(archive).check(read_data=read_data, repair=repair)
+    result = open_archive(archive, auths).check(read_data=read_data, repair=repair)
     show(result, format, output, closing=True)
     raise typer.Exit(shared.FAILED if result.where("not repaired") else 0)
 
@@ -103,6 +104,7 @@ def prune(
     ] = None,
     dry_run: DryRun = False,
     yes: shared.Yes = False,
+    auths: shared.Auths = None,
     archive: shared.ArchivePath = None,
 ) -> None:
     """Drop the scans that no rule keeps, and the versions and bytes that only they need.
@@ -111,7 +113,7 @@ def prune(
     fsarchive prune --keep-daily 14 --keep-monthly 24
     """
     run = partial(
-        open_archive(archive).prune,
+        open_archive(archive, auths).prune,
         keep_last=keep_last,
         keep_daily=keep_daily,
         keep_weekly=keep_weekly,

@@ -6,10 +6,12 @@ from fsarchive import names
 from fsarchive.errors import ConflictError, DamagedError
 from fsarchive.exchange.catch_up import Copies
 from fsarchive.exchange.foreign import Foreign
+from fsarchive.ingest.labelling import moved
 from fsarchive.ingest.split import split
 from fsarchive.store import chains
 from fsarchive.store.catalog import Catalog, Source
 from fsarchive.store.chains import Chain
+from fsarchive.store.groups import dropped_columns
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
 
@@ -17,7 +19,11 @@ from fsarchive.store.state import State
 class Alignment:
     """`catalogs`, by label, are ours with any splits made; `copies` pairs the sources, by id."""
 
-    def __init__(self, tables: Tables, foreign: Foreign) -> None:
+    def __init__(self, tables: Tables, foreign: Foreign, *, take_labels: bool) -> None:
+        self._take_labels, self.has_relabelled = take_labels, False
+        self._dropped_there = dropped_columns(foreign.head.manifest.groups) - dropped_columns(
+            tables.writer.groups
+        )
         self.tables, self.foreign, self.store = tables, foreign, tables.writer.store
         self.head = self.store.head()
         self.forgotten: list[tuple[str, str]] = []  # hosts and paths that are left out
@@ -57,11 +63,17 @@ class Alignment:
             ):
                 raise _conflict(source, "has been scanned in both archives since they last agreed")
             if home.label != catalog.label:
-                raise _conflict(
-                    source,
-                    f"is labelled '{home.label}' here and '{catalog.label}' there",
-                    "give both one label with `ingest --vis`, or ",
+                if not self._take_labels:
+                    problem = f"is labelled '{home.label}' here and '{catalog.label}' there"
+                    raise _conflict(source, problem, "give it their label with --take-labels, or ")
+                self.catalogs[home.label], self.catalogs[catalog.label] = moved(
+                    self.tables, home, mine, self.catalogs[catalog.label]
                 )
+                copies = replace(copies, mine=self.catalogs[catalog.label].source(mine.id) or mine)
+                self.has_relabelled = True
+            if copies.my_chain and copies.is_behind and (lost := self._dropped_there):
+                problem = f"lacks {', '.join(sorted(lost))} there, which would be lost here"
+                raise _conflict(source, problem, "drop those columns here too, or ")
             # Where we have split a folder off and they have not, their older scans add nothing.
             if inner := self._claimed_by_us(catalog, source):
                 if copies.is_behind:

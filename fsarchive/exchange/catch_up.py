@@ -14,6 +14,10 @@ from fsarchive.store.state import last_covered
 from fsarchive.store.versioned import Versioned
 from fsarchive.times import EARLIEST
 
+_KEEP_CORRUPT = (
+    ", case when m.content_flag = 'corrupt' then 'corrupt' else t.content_flag end as content_flag"
+)
+
 
 @dataclass(frozen=True)
 class Copies:
@@ -27,7 +31,7 @@ class Copies:
 
     @property
     def is_behind(self) -> bool:
-        return len(self.my_chain) < len(self.their_chain)
+        return (len(self.my_chain), self.mine.verified_at) < (len(self.their_chain), self.theirs.verified_at)
 
     @property
     def fillable(self) -> list[int]:
@@ -56,6 +60,7 @@ def caught_up(tables: Tables, origin: Store, catalog: Catalog, copies: Copies) -
             totals=mine.totals
             if copies.forgotten
             else _forward(sums, origin, copies, mine.totals, copies.theirs.totals),
+            verified_at=max(mine.verified_at, copies.theirs.verified_at),
             checked={p: t for p, t in copies.theirs.checked.items() if not _is_forgotten(p, copies)},
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )
@@ -91,7 +96,8 @@ def _theirs(versioned: Versioned, origin: Store, copies: Copies, table: Table, s
 def _forward(versioned: Versioned, origin: Store, copies: Copies, mine: Table, theirs: Table) -> Table:
     """Ours holds until their first scan after our last, and theirs from then on."""
     tables, columns = versioned.tables, versioned.current_layout.columns
-    turn = copies.their_chain[len(copies.my_chain)].time if copies.my_chain else EARLIEST
+    later = copies.their_chain[len(copies.my_chain) :]
+    turn = EARLIEST if not copies.my_chain else later[0].time if later else copies.mine.scanned_at + 1
     is_entries = "kind" in columns
     ending = (
         f"coalesce(last_seen, {last_covered(copies.mine)}) as last_seen" if is_entries else "name as name"
@@ -106,6 +112,9 @@ def _forward(versioned: Versioned, origin: Store, copies: Copies, mine: Table, t
             columns=sql.listed(columns),
             history_columns=sql.listed(versioned.history_layout.columns),
             ending=ending,
+            # A version that they lack although they have pruned nothing since was forgotten there, not deleted.
+            lacking="'excluded'" if all(link.is_held for link in later) else "'removed'",
+            flags=_KEEP_CORRUPT if is_entries and copies.mine.verified_at > copies.theirs.verified_at else "",
             turn=sql.timestamp(turn),
         )
     )

@@ -89,7 +89,11 @@ def _copied(
     for source in old.sources:
         part = source
         if not names.within(source.root, place.path):
-            settings = replace(source.settings, exclude=(), exclude_base=None, host_exclude=())
+            # The excludes stay, since they tell what the export lacks.
+            settings = replace(source.settings, exclude_base=source.settings.exclude_base or source.root)
+            if settings.max_depth:
+                below = names.depth(place.path) - names.depth(source.root)
+                settings = replace(settings, max_depth=max(1, settings.max_depth - below))
             part = inheriting(Source(uuid4().hex, source.host, place.path, settings), source)
             its_scans, its_errors = inherited_logs(
                 logs.scans(), f"(select {sql.listed(schema.ERRORS)} from {logs.errors()})", source, part

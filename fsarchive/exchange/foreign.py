@@ -110,7 +110,9 @@ def _is_sound_source(source: Source) -> bool:
         )
         and _are(str, source.host, source.machine or "", source.head, *filter(None, source.mounts.values()))
         and _are(str, *paths, *source.settings.exclude, *source.settings.host_exclude)
-        and _are(int, source.has_links, source.checked[source.root], *source.checked.values())
+        and _are(
+            int, source.has_links, source.verified_at, source.checked[source.root], *source.checked.values()
+        )
         and all(path.startswith("/") for path in paths)
     )
 

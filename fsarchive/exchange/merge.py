@@ -46,19 +46,31 @@ class Merged:
 
 
 def merge(
-    store: Store, other: Path, *, host: str | list[str] | None, content: bool, progress: bool
+    store: Store,
+    other: Path,
+    *,
+    host: str | list[str] | None,
+    content: bool,
+    take_labels: bool,
+    progress: bool,
 ) -> Merged:
     if other == store.path:
         raise UsageError("an archive cannot be merged into itself")
     foreign = Foreign.open(ForeignStore(other), host)
     with system_errors(f"merge {other}"):
         if unsecured := _groups_to_secure(store, foreign):
-            _run(
-                store, foreign, content=content, progress=progress, dry_run=True
-            )  # so that a refusal changes nothing
+            with claim(store, None), writing(store) as writer, duck.connect() as db:
+                Alignment(
+                    Tables(writer, db), foreign, take_labels=take_labels
+                )  # so that a refusal changes nothing
             for name, group in unsecured.items():
                 columns.secure(store, group, name)
-        merged = _run(store, foreign, content=content, progress=progress)
+        with claim(store, None), writing(store) as writer, duck.connect() as db:
+            merged = _bring(
+                Alignment(Tables(writer, db), foreign, take_labels=take_labels),
+                content=content,
+                progress=progress,
+            )
         vacuum_if_due(store)
     return merged
 
@@ -79,29 +91,26 @@ def _groups_to_secure(store: Store, foreign: Foreign) -> dict[str, Group]:
     return wanted
 
 
-def _run(store: Store, foreign: Foreign, *, content: bool, progress: bool, dry_run: bool = False) -> Merged:
-    with claim(store, None), writing(store) as writer, duck.connect() as db:
-        tables = Tables(writer, db)
-        aligned = Alignment(tables, foreign)
-        merged = Merged(
-            foreign.head.store.path, forgotten=[f"{host}:{path}" for host, path in aligned.forgotten]
-        )
-        changed = []
-        for theirs in () if dry_run else foreign.head.catalogs():
-            catalog = _with_sources(aligned, theirs, merged)
-            if content:
-                catalog = _with_contents(tables, foreign, catalog, theirs, merged, progress=progress)
-            if catalog != replace(aligned.head.catalog(catalog.id), label=catalog.label) or theirs.conf:
-                changed.append((catalog, theirs))
-        head = store.head()
-        if any(
-            _configured(head, catalog, theirs, foreign) != head.catalog(catalog.id)
-            for catalog, theirs in changed
-        ):
-            writer.commit(
-                lambda now: [_configured(now, catalog, theirs, foreign) for catalog, theirs in changed]
+def _bring(aligned: Alignment, *, content: bool, progress: bool) -> Merged:
+    tables, foreign, catalogs = aligned.tables, aligned.foreign, aligned.catalogs
+    merged = Merged(foreign.head.store.path, forgotten=[f"{host}:{path}" for host, path in aligned.forgotten])
+    offered = {theirs.label: theirs for theirs in foreign.head.catalogs()}
+    for label, theirs in offered.items():
+        catalogs[label] = _with_sources(aligned, theirs, merged)
+        if content:
+            catalogs[label] = _with_contents(
+                tables, foreign, catalogs[label], theirs, merged, progress=progress
             )
-        return merged
+
+    def changed(head: Snapshot) -> list[Catalog]:
+        configured = (
+            _configured(head, c, offered.get(label, Catalog()), foreign) for label, c in catalogs.items()
+        )
+        return [c for c in configured if c != replace(head.catalog(c.id), label=c.label)]
+
+    if changed(tables.writer.store.head()):
+        tables.writer.commit(changed, purge=aligned.has_relabelled)
+    return merged
 
 
 def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalog:

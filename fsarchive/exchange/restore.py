@@ -13,7 +13,7 @@ from fsarchive.errors import NotStoredError, UsageError, system_errors
 from fsarchive.exchange.restore_entries import Item, Problem, Restorer
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
-from fsarchive.query import physical
+from fsarchive.query import coverage
 from fsarchive.query.places import Place
 from fsarchive.store import duck
 from fsarchive.store.state import State
@@ -71,12 +71,9 @@ def restore(
                 restorer.place(batch)
             for batch in _items(db, "kind = 'dir'", "relative desc"):
                 restorer.finish_folders(batch)
-    unlisted = state.fetch(
-        f"select path from {physical.errors(state, place)} where kind in ('unlisted', 'unmounted')"
-    )
+    blind = f"select path, message from {coverage.blind_spots(state, place)} where kind in ('unlisted', 'unmounted')"
     unseen = [
-        Problem(path, "the scan could not list it; only what was seen before is restored")
-        for (path,) in unlisted
+        Problem(path, f"only what the scans saw of it is restored: {why}") for path, why in state.fetch(blind)
     ]
     counts = restorer.counts
     return Restored(

@@ -12,6 +12,10 @@ from fsarchive.store.duck import Connection
 _KEPT = "its entries are kept as last seen. To record it as it is now, add --yes"
 
 
+class Missing(NotFoundError):
+    """A recorded folder is gone from a disk that is still there, so what it held is in doubt."""
+
+
 class Guards:
     """Watches the folders where a whole disk can go missing: the root and the mount points."""
 
@@ -74,16 +78,18 @@ class Guards:
 
     def _check_missing(self, kinds: list[str], gaps: list[Gap], moved: str | None) -> None:
         job = self._job
-        if job.nested or (job.options.yes and not kinds and self._had_children(job.scope)):
+        if job.nested or (job.options.yes and not gaps and self._had_children(job.scope)):
             return
         if gaps:
             raise AccessError(f"cannot reach {job.scope}: {gaps[0].message}")
+        if self._had_children(job.scope):
+            raise (NotFoundError if moved else Missing)(
+                f"{job.scope} {'is no longer a folder' if kinds else 'does not exist'}, and {moved or 'may not be mounted'}; "
+                "nothing was recorded. To record it as deleted, add --yes"
+            )
         if kinds:
             raise UsageError(f"{job.scope} is not a folder; ingest the folder that holds it")
-        advice = ""
-        if self._had_children(job.scope):
-            advice = f", and {moved or 'may not be mounted'}; nothing was recorded. To record it as deleted, add --yes"
-        raise NotFoundError(f"{job.scope} does not exist{advice}")
+        raise NotFoundError(f"{job.scope} does not exist")
 
     def _other_disk(self, path: str) -> str | None:
         """How the disk under a path differs from last time, if it does."""

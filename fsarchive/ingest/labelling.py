@@ -42,7 +42,7 @@ def label(store: Store, host: str, path: str, options: Options) -> None:
                     raise ConfirmationError(
                         f"{host}:{path} is labelled '{old.label}', and would be open to all; to go on, add --yes"
                     )
-                old, new = _moved(tables, *_alone(tables, head, owner, path, options), new)
+                old, new = moved(tables, *_alone(tables, head, owner, path, options), new)
             mine = _named(old, host, path)
             old, new = (
                 replace(old, conf=tuple(row for row in old.conf if row not in mine)),
@@ -75,7 +75,7 @@ def _alone(
     return catalog, next(source for source in catalog.sources if source.id == job.source.id)
 
 
-def _moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[Catalog, Catalog]:
+def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[Catalog, Catalog]:
     home, store = new.folder(source), tables.writer.store
     entries = Versioned.entries(tables, home).copied(source.entries, EVERYTHING)
     totals = Versioned.totals(tables, home).copied(source.totals, EVERYTHING)

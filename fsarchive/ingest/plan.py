@@ -51,6 +51,9 @@ def main_job(snapshot: Snapshot, host: str, path: str, options: Options, *, apar
         settings = replace(
             settings, exclude=kept, exclude_base=(settings.exclude_base or source.root) if kept else None
         )
+    if settings.max_depth and "max_depth" not in options.changes:  # it counts from the root
+        left = settings.max_depth - (names.depth(path) - names.depth(source.root))
+        settings = replace(settings, max_depth=max(left, 0))
     return replace(job, source=Source(uuid4().hex, host, path, settings))
 
 

@@ -3,12 +3,12 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 from fsarchive import names, times
 from fsarchive.crawl import addresses
-from fsarchive.errors import ArchiveError, BusyError, UsageError, system_errors
+from fsarchive.errors import ArchiveError, BusyError, NotFoundError, UsageError, system_errors
 from fsarchive.ingest import config, plan
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.labelling import label
@@ -64,7 +64,15 @@ def ingest(store: Store, place: Place, options: Options) -> Scan:
     host, path = locate(names.decode(address.path) if address else place, options.host)
     if names.within(path, names.typed(os.path.realpath(store.path))):
         raise UsageError(f"{path} is part of the archive, which is never scanned")
-    return record(store, host, path, config.with_defaults(store.head(), host, options))
+    options = config.with_defaults(store.head(), host, options)
+    # A source's root that has become a link: what the source holds is no longer there.
+    written = names.typed(os.path.abspath(os.path.expanduser(names.decode(names.typed(place)))))
+    if written != path and any(
+        (source.host, source.root) == (host, written) for _, source in store.head().sources()
+    ):
+        with suppress(NotFoundError, UsageError):
+            record(store, host, written, replace(options, changes={}, label=None))
+    return record(store, host, path, options)
 
 
 def record(store: Store, host: str, path: str, options: Options) -> Scan:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fsarchive import names, schema, sql
 from fsarchive.store import parquet
-from fsarchive.store.catalog import Catalog, Json
+from fsarchive.store.catalog import Catalog, Json, Source
 from fsarchive.store.parquet import Tables
 
 
@@ -33,6 +33,27 @@ def with_errors(tables: Tables, catalog: Catalog, errors: str) -> Catalog:
     return replace(
         catalog, errors=tables.append(f"{catalog.id}/catalog/errors", parquet.ERRORS, catalog.errors, errors)
     )
+
+
+def with_doubt(
+    tables: Tables,
+    catalog: Catalog,
+    source: Source,
+    time: int,
+    scan: str | None,
+    path: str,
+    kind: str,
+    why: str,
+) -> Catalog:
+    row: Json = {
+        "source": source.id,
+        "scanned_at": time,
+        "scan": scan,
+        "path": path,
+        "kind": kind,
+        "message": why,
+    }
+    return with_errors(tables, catalog, sql.rows(schema.ERRORS, [row]))
 
 
 def scrubbed(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:

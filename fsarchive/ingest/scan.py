@@ -9,7 +9,7 @@ from dataclasses import replace
 from fsarchive import names, schema, sql, times
 from fsarchive.errors import ArchiveError, BusyError, system_errors
 from fsarchive.ingest import changes, runlog, totals
-from fsarchive.ingest.guards import Guards
+from fsarchive.ingest.guards import Guards, Missing
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.listing import Crawl
 from fsarchive.ingest.outcome import SHOWN_PROBLEMS, Scan
@@ -64,7 +64,7 @@ class _Run:
         except BaseException as error:
             status = "failed" if isinstance(error, Exception) else "interrupted"
             log.error("scan %s of %s ended: %s. %s", self.id, place, status, names.printable(str(error)))
-            self._log_failure(status, names.typed(str(error)) or None)
+            self._log_failure(status, names.typed(str(error)) or None, missing=isinstance(error, Missing))
             raise
         counts = f"{result.added} added, {result.changed} changed, {result.removed} removed, {result.errors} errors"
         log.info("scan %s of %s ended: %s, %s", self.id, place, result.status, counts)
@@ -201,9 +201,12 @@ class _Run:
             self.tables, runlog.with_errors(self.tables, catalog.with_sources(source), "errors"), row
         )
 
-    def _log_failure(self, status: str, message: str | None) -> None:
+    def _log_failure(self, status: str, message: str | None, *, missing: bool) -> None:
         def change(head: Snapshot) -> list[Catalog]:
             catalog = self._catalog(head)
+            if missing:
+                doubt = (self.time, self.id, self.job.scope, "missing", "it was gone when last looked for")
+                catalog = runlog.with_doubt(self.tables, catalog, self.job.source, *doubt)
             still_running = self.tables.writer.lease in catalog.running
             return (
                 [runlog.ended(self.tables, catalog, self._finished(status, message))] if still_running else []

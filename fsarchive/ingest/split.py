@@ -66,6 +66,7 @@ def inheriting(inner: Source, outer: Source) -> Source:
         | {path: time for path, time in outer.checked.items() if names.within(path, inner.root)},
         has_links=outer.has_links,
         pruned=outer.pruned,
+        verified_at=outer.verified_at,
     )
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from fsarchive import names, sql, times
-from fsarchive.query import physical
+from fsarchive import names, sql
+from fsarchive.query import coverage, physical
 from fsarchive.query.places import Place
 from fsarchive.query.result import Result
 from fsarchive.store.state import State
@@ -24,6 +24,10 @@ class Comparison(Result):
         """Whether all of A is in B."""
         return not self.where(f"not {FOUND} and status <> 'extra'")
 
+    def __bool__(self) -> bool:
+        """So that `if arc.compare(a, b)` cannot take a NO for a yes."""
+        return self.contained
+
     @property
     def verdict(self) -> str:
         return self.note
@@ -41,8 +45,8 @@ def compare(state: State, a: Place, b: Place, remarks: list[str]) -> Comparison:
     query = sql.render(
         "query/compare",
         both=both,
-        a_errors=physical.errors(state, a),
-        b_errors=physical.errors(state, b),
+        a_errors=coverage.blind_spots(state, a),
+        b_errors=coverage.blind_spots(state, b),
         **roots,
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
@@ -57,16 +61,16 @@ def _verdict(state: State, a: Place, b: Place, remarks: list[str], result: Resul
     ).rows():
         counts[status], by_md5 = count, by_md5 + weak
     lines = [*remarks, ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])]
-    lines += (f"{name}: {place}, {_scanned(state, place)}" for name, place in (("A", a), ("B", b)))
-    if left_out := physical.left_out(state, a):
+    lines += (f"{name}: {place}, {coverage.scanned(state, place)}" for name, place in (("A", a), ("B", b)))
+    if left_out := coverage.left_out(state, a):
         lines.append(f"Not compared, since the scans of A left it out: {left_out}")
     if by_md5:
         lines.append(f"On MD5 alone, which can be forged: {counted(by_md5, 'match', 'matches')}")
     if counts["unknown"]:
-        sources = {source.id for place in (a, b) for source in physical.concerned(state, place).sources}
-        lines += physical.advice(
-            state, f"select unnest({sql.literal(sorted(sources))}::varchar[])", "hash"
-        ).splitlines()
+        sides = (physical.files(state.on(place.host), place.span) for place in (a, b))
+        unsure = "kind = 'file' and (doubt is not null or (size is distinct from 0 and coalesce(digest, md5) is null))"
+        sources = " union ".join(f"select source from {files} where {unsure}" for files in sides)
+        lines += physical.advice(state, sources, "hash").splitlines() if "sha256" not in state.dropped else ()
     absent, unknown = counts["different"] + counts["missing"], counts["unknown"]
     if absent:
         more = f", and for {unknown:,} more it is unknown" if unknown else ""
@@ -76,17 +80,7 @@ def _verdict(state: State, a: Place, b: Place, remarks: list[str], result: Resul
             f"UNKNOWN: for {counted(unknown, 'path')} of A, the archive cannot tell. Do not delete A."
         )
     else:
-        lines.append(f"YES: all of A{' that was scanned' * bool(left_out)} is in B, as of those scans.")
+        lines.append(
+            f"YES: all of A{' that was scanned' * bool(left_out)} is in B, as of those scans and with these auths."
+        )
     return "\n".join(map(names.printable, filter(None, lines)))
-
-
-def _scanned(state: State, place: Place) -> str:
-    """By each source's last scan that covers the place."""
-    here, path = physical.concerned(state, place), sql.literal(place.path)
-    covering = f"status in ('ok', 'partial') and (is_within({path}, path) or path = root)"
-    found = state.fetch(
-        f"select source, epoch_us(max(scanned_at)) from {here.scans()} where {covering} group by 1"
-    )
-    dates = sorted(time for source, time in found if source in {s.id for s in here.sources})
-    first, last = (times.format_time(dates[end]) if dates else "never" for end in (0, -1))
-    return f"scanned {first}" if first == last else f"scanned between {first} and {last}"

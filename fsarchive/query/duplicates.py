@@ -4,7 +4,7 @@ from functools import partial
 
 from fsarchive import names, sql, units
 from fsarchive.errors import UsageError
-from fsarchive.query import physical
+from fsarchive.query import coverage, physical
 from fsarchive.query.places import Place
 from fsarchive.query.result import Result
 from fsarchive.store.state import State
@@ -29,6 +29,7 @@ def duplicates(state: State, place: Place, prefer: Place | None, min_size: int, 
         preferred=preferred,
         min_size=max(1, min_size),
         entries=state.entries(place.span),
+        doubts=state.open_errors(with_doubts=True),
         directories=state.directories(place.span),
     )
     unsure = f"select distinct source from {judged} where unknown"
@@ -49,6 +50,6 @@ def _explain(state: State, place: Place, unsure: str, folders: bool, result: Res
         lines = lines if groups else []
         lines.append(f"For {noun} it is unknown whether there is a twin: hashes are missing or in doubt.")
         lines.append(physical.advice(state, unsure))
-    if folders and (left_out := physical.left_out(state, place)):
+    if folders and (left_out := coverage.left_out(state, place)):
         lines.append(f"Folders may differ in what the scans left out: {names.printable(left_out)}")
     return "\n".join(filter(None, lines))

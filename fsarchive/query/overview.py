@@ -30,7 +30,7 @@ def sources(state: State) -> Result:
             else ""
         )
 
-    return Result.of(state, query, explain=explain)
+    return Result.of(state, state.without_withheld(query), explain=explain)
 
 
 def as_html(state: State) -> str:

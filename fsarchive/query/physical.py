@@ -41,7 +41,7 @@ def files(state: State, span: Span) -> str:
             f"with {', '.join(sorted(lost))} dropped, the archive cannot tell a copy from the file itself"
         )
     state.verify(span)  # people delete on these answers
-    entries, hidden = state.strict().entries(span), state.open_errors()
+    entries, hidden = state.strict().entries(span), state.open_errors(with_doubts=True)
     return f"({sql.render('query/physical', entries=entries, errors=hidden, sources=state.source_rows())})"
 
 
@@ -69,29 +69,6 @@ def advice(state: State, doubtful_sources: str, level: str = "duplicates") -> st
         return f"run: fsarchive ingest {shlex.quote(f'{source.machine}:{place}')}{renamed}{more}"
 
     return "\n".join(f"To settle what is unknown, {remedy(s)}" for s in state.sources if s.id in wanted)
-
-
-def left_out(state: State, place: Place) -> str:
-    """What the scans of a place did not record, in words; empty if nothing."""
-    state = concerned(state, place)
-    patterns = {
-        p for source in state.sources for p in (*source.settings.exclude, *source.settings.host_exclude)
-    }
-    latest = f"select source, arg_max(message, scanned_at) from {state.scans()} where status in ('ok', 'partial') and path = root"
-    ids = {source.id for source in state.sources}
-    found = [
-        text.removeprefix("left out: ")
-        for source, text in state.fetch(f"{latest} group by 1")
-        if text and source in ids
-    ]
-    excludes = [f"what matches {', '.join(sorted(patterns))}"] if patterns else []
-    return names.printable("; ".join(excludes + found))
-
-
-def errors(state: State, place: Place) -> str:
-    """The open errors in a place, or over it."""
-    path = sql.literal(place.path)
-    return f"(from {concerned(state, place).open_errors()} where is_within(path, {path}) or is_within({path}, path))"
 
 
 def concerned(state: State, place: Place) -> State:

@@ -31,8 +31,8 @@ def report(state: State, name: str, place: Place, options: dict[str, Any]) -> Re
     known = list(inspect.signature(make).parameters)[2:]
     for option in options.keys() - known:
         raise UsageError(f"the {name} report has no option '{option}'; it takes {', '.join(known) or 'none'}")
-    if options.get("limit", 1) < 1:
-        raise UsageError("--limit must be at least 1")
+    if not 1 <= options.get("limit", 1) < 2**63:
+        raise UsageError(f"--limit must be a count of rows, 1 or more, not {options['limit']}")
     made, here = make(state, place, **options), state.on(place.host)
 
     def explain(_: Result) -> str:

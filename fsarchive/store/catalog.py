@@ -95,6 +95,7 @@ class Source:
     head: str | None = None  # the latest scan
     checked: dict[str, int] = field(default_factory=dict)  # the root, and folders refreshed since: when
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of scans that are held, with none held between them
+    verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
     entries: Table = Table()
     totals: Table = Table()

@@ -84,6 +84,8 @@ class Tables:
         """Sort the rows of a table expression into new files."""
         if layout.has_groups:
             rows = blanked(rows, layout.columns, self.writer.groups)
+        if layout is SCANS and any("size" in group.columns for group in self.writer.groups.values()):
+            rows = f"(select * replace (null::bigint as bytes_read, null::bigint as bytes_stored) from {rows})"  # they tell sizes
         query = f"select {sql.listed(layout.columns)} from {rows} order by {layout.order}"
         files: list[File] = []
         pending: deque[Future[list[File]]] = deque()

@@ -136,6 +136,8 @@ class State:
         """The rows of either, without the computed columns, which take a query some time even to plan."""
         begun = "true" if self.at is None else f"valid_from <= {self._time}"
         rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
+        if self.at is not None:  # a later sighting was not known then
+            rows = f"(select * replace (least(checked_at, {self._time}) as checked_at) from {rows})"
         return f"(from {rows} where {begun if ever else self._holding})"
 
     def has_versions(self, path: str) -> bool:
@@ -199,9 +201,13 @@ class State:
         )
         return sql.union(selects, columns)
 
-    def open_errors(self) -> str:
-        """The errors that no later scan has put right."""
-        return f"({sql.render('store/open_errors', errors=self.errors(), scans=self.scans())})"
+    def open_errors(self, *, with_doubts: bool = False) -> str:
+        """The errors that no later scan has put right.
+
+        Doubts are noted apart from any scan's record, so totals ignore them: a `missing` root, a `forgotten` path.
+        """
+        errors = f"(from {self.errors()} where {with_doubts} or kind not in ('missing', 'forgotten'))"
+        return f"({sql.render('store/open_errors', errors=errors, scans=self.scans())})"
 
     def source_rows(self) -> str:
         columns = dict.fromkeys(("id", "host", "root", "machine"), "VARCHAR")

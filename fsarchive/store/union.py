@@ -78,13 +78,13 @@ def _holders(states: list[State]) -> dict[str, State]:
     for state in states:
         known = chains.load(state)
         for source in state.sources:
-            chain, (best, holder, _) = known[source.id], copies.get(source.id, ([], state, source))
+            chain, (best, holder, held) = known[source.id], copies.get(source.id, ([], state, source))
             if chains.have_forked(chain, best):
                 raise ConflictError(
                     f"{source.host}:{source.root} has other scans in {state.store.path} than in {holder.store.path}"
                 )
-            # Of two that are level, the one that has split folders off, or pruned less.
-            if _progress(chain, state) > _progress(best, holder):
+            # Of two that are level, the one that has verified later, split folders off, or pruned less.
+            if _progress(chain, state, source) > _progress(best, holder, held):
                 copies[source.id] = chain, state, source
     for (_, here, outer), (_, there, inner) in permutations(copies.values(), 2):
         nested = here is not there and outer.host == inner.host and names.within(inner.root, outer.root)
@@ -96,8 +96,8 @@ def _holders(states: list[State]) -> dict[str, State]:
     return {source: state for source, (_, state, _) in copies.items()}
 
 
-def _progress(chain: chains.Chain, state: State) -> tuple[int, int, int]:
-    return len(chain), len(state.sources), sum(link.is_held for link in chain)
+def _progress(chain: chains.Chain, state: State, source: Source) -> tuple[int, ...]:
+    return len(chain), source.verified_at, len(state.sources), sum(link.is_held for link in chain)
 
 
 def _prefixed(number: str, catalog: Catalog, sources: list[Source]) -> Catalog:

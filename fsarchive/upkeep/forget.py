@@ -7,7 +7,7 @@ from fsarchive import names, sql, times
 from fsarchive.content.repack import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.ingest import totals
-from fsarchive.ingest.runlog import scrubbed
+from fsarchive.ingest.runlog import scrubbed, with_doubt
 from fsarchive.ingest.split import without
 from fsarchive.query.places import Place
 from fsarchive.store import chains, duck, spans, vacuum
@@ -58,6 +58,7 @@ def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
     ]
     if not related:
         return scrubbed(tables, catalog, host, path)
+    roots = [source.root for source in related if names.within(path, source.root)]
     inside = [source for source in related if names.within(source.root, path)]
     outer = [
         without(tables, catalog, source, spans.subtree(path)) for source in related if source not in inside
@@ -72,5 +73,12 @@ def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
         errors = State(tables.writer.store, (catalog,)).narrowed(source.__eq__).open_errors()
         catalog = catalog.with_sources(
             replace(source, totals=totals.update(tables, catalog, source, errors, source.scanned_at))
+        )
+    for source in outer:
+        doubt = (source.scanned_at, None, names.split(path)[0], "forgotten", "something in it was forgotten")
+        catalog = (
+            with_doubt(tables, catalog, source, *doubt)
+            if names.nearest(path, roots) == source.root
+            else catalog
         )
     return without_unneeded(tables, catalog)

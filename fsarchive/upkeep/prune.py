@@ -48,14 +48,16 @@ class Rules:
         return keep
 
 
-def prune(store: Store, rules: Rules, *, yes: bool, dry_run: bool) -> Removal:
+def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run: bool) -> Removal:
+    """Only in the `visible` compartments: nobody deletes what they were not shown."""
     with system_errors(f"prune {store.path}"), claim(store, None) if yes and not dry_run else ExitStack():
         head = store.head()
-        before = chains.load(State(store, tuple(head.catalogs())))
-        after = {source.id: _pruned(before[source.id], rules) for _, source in head.sources()}
+        state = State(store, tuple(map(head.catalog, visible)))
+        before = chains.load(state)
+        after = {source.id: _pruned(before[source.id], rules) for source in state.sources}
         scans = [
             f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
-            for _, source in head.sources()
+            for source in state.sources
             for old, link in zip(before[source.id], after[source.id], strict=True)
             if old != link
         ]
@@ -70,7 +72,7 @@ def prune(store: Store, rules: Rules, *, yes: bool, dry_run: bool) -> Removal:
         removal = removal.confirmed(yes)
         with writing(store) as writer, duck.connect() as db:
             tables = Tables(writer, db)
-            pruned = [_applied(tables, catalog, after, gaps) for catalog in head.catalogs()]
+            pruned = [_applied(tables, catalog, after, gaps) for catalog in state.catalogs]
             writer.commit(lambda now: [replace(c, conf=now.catalog(c.id).conf) for c in pruned])
         vacuum_if_due(store)
         return removal

@@ -1,9 +1,10 @@
 """Whether a source's own disk is at hand, and scanning it afresh if so."""
 
 from fsarchive import names
-from fsarchive.crawl.tree import Task, Tree
+from fsarchive.crawl.tree import Tree
+from fsarchive.errors import NotFoundError
 from fsarchive.ingest.options import Options
-from fsarchive.ingest.run import ingest
+from fsarchive.ingest.run import record
 from fsarchive.posix import identity
 from fsarchive.query import physical
 from fsarchive.query.places import Place
@@ -22,7 +23,7 @@ def reach(source: Source) -> Tree | None:
     else:
         here = tree.machine == source.machine if source.machine else source.host == identity.host_name()
         same = here and holders[1] in (None, holders[0])
-    return tree if same and len(tree.list([Task(source.root)]).entries) else None
+    return tree if same else None
 
 
 def refresh(places: list[tuple[State, Place]], *, progress: bool) -> list[str]:
@@ -33,9 +34,12 @@ def refresh(places: list[tuple[State, Place]], *, progress: bool) -> list[str]:
         for source in physical.concerned(state, place).sources:
             if reach(source):
                 options = Options(host=source.host, restart=True, progress=progress)
-                ingest(state.store.for_writing(), max(folder, source.root, key=len), options)
+                try:
+                    record(state.store.for_writing(), source.host, max(folder, source.root, key=len), options)
+                except NotFoundError as error:  # which leaves its files in doubt
+                    remarks.append(str(error))
             else:
                 remarks.append(
-                    f"Not refreshed, since its disk is not mounted here: {source.host}:{source.root}"
+                    f"Not refreshed, since it is not on a disk that is mounted here: {source.host}:{source.root}"
                 )
     return remarks

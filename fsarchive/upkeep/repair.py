@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from fsarchive import labels
 from fsarchive.content import repack
 from fsarchive.errors import system_errors
 from fsarchive.ingest import totals
@@ -23,7 +24,7 @@ from fsarchive.upkeep.check import Checker, Damage
 _COLUMNS = dict.fromkeys(Damage._fields, "VARCHAR") | {"repairable": "BOOLEAN", "repaired": "BOOLEAN"}
 
 
-def check(store: Store, *, read_data: bool, repair: bool, progress: bool) -> Result:
+def check(store: Store, auths: labels.Auths, *, read_data: bool, repair: bool, progress: bool) -> Result:
     with (
         system_errors(f"check {store.path}"),
         duck.translated_errors(),
@@ -36,7 +37,12 @@ def check(store: Store, *, read_data: bool, repair: bool, progress: bool) -> Res
         checker.run()
         if repair and any(damage.repairable for damage in checker.found):
             _repair(checker)
-    rows = [damage._asdict() | {"repaired": repair and damage.repairable} for damage in checker.found]
+    hidden = [source for catalog, source in checker.head.sources() if not labels.allows(catalog.label, auths)]
+    rows = []
+    for damage in checker.found:
+        owner = checker.head.owner_of(damage.host or "", damage.path or "")
+        shown = damage._replace(host=None, path=None) if owner and owner[1] in hidden else damage
+        rows.append(shown._asdict() | {"repaired": repair and damage.repairable})
     table = pa.Table.from_pylist(rows, parquet.arrow_schema(_COLUMNS))
     return Result.holding(table, shown=("file", "host", "path", "problem"), note=_conclusion(checker, repair))
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from fsarchive import schema, sql
+from fsarchive import schema, sql, times
 from fsarchive.content.reader import hash_like
-from fsarchive.crawl.tree import Folder, Skipped, Tree
+from fsarchive.crawl.tree import Folder, Skipped, Task, Tree
 from fsarchive.errors import NotFoundError, SystemFailure, system_errors
 from fsarchive.progress import progress_bar
 from fsarchive.query import physical
@@ -52,10 +52,14 @@ class Recorded(NamedTuple):
 
 def verify(state: State, place: Place, *, workers: int | None, progress: bool) -> Result:
     state, threads, found = physical.concerned(state, place), worker_count(workers), [_FINDINGS.empty_table()]
-    trees = {source.id: tree for source in state.sources if (tree := reach(source))}
+    trees = {
+        source.id: tree
+        for source in state.sources
+        if (tree := reach(source)) and len(tree.list([Task(source.root)]).entries)
+    }
     if absent := [f"{source.host}:{source.root}" for source in state.sources if source.id not in trees]:
         raise NotFoundError(
-            f"verify reads the files themselves, and the disk of {absent[0]} is not mounted here"
+            f"verify reads the files themselves, and {absent[0]} is gone, empty or not mounted here"
         )
     [(size,)] = state.fetch(f"select sum(size) from {state.entries(place.span)} where kind = 'file'")
     with progress_bar("Verifying", "B", size, shown=progress) as advance, ThreadPoolExecutor(threads) as pool:
@@ -166,4 +170,4 @@ def _flagged(tables: parquet.Tables, compartment: str, source_id: str, head: Sna
     )
     entries = Versioned.entries(tables, catalog.folder(source))
     updated = entries.update(source.entries, put=rows, drop=rows, superseded=sql.rows(schema.ENTRY_HISTORY))
-    return [catalog.with_sources(replace(source, entries=updated))]
+    return [catalog.with_sources(replace(source, entries=updated, verified_at=times.now()))]

@@ -56,8 +56,8 @@ with rows as materialized (
 ), hidden_in_b as (
   select path from (
     select path, unnest(ancestors_of(prefix_of($b_root) || relative)) as above from a
-    where exists (from $b_errors where kind in ('unlisted', 'unmounted'))
-  ) where above in (select path from $b_errors where kind in ('unlisted', 'unmounted'))
+    where exists (from $b_errors where kind in ('unlisted', 'unmounted', 'missing'))
+  ) where above in (select path from $b_errors where kind in ('unlisted', 'unmounted', 'missing'))
 ), judged as (
   select a.host, a.path, a.relative, a.size, m.copy, twin.in_a as is_itself, twin.path is not null as has_twin,
          case when a.doubt is not null then 'in A, ' || a.doubt

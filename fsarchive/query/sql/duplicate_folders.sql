@@ -1,13 +1,17 @@
 with judged as materialized (
   from $judged
 ), suspects as materialized (
-  select host, path, total_size as size, complete from $directories where total_size >= $min_size
+  -- A folder above a root has no entry, and may hold anything else. So may one in which a path was forgotten.
+  select host, path, total_size as size, complete
+  from $directories d semi join (from $entries where kind = 'dir') using (host, path)
+  anti join (from $doubts where kind = 'forgotten') f on (d.host = f.host and is_within(f.path, d.path))
+  where total_size >= $min_size
   qualify count(*) over (partition by total_dirs, total_files, total_size) > 1
 ), inside as materialized (
   select e.host, folder, e.size, e.mtime, e.checked_at, j.file, j.unknown,
          concat_ws(chr(0), e.path[length(prefix_of(folder)) + 1:], e.kind, e.link_target,
                    case when e.kind = 'file' then e.size end) as shape,
-         case when e.kind <> 'file' or e.size = 0 then '' else j.digest end as digest
+         case when e.kind = 'symlink' then left(e.link_target, 0) when e.kind <> 'file' or e.size = 0 then '' else j.digest end as digest
   from (select *, unnest(ancestors_of(path)) as folder from $entries) e
   semi join suspects s on (s.host = e.host and s.path = e.folder)
   left join judged j on (j.host = e.host and j.path = e.path)

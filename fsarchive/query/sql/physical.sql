@@ -1,5 +1,5 @@
 with hidden as (
-  select source, path from $errors where kind in ('unlisted', 'unmounted')
+  select source, path from $errors where kind in ('unlisted', 'unmounted', 'missing')
 ), unseen as (
   -- Folders at or beneath an error. `last_seen` says the same for the present, but not for a past scan.
   select distinct source, parent

@@ -5,6 +5,7 @@ with covered as (
   group by all
 )
 select e.*
-from $errors e
-semi join covered c on e.source = c.source and e.scanned_at = c.scanned_at
+from (
+  from $errors where kind in ('missing', 'forgotten') or (source, scanned_at) in (select (source, scanned_at) from covered)
+) e
 anti join covered later on e.source = later.source and e.scanned_at < later.scanned_at and is_within(e.path, later.path)

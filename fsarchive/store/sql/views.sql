@@ -12,7 +12,9 @@ with pruned as (
   from $pruned where since <= moment::timestamptz and moment::timestamptz < until
 )
 -- Where scans were pruned, time stands still at the last one kept.
-select * exclude ($internal, $version_only, since, until) from $versions left join pruned using (source)
+select * exclude ($internal, $version_only, since, until)
+       replace (least(checked_at, coalesce(since, moment::timestamptz)) as checked_at)
+from $versions left join pruned using (source)
 where valid_from <= coalesce(since, moment::timestamptz)
   and (valid_to is null or valid_to > coalesce(since, moment::timestamptz));
 

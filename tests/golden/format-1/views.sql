@@ -1,4 +1,4 @@
--- fsarchive views of commit 20, SHA-256 of the rest 90b3b7bf25d54984cd044d128f0b5b98a76e0b745dcdcda15d558d88c5498877
+-- fsarchive views of commit 20, SHA-256 of the rest b7759586bc8e82f6653637633e833cdd05798f7be21afa20633aa9fec515722e
 -- In this folder, run: duckdb -init views.sql
 
 create or replace macro path_of(parent, name) as
@@ -55,7 +55,7 @@ select * exclude (source, last_seen, sample_digest, sparse_digest, digest, valid
   mtime_ns, ctime_ns, etag, volume, content_flag,
   valid_from, valid_to, ended,
   source, last_seen, sample_digest, sparse_digest, coalesce(sha256, sparse_digest) as digest
-from (from (select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/current/d79f97f41a05-0.parquet'], hive_partitioning = false) m ) where true) where true));
+from (from (select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/current/8e40bce78bee-0.parquet'], hive_partitioning = false) m ) where true) where true));
 
 create or replace view files as
 from entries where kind = 'file';
@@ -79,16 +79,18 @@ select * exclude (source, last_seen, sample_digest, sparse_digest, digest) from 
   mtime_ns, ctime_ns, etag, volume, content_flag,
   valid_from, valid_to, ended,
   source, last_seen, sample_digest, sparse_digest, coalesce(sha256, sparse_digest) as digest
-from (from (select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/current/d79f97f41a05-0.parquet'], hive_partitioning = false) m ) where true
+from (from (select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/current/8e40bce78bee-0.parquet'], hive_partitioning = false) m ) where true
   union all
-  select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, last_seen as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/history/d79f97f41a05-4.parquet'], hive_partitioning = false) m ) where true) where true));
+  select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, last_seen as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/history/8e40bce78bee-4.parquet'], hive_partitioning = false) m ) where true) where true));
 
 create or replace macro entries_at(moment) as table
 with pruned as (
-  from (from (values ('d27ebc1025d34ad7b2c057962a687920'::VARCHAR, make_timestamptz(-62135510400000000), make_timestamptz(1700172800000000))) as _("source", "since", "until")) where since <= moment::timestamptz and moment::timestamptz < until
+  from (from (values ('b3cfc52686f54a1381fbcc1433a5b1b9'::VARCHAR, make_timestamptz(-62135510400000000), make_timestamptz(1700172800000000))) as _("source", "since", "until")) where since <= moment::timestamptz and moment::timestamptz < until
 )
 -- Where scans were pruned, time stands still at the last one kept.
-select * exclude (source, last_seen, sample_digest, sparse_digest, digest, valid_from, valid_to, ended, since, until) from (select
+select * exclude (source, last_seen, sample_digest, sparse_digest, digest, valid_from, valid_to, ended, since, until)
+       replace (least(checked_at, coalesce(since, moment::timestamptz)) as checked_at)
+from (select
   host, path_of(parent, name) as path, parent, name,
   case when kind <> 'dir' and contains(ltrim(name, '.'), '.') then nullif(lower(split_part(name, '.', -1)), '') end as ext,
   (case when parent = '' then 0 else depth_of(parent) + 1 end)::integer as depth,
@@ -106,9 +108,9 @@ select * exclude (source, last_seen, sample_digest, sparse_digest, digest, valid
   mtime_ns, ctime_ns, etag, volume, content_flag,
   valid_from, valid_to, ended,
   source, last_seen, sample_digest, sparse_digest, coalesce(sha256, sparse_digest) as digest
-from (from (select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/current/d79f97f41a05-0.parquet'], hive_partitioning = false) m ) where true
+from (from (select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, null::timestamptz as valid_to, null::varchar as ended, coalesce(last_seen, make_timestamptz(1700345600000000)) as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/current/8e40bce78bee-0.parquet'], hive_partitioning = false) m ) where true
   union all
-  select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, last_seen as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/history/d79f97f41a05-4.parquet'], hive_partitioning = false) m ) where true) where true)) left join pruned using (source)
+  select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, last_seen as checked_at from (select m.* replace (error('permission denied: the column group ''people'' is open only to the Unix group 0; with that right, `fsarchive views` prints views that read it')::VARCHAR as owner) from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/history/8e40bce78bee-4.parquet'], hive_partitioning = false) m ) where true) where true)) left join pruned using (source)
 where valid_from <= coalesce(since, moment::timestamptz)
   and (valid_to is null or valid_to > coalesce(since, moment::timestamptz));
 
@@ -118,7 +120,7 @@ from (select
   dirs, files, total_dirs, total_files, total_size, total_allocated, total_errors = 0 as complete
 from (-- A source counts only its own paths. Each folder above a root also gets that root's totals.
 with roots as (
-  select *, path_of(parent, name) as path from (from (from (select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, null::timestamptz as valid_to from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/totals/d79f97f41a05-7.parquet'], hive_partitioning = false) where parent = '/' and name = 'r') where true))
+  select *, path_of(parent, name) as path from (from (from (select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, null::timestamptz as valid_to from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/totals/8e40bce78bee-7.parquet'], hive_partitioning = false) where parent = '/' and name = 'r') where true))
 ), implied as (
   select host, unnest(ancestors_of(path)) as path from roots
   except
@@ -165,7 +167,7 @@ select
   sum(total_size)::bigint as total_size, sum(total_allocated)::bigint as total_allocated,
   sum(total_errors)::bigint as total_errors
 from (
-  from (from (select 'nas' as host, 'd27ebc1025d34ad7b2c057962a687920' as source, '' as visibility, *, null::timestamptz as valid_to from read_parquet(['public/sources/d27ebc1025d34ad7b2c057962a687920/totals/d79f97f41a05-7.parquet'], hive_partitioning = false) where true) where true)
+  from (from (select 'nas' as host, 'b3cfc52686f54a1381fbcc1433a5b1b9' as source, '' as visibility, *, null::timestamptz as valid_to from read_parquet(['public/sources/b3cfc52686f54a1381fbcc1433a5b1b9/totals/8e40bce78bee-7.parquet'], hive_partitioning = false) where true) where true)
   union all by name
   select *, parent_of(folder) as parent, name_of(folder) as name
   from (from lifted union all by name from shared_links)
@@ -174,13 +176,13 @@ from (
 group by host, parent, name));
 
 create or replace view sources as
-from (from (values ('d27ebc1025d34ad7b2c057962a687920'::VARCHAR, 'nas'::VARCHAR, '/r'::VARCHAR, ''::VARCHAR, 'store'::VARCHAR, 0::BIGINT, []::VARCHAR[], null::VARCHAR, 0::INTEGER, 'both'::VARCHAR, []::VARCHAR[], False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, null::VARCHAR, 'volume of nas'::VARCHAR, ['/r']::VARCHAR[], '4fb782412966a120'::VARCHAR, make_timestamptz(1700345600000000))) as _("id", "host", "root", "visibility", "content", "chunk_size", "exclude", "exclude_base", "max_depth", "only", "host_exclude", "one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall", "machine", "volume", "mount_points", "last_scan", "scanned_at"));
+from (from (values ('b3cfc52686f54a1381fbcc1433a5b1b9'::VARCHAR, 'nas'::VARCHAR, '/r'::VARCHAR, ''::VARCHAR, 'store'::VARCHAR, 0::BIGINT, []::VARCHAR[], null::VARCHAR, 0::INTEGER, 'both'::VARCHAR, []::VARCHAR[], False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, False::BOOLEAN, null::VARCHAR, 'volume of nas'::VARCHAR, ['/r']::VARCHAR[], '174815f97ffd8fcd'::VARCHAR, make_timestamptz(1700345600000000))) as _("id", "host", "root", "visibility", "content", "chunk_size", "exclude", "exclude_base", "max_depth", "only", "host_exclude", "one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall", "machine", "volume", "mount_points", "last_scan", "scanned_at"));
 
 create or replace view scans as
-select * exclude (inherited) from (from (from (from read_parquet(['public/catalog/scans/0a2b6261516a-6.parquet'], hive_partitioning = false)) union all from (from (values (null::VARCHAR, null::VARCHAR, null::VARCHAR, null::VARCHAR, null::TIMESTAMPTZ, null::TIMESTAMPTZ, null::TIMESTAMPTZ, null::VARCHAR, null::VARCHAR, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::VARCHAR, null::VARCHAR, null::VARCHAR, null::BOOLEAN)) as _("id", "host", "root", "path", "scanned_at", "started_at", "finished_at", "status", "content", "entries", "added", "changed", "removed", "errors", "bytes_read", "bytes_stored", "message", "source", "previous", "inherited") where false)) where true) where not inherited and status not in ('pruned', 'absent') order by started_at;
+select * exclude (inherited) from (from (from (from read_parquet(['public/catalog/scans/8e40bce78bee-14.parquet'], hive_partitioning = false)) union all from (from (values (null::VARCHAR, null::VARCHAR, null::VARCHAR, null::VARCHAR, null::TIMESTAMPTZ, null::TIMESTAMPTZ, null::TIMESTAMPTZ, null::VARCHAR, null::VARCHAR, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::BIGINT, null::VARCHAR, null::VARCHAR, null::VARCHAR, null::BOOLEAN)) as _("id", "host", "root", "path", "scanned_at", "started_at", "finished_at", "status", "content", "entries", "added", "changed", "removed", "errors", "bytes_read", "bytes_stored", "message", "source", "previous", "inherited") where false)) where true) where not inherited and status not in ('pruned', 'absent') order by started_at;
 
 create or replace view scan_errors as
-select scan, scanned_at, host, path, kind, message from (select s.host, e.* from (from read_parquet(['public/catalog/errors/0a2b6261516a-7.parquet'], hive_partitioning = false)) e join (from (values ('d27ebc1025d34ad7b2c057962a687920'::VARCHAR, 'nas'::VARCHAR, '/r'::VARCHAR, null::VARCHAR)) as _("id", "host", "root", "machine")) s on e.source = s.id where true);
+select scan, scanned_at, host, path, kind, message from (select s.host, e.* from (from read_parquet(['public/catalog/errors/0481079791cd-8.parquet'], hive_partitioning = false)) e join (from (values ('b3cfc52686f54a1381fbcc1433a5b1b9'::VARCHAR, 'nas'::VARCHAR, '/r'::VARCHAR, null::VARCHAR)) as _("id", "host", "root", "machine")) s on e.source = s.id where true);
 
 create or replace view conf as
 from (from (values ('nas'::VARCHAR, 'path'::VARCHAR, '/r'::VARCHAR)) as _("host", "key", "value"));
@@ -222,7 +224,7 @@ from entries where path <> '/';
 create or replace view data_table as
 with pieces as not materialized (
   -- Content that several labels hold is shown once.
-  from (select 'public' as compartment, * from read_parquet(['public/data/pieces/0a2b6261516a-9.parquet'], hive_partitioning = false)) qualify compartment = min(compartment) over (partition by digest)
+  from (select 'public' as compartment, * from read_parquet(['public/data/pieces/0481079791cd-10.parquet'], hive_partitioning = false)) qualify compartment = min(compartment) over (partition by digest)
 ), contents as not materialized (
   select md5, sha256, case when count(distinct host) = 1 then min(host) end as host,
          case when bool_or(visibility = '') then ''
@@ -245,7 +247,7 @@ from (select *, unnest(['name', 'filext']) as field, unnest([path, ext]) as text
 where text is not null and sha256 in (select digest from pieces)
 union all
 select md5, '~chunk', printf('%08x%08x', chunk_size, number), vis, data, host, sha256
-from contents join chunks on (sha256 = digest) join read_parquet(['public/data/packs/f339f60c7eb4-1.parquet', 'public/data/packs/3ffefe4eb08b-1.parquet', 'public/data/packs/0a2b6261516a-8.parquet'], hive_partitioning = false) using (pack, slot)
+from contents join chunks on (sha256 = digest) join read_parquet(['public/data/packs/0e3da5ddf281-1.parquet', 'public/data/packs/36290f12318a-1.parquet', 'public/data/packs/0481079791cd-9.parquet'], hive_partitioning = false) using (pack, slot)
 union all
 select md5, '~chunk', printf('%08x%08x', chunk_size, number), vis, repeat('\x00'::blob, length), host, sha256
 from contents join chunks on (sha256 = digest) where pack is null
