@@ -135,7 +135,7 @@ def scale() -> None:
     versus("ten times the entries", firsts[1], "a million", firsts[0], 12)
 
 
-def session() -> None:
+def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
     for work, most, query in (
@@ -152,7 +152,7 @@ def session() -> None:
     ):
         taken = milliseconds(lambda query=query: query().arrow())
         row(
-            f"in a session, 10 million entries: {work} ({len(query()):,} rows)",
+            f"from Python, 10 million entries: {work} ({len(query()):,} rows)",
             f"{taken:.0f} ms",
             taken,
             most,
@@ -179,7 +179,7 @@ def years() -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (crawl, latency, contents, scale, session, years)}
+PARTS = {part.__name__: part for part in (crawl, latency, contents, scale, queries, years)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
