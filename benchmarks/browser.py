@@ -25,6 +25,7 @@ UNTIL_PAINTED = """async ([wanted, pressed]) => {
   while (!document.querySelector(wanted)) {
     const failure = document.querySelector("[role=alert]");
     if (failure) throw new Error(failure.textContent);
+    if (performance.now() - start > 30000) throw new Error(`${wanted} never appeared; are all files empty?`);
     await new Promise(requestAnimationFrame);
   }
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
