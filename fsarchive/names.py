@@ -24,6 +24,8 @@ def _escape(match: re.Match[str]) -> str:
 
 def decode(text: str) -> bytes:
     """The bytes on disk for a stored name or path."""
+    if text.isascii():
+        return text.encode()
     with_surrogates = _ESCAPED.sub(lambda match: chr(0xDC00 + ord(match[0]) - ESCAPE_BASE), text)
     return with_surrogates.encode("utf-8", "surrogateescape")
 

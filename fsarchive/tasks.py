@@ -11,22 +11,27 @@ from fsarchive.errors import UsageError
 T = TypeVar("T")
 R = TypeVar("R")
 MAX_WORKERS = 1024
-_BATCH_FILES, _BATCH_BYTES = 512, 16 << 20
+Amount = tuple[int, int]  # files and bytes
+BATCH: Amount = 512, 16 << 20
+
+
+def check_workers(workers: int | None) -> None:
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise UsageError(f"--workers must be between 1 and {MAX_WORKERS}, not {workers}")
 
 
 def worker_count(workers: int | None) -> int:
-    if workers is not None and not 1 <= workers <= MAX_WORKERS:
-        raise UsageError(f"the number of workers must be between 1 and {MAX_WORKERS}, not {workers}")
+    check_workers(workers)
     return workers or min(16, 1 + (os.cpu_count() or 1))
 
 
-def batched(files: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+def batched(files: Iterable[T], size_of: Callable[[T], int], limit: Amount = BATCH) -> Iterator[list[T]]:
     batch: list[T] = []
     size = 0
     for file in files:
         batch.append(file)
         size += size_of(file)
-        if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
+        if len(batch) == limit[0] or size >= limit[1]:
             yield batch
             batch, size = [], 0
     if batch:

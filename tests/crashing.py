@@ -56,7 +56,12 @@ def _run(moment, sender, environment, archive, method, arguments, options):
 
     def count(frame, event, function):
         nonlocal moments
-        if event == "c_call" and function.__name__ in _EFFECTS:
+        # An import makes more calls when it has yet to cache its byte code.
+        if (
+            event == "c_call"
+            and function.__name__ in _EFFECTS
+            and "importlib" not in frame.f_code.co_filename
+        ):
             moments += 1
             if moments == moment:
                 os.kill(os.getpid(), signal.SIGKILL)

@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 import fsarchive
 from fsarchive import names
+from fsarchive.ingest import changes
 from fsarchive.store import parquet
 from tests import system
 from tests.support import entry_of, make, model_totals, recorded_entries, recorded_totals, walk
@@ -88,7 +89,11 @@ class History(RuleBasedStateMachine):
         place = reachable[pick % len(reachable)]
         for path in reversed(locked):
             os.chmod(path, 0)
-        with system.without_root_powers(), mock.patch.multiple(parquet, PART_ROWS=4, ROW_GROUP=2):
+        with (
+            system.without_root_powers(),
+            mock.patch.multiple(parquet, PART_ROWS=4, ROW_GROUP=2),
+            mock.patch.object(changes, "ROUND_BYTES", 2000),
+        ):
             scan = self.arc.ingest(place, content=content, yes=True)
             scope = names.decode(scan.path)
             seen = {path: (status, entry_of(path, status)) for path, status in walk(scope).items()}

@@ -2,8 +2,10 @@
 
 import fnmatch
 import os
+import time
 import unicodedata
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -26,7 +28,7 @@ def byte_names():
 
 @given(strategies.trees, st.booleans(), st.randoms(use_true_random=False))
 def test_entries_totals_and_contents_equal_the_model(tmp_path_factory, monkeypatch, tree, native, random):
-    monkeypatch.setattr(lister, "NATIVE", native and hasattr(lister, "list_natively"))
+    monkeypatch.setattr(lister, "NATIVE", native and hasattr(lister, "stat_folders"))
     monkeypatch.setattr(parquet, "PART_ROWS", 4)
     folder = tmp_path_factory.mktemp("case")
     root = make(folder / "data", {".": tree})
@@ -81,8 +83,16 @@ def test_names_survive_as_valid_text(raw):
     assert names.decode(names.encode(raw).encode("utf-8").decode("utf-8")) == raw
 
 
-def test_the_c_lister_is_built():
+@given(strategies.trees)
+def test_the_c_lister_equals_the_portable_one(tmp_path_factory, tree):
     if not lister.NATIVE:
         system.unavailable("needs a C compiler at install time")
-    raw = lister.list_natively(((b"/usr", os.stat("/usr").st_ino, b""),), 10.0)
-    assert sorted(raw[1].split(b"\0")[:-1]) == sorted(os.listdir(b"/usr"))
+    root = make(tmp_path_factory.mktemp("case"), {".": tree})
+    folders = [path for path in walk(root) if os.path.isdir(path) and not os.path.islink(path)]
+    requests = tuple((path, os.stat(path).st_ino, b"") for path in folders)
+    with mock.patch.object(lister, "NATIVE", False):
+        for _ in range(2):  # reading a link moves its access time, until that is later than its other times
+            time.sleep(0.01)
+            lister.list_folders(requests, 60)
+        portable = lister.list_folders(requests, 60)
+    assert lister.Raw(*lister.stat_folders(requests, 60)) == portable

@@ -123,8 +123,11 @@ def test_forget_leaves_no_trace(arc, root, forgotten, unprivileged):
 def fragmented(arc, monkeypatch):
     """Each scan leaves files of its own."""
     with monkeypatch.context() as patch:
-        patch.setattr(parquet, "PART_ROWS", 0)
-        patch.setattr(parquet, "_parts", lambda batches: filter(len, [batches.read_all()]))
+        patch.setattr(
+            parquet.Tables,
+            "append",
+            lambda self, folder, layout, files, rows: files + self.write(folder, layout, rows),
+        )
         machine = Machine("nas")
         for number in range(4):
             machine.tree.unreadable = {"/r/b"}

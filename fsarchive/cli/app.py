@@ -1,7 +1,5 @@
 """The application: its shared options, and how errors become one line and an exit status."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -12,6 +10,7 @@ import typer
 
 from fsarchive import names
 from fsarchive.archive import Archive
+from fsarchive.cli import startup
 from fsarchive.errors import ArchiveError, ConfirmationError, UsageError
 from fsarchive.version import FORMAT_VERSION, __version__
 
@@ -117,9 +116,7 @@ def say(text: str) -> None:
 
 
 def main() -> NoReturn:
-    # Nearly all that start-up allocates lives until the end, so looking for garbage in it is time lost.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    startup.lighten()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scan logs its end and can resume
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

@@ -13,6 +13,7 @@ import typer
 from fsarchive import names, times
 from fsarchive.archive import Archive
 from fsarchive.cli import app as shared
+from fsarchive.cli import startup
 from fsarchive.cli.app import app, argument, confirmed, open_archive, option, say
 from fsarchive.cli.output import show
 from fsarchive.crawl import addresses
@@ -91,6 +92,8 @@ def ingest(
     fsarchive ingest /data --content hash --exclude '*.tmp'
     fsarchive ingest s3://photos/2026 --storage-option profile=lab
     """
+    if not scheduler:  # Dask would warn that the workers have other packages
+        startup.do_without_pandas()
     if log_file:
         _log_to(log_file)
     arc = _archive_for(archive, places, _is_missing) if places else open_archive(archive)

@@ -29,7 +29,7 @@ class Lookups(NamedTuple):
 def to_table(raw: Raw, folders: Sequence[str], lookups: Lookups) -> pa.Table:
     matrix = np.frombuffer(raw.stats, np.int64).reshape(-1, len(FIELDS)).T.copy()
     field: dict[str, Numbers] = dict(zip(FIELDS, matrix, strict=True))
-    name, links = _texts(raw.names), _texts(raw.links)
+    name, links = _texts(raw.names, field["name_length"]), _texts(raw.links, field["link_length"])
     kind = field["mode"] & 0o170000
 
     def volume(row: int) -> str | None:
@@ -64,12 +64,14 @@ def to_table(raw: Raw, folders: Sequence[str], lookups: Lookups) -> pa.Table:
     )
 
 
-def _texts(joined: bytearray) -> pa.Array:
-    """NUL-terminated byte strings as stored text."""
-    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
-    offsets = np.concatenate(([0], ends - np.arange(len(ends)))).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined.replace(b"\0", b""))]
-    raw = pa.Array.from_buffers(pa.binary(), len(ends), buffers)
+def _texts(joined: bytearray, lengths: Numbers) -> pa.Array:
+    """Byte strings that lie end to end, as stored text."""
+    offsets = np.concatenate(([0], lengths.cumsum()), dtype=np.int32)
+    raw = pa.Array.from_buffers(
+        pa.binary(), len(lengths), [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
+    )
+    if joined.isascii():
+        return raw.view(pa.string())
     if _ESCAPE_RANGE not in joined:
         with suppress(pa.ArrowInvalid):
             return raw.cast(pa.string())
@@ -83,5 +85,7 @@ def _timestamps(seconds: Numbers, nanos: Numbers) -> pa.Array:
 
 def _by_value(values: Numbers, look_up: Callable[[int], str | None]) -> pa.Array:
     """A text for each row, looked up once for each distinct value, at its first row."""
+    if len(values) and values.min() == values.max():
+        return pa.repeat(pa.scalar(look_up(0), pa.string()), len(values))
     _, first_rows, inverse = np.unique(values, return_index=True, return_inverse=True)
     return pa.array([look_up(row) for row in first_rows.tolist()], pa.string()).take(inverse)

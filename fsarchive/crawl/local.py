@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 from typing import cast
 
@@ -18,7 +18,7 @@ from fsarchive.crawl.tree import Gap, Listing, OpenFile, Task, Traits
 from fsarchive.posix import attributes, identity, lister, mounts
 from fsarchive.posix.opening import GONE, closing, open_folder, reach_folder
 
-_BUDGET = 0.05  # seconds in one call of `list`
+_BUDGET = 0.2  # seconds in one call of `list`; each call costs a millisecond or two with the GIL held
 _SLICE = 16_384  # bytes of names in one task, when a folder is shared out
 
 
@@ -69,7 +69,7 @@ class LocalTree:
         raw = lister.list_folders([(names.decode(t.folder), t.inode or 0, t.rest) for t in tasks], _BUDGET)
         listing = self._listing(raw, [task.folder for task in tasks])
         listing.unfinished += tasks[len(raw.rests) :]
-        for task, rest in zip(tasks, raw.rests, strict=False):
+        for task, rest in compress(zip(tasks, raw.rests, strict=False), raw.rests):
             listing.unfinished += (task._replace(rest=part) for part in _slices(rest))
         return listing
 

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -52,7 +52,7 @@ class Listing:
     unfinished: list[Task] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     # Where a cluster's worker has left the entries. `entries` then only names their folders, as `parent`.
-    spooled: list[str] = field(default_factory=list)
+    spooled: list[Any] = field(default_factory=list)
     spooled_rows: int = 0
 
 

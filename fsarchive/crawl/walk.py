@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from fsarchive.crawl.tree import Listing, Task, Tree
 
-BATCH = 512  # folders in one call, at most
+BATCH = 2048  # folders in one call, at most
 
 Descend = Callable[[Listing], list[Task]]  # trims a listing, and names the subfolders to go on with
 Submit = Callable[[list[Task]], Future[Listing]]
@@ -21,22 +21,24 @@ def list_batch(tree: Tree, descend: Descend, batch: list[Task]) -> Listing:
 
 
 class _Pace:
-    """More threads while the processors stand idle, and fewer while they are busy, when more only get in the way."""
+    """More threads while the listing waits for a server or a disk, and fewer while they only get in the way."""
 
     _INTERVAL = 0.1
+    _BRISK = 200_000  # entries a second; at that rate idle processors mean the GIL or a quota, not waiting
 
     def __init__(self, most: int) -> None:
+        self.entries = 0  # since the last look
         self._cores = os.cpu_count() or 1
         self._most, self._fewest = most, min(most, self._cores + 1, 8)
         self._threads, self._wall, self._cpu = self._fewest, time.monotonic(), time.process_time()
 
     def threads(self) -> int:
         wall, cpu = time.monotonic(), time.process_time()
-        if wall - self._wall >= self._INTERVAL:
-            busy = (cpu - self._cpu) / (wall - self._wall) / self._cores
+        if (passed := wall - self._wall) >= self._INTERVAL:
+            busy = max((cpu - self._cpu) / self._cores, self.entries / self._BRISK) / passed
             factor = 4 if busy < 0.3 else 2 if busy < 0.6 else 1 if busy < 0.85 else 0.8
             self._threads = max(self._fewest, min(self._most, int(self._threads * factor)))
-            self._wall, self._cpu = wall, cpu
+            self._wall, self._cpu, self.entries = wall, cpu, 0
         return self._threads
 
 
@@ -72,5 +74,6 @@ class Walk:
                 future = finished.get()
                 listing = future.result()
                 del self._running[future]
+                pace.entries += len(listing.entries)
                 self._waiting += listing.unfinished
                 yield listing

@@ -1,91 +1,205 @@
-"""Comparing a listing with what is recorded. Each step leaves a table, named in its SQL, for the next."""
+"""The tasks that compare one section of a listing with what is recorded, and write what changed.
 
-from typing import get_args
+Each step leaves a temporary table, named in its SQL, for the next.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fsarchive import schema, sql
 from fsarchive.crawl.tree import Failed, LeftOut
-from fsarchive.ingest.job import Job
-from fsarchive.store import parquet, spans
-from fsarchive.store.catalog import Table
+from fsarchive.ingest.runs import Listed, Run, Runs
+from fsarchive.ingest.sections import Section
+from fsarchive.ingest.workspace import GAPS, PATHS, Spool
+from fsarchive.schema import Columns
+from fsarchive.store import duck, keyed, parquet, spans
+from fsarchive.store.catalog import Files, Source
+from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import last_covered
-from fsarchive.store.versioned import Versioned
 
 FAILED, LEFT_OUT = sql.literal(get_args(Failed)), sql.literal(get_args(LeftOut))
+CANDIDATES = schema.OBSERVED | schema.DIGESTS
+ROUND_BYTES = 24 << 20
 
 # A difference in these makes a new version. The other columns are only kept current.
 _VERSIONED = ("kind", "size", "mtime", "mtime_ns", "mode", "uid", "gid", "link_target", "etag", "expires_at")
 _UNSTABLE = ("inode", "ctime", "ctime_ns")
 
 
-def is_new_version(job: Job) -> str:
-    """Between rows `new` and `old`. Attributes that were not recorded before are filled in, not changed."""
-    columns = _VERSIONED + (() if job.source.settings.ignore_inodes else _UNSTABLE)
-    columns += tuple(digest for digest in schema.DIGESTS if digest in job.listed)
-    return sql.render("ingest/new_version", differ=sql.differ(columns, "new", "old"))
+@dataclass(frozen=True)
+class Terms:
+    """What the tasks of one scan have in common."""
+
+    source: Source  # without its tables
+    folder: str  # the source's, in the archive
+    scope: str
+    time: int
+    listed: Columns
+    shared_paths: bool
+    work: Path
+    held: list[str]  # folders whose listing does not count
+    gaps: list[str]  # a spool
+    unstored: list[str]  # a spool of the folders in which a file has a digest, and its bytes are wanted too
+
+    @property
+    def same_entry(self) -> str:
+        """Between rows `new` and `old`. On a disk, a folder that takes a file's place is that path's next version."""
+        same_kind = " and (new.kind = 'dir') = (old.kind = 'dir')" * self.shared_paths
+        return f"(new.parent = old.parent and new.name = old.name{same_kind})"
+
+    @property
+    def new_version(self) -> str:
+        """Between rows `new` and `old`. Attributes that were not recorded before are filled in, not changed."""
+        columns = _VERSIONED + (() if self.source.settings.ignore_inodes else _UNSTABLE)
+        columns += tuple(digest for digest in schema.DIGESTS if digest in self.listed)
+        return sql.render("ingest/new_version", differ=sql.differ(columns, "new", "old"))
 
 
-def find_candidates(job: Job, tables: Tables, lacking: str) -> None:
-    """Make `recorded`, and `candidates`: the listed entries that differ from it, or whose content is `lacking`."""
-    span = spans.subtree(job.scope)
-    recorded = tables.read(filter(span.overlaps, job.source.entries.current), parquet.ENTRIES)
-    reading = job.source.settings.content != "none"
-    # What a read left in doubt is read again; without reading, it stays flagged.
-    sound = (
-        "(old.content_flag is null or old.content_flag not in ('unsettled', 'changing'))"
-        if reading
-        else "true"
+class Applied(NamedTuple):
+    current: Files
+    history: Files
+    counts: Counter[str]
+
+
+def compare(tables: Tables, terms: Terms, section: Section, listing: list[str]) -> list[Run] | None:
+    """The candidates: listed entries that differ from the record or lack their content. None if all is as it was."""
+    found, rounds = Runs(terms.work, CANDIDATES), _rounds(tables, terms, section, listing)
+    for number in rounds:
+        tables.connection.execute(sql.render("ingest/round", round=number))
+        _find_candidates(tables, terms)
+        found.add_query(tables.connection, "from candidates")
+    return found.written() if rounds else None
+
+
+def apply(
+    tables: Tables, terms: Terms, section: Section, listing: list[str], candidates: list[str] | None
+) -> Applied:
+    """Write a section's parts and history. `candidates` are those of `compare` once read, if files are read."""
+    read = Listed(terms.work, candidates or (), CANDIDATES).between(section.low, section.high)
+    if not section.parts:
+        return _first_written(tables, terms, _listed(terms, section, listing) if candidates is None else read)
+    db, counts, put, superseded = tables.connection, Counter[str](), [], []
+    duck.register(db, "read", read)
+    for number in _rounds(tables, terms, section, listing):
+        db.execute(sql.render("ingest/round", round=number))
+        if candidates is None:
+            _find_candidates(tables, terms)
+        else:
+            db.execute("create or replace temp table candidates as from read where in_round(parent, name)")
+        _find_outcome(tables, terms)
+        counts.update(dict(db.execute(sql.render("ingest/tally")).fetchall()))
+        put.append(_fetched(db, "put", parquet.ENTRIES))
+        superseded.append(_fetched(db, "superseded", parquet.ENTRY_HISTORY))
+    if not counts and not section.shares_parts:
+        return Applied(section.parts, (), counts)
+    db.unregister("listed")  # writing needs the memory
+    history = _written(tables, f"{terms.folder}/history", parquet.ENTRY_HISTORY, superseded)
+    put.append(_fetched(db, "kept", parquet.ENTRIES))
+    return Applied(_written(tables, f"{terms.folder}/current", parquet.ENTRIES, put), history, counts)
+
+
+def _listed(terms: Terms, section: Section, listing: list[str]) -> pa.Table:
+    rows = Listed(terms.work, listing, terms.listed).between(section.low, section.high)
+    if terms.source.settings.only != "files":
+        return rows
+    # Folders keep only their place in the tree.
+    bare = rows.take(pc.if_else(pc.equal(rows["kind"], "dir"), pa.NULL, np.arange(len(rows))))
+    kept = ("parent", "name", "kind", "url")
+    return pa.table({name: (rows if name in kept else bare)[name] for name in rows.column_names})
+
+
+def _first_written(tables: Tables, terms: Terms, rows: pa.Table) -> Applied:
+    """With nothing recorded, there is nothing to compare."""
+    rows = parquet.dated(keyed.in_order(rows), terms.time)
+    files = tables.write_ordered(f"{terms.folder}/current", parquet.ENTRIES, rows)
+    return Applied(files, (), Counter(added=len(rows)))
+
+
+def _fetched(db: duck.Connection, rows: str, layout: parquet.Layout) -> pa.Table:
+    """Without the columns that are all null, which would be a third of its memory."""
+    found = db.sql(f"select {sql.listed(layout.columns)} from {rows}").to_arrow_table(parquet.ROW_GROUP)
+    return found.select([name for name in layout.columns if found[name].null_count < len(found)])
+
+
+def _written(tables: Tables, folder: str, layout: parquet.Layout, pieces: list[pa.Table]) -> Files:
+    """Empties the list, so that its rows are not held twice."""
+    if not any(map(len, pieces)):
+        return ()
+    rows = keyed.in_order(pa.concat_tables(filter(len, pieces), promote_options="default"), *layout.then_by)
+    pieces.clear()
+    return tables.write_ordered(folder, layout, rows)
+
+
+def _rounds(tables: Tables, terms: Terms, section: Section, listing: list[str]) -> list[int]:
+    """The numbers of the rounds in which rows are compared one by one; none if all is as it was."""
+    db = tables.connection
+    duck.register(db, "listed", _listed(terms, section, listing))
+    db.execute(
+        sql.render(
+            "ingest/stirred",
+            gaps=Spool(terms.work, GAPS, terms.gaps).rows(),
+            entries=blanked("listed", terms.listed, tables.writer.groups),
+            outside_held=" and ".join(f"not {spans.subtree(p).condition}" for p in terms.held) or "true",
+            stored=tables.read(section.parts, parquet.ENTRIES),
+            in_section=section.condition if section.shares_parts else "true",
+            in_scope=spans.subtree(terms.scope).condition,
+            listed=sql.listed(terms.listed),
+            lacking=_lacking(terms),
+            round_bytes=ROUND_BYTES,
+        )
     )
-    flag = "case when old.content_flag = 'corrupt' then 'corrupt' end" if reading else "old.content_flag"
+    return [number for (number,) in db.execute("select distinct round from stirred").fetchall()]
+
+
+def _lacking(terms: Terms) -> str:
+    """Whether the content of a row `old` may still have to be read."""
+    if terms.source.settings.content == "none":
+        return "false"
+    unstored = Spool(terms.work, PATHS, terms.unstored).rows()
+    return f"(old.content_flag <> 'corrupt' or old.digest is null or old.parent in (from {unstored}))"
+
+
+def _find_candidates(tables: Tables, terms: Terms) -> None:
+    reading = terms.source.settings.content != "none"
+    # What a read left in doubt is read again; without reading, it stays flagged.
+    sound = "coalesce(old.content_flag not in ('unsettled', 'changing'), true)" if reading else "true"
     carried = (
         f"case when same and {sound} then old.{column} end as {column}"
         for column in schema.DIGESTS
-        if column != "content_flag" and column not in job.listed
+        if column != "content_flag" and column not in terms.listed
     )
     tables.connection.execute(
         sql.render(
             "ingest/candidates",
-            stored=recorded,
-            in_scope=span.condition,
-            relation=_relation(job, updated=reading),
-            same_entry=_same_entry(job),
-            new_version=is_new_version(job),
-            rescan=sql.literal(bool(job.source.entries.current)),
-            listed=sql.listed(job.listed),
-            observed=sql.listed(job.listed, "new"),
+            same_entry=terms.same_entry,
+            new_version=terms.new_version,
+            observed=sql.listed(terms.listed, "new"),
             carried=", ".join(carried),
-            flag=flag,
-            differ=sql.differ(job.listed, "new", "old"),
-            lacking=f"(old.content_flag <> 'corrupt' or {lacking})" if reading else "false",
+            flag="case when old.content_flag = 'corrupt' then 'corrupt' end"
+            if reading
+            else "old.content_flag",
+            differ=sql.differ(terms.listed, "new", "old"),
+            lacking=_lacking(terms),
         )
     )
 
 
-def apply(job: Job, tables: Tables, time: int) -> Table:
-    """Make `outcome` and `missing`, and write the entries table that they lead to."""
+def _find_outcome(tables: Tables, terms: Terms) -> None:
     tables.connection.execute(
         sql.render(
             "ingest/outcome",
-            relation=_relation(job, updated=False),
-            time=sql.timestamp(time),
-            same_entry=_same_entry(job),
-            new_version=is_new_version(job),
-            differ=sql.differ(schema.OBSERVED | schema.DIGESTS, "new", "old"),
+            time=sql.timestamp(terms.time),
+            same_entry=terms.same_entry,
+            new_version=terms.new_version,
+            differ=sql.differ(CANDIDATES, "new", "old"),
             left_out=LEFT_OUT,
-            last_covered=last_covered(job.source),
+            last_covered=last_covered(terms.source),
         )
     )
-    entries = Versioned.entries(tables, job.catalog.folder(job.source))
-    return entries.update(job.source.entries, put="put", drop="ousted", superseded="superseded")
-
-
-def _same_entry(job: Job) -> str:
-    """Between rows `new` and `old`. On a disk, a folder that takes a file's place is that path's next version."""
-    same_path = "new.parent = old.parent and new.name = old.name"
-    shared = job.tree.traits.shared_paths
-    return f"({same_path} and (new.kind = 'dir') = (old.kind = 'dir'))" if shared else f"({same_path})"
-
-
-def _relation(job: Job, *, updated: bool) -> str:
-    """On a first scan every entry is new, and a view spares copying them all."""
-    return "table" if updated or job.source.entries.current else "view"

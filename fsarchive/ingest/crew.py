@@ -12,6 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,13 +27,17 @@ from fsarchive.errors import SystemFailure
 from fsarchive.ingest.cluster import Cluster
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.read_files import Batch, FileReader, Wanted
-from fsarchive.ingest.workspace import Spool, Workspace
+from fsarchive.ingest.runs import Runs
+from fsarchive.ingest.workspace import Workspace
 from fsarchive.posix import durable
 from fsarchive.schema import Columns
+from fsarchive.store import duck
 from fsarchive.store.folder import Store
+from fsarchive.store.parquet import Tables
 from fsarchive.store.writer import Writer
 from fsarchive.version import __version__
 
+T = TypeVar("T")
 _LONGEST_LISTING = 5.0  # seconds in one task
 
 Landmarks = dict[str, tuple[str | None, int | None, int | None]]  # by folder: volume, inode and device
@@ -42,7 +47,7 @@ class Crew:
     """The coordinator's side."""
 
     def __init__(self, cluster: Cluster, job: Job, work: Workspace) -> None:
-        self._cluster, self._work = cluster, work
+        self._cluster, self.slots = cluster, cluster.slots
         fence = job.fence()
         mounts = [
             p for p in job.tree.mounts(job.scope) if names.within(p, job.scope) and job.reaches(fence, p)
@@ -67,6 +72,10 @@ class Crew:
             packing = _Packing(keeper.writer.lease, keeper.compartment, keeper.chunk_size, self._site.beacon)
             keeper.share_index(packing.index)
         return partial(self._cluster.submit, _read, pickle.dumps(self._site), packing, sample)
+
+    def writer(self, lease: str, memory: int) -> Callable[..., Future[Any]]:
+        """Submits a task and its arguments, to be called with the worker's own `Tables` before them."""
+        return partial(self._cluster.submit, _write, pickle.dumps(self._site), lease, memory)
 
 
 @dataclass(frozen=True)
@@ -136,7 +145,7 @@ def _list(site: _Site, tasks: list[Task], budget: float) -> Listing:
         return site.fence.apply(listing)
 
     site.check()
-    spool, deadline = Spool(site.spools, site.columns), time.monotonic() + budget
+    spool, deadline = Runs(site.spools, site.columns), time.monotonic() + budget
     gaps, folders, rows = [], [], 0
     while True:
         listing = list_batch(site.tree, descend, tasks[-BATCH:])
@@ -163,9 +172,17 @@ def _read(site: _Site, packing: _Packing | None, sample: bool, wanted: list[Want
     ) as packer:
         batch = FileReader(site.tree, packer, int, sample=sample).read(wanted)
         load = packer.unload()
-    for folder in {(site.archive / pack.path).parent for pack in load.packs}:
-        durable.sync_folder(folder)
+    writer.sync_folders()
     return batch._replace(entries=site.renumbered(batch.entries), load=load)
+
+
+def _write(site: _Site, lease: str, memory: int, task: Callable[..., T], *arguments: object) -> T:
+    site.check()
+    writer = _SharedWriter(Store(site.archive), lease)
+    with duck.translated_errors(), duck.connect(site.beacon.parent, memory) as db:
+        result = task(Tables(writer, db), *arguments)
+    writer.sync_folders()
+    return result
 
 
 class _SharedWriter(Writer):
@@ -173,4 +190,10 @@ class _SharedWriter(Writer):
 
     def new_path(self, folder: str, suffix: str) -> str:
         self.make_folder(folder)
-        return f"{folder}/{self.lease}-{secrets.randbits(80)}.{suffix}"
+        path = f"{folder}/{self.lease}-{secrets.randbits(80)}.{suffix}"
+        self._uncommitted.add(path)
+        return path
+
+    def sync_folders(self) -> None:
+        for folder in {(self.store.path / path).parent for path in self._uncommitted}:
+            durable.sync_folder(folder)

@@ -5,18 +5,18 @@ import logging
 from collections.abc import Set
 from dataclasses import asdict
 
-import pyarrow as pa
-
 from fsarchive import names
 from fsarchive.crawl.tree import Listing, Task
 from fsarchive.crawl.walk import Walk
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.resume import resume
+from fsarchive.ingest.runs import Runs
 from fsarchive.ingest.workspace import GAPS, Spool, Workspace
 from fsarchive.progress import progress_bar
 from fsarchive.store.duck import Connection
 from fsarchive.store.vacuum import RESUMABLE_FOR
+from fsarchive.version import __version__
 
 log = logging.getLogger("fsarchive")
 
@@ -25,9 +25,9 @@ class Crawl:
     def __init__(self, job: Job, work: Workspace, scan_time: int) -> None:
         self._job, self._work = job, work
         saved = work.load("listing")
-        # A listing is only good for the settings, the neighbours and the previous scan that it was made with.
+        # A listing is only good for the settings, neighbours, previous scan and release that it was made with.
         inner = sorted(job.fence().elsewhere)
-        self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner])
+        self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner, __version__])
         usable = (
             job.tree.traits.folder_times
             and saved.get("purpose") == self._purpose
@@ -35,14 +35,14 @@ class Crawl:
         )
         self._saved = saved if usable else {}
         self.time: int = saved["time"] if usable else scan_time
-        self.entries = Spool(work.folder, job.listed)
+        self.entries = Runs(work.folder, job.listed)
         self.gaps = Spool(work.folder, GAPS)
 
     @property
     def resumed(self) -> bool:
         return bool(self._saved)
 
-    def run(self, connection: Connection, held: Set[str]) -> None:
+    def run(self, connection: Connection, held: Set[str], crew: Crew | None) -> None:
         job = self._job
         if job.scope in held:
             return
@@ -55,9 +55,8 @@ class Crawl:
         tasks = [Task(job.scope, top.entries["inode"][0].as_py())]
         if self.resumed:
             tasks = resume(job, self._work, self._saved, connection, fence, into=(self.entries, self.gaps))
-        cluster, resumable = job.options.cluster, job.tree.traits.folder_times
-        submit = Crew(cluster, job, self._work).lister(fence) if cluster else None
-        walk = Walk(job.tree, tasks, fence.apply, cluster.slots() if cluster else job.options.listers, submit)
+        resumable, submit = job.tree.traits.folder_times, crew.lister(fence) if crew else None
+        walk = Walk(job.tree, tasks, fence.apply, crew.slots() if crew else job.options.listers, submit)
         with progress_bar("Listing", " entries", shown=job.options.progress) as advance:
             for listing in walk:
                 self._add(listing)
@@ -66,7 +65,6 @@ class Crawl:
                     self._checkpoint(walk.frontier)
         if resumable and self._work.worth_keeping():
             self._checkpoint([])
-        pa.default_memory_pool().release_unused()  # DuckDB works next, and cannot reuse what Arrow has freed
 
     def _add(self, listing: Listing) -> None:
         if listing.spooled:
@@ -83,7 +81,7 @@ class Crawl:
             "purpose": self._purpose,
             "time": self.time,
             "saved_at": self._job.options.clock(),
-            "spools": [self.entries.sync(), self.gaps.sync()],
+            "spools": [[run.file for run in self.entries.sync()], self.gaps.sync()],
             "frontier": [(task.folder, task.inode, task.rest.hex()) for task in frontier],
         }
         self._work.save("listing", checkpoint)

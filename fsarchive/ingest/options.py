@@ -15,13 +15,13 @@ from fsarchive.errors import UsageError
 from fsarchive.posix import identity
 from fsarchive.schema import LEVELS
 from fsarchive.store.catalog import Settings
+from fsarchive.tasks import check_workers
 
 if TYPE_CHECKING:
     from fsarchive.ingest.cluster import Cluster
 
 MIN_MEMORY = 200 << 20
 DEFAULT_MEMORY = 1 << 30
-MAX_WORKERS = 1024
 
 Changes = dict[str, Any]  # fields of Settings
 
@@ -50,8 +50,7 @@ class Options:
 
     def __post_init__(self) -> None:
         labels.allows(self.label or "", frozenset())  # refuses a bad one
-        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
-            raise UsageError(f"--workers must be between 1 and {MAX_WORKERS}, not {self.workers}")
+        check_workers(self.workers)
         if self.memory_limit is not None and self.memory_limit < MIN_MEMORY:
             raise UsageError(f"--memory-limit must be at least {units.format_size(MIN_MEMORY)}")
         if self.temp_dir and not self.temp_dir.is_dir():

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from operator import attrgetter
 
 from fsarchive import schema, sql
 from fsarchive.content.keeper import Keeper
@@ -12,26 +13,26 @@ from fsarchive.errors import SystemFailure
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.read_files import Batch, FileReader, Wanted
-from fsarchive.ingest.workspace import Spool, Workspace
+from fsarchive.ingest.workspace import PATHS, Spool, Workspace
 from fsarchive.progress import Advance, progress_bar
 from fsarchive.schema import is_disk
-from fsarchive.store import spans
+from fsarchive.store import duck, parquet, spans
 from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
+from fsarchive.tasks import BATCH, Amount, batched
 
 _READS = schema.OBSERVED | schema.DIGESTS
-Amount = tuple[int, int]  # files and bytes
-_BATCH = 512, 16 << 20
 _CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
 _SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
 
 
 class Reading(ExitStack):
-    def __init__(self, job: Job, work: Workspace, tables: Tables, gaps: Spool) -> None:
+    def __init__(self, job: Job, work: Workspace, tables: Tables, gaps: Spool, crew: Crew | None) -> None:
         super().__init__()
         self.bytes_read = 0
         self._job, self._work, self._tables, self._gaps = job, work, tables, gaps
+        self._crew = crew
         self._db, self._level = tables.connection, job.source.settings.content
         self._keeper: Keeper | None = None
         # Each row says what a file with these times held, so it stays true whatever happens to the listing.
@@ -42,9 +43,24 @@ class Reading(ExitStack):
     def bytes_stored(self) -> int:
         return self._keeper.bytes_stored if self._keeper else 0
 
-    def lacking(self, row: str) -> str:
+    def unstored_folders(self) -> list[str]:
+        """A spool of the folders with a file that has a digest, though its bytes are still to be stored."""
+        spool = Spool(self._work.folder, PATHS)
+        if self._level == "store":
+            rows = f"{self._recorded} where digest is not null and {self._lacking}"
+            spool.add_query(self._db, f"select distinct parent as path from {rows}")
+        return spool.written()
+
+    @property
+    def _recorded(self) -> str:
+        span = spans.subtree(self._job.scope)
+        stored = self._tables.read(filter(span.overlaps, self._job.source.entries.current), parquet.ENTRIES)
+        return f"(select *, coalesce(sha256, sparse_digest) as digest from {stored} where {span.condition})"
+
+    @property
+    def _lacking(self) -> str:
         """SQL for whether a row's content is still to be read."""
-        digest = f"coalesce({row}.sha256, {row}.sparse_digest)"
+        digest = "coalesce(sha256, sparse_digest)"
         if self._level != "store":
             return f"{digest} is null"
         store = self._job.base.store
@@ -52,8 +68,9 @@ class Reading(ExitStack):
         return f"({digest} is null or {digest} not in (select digest from {pieces} where start = 0))"
 
     def run(self) -> None:
-        if self._level == "none":
+        if not self._tables.count("candidates"):
             return
+        self._db.execute(f"create view recorded as from {self._recorded}")
         ignoring = sql.literal(self._job.source.settings.ignore_inodes)
         self._db.execute(sql.render("ingest/identity", ignore_inodes=ignoring))
         self._learn("(from recorded where content_flag is null)")
@@ -83,7 +100,7 @@ class Reading(ExitStack):
     def _read(self, title: str, condition: str, *, sample: bool = False) -> None:
         # One name of each file first. Its other names then learn from it, unless it changed or could not be read.
         for one_name in (True, False):
-            lacking = self.lacking("candidates") + (" and sample_digest is null" if sample else "")
+            lacking = self._lacking + (" and sample_digest is null" if sample else "")
             self._db.execute(
                 sql.render("ingest/unread", wanted=f"{lacking} and ({condition})", one_name=one_name)
             )
@@ -112,14 +129,14 @@ class Reading(ExitStack):
             self.callback(self._keeper.close)
 
     def _read_all(self, reads: Spool, advance: Advance, total: Amount, *, sample: bool) -> None:
-        job, pending = self._job, deque[Future[Batch]]()
+        pending = deque[Future[Batch]]()
 
         def collect(limit: int) -> None:
             while len(pending) > limit:
                 batch = pending.popleft().result()
                 if batch.load and self._keeper:
                     self._keeper.adopt(batch.load)
-                if job.options.cluster:
+                if self._crew:
                     advance(batch.bytes_read)
                 reads.add(batch.entries)
                 self._gaps.add_gaps(batch.gaps)
@@ -129,7 +146,8 @@ class Reading(ExitStack):
 
         try:
             with self._readers(advance, total, sample=sample) as (submit, ahead, limit):
-                for wanted in self._batches(limit):
+                files = duck.stream(self._db, "select parent, name, size from unread order by parent, name")
+                for wanted in batched(map(Wanted._make, files), attrgetter("size"), limit):
                     pending.append(submit(wanted))
                     collect(ahead)
                 collect(0)
@@ -144,29 +162,14 @@ class Reading(ExitStack):
     ) -> Iterator[tuple[Callable[[list[Wanted]], Future[Batch]], int, Amount]]:
         """How to have a batch read, how many may be under way, and how large one is."""
         job, options = self._job, self._job.options
-        if options.cluster:
-            slots = options.cluster.slots()
-            submit = Crew(options.cluster, job, self._work).reader(self._keeper, sample=sample)
+        if self._crew:
+            slots, submit = self._crew.slots(), self._crew.reader(self._keeper, sample=sample)
             yield submit, 4 * slots, _share(total, slots, _CLUSTER_BATCH)
             return
         reader = FileReader(job.tree, self._keeper, advance, sample=sample)
-        limit = _BATCH if is_disk(job.tree.machine) else _share(total, options.readers, _BATCH)
+        limit = BATCH if is_disk(job.tree.machine) else _share(total, options.readers, BATCH)
         with ThreadPoolExecutor(options.readers, "fsarchive-read") as pool, reader:
             yield lambda wanted: pool.submit(reader.read, wanted), 16 * options.readers, limit
-
-    def _batches(self, limit: Amount) -> Iterator[list[Wanted]]:
-        batch: list[Wanted] = []
-        size = 0
-        rows = self._db.execute("select parent, name, size from unread order by parent, name")
-        while files := rows.fetchmany(4096):
-            for file in map(Wanted._make, files):
-                batch.append(file)
-                size += file.size
-                if len(batch) == limit[0] or size >= limit[1]:
-                    yield batch
-                    batch, size = [], 0
-        if batch:
-            yield batch
 
     def _checkpoint(self, reads: Spool) -> None:
         if self._keeper:

@@ -8,6 +8,7 @@ from fsarchive.crawl.fence import Fence
 from fsarchive.crawl.tree import Listing, Task
 from fsarchive.crawl.walk import Walk
 from fsarchive.ingest.job import Job
+from fsarchive.ingest.runs import Listed, Runs
 from fsarchive.ingest.workspace import GAPS, Spool, Workspace
 from fsarchive.store.duck import Connection
 
@@ -19,12 +20,12 @@ def resume(
     db: Connection,
     fence: Fence,
     *,
-    into: tuple[Spool, Spool],
+    into: tuple[Runs, Spool],
 ) -> list[Task]:
     """Fill the spools of entries and gaps, and return what is still to be listed."""
-    entries = Spool(work.folder, schema.OBSERVED, saved["spools"][0]).rows()
+    db.register("saved_entries", Listed(work.folder, saved["spools"][0], schema.OBSERVED))
     gaps = Spool(work.folder, GAPS, saved["spools"][1]).rows()
-    db.execute(sql.render("ingest/resume_folders", entries=entries))
+    db.execute(sql.render("ingest/resume_folders"))
     db.execute(sql.render("ingest/resume_stale", restated=_restat_folders(job, work, db), gaps=gaps))
 
     stale = _paths(db, "from stale")
@@ -33,7 +34,7 @@ def resume(
         subfolders += fence.apply(listing)
         relisted.add(listing.entries)
         new_gaps.add_gaps(listing.gaps)
-    spools = {"entries": entries, "relisted": relisted.rows(), "gaps": gaps, "new_gaps": new_gaps.rows()}
+    spools = {"relisted": relisted.rows(), "gaps": gaps, "new_gaps": new_gaps.rows()}
     db.execute(sql.render("ingest/resume_merge", **spools, scope=sql.literal(job.scope)))
     into[0].add_query(db, "from resumed_entries")
     into[1].add_query(db, "from resumed_gaps")

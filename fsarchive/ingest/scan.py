@@ -8,18 +8,19 @@ from dataclasses import replace
 
 from fsarchive import names, schema, sql, times
 from fsarchive.errors import ArchiveError, BusyError, system_errors
-from fsarchive.ingest import changes, runlog, totals
+from fsarchive.ingest import changes, runlog
+from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.guards import Guards, Missing
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.listing import Crawl
 from fsarchive.ingest.outcome import SHOWN_PROBLEMS, Scan
 from fsarchive.ingest.reading import Reading
-from fsarchive.ingest.workspace import Workspace, workspace
-from fsarchive.progress import progress_bar
+from fsarchive.ingest.recording import Recording
+from fsarchive.ingest.runs import Listed
+from fsarchive.ingest.workspace import PATHS, Spool, Workspace, workspace
 from fsarchive.store import duck, spans
 from fsarchive.store.catalog import Catalog, Json, Source
 from fsarchive.store.folder import Snapshot
-from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.writer import Writer
 
@@ -71,30 +72,23 @@ class _Run:
         return result
 
     def _scan(self) -> Scan:
-        job, guards = self.job, Guards(self.job)
+        job, guards, gaps = self.job, Guards(self.job), self.crawl.gaps
         guards.check_before()
-        self.crawl.run(self.db, set(guards.held))
-        self._define_listing([])
-        entries = max(
-            self.tables.count(self.crawl.entries.rows()),
-            sum(part.rows for part in job.source.entries.current),
-        )
-        duck.limit_memory(self.db, job.options.query_memory(entries))
+        crew = Crew(job.options.cluster, job, self.work) if job.options.cluster else None
+        self.crawl.run(self.db, set(guards.held), crew)
+        listing = self.crawl.entries.written()
+        self.db.register("listing", Listed(self.work.folder, [run.file for run in listing], job.listed))
+        self.db.execute(f"create table gaps as from {gaps.rows()}")
         guards.check_after(self.db)
-        self.crawl.gaps.add_gaps(list(guards.held.values()))
-        self._define_listing(list(guards.held))
+        gaps.add_gaps(list(guards.held.values()))
 
-        with Reading(job, self.work, self.tables, self.crawl.gaps) as reading:
-            changes.find_candidates(job, self.tables, reading.lacking("old"))
-            reading.run()
-        if job.source.settings.content != "none":
-            self._define_listing(list(guards.held))
-            self.db.execute("delete from candidates where content_flag = 'gone'")
-
-        with progress_bar("Writing", " steps", 2, shown=job.options.progress) as advance:
-            source = replace(job.source, entries=changes.apply(job, self.tables, self.time))
-            advance(1)
-            source = self._with_totals(source)
+        recording = Recording(job, self.work, self.tables, crew, self.crawl, list(guards.held))
+        with Reading(job, self.work, self.tables, gaps, crew) as reading:
+            if job.source.settings.content != "none":
+                recording.find_candidates(reading.unstored_folders())
+                reading.run()
+        self.db.execute(f"create or replace table gaps as from {gaps.rows()}")
+        source, changed = recording.write(*self._errors())
         source = replace(
             source,
             machine=job.source.machine if job.scope in guards.held else job.tree.machine,
@@ -104,54 +98,34 @@ class _Run:
             | {job.scope: self.time},
         )
         result = replace(
-            self._outcome(source), bytes_read=reading.bytes_read, bytes_stored=reading.bytes_stored
+            self._outcome(source, changed), bytes_read=reading.bytes_read, bytes_stored=reading.bytes_stored
         )
         self.tables.writer.commit(lambda head: [self._committed(head, source, result)])
         return result
 
-    def _define_listing(self, held: list[str]) -> None:
-        spools = {"entries": self.crawl.entries.rows(), "gaps": self.crawl.gaps.rows()}
-        if self.job.source.settings.only == "files":
-            spools["entries"] = sql.render("ingest/bare_folders", entries=spools["entries"])
-        spools["entries"] = blanked(spools["entries"], self.job.listed, self.tables.writer.groups)
-        outside = " and ".join(f"not {spans.subtree(path).condition}" for path in held) or "true"
-        self.db.execute(sql.render("ingest/listing", **spools, outside_held=outside))
-
-    def _with_totals(self, source: Source) -> Source:
-        """Also makes the table `errors`."""
+    def _errors(self) -> tuple[list[str], bool]:
+        """Make the table `errors`. Returns a spool of the source's open errors, and whether they are others now."""
         job = self.job
         self.db.execute(
             sql.render(
                 "ingest/errors",
-                source=sql.literal(source.id),
+                source=sql.literal(job.source.id),
                 scan=sql.literal(self.id),
                 time=sql.timestamp(self.time),
                 failed=changes.FAILED,
             )
         )
         before, scope = job.state.open_errors(), sql.literal(job.scope)
-        errors = f"(select path from {before} where not is_within(path, {scope}) union all select path from errors)"
-        differing = f"((select path from {before} except from {errors}) union (from {errors} except select path from {before}))"
-        if source.entries == job.source.entries and not self.tables.count(differing):
-            return source
-        if not source.has_links:
-            stored = job.base.store.read(source.entries.current, schema.ENTRIES)
-            linked = self.tables.count(f"(from {stored} where nlink > 1 and kind <> 'dir' limit 1)")
-            source = replace(source, has_links=bool(linked))
-        return replace(source, totals=totals.update(self.tables, job.catalog, source, errors, self.time))
+        self.db.execute(f"create table errors_before as select path from {before}")
+        now = f"(from errors_before where not is_within(path, {scope}) union all select path from errors)"
+        spool = Spool(self.work.folder, PATHS)
+        spool.add_query(self.db, f"from {now}")
+        differing = f"((from errors_before except from {now}) union (from {now} except from errors_before))"
+        return spool.written(), bool(self.tables.count(differing))
 
-    def _outcome(self, source: Source) -> Scan:
-        def tally(query: str) -> Counter[str]:
-            return Counter(dict(self.db.execute(query).fetchall()))
-
-        changed = Counter(added=sum(part.rows for part in source.entries.current))
-        if self.job.source.entries.current:
-            changed = tally(
-                "select change, count(*) from outcome group by all union all select fate, count(*) from missing group by all"
-            )
-        skipped = tally(
-            f"select kind, count(*) from gaps where list_contains({changes.LEFT_OUT}, kind) or kind = 'offline' group by all"
-        )
+    def _outcome(self, source: Source, changed: Counter[str]) -> Scan:
+        left_out = f"list_contains({changes.LEFT_OUT}, kind) or kind = 'offline'"
+        skipped = self.db.execute(f"select kind, count(*) from gaps where {left_out} group by all").fetchall()
         stored = self.job.base.store.read(source.totals.current, schema.TOTALS)
         top = f"select 1 + total_dirs, total_files, total_size from {stored} where {spans.only(self.job.scope).condition}"
         folders, files, size = next(iter(self.db.execute(top).fetchall()), (0, 0, 0))
@@ -173,7 +147,7 @@ class _Run:
             changed=changed["changed"],
             removed=changed["removed"],
             errors=errors,
-            skipped=skipped,
+            skipped=Counter(dict(skipped)),
             problems=problems,
         )
 

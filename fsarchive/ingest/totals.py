@@ -1,9 +1,14 @@
 """Recursive counts and sizes for every folder of a source."""
 
 from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
 
 from fsarchive import schema, sql
-from fsarchive.store import parquet
+from fsarchive.ingest.roll_up import roll_up
+from fsarchive.ingest.workspace import PATHS, Spool
+from fsarchive.store import duck, keyed, parquet
 from fsarchive.store.catalog import Catalog, Source, Table
 from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
@@ -11,13 +16,27 @@ from fsarchive.store.state import State
 from fsarchive.store.versioned import Versioned
 
 
+def count(db: duck.Connection, entries: str, errors: str) -> pa.Table:
+    """The totals of one source's entries, given the paths of its open errors."""
+    db.execute(sql.render("ingest/amounts", entries=entries, errors=errors))
+    return roll_up(*(db.sql(f"from {view}").to_arrow_table() for view in ("folders", "amounts")))
+
+
 def update(
     tables: Tables, catalog: Catalog, source: Source, errors: str, time: int, entries: str | None = None
 ) -> Table:
     """The source's totals, brought in line with its entries and the paths of its open errors."""
     entries = entries or tables.writer.store.read(source.entries.current, schema.ENTRIES)
-    tables.connection.execute(sql.render("ingest/totals", entries=entries, errors=errors))
-    tables.connection.execute(
+    db = tables.connection
+    counted = count(db, entries, errors)
+    totals = Versioned.totals(tables, catalog.folder(source))
+    if not source.totals.current:
+        rows = keyed.in_order(parquet.dated(counted, time))
+        return replace(
+            source.totals, current=tables.write_ordered(totals.current_folder, parquet.TOTALS, rows)
+        )
+    duck.register(db, "totals", counted)
+    db.execute(
         sql.render(
             "ingest/total_changes",
             new=blanked("totals", schema.TOTALS, tables.writer.groups),
@@ -26,8 +45,17 @@ def update(
             time=sql.timestamp(time),
         )
     )
-    totals = Versioned.totals(tables, catalog.folder(source))
     return totals.update(source.totals, put="new_totals", drop="old_totals", superseded="old_totals")
+
+
+def conclude(
+    tables: Tables, catalog: Catalog, source: Source, work: Path, errors: list[str], time: int
+) -> Source:
+    """A scan's last task: the source with its totals up to date. `errors` is a spool in `work`."""
+    stored = tables.writer.store.read(source.entries.current, schema.ENTRIES)
+    linked = source.has_links or tables.count(f"(from {stored} where nlink > 1 and kind <> 'dir' limit 1)")
+    counted = update(tables, catalog, source, Spool(work, PATHS, errors).rows(), time)
+    return replace(source, has_links=bool(linked), totals=counted)
 
 
 def through(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Table:

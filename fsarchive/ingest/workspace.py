@@ -19,9 +19,10 @@ from fsarchive.ingest.job import Job
 from fsarchive.posix import durable
 from fsarchive.schema import Columns
 from fsarchive.store import duck
-from fsarchive.store.parquet import arrow_schema
+from fsarchive.store.parquet import arrow_schema, conformed
 
 GAPS: Columns = {"path": "VARCHAR", "kind": "VARCHAR", "message": "VARCHAR"}
+PATHS: Columns = {"path": "VARCHAR"}
 SEGMENT_BYTES = 16 << 20
 FIRST_CHECKPOINT = 2.0  # seconds; work shorter than this is cheaper to redo, and then up to date
 LONGEST_CHECKPOINT = 120.0
@@ -43,22 +44,21 @@ class Spool:
         if self._held_bytes >= SEGMENT_BYTES:
             self._flush()
 
-    def adopt(self, segments: list[str]) -> None:
-        """Take over what another spool has written in the same folder."""
-        self._segments += segments
-
     def add_gaps(self, gaps: list[Gap]) -> None:
         if gaps:
             self.add(pa.table(list(zip(*gaps, strict=True)), schema=arrow_schema(GAPS)))
 
     def add_query(self, connection: duck.Connection, query: str) -> None:
         for batch in connection.sql(query).to_arrow_reader(65_536):
-            self.add(pa.table(batch).cast(arrow_schema(self._columns)))
+            self.add(conformed(pa.table(batch), self._columns))
+
+    def written(self) -> list[str]:
+        self._flush()
+        return list(self._segments)
 
     def sync(self) -> list[str]:
         """Make the rows so far durable, and name their segments."""
-        self._flush()
-        for segment in self._segments[self._synced :]:
+        for segment in self.written()[self._synced :]:
             with (self._folder / segment).open("rb+") as file:
                 durable.sync(file)
         self._synced = len(self._segments)
@@ -66,8 +66,7 @@ class Spool:
 
     def rows(self) -> str:
         """The rows so far, as SQL."""
-        self._flush()
-        return duck.read_parquet(self._folder, self._segments, self._columns, by_name=True)
+        return duck.read_parquet(self._folder, self.written(), self._columns, by_name=True)
 
     def _flush(self) -> None:
         if self._held:
@@ -114,7 +113,7 @@ class Workspace:
             for spool in self.load(name).get("spools", ())
             for part in spool
         }
-        for path in self.folder.glob("*.parquet"):
+        for path in (*self.folder.glob("*.parquet"), *self.folder.glob("*.arrow")):
             if path.name not in saved:
                 path.unlink()
         shutil.rmtree(self.scratch, ignore_errors=True)

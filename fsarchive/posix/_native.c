@@ -76,18 +76,18 @@ static int read_names(DIR *folder, Buffer *names) {
 
 static int add_entry(int folder, const char *name, int64_t task_number, Output *out) {
     struct stat s;
-    char target[PATH_MAX + 1];
+    char target[PATH_MAX];
     if (fstatat(folder, name, &s, AT_SYMLINK_NOFOLLOW)) return -1;
     ssize_t length = S_ISLNK(s.st_mode) ? readlinkat(folder, name, target, PATH_MAX) : 0;
     if (length < 0 || length == PATH_MAX) return -1;
-    target[length] = 0;
+    size_t name_length = strlen(name);
     int64_t row[] = {
         task_number, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid, s.st_dev,
         s.st_ino, s.st_nlink, s.st_atim.tv_sec, s.st_atim.tv_nsec, s.st_mtim.tv_sec, s.st_mtim.tv_nsec,
-        s.st_ctim.tv_sec, s.st_ctim.tv_nsec,
+        s.st_ctim.tv_sec, s.st_ctim.tv_nsec, name_length, length,
     };
-    return append(&out->stats, row, sizeof row) || append(&out->names, name, strlen(name) + 1) ||
-           append(&out->links, target, length + 1);
+    return append(&out->stats, row, sizeof row) || append(&out->names, name, name_length) ||
+           append(&out->links, target, length);
 }
 
 static void run_task(Task *task, int64_t number, double deadline, Output *out) {
@@ -112,6 +112,10 @@ static PyObject *bytes_from(const Buffer *buffer, size_t start) {
     return PyBytes_FromStringAndSize(buffer->data ? buffer->data + start : "", buffer->used - start);
 }
 
+static PyObject *bytearray_from(const Buffer *buffer) {
+    return PyByteArray_FromStringAndSize(buffer->data, buffer->used);
+}
+
 static int parse_task(PyObject *item, Task *task) {
     const char *names;
     Py_ssize_t length;
@@ -120,7 +124,7 @@ static int parse_task(PyObject *item, Task *task) {
     return append(&task->names, names, length) ? PyErr_NoMemory(), -1 : 0;
 }
 
-static PyObject *list_folders(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *stat_folders(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *given, *rests = NULL, *result = NULL;
     double budget;
     if (!PyArg_ParseTuple(args, "O!d", &PyTuple_Type, &given, &budget)) return NULL;
@@ -143,8 +147,8 @@ static PyObject *list_folders(PyObject *Py_UNUSED(module), PyObject *args) {
         if (!rest) goto done;
         PyList_SET_ITEM(rests, i, rest);
     }
-    result = Py_BuildValue("NNNO", bytes_from(&out.stats, 0), bytes_from(&out.names, 0),
-                           bytes_from(&out.links, 0), rests);
+    result = Py_BuildValue("NNNO", bytearray_from(&out.stats), bytearray_from(&out.names),
+                           bytearray_from(&out.links), rests);
 done:
     Py_XDECREF(rests);
     for (Py_ssize_t i = 0; i < count; i++) free(tasks[i].names.data);
@@ -155,7 +159,7 @@ done:
     return result;
 }
 
-static PyMethodDef methods[] = {{"list_folders", list_folders, METH_VARARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"stat_folders", stat_folders, METH_VARARGS, NULL}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&definition); }

@@ -1,4 +1,4 @@
-def list_folders(
+def stat_folders(
     tasks: tuple[tuple[bytes, int, bytes], ...], budget: float, /
-) -> tuple[bytes, bytes, bytes, list[bytes | None]]:
+) -> tuple[bytearray, bytearray, bytearray, list[bytes | None]]:
     """Stats, names, links, and for each task begun the names still to do (None: declined)."""

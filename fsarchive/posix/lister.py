@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from fsarchive.posix.opening import GONE, closing, open_folder
 
 try:
-    from fsarchive.posix._native import list_folders as list_natively
+    from fsarchive.posix._native import stat_folders
 
     NATIVE = True
 except ImportError:
@@ -19,9 +19,9 @@ except ImportError:
 
 FIELDS = (
     *("task", "mode", "size", "blocks", "block_size", "uid", "gid", "device", "inode", "nlink"),
-    *("atime", "atime_nanos", "mtime", "mtime_nanos", "ctime", "ctime_nanos"),
+    *("atime", "atime_nanos", "mtime", "mtime_nanos", "ctime", "ctime_nanos", "name_length", "link_length"),
 )
-_ROW = struct.Struct("=7q2Q7q")
+_ROW = struct.Struct("=7q2Q9q")
 _GIGA = 10**9
 
 # A folder's path, its expected inode (0: unknown), and the names to stat, each ending in NUL (none: all).
@@ -31,7 +31,7 @@ Request = tuple[bytes, int, bytes]
 @dataclass
 class Raw:
     stats: bytearray = field(default_factory=bytearray)  # rows of FIELDS, 64 bits each
-    names: bytearray = field(default_factory=bytearray)  # one a row, each ending in NUL
+    names: bytearray = field(default_factory=bytearray)  # one a row, end to end
     links: bytearray = field(default_factory=bytearray)  # likewise
     rests: list[bytes] = field(default_factory=list)  # for each request begun: the names still to stat
     errors: list[tuple[int, bytes, OSError]] = field(default_factory=list)  # no name: the folder itself
@@ -41,9 +41,10 @@ class Raw:
             *(task, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid),
             *(s.st_dev % 2**64, s.st_ino, s.st_nlink),
             *(*divmod(s.st_atime_ns, _GIGA), *divmod(s.st_mtime_ns, _GIGA), *divmod(s.st_ctime_ns, _GIGA)),
+            *(len(name), len(link)),
         )
-        self.names += name + b"\0"
-        self.links += link + b"\0"
+        self.names += name
+        self.links += link
 
     def add_named(self, task: int, folder: int, name: bytes) -> None:
         """Stat a name in an open folder. One that has just vanished is passed over."""
@@ -61,8 +62,8 @@ def list_folders(requests: Sequence[Request], budget: float) -> Raw:
     """Work through the requests for about `budget` seconds, so that slow mounts spread over the workers."""
     raw, deadline = Raw(), time.monotonic() + budget
     if NATIVE:
-        stats, names, links, rests = list_natively(tuple(requests), budget)
-        raw = Raw(bytearray(stats), bytearray(names), bytearray(links))
+        stats, names, links, rests = stat_folders(tuple(requests), budget)
+        raw = Raw(stats, names, links)
         raw.rests = [
             _list(raw, n, requests[n], deadline) if rest is None else rest for n, rest in enumerate(rests)
         ]

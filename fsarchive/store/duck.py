@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from fsarchive import sql
 from fsarchive.errors import AccessError, ArchiveError, DamagedError, QueryError, SystemFailure
 from fsarchive.schema import Columns
+
+if TYPE_CHECKING:
+    import pyarrow
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -36,9 +40,12 @@ def connect(spill: Path | None = None, memory_limit: int | None = None) -> Conne
     return connection
 
 
+def threads_within(memory: int) -> int:
+    return max(1, min(os.cpu_count() or 1, memory // (190 << 20)))  # each needs room for its own buffers
+
+
 def limit_memory(connection: Connection, limit: int) -> None:
-    threads = max(1, min(os.cpu_count() or 1, limit // (190 << 20)))  # each needs room for its own buffers
-    connection.execute(f"set memory_limit = '{limit:d}B'; set threads = {threads:d}")
+    connection.execute(f"set memory_limit = '{limit:d}B'; set threads = {threads_within(limit):d}")
 
 
 @cache
@@ -74,6 +81,11 @@ def read_parquet(
     options = "hive_partitioning = false" + (", union_by_name = true" if by_name else "")
     files = f"read_parquet({sql.literal([prefix + path for path in paths])}, {options})"
     return f"(from {sql.rows(columns)} union all by name from {files})" if by_name else files
+
+
+def register(connection: Connection, name: str, rows: "pyarrow.Table") -> None:
+    """As a plain stream: given a table itself, DuckDB would import pyarrow.dataset and filter through that."""
+    connection.register(name, SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__))
 
 
 def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,16 +13,18 @@ import pyarrow.parquet as pq
 from fsarchive import schema, sql
 from fsarchive.posix.durable import Access
 from fsarchive.schema import Columns
+from fsarchive.store import duck
 from fsarchive.store.catalog import File, Files
 from fsarchive.store.duck import Connection
 from fsarchive.store.folder import Store
-from fsarchive.store.groups import blanked
+from fsarchive.store.groups import dropped_columns
 from fsarchive.store.writer import Writer
 
 ROW_GROUP = 16_384
 PART_ROWS = 16 * ROW_GROUP
 PART_BYTES = 128 << 20  # in memory; only very long paths reach it first
 
+TIME = pa.timestamp("us", "UTC")
 _ARROW_TYPES = {
     "VARCHAR": pa.string(),
     "BLOB": pa.binary(),
@@ -30,7 +33,7 @@ _ARROW_TYPES = {
     "INTEGER": pa.int32(),
     "BIGINT": pa.int64(),
     "UBIGINT": pa.uint64(),
-    "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
+    "TIMESTAMPTZ": TIME,
     "MAP(VARCHAR, BLOB)": pa.map_(pa.string(), pa.binary()),
 }
 # Columns whose values seldom repeat; the others get dictionaries.
@@ -71,6 +74,18 @@ def arrow_schema(columns: Columns) -> pa.Schema:
     return pa.schema({name: _ARROW_TYPES[kind] for name, kind in columns.items()})
 
 
+def conformed(rows: pa.Table, columns: Columns) -> pa.Table:
+    """With just these columns, of their stored types. Those that the rows lack are null."""
+    wanted, present = arrow_schema(columns), set(rows.column_names)
+    arrays = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in wanted]
+    return pa.Table.from_arrays(arrays, schema=wanted)
+
+
+def dated(rows: pa.Table, time: int) -> pa.Table:
+    """As versions that begin then."""
+    return rows.append_column("valid_from", pa.repeat(pa.scalar(time, TIME), len(rows)))
+
+
 @dataclass(frozen=True)
 class Tables:
     """Writes the results of queries on one connection."""
@@ -82,8 +97,6 @@ class Tables:
 
     def write(self, folder: str, layout: Layout, rows: str) -> Files:
         """Sort the rows of a table expression into new files."""
-        if layout.has_groups:
-            rows = blanked(rows, layout.columns, self.writer.groups)
         if layout is SCANS and any("size" in group.columns for group in self.writer.groups.values()):
             rows = f"(select * replace (null::bigint as bytes_read, null::bigint as bytes_stored) from {rows})"  # they tell sizes
         query = f"select {sql.listed(layout.columns)} from {rows} order by {layout.order}"
@@ -95,6 +108,10 @@ class Tables:
                 if len(pending) == 2:
                     files += pending.popleft().result()
             return (*files, *(file for future in pending for file in future.result()))
+
+    def write_ordered(self, folder: str, layout: Layout, rows: pa.Table) -> Files:
+        parts = _parts(rows.to_batches(ROW_GROUP))
+        return tuple(file for part in parts for file in self._write_part(folder, layout, part))
 
     def append(self, folder: str, layout: Layout, files: Files, rows: str) -> Files:
         """Add rows to a log. Small files at its end are folded in, so their number grows only slowly."""
@@ -131,10 +148,9 @@ class Tables:
             for name, g in groups
             if (columns := tuple(c for c in g.columns if c in layout.columns))
         }
-        part = main = part.cast(arrow_schema(layout.columns))
-        for column in (column for columns in secured.values() for column in columns):
-            number = main.schema.get_field_index(column)
-            main = main.set_column(number, column, pa.nulls(len(main), main[column].type))
+        dropped = dropped_columns(self.writer.groups) if layout.has_groups else set()
+        part = conformed(part.drop_columns(dropped.intersection(part.column_names)), layout.columns)
+        main = conformed(part.drop_columns(chain(*secured.values())), layout.columns)
         files = []
         while len(main):
             data, count = self._encoded(main, self.max_bytes if layout is not INDEX else None)
@@ -159,7 +175,7 @@ class Tables:
 
     def write_index(self, part_folder: str, names: pa.ChunkedArray) -> File:
         with self.connection.cursor() as cursor:
-            cursor.register("names", pa.table({"name": pc.unique(names)}))
+            duck.register(cursor, "names", pa.table({"name": pc.unique(names)}))
             keys = cursor.sql(sql.render("store/index")).to_arrow_table()
         return self._write_part(part_folder.removesuffix("current") + "index", INDEX, keys)[0]
 

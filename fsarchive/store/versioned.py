@@ -35,7 +35,7 @@ class Versioned:
             return Table(self.tables.write(self.current_folder, self.current_layout, put), history)
         db, runs, columns = (
             self.tables.connection,
-            _runs(table.current),
+            neighbours(table.current),
             sql.listed(self.current_layout.columns),
         )
         starts: Iterable[Json] = (
@@ -100,7 +100,7 @@ class Versioned:
         return self.tables.write(self.current_folder, self.current_layout, rows)
 
 
-def _runs(parts: Files) -> list[Files]:
+def neighbours(parts: Files) -> list[Files]:
     """Parts that are written again together: small neighbours, and those that a file and a folder with one path straddle."""
     runs: list[Files] = []
     for part in parts:

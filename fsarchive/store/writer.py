@@ -90,6 +90,10 @@ class Writer:
             durable.sync(file)
         return File(path, len(data), _sha256(data))
 
+    def adopt(self, files: Iterable[File]) -> None:
+        """Answer for files that another process wrote under this lease."""
+        self._uncommitted.update(file.path for file in files if f"/{self.lease}-" in file.path)
+
     def write_document(self, compartment: str, document: Catalog | Contents) -> File:
         text = json.dumps(asdict(document), separators=(",", ":"))
         return self.write(f"{compartment}/catalog", "json", text.encode())

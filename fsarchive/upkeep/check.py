@@ -11,6 +11,7 @@ from fsarchive.content.packs import pack_name
 from fsarchive.content.reader import ContentReader
 from fsarchive.content.soundness import unsound
 from fsarchive.errors import ArchiveError
+from fsarchive.ingest import totals
 from fsarchive.progress import progress_bar
 from fsarchive.store import duck, parquet
 from fsarchive.store.catalog import Catalog, Contents, File, Json, Source
@@ -102,7 +103,7 @@ class Checker:
             self._check_totals(State(self.store, (catalog,)).narrowed(source.__eq__), source)
 
     def _check_totals(self, state: State, source: Source) -> None:
-        self.db.execute(sql.render("ingest/totals", entries=state.entries(), errors=state.open_errors()))
+        duck.register(self.db, "totals", totals.count(self.db, state.entries(), state.open_errors()))
         # Splitting a source may note one error twice, so only whether there are any is compared.
         counts = sql.listed([*schema.KEY, *schema.COUNTS[:-1], "total_errors > 0"])
         computed = blanked("totals", schema.TOTALS, self.head.manifest.groups)

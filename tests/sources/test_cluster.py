@@ -16,10 +16,20 @@ from distributed import Client
 import fsarchive
 from fsarchive import errors
 from fsarchive.ingest import crew
+from fsarchive.store import parquet
 from tests import system
 from tests.sources import servers
 from tests.sources.backends import S3
-from tests.support import CHECKOUT, Link, assert_matches, column, make, model_hashes, recorded_hashes
+from tests.support import (
+    CHECKOUT,
+    Link,
+    assert_matches,
+    column,
+    make,
+    model_hashes,
+    output_of,
+    recorded_hashes,
+)
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -98,6 +108,42 @@ def test_the_result_equals_a_local_scans(arc, cli, client, tree, tmp_path):
     assert (again.added, again.bytes_read, again.bytes_stored) == (1, 3 << 20, 0)
 
 
+@pytest.mark.parametrize("content", ["none", "hash"])
+def test_workers_write_every_table_and_only_the_commit_is_central(
+    arc, client, tree, tmp_path, monkeypatch, content
+):
+    def noted(tables, folder, *arguments):
+        central.add(folder)
+        return write(tables, folder, *arguments)
+
+    local, central, write = (
+        fsarchive.open(tmp_path / "local.fsa", create=True),
+        set(),
+        parquet.Tables._write_part,
+    )
+    monkeypatch.setattr(parquet, "PART_ROWS", 40)
+    for change in (
+        "true",
+        "rm -r d3 d5/e1; echo more >> d0/e0/f0; mkdir d2/new; cd d2/new; touch $(seq 150)",
+    ):
+        output_of("sh", "-c", change, cwd=tree)
+        expected = local.ingest(tree, content=content)
+        with monkeypatch.context() as patch:
+            patch.setattr(parquet.Tables, "_write_part", noted)
+            scan = arc.ingest(tree, content=content, executor=client)
+        assert (scan.added, scan.changed, scan.removed) == (
+            expected.added,
+            expected.changed,
+            expected.removed,
+        )
+        assert_matches(arc, tree)
+    assert central == {"public/catalog/scans"}
+    assert len(arc._state().sources[0].entries.current) > 5
+    versions = "select path, size, sha256, ended from versions order by path, valid_from"
+    assert arc.sql(versions).arrow() == local.sql(versions).arrow()
+    assert not arc.check()
+
+
 def test_workers_reach_a_bucket_with_the_callers_options(arc, client, moto):
     source = S3(moto).hold({"a/f": b"1", "b/g": b"22"})
     source.scan(arc, content="store", executor=client)
@@ -126,9 +172,11 @@ def test_a_workers_device_numbers_become_the_coordinators(arc, tree, monkeypatch
 
 
 def _then_die(marks, task, *arguments):
-    """The first listing with entries, and the first batch with a pack, cost their workers' lives once written."""
+    """The first listing, the first pack and the first part each cost a worker's life once written."""
     result = task(*arguments)
-    kind = "list" if getattr(result, "spooled_rows", 0) else "read" if getattr(result, "load", None) else None
+    kind = next(
+        (field for field in ("spooled_rows", "load", "current") if getattr(result, field, None)), None
+    )
     try:
         if kind:
             (marks / kind).touch(exist_ok=False)
@@ -143,7 +191,7 @@ def test_workers_killed_midway_change_nothing(arc, cluster, tree, tmp_path):
         def submit(self, task, *arguments):
             return executor.submit(_then_die, tmp_path, task, *arguments)
 
-    client = cluster([], [], [])
+    client = cluster([], [], [], [])
     executor = client.get_executor(pure=False)
     assert arc.ingest(tree, content="store", executor=Deadly()).status == "ok"
     assert len(client.nthreads()) == 1

@@ -1,4 +1,4 @@
-create $relation outcome as
+create or replace temp table outcome as
 select new.*, old.kind as old_kind,
   case when old.name is null then 'added'
        when $new_version or new.sha256 <> old.sha256 or new.sparse_digest <> old.sparse_digest then 'changed'
@@ -9,7 +9,7 @@ from candidates new left join recorded_then old on $same_entry
 where old.name is null or old.last_seen is not null or $differ;
 
 -- What was recorded but not listed is deleted only if no gap lies over it.
-create table missing as
+create or replace temp table missing as
 with absent as materialized (
   select *, path_of(parent, name) as path from recorded_then old anti join listed_now new on $same_entry
 ), explaining as (
@@ -29,21 +29,23 @@ select absent.* exclude (path, digest),
          when true then 'excluded' when false then 'unseen' else 'removed' end as fate
 from absent left join covered on (parent = folder) left join explaining using (path);
 
-create view put as
+create or replace temp view put as
 select * exclude (change, old_kind) from outcome
 union all by name
 select * exclude (fate) replace ($last_covered as last_seen) from missing where fate = 'unseen' and last_seen is null;
 
-create view dropped as
+create or replace temp view dropped as
 from missing where fate <> 'unseen';
 
 -- With the files that became folders, and the reverse, whose new rows do not take their place.
-create view ousted as
-select parent, name, kind from dropped
+insert into replaced
+select parent, name, kind = 'dir' from put
 union all
-select parent, name, old_kind from outcome where (kind = 'dir') <> (old_kind = 'dir');
+select parent, name, kind = 'dir' from dropped
+union all
+select parent, name, old_kind = 'dir' from outcome where (kind = 'dir') <> (old_kind = 'dir');
 
-create view superseded as
+create or replace temp view superseded as
 select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
 from (
   select * exclude (digest), 'changed' as ended from recorded_then old

@@ -1,3 +1,3 @@
 create table saved_folders as
 select path_of(parent, name) as path, parent, name, inode, mtime, mtime_ns, ctime, ctime_ns
-from $entries where kind = 'dir'
+from saved_entries where kind = 'dir'

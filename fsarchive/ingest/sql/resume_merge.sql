@@ -5,7 +5,7 @@ where parent in (from stale);
 
 create view resumed_entries as
 with merged as not materialized (
-  from $entries where parent not in (from stale) and path_of(parent, name) <> $scope
+  from saved_entries where parent not in (from stale) and path_of(parent, name) <> $scope
   union all
   from $relisted
 )

@@ -1,0 +1,24 @@
+"""Sparing a command the start-up costs of what it never uses."""
+
+import atexit
+import gc
+import os
+import sys
+
+
+def lighten() -> None:
+    # Nearly all that start-up allocates lives until the end, so looking for garbage in it is time lost.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread on each core
+
+
+def do_without_pandas() -> None:
+    """PyArrow imports it wherever it is installed, which takes a quarter of a second."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
+class _NoPandas:
+    def find_spec(self, fullname: str, *_: object, **__: object) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError("this command does without pandas", name=fullname)

@@ -1,0 +1,127 @@
+"""Turning a listing into the source's new tables, section by section, on threads or on a cluster's workers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from fsarchive.ingest import changes, totals
+from fsarchive.ingest.changes import CANDIDATES, Terms
+from fsarchive.ingest.crew import Crew
+from fsarchive.ingest.job import Job
+from fsarchive.ingest.listing import Crawl
+from fsarchive.ingest.runs import Listed, Runs
+from fsarchive.ingest.sections import sections
+from fsarchive.ingest.workspace import Workspace
+from fsarchive.progress import progress_bar
+from fsarchive.store import duck, parquet, spans
+from fsarchive.store.catalog import Catalog, Files, Source, Table
+from fsarchive.store.parquet import Tables
+from fsarchive.tasks import in_order
+
+T = TypeVar("T")
+
+
+class Recording:
+    def __init__(
+        self, job: Job, work: Workspace, tables: Tables, crew: Crew | None, crawl: Crawl, held: list[str]
+    ) -> None:
+        self._job, self._tables, self._crew, self._gaps = job, tables, crew, crawl.gaps
+        self._listing, recorded = crawl.entries.written(), job.source.entries.current
+        self._sections = list(sections(recorded, self._listing))
+        scope = spans.subtree(job.scope)
+        self._open = [section for section in self._sections if section.meets(scope)]
+        listed = sum(mark.rows for run in self._listing for mark in run.marks)
+        self._memory = job.options.query_memory(max(listed, sum(part.rows for part in recorded)))
+        duck.limit_memory(tables.connection, self._memory)
+        self._terms = Terms(
+            source=replace(job.source, entries=Table(), totals=Table()),
+            folder=job.catalog.folder(job.source),
+            scope=job.scope,
+            time=crawl.time,
+            listed=job.listed,
+            shared_paths=job.tree.traits.shared_paths,
+            work=work.folder,
+            held=held,
+            gaps=crawl.gaps.written(),
+            unstored=[],
+        )
+
+    def find_candidates(self, unstored: list[str]) -> None:
+        """Make the table `candidates`, in which reading fills in the digests."""
+        terms = self._terms = replace(self._terms, unstored=unstored)
+        calls = [(terms, section, section.among(self._listing)) for section in self._open]
+        found = list(self._run("Comparing", changes.compare, calls))
+        self._open = [section for section, runs in zip(self._open, found, strict=True) if runs is not None]
+        files = [run.file for runs in found for run in runs or ()]
+        self._tables.connection.register("found", Listed(terms.work, files, CANDIDATES))
+        self._tables.connection.execute("create table candidates as from found")
+
+    def write(self, errors: list[str], errors_changed: bool) -> tuple[Source, Counter[str]]:
+        """The source with its new tables, and how many entries met each fate. `errors` is a spool of paths."""
+        source, writer = self._job.source, self._tables.writer
+        entries, counts = self._entries()
+        if entries == source.entries and not errors_changed:
+            return source, counts
+        catalog, terms = Catalog(self._job.catalog.id), self._terms
+        call = catalog, replace(source, entries=entries), terms.work, errors, terms.time
+        [source] = self._run("Adding up", totals.conclude, [call])
+        writer.adopt(source.files())
+        return source, counts
+
+    def _entries(self) -> tuple[Table, Counter[str]]:
+        terms, read, low_keys = (
+            replace(self._terms, gaps=self._gaps.written()),
+            None,
+            {s.low for s in self._open},
+        )
+        if terms.source.settings.content != "none":
+            runs = Runs(terms.work, CANDIDATES)
+            runs.add_query(
+                self._tables.connection, "from candidates where content_flag is distinct from 'gone'"
+            )
+            self._tables.connection.execute("drop table candidates")
+            read = runs.written()
+        due = [section for section in self._sections if section.low in low_keys or section.shares_parts]
+        calls = [(terms, s, s.among(self._listing), None if read is None else s.among(read)) for s in due]
+        applied = dict(zip((s.low for s in due), self._run("Writing", changes.apply, calls), strict=True))
+        current = [
+            f for s in self._sections for f in (applied[s.low].current if s.low in applied else s.parts)
+        ]
+        history, added = (
+            self._job.source.entries.history,
+            tuple(f for a in applied.values() for f in a.history),
+        )
+        self._tables.writer.adopt(Table(tuple(current), added).files())
+        if added:
+            [history] = self._run("Writing", _extended, [(f"{terms.folder}/history", history, added)])
+        return Table(tuple(current), history), sum((each.counts for each in applied.values()), Counter())
+
+    def _run(self, title: str, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+        with progress_bar(title, " parts", len(calls), shown=self._job.options.progress) as advance:
+            for result in self._results(task, calls):
+                advance(1)
+                yield result
+
+    def _results(self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+        def here(arguments: tuple[Any, ...]) -> T:
+            with self._tables.connection.cursor() as cursor:
+                return task(Tables(self._tables.writer, cursor), *arguments)
+
+        if self._crew:
+            submit = self._crew.writer(self._tables.writer.lease, self._memory)
+            yield from (future.result() for future in [submit(task, *arguments) for arguments in calls])
+        elif len(calls) == 1:  # on this thread, which Ctrl-C stops at once
+            yield here(calls[0])
+        else:
+            threads = duck.threads_within(self._memory)
+            with ThreadPoolExecutor(threads, "fsarchive-write") as pool:
+                yield from in_order(pool, here, calls, threads)
+
+
+def _extended(tables: Tables, folder: str, history: Files, added: Files) -> Files:
+    """The history with the sections' files. The small ones are joined, so that their number grows only slowly."""
+    small = [file for file in added if file.rows < parquet.PART_ROWS // 4]
+    joined = tables.append(folder, parquet.ENTRY_HISTORY, history, tables.read(small, parquet.ENTRY_HISTORY))
+    return (*joined, *(file for file in added if file not in small))

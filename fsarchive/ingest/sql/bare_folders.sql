@@ -1,2 +1,0 @@
--- Folders keep only their place in the tree.
-(from $entries where kind <> 'dir' union all by name select parent, name, kind, url from $entries where kind = 'dir')
