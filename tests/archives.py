@@ -26,7 +26,9 @@ class Machine:
 
     def __init__(self, host, root="/r"):
         self.host, self.root, self.day = host, root, 0
-        self.tree = MemoryTree(f"volume of {host}", USERS, {"lab": 100})
+        # Two roots of one host must not look like a folder that has moved.
+        self.name = host if root == "/r" else host + root
+        self.tree = MemoryTree(f"volume of {self.name}", USERS, {"lab": 100})
         self.edit([("a/keep", host.encode()), ("b/keep", b"kept")])
 
     @property
@@ -38,7 +40,7 @@ class Machine:
             if data is None:
                 self.tree.remove(f"{self.root}/{path}")
             else:
-                self.tree.put(f"{self.root}/{path}", data, owner, self.now + sum(self.host.encode()))
+                self.tree.put(f"{self.root}/{path}", data, owner, self.now + sum(self.name.encode()))
         return self
 
     def scan(self, arc, edits=(), folder="", vis=None, yes=False, **settings):

@@ -80,7 +80,7 @@ def ingest(
     restart: Annotated[bool, option("Do not resume an interrupted run.", "--restart")] = False,
     log_file: Annotated[str | None, option("Append timestamped events to a file.", metavar="FILE")] = None,
     yes: Annotated[
-        bool, option("Accept an empty root, another disk, a lower level or no label.", "--yes", "-y")
+        bool, option("Accept an empty root, another disk, a lower level or a lost label.", "--yes", "-y")
     ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,

@@ -3,6 +3,7 @@
 from fsarchive import names
 from fsarchive.crawl.tree import Gap, Task
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
+from fsarchive.ingest import strays
 from fsarchive.ingest.job import Job
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sql import literal
@@ -55,6 +56,7 @@ class Guards:
 
     def check_after(self, connection: Connection) -> None:
         """Hold back what turned out empty, by the tables `listing` and `gaps`. A share can drop out mid-scan."""
+        strays.check(self._job, connection)
         for path in self._watched:
             seen = (
                 f"select 1 from listing where parent = {literal(path)} union all select 1 from gaps "

@@ -8,7 +8,14 @@ from dataclasses import replace
 
 from fsarchive import names, times
 from fsarchive.crawl import addresses
-from fsarchive.errors import ArchiveError, BusyError, NotFoundError, UsageError, system_errors
+from fsarchive.errors import (
+    ArchiveError,
+    BusyError,
+    ConfirmationError,
+    NotFoundError,
+    UsageError,
+    system_errors,
+)
 from fsarchive.ingest import config, plan
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.labelling import label
@@ -16,6 +23,8 @@ from fsarchive.ingest.options import Options
 from fsarchive.ingest.outcome import Scan
 from fsarchive.ingest.scan import scan
 from fsarchive.ingest.split import split
+from fsarchive.ingest.strays import Strayed
+from fsarchive.ingest.workspace import workspace
 from fsarchive.posix import identity
 from fsarchive.progress import notice
 from fsarchive.store import duck
@@ -82,14 +91,23 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         if options.label is not None:
             label(store, host, path, options)
         with _claimed(store, host, path, options), writing(store) as writer:
-            main = scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
+            main = _scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
             # With one time for all, the main scan's id stands for the whole folder in `--at`.
             time = times.from_datetime(main.scanned_at) if main.scanned_at else options.clock()
             roots = plan.nested_roots(store.head(), host, main.path)
             nested = [
-                scan(plan.nested_job(store.head(), host, root, options), writer, time) for root in roots
+                _scan(plan.nested_job(store.head(), host, root, options), writer, time) for root in roots
             ]
     return main.including(nested)
+
+
+def _scan(job: Job, writer: Writer, time: int) -> Scan:
+    try:
+        return scan(job, writer, time)
+    except Strayed as error:
+        with workspace(job):  # leaving it deletes the checkpoints, which list the labelled folder
+            pass
+        raise ConfirmationError(error.advice) from None
 
 
 def locate(place: Place, host: str | None) -> tuple[str, str]:
