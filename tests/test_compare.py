@@ -218,3 +218,58 @@ def test_the_verdict_keeps_saying_what_it_does_not_cover(arc, root, a, b, tmp_pa
         assert ("*.raw" in verdict, "snapshot" in verdict, "never" in verdict) == (True, True, False)
     arc.forget(a / "z", yes=True)
     assert not arc.compare(a, b) and arc.compare(a / "s", b)
+
+
+def scan_photo(arc, host, folder, volume, *, over_sshfs=False, mtime=1_700_000_000_123_456):
+    """sshfs makes inodes up, and gives the mtime, in whole seconds, as the ctime too."""
+    tree = MemoryTree(volume, {"u": (1, "lab")}, {"lab": 1})
+    tree.put("/other/inodes" * (1 + over_sshfs), b"", "u", 1)
+    tree.put(f"{folder}/2026/f", b"data", "u", mtime - mtime % 10**6 * over_sshfs)
+    ingest(Store(arc.path), f"{host}:{folder}", Options({"content": "hash"}, open_tree=lambda _: tree))
+    return f"{host}:{folder}"
+
+
+@pytest.mark.parametrize(
+    ("host", "mounted", "is_copy"),
+    [
+        ("laptop", "me@nas:/home/me/photos", False),
+        ("laptop", "an-alias:/home/me/photos/", False),
+        ("laptop", "NAS.example.org:photos", False),
+        ("laptop", "nas:/me/photos", False),  # its SFTP server shows /home as the root
+        ("nas", "localhost:photos", False),
+        ("laptop", "nas:/backup", True),
+        ("laptop", "other:photos", True),
+    ],
+)
+def test_an_sshfs_view_is_not_a_backup(arc, host, mounted, is_copy):
+    served = scan_photo(arc, "nas", "/home/me/photos", "0a1b-uuid")
+    view = scan_photo(arc, host, "/mnt", mounted, over_sshfs=True)
+    for result in (arc.compare(served, view), arc.compare(view, served)):
+        assert result.contained == is_copy
+        assert ("unless they are one folder" if is_copy else "may be the very same") in result.verdict
+    assert bool(arc.duplicates()) == is_copy
+
+
+def test_an_sshfs_view_is_known_after_the_file_was_touched(arc):
+    served = scan_photo(arc, "nas", "/photos", "0a1b-uuid", mtime=1_600_000_000_123_456)
+    assert not arc.compare(served, scan_photo(arc, "laptop", "/mnt", "nas:/photos", over_sshfs=True))
+
+
+def test_a_copy_on_nfs_at_the_same_path_is_a_backup(arc):
+    mine = scan_photo(arc, "laptop", "/photos", "0a1b-uuid", mtime=1_700_000_000_000_001)
+    result = arc.compare(mine, scan_photo(arc, "laptop", "/mnt", "nas:/photos"))
+    assert result.verdict.endswith("with these auths.")
+
+
+@pytest.mark.parametrize("tool", ["md5sum", "sha256sum", "ncdu"])
+def test_a_list_of_a_folder_is_not_its_backup(arc, a, tmp_path, tool):
+    arc.ingest(make(a, {"f": "" if tool == "ncdu" else "1"}), content="hash")
+    listed = tmp_path / "list"
+    listed.write_bytes(output_of(system.program(tool), *(["-o-", a] if tool == "ncdu" else ["f"]), cwd=a))
+    arc.import_(listed, host="twin", root=a)
+    assert not arc.compare(a, f"twin:{a}") and not arc.compare(f"twin:{a}", a)
+    assert not arc.duplicates().where("redundant")
+
+    arc.import_(listed, host="friend", root="/photos")
+    for result in (arc.compare(a, "friend:/photos"), arc.compare(f"twin:{a}", "friend:/photos")):
+        assert (result.contained, "unless they are one folder" in result.verdict) == (True, True)

@@ -22,7 +22,7 @@ def duplicates(state: State, place: Place, prefer: Place | None, min_size: int, 
     files = physical.files(state, place.span)
     smallest = 0 if folders else min_size
     rivals = f"({sql.render('query/rivals', files=files, min_size=smallest)})"
-    judged = f"({sql.render('query/judged', rivals=physical.identified(rivals))})"
+    judged = f"({sql.render('query/judged', rivals=physical.identified(rivals, state))})"
     query = sql.render(
         "query/duplicate_folders" if folders else "query/duplicate_files",
         judged=judged,

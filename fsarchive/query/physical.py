@@ -7,6 +7,7 @@ import shlex
 
 from fsarchive import names, sql
 from fsarchive.errors import QueryError
+from fsarchive.query import remotes
 from fsarchive.query.places import Place
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.store.catalog import Source
@@ -15,13 +16,11 @@ from fsarchive.store.state import State
 
 # With the size, since the subvolumes of one btrfs volume each number their own inodes.
 _ON_ONE_INODE = ("disk, inode, size", "inode is not null")
-# What rows must share, and when that counts. The first rule comes again to join up chains of the others.
+# What rows must share, and when that counts.
 _RULES = (
     _ON_ONE_INODE,
     ("disk, path", "true"),
     ("url", "url is not null"),
-    # SFTP tells no inode, and only whole seconds.
-    ("path, size, epoch_us(mtime) // 1000000", "bool_or(url like 'sftp://%') over alike"),
     # A share seen from its server and from a client: the volumes differ, the inode and its times do not.
     ("inode, size, mtime, ctime, ctime_ns", "inode is not null and ctime is not null"),
     # Union mounts and some shares make inodes up, but no copy made by a program has its original's ctime.
@@ -30,7 +29,15 @@ _RULES = (
         "ctime is not null and bool_or(regexp_matches(volume, ':|^//')) over alike "
         "and min(disk) over alike <> max(disk) over alike",
     ),
-    _ON_ONE_INODE,
+)
+# SFTP and sshfs tell no true inode, and only whole seconds; a listing may tell no more than a path.
+_ON_ONE_SERVER = "server, name, size, epoch_us(mtime) // 1000000"
+_REMOTE_RULES = (
+    (f"{_ON_ONE_SERVER}, tail", "tail is not null"),
+    ("server, origin", "bool_or(is_remote or is_listed) over alike"),
+    # On any server, since one has many names.
+    ("origin, size, epoch_us(mtime) // 1000000", "bool_or(is_remote) over alike"),
+    ("origin", "bool_or(is_listed) over alike and not bool_and(is_listed) over alike"),
 )
 
 
@@ -42,13 +49,18 @@ def files(state: State, span: Span) -> str:
         )
     state.verify(span)  # people delete on these answers
     entries, hidden = state.strict().entries(span), state.open_errors(with_doubts=True)
-    return f"({sql.render('query/physical', entries=entries, errors=hidden, sources=state.source_rows())})"
+    where = {"sources": remotes.source_rows(state), "sshfs": remotes.sshfs(state)}
+    return f"({sql.render('query/physical', entries=entries, errors=hidden, **where)})"
 
 
-def identified(rows: str) -> str:
-    """Adds `file`, a number that rows of one physical file share."""
+def identified(rows: str, state: State | None = None) -> str:
+    """Adds `file`, a number that rows of one physical file share. The rows' `state` spares rules that cannot apply."""
+    remote_rules = _REMOTE_RULES if state is None or remotes.any_in(state) else ()
+    if remote_rules:
+        rows = f"({sql.render('query/tails', rows=rows, alike=_ON_ONE_SERVER)})"
     rows = f"(select *, row_number() over (order by host, path) as file from {rows})"
-    for shared, applies in _RULES:
+    # The first rule comes again to join up chains of the others.
+    for shared, applies in (*_RULES, *remote_rules, _ON_ONE_INODE):
         merged = f"case when {applies} then min(file) over alike else file end"
         rows = f"(select * replace ({merged} as file) from {rows} window alike as (partition by {shared}))"
     return rows

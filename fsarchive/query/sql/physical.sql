@@ -12,12 +12,15 @@ with hidden as (
 select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_ns, ctime, ctime_ns, inode, nlink,
        url, volume, link_target, md5, sha256, sparse_digest, sample_digest, digest, checked_at,
        coalesce(volume, coalesce(nullif(s.machine, 'imported'), e.host) || ' ' || device, e.host) as disk,
+       coalesce(sshfs.server, s.server) as server, coalesce(sshfs.path, path) as origin,
+       sshfs.path is not null or coalesce(url like 'sftp://%', false) as is_remote,
+       s.machine is not distinct from 'imported' as is_listed,
        case when unseen.parent is not null or hidden.path is not null or (last_seen is not null and valid_to is null)
               then 'the last scan did not see it'
             when content_flag in ('corrupt', 'outdated') then 'it failed verify'
             when content_flag in ('changing', 'unsettled') then 'it was still changing'
             when content_flag is not null then 'it was ' || content_flag end as doubt
-from $entries e
+from (select *, $sshfs as sshfs from $entries) e
 join $sources s on s.id = e.source
 left join unseen using (source, parent)
 left join (select distinct * from hidden) hidden using (source, path)
