@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 from itertools import count
@@ -291,3 +292,59 @@ def test_what_was_forgotten_there_is_not_deleted_here(new):
     machine.scan(laptop, exclude=("/b",))
     hub.merge(laptop)
     assert set(column(hub.diff(), "change")) == {"unknown"}
+
+
+@pytest.mark.parametrize("columns", [["size"], ["owner", "sha256"]])
+@pytest.mark.parametrize("scanned_since", [False, True])
+def test_a_full_archive_fills_in_what_an_export_left_out(new, tmp_path, columns, scanned_since):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    for edits in ([("f", b"1"), ("gone", b"22")], [("f", b"333"), ("gone", None)]):
+        machine.scan(laptop, edits)
+    hub.merge(laptop.export(tmp_path / "part.fsa", columns=columns))
+    if scanned_since:
+        machine.scan(laptop, [("f", b"4444")])
+    assert "Filled in" in repr(hub.merge(laptop))
+    assert answers(hub) == answers(laptop)
+    assert not hub.check(read_data=True)
+    before = commits(hub)
+    hub.merge(laptop)
+    hub.merge(laptop.export(tmp_path / "again.fsa", columns=columns))
+    assert commits(hub) == before
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_past_totals_are_filled_in_though_no_entry_has_changed(new, tmp_path, forgotten):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    first = machine.scan(laptop)
+    hub.merge(laptop.export(tmp_path / "part.fsa", columns=["owner"]))
+    if forgotten:
+        hub.forget("/r/a", yes=True)
+    machine.scan(laptop)
+    hub.merge(laptop)
+    assert only(hub.du("/r", depth=0, at=first))["total_size"] == (4 if forgotten else 10)
+    assert not hub.check()
+
+
+def test_no_total_adds_up_only_the_sizes_that_could_be_filled_in(new, tmp_path):
+    laptop, hub, machine = new(), new(), Machine("laptop")
+    scans = [machine.scan(laptop, [("f", data)]) for data in (b"1", b"22")]
+    hub.merge(laptop.export(tmp_path / "part.fsa", columns=["owner"]))
+    laptop.prune(keep_last=1, yes=True)
+    hub.merge(laptop)
+    assert [only(hub.du("/r", depth=0, at=scan))["total_size"] for scan in scans] == [None, 12]
+    assert not hub.check()
+
+
+@pytest.mark.parametrize("folder", ["", "/a"])
+def test_an_older_copy_fills_in_the_past_only_and_says_so(new, tmp_path, folder):
+    laptop, old, hub, machine = new(), new(), new(), Machine("laptop")
+    first = machine.scan(laptop, [("a/f", b"1")])
+    old.merge(laptop)
+    machine.scan(laptop, [("a/f", b"22")], folder=folder, chunk_size=2)
+    hub.merge(laptop.export(tmp_path / "part.fsa", columns=["owner"]))
+    assert re.search("Not filled in.*size", repr(hub.merge(old)))
+    assert [only(hub.stat("/r/a/f", at=at))["size"] for at in (first, None)] == [1, None]
+    assert only(hub.du("/r/a", depth=0, at=first))["total_size"] is None
+    assert not hub.check()
+    hub.merge(laptop)
+    assert answers(hub) == answers(laptop)

@@ -98,7 +98,7 @@ class Alignment:
             raise _conflict(source, "was scanned into each archive separately")
 
     def _claimed_by_us(self, catalog: Catalog, source: Source) -> Source | None:
-        state, known = self._their_state(catalog, source), {other.id for _, other in self.theirs}
+        state, known = self.their_state(catalog, source), {other.id for _, other in self.theirs}
         inner = (
             s
             for _, s in self.mine
@@ -106,7 +106,7 @@ class Alignment:
         )
         return next((s for s in inner if state.has_versions(s.root)), None)
 
-    def _their_state(self, catalog: Catalog, source: Source) -> State:
+    def their_state(self, catalog: Catalog, source: Source) -> State:
         store = self.foreign.head.store
         for file in source.entries.files(indexes=False):
             store.verify(file)
@@ -123,7 +123,7 @@ class Alignment:
                     p for p in (*names.ancestors(source.root), source.root) if mark.matches(source.host, p)
                 ]
             else:
-                state = self._their_state(catalog, source)
+                state = self.their_state(catalog, source)
                 query = f"select distinct path from {state.versions()} where depth = {mark.depth:d}"
                 found += [path for (path,) in state.fetch(f"{query} and {mark.condition(source.host)}")]
         return found

@@ -12,6 +12,7 @@ from fsarchive.content.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
 from fsarchive.exchange.align import Alignment
 from fsarchive.exchange.catch_up import caught_up
+from fsarchive.exchange.complete import Completion, complete
 from fsarchive.exchange.foreign import Foreign, ForeignStore
 from fsarchive.ingest.runlog import scrubbed
 from fsarchive.posix import identity
@@ -36,13 +37,18 @@ class Merged:
     forgotten: list[str] = field(
         default_factory=list
     )  # places that were left out, as they were forgotten here
+    columns: Completion = field(default_factory=Completion)
 
     def __repr__(self) -> str:
         brought = f"{counted(self.scans, 'new scan')} of {counted(self.sources, 'source')}"
         lines = [f"Merged {self.other}: {brought}, {format_size(self.bytes_stored)} of contents"]
-        return "\n".join(
-            map(names.printable, lines + [f"Left out, as it was forgotten here: {p}" for p in self.forgotten])
+        lines += (f"Left out, as it was forgotten here: {place}" for place in self.forgotten)
+        lines += (f"Filled in for {place}: {', '.join(c)}" for place, c in self.columns.filled.items())
+        lines += (
+            f"Not filled in for the present of {place}, as that copy is older: {', '.join(c)}"
+            for place, c in self.columns.unfilled.items()
         )
+        return "\n".join(map(names.printable, lines))
 
 
 def merge(
@@ -97,7 +103,9 @@ def _bring(aligned: Alignment, *, content: bool, progress: bool) -> Merged:
     offered = {theirs.label: theirs for theirs in foreign.head.catalogs()}
     for label, theirs in offered.items():
         catalogs[label] = _with_sources(aligned, theirs, merged)
-        if content:
+    merged.columns = complete(aligned)
+    if content:
+        for label, theirs in offered.items():
             catalogs[label] = _with_contents(
                 tables, foreign, catalogs[label], theirs, merged, progress=progress
             )

@@ -1,0 +1,7 @@
+-- Our versions, each beside their record of it. Attributes that make no version may have changed after they
+-- last saw it, so theirs can stand in for ours only if they saw it as late as we did.
+create or replace view offered as
+select m.parent, m.name, m.kind, m.valid_from, m.valid_to is null as is_current,
+       t.checked_at >= m.checked_at and (not is_current or $is_level) as is_sound, $values
+from $mine m join $theirs t
+  on m.parent = t.parent and m.name = t.name and m.kind = t.kind and m.valid_from between t.valid_from and t.checked_at
