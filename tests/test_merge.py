@@ -348,3 +348,14 @@ def test_an_older_copy_fills_in_the_past_only_and_says_so(new, tmp_path, folder)
     assert not hub.check()
     hub.merge(laptop)
     assert answers(hub) == answers(laptop)
+
+
+def test_a_merged_export_without_inodes_takes_no_link_for_a_copy(arc, new, root, tmp_path):
+    os.link(make(root, {"a/f": "1", "b": {}}) / "a/f", root / "b/f")
+    arc.ingest(root, content="hash")
+    hub = new()
+    hub.merge(arc.export(tmp_path / "part.fsa", columns=["size", "sha256"]))
+    assert only(hub.compare(root / "a", root / "b"))["status"] == "unknown"
+    assert not hub.duplicates().where("redundant")
+    hub.merge(arc)
+    assert only(hub.compare(root / "a", root / "b"))["status"] == "missing"

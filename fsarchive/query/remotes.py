@@ -2,10 +2,11 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 
 from fsarchive import sql
-from fsarchive.schema import IMPORTED
-from fsarchive.store.catalog import Source
+from fsarchive.schema import IMPORTED, is_disk
+from fsarchive.store.catalog import Json, Source
 from fsarchive.store.state import State
 
 # An sshfs mount's volume. One of NFS can look the same.
@@ -23,8 +24,12 @@ def any_in(state: State) -> bool:
 
 
 def source_rows(state: State) -> str:
-    rows = ({"id": s.id, "machine": s.machine, "server": _server(s)} for s in state.sources)
-    return sql.rows(dict.fromkeys(("id", "machine", "server"), "VARCHAR"), rows)
+    columns = dict.fromkeys(("id", "machine", "server"), "VARCHAR") | {"is_disk": "BOOLEAN"}
+    rows: Iterator[Json] = (
+        {"id": s.id, "machine": s.machine, "server": _server(s), "is_disk": is_disk(s.machine)}
+        for s in state.sources
+    )
+    return sql.rows(columns, rows)
 
 
 def sshfs(state: State) -> str:

@@ -19,7 +19,9 @@ select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_n
               then 'the last scan did not see it'
             when content_flag in ('corrupt', 'outdated') then 'it failed verify'
             when content_flag in ('changing', 'unsettled') then 'it was still changing'
-            when content_flag is not null then 'it was ' || content_flag end as doubt
+            when content_flag is not null then 'it was ' || content_flag
+            -- As after a merge of an export that left them out.
+            when s.is_disk and (inode is null or ctime is null) then 'its inode or ctime is not recorded' end as doubt
 from (select *, $sshfs as sshfs from $entries) e
 join $sources s on s.id = e.source
 left join unseen using (source, parent)
