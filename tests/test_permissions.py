@@ -162,6 +162,12 @@ def test_the_others_name_the_group_and_listings_leave_the_columns_out(secured):
     assert "owner" not in as_user([STAFF], ask, secured.path, "arc.ls('/r').columns")
 
 
+def test_a_denied_ncdu_export_gives_not_a_byte(secured):
+    assert as_user([STAFF, AUDIT], ask, secured.path, "next(arc.listing('ncdu'))").startswith(b"[1,2,")
+    error = as_user([STAFF], ask, secured.path, "next(arc.listing('ncdu'))")
+    assert (isinstance(error, PermissionError), "people" in str(error)) == (True, True)
+
+
 def test_views_sql_reads_all_but_the_secured_columns(secured):
     def duckdb(query):
         command = [system.program("duckdb"), "-init", "views.sql", "-noheader", "-list", "-c", query]

@@ -4,6 +4,7 @@ import json
 import re
 import stat
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from fsarchive import names, sql
@@ -52,7 +53,10 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
             "of unknown size",
             "ncdu needs sizes",
         )
-        return _ncdu(state, top, entries, unlisted)
+        query = sql.render("exchange/ncdu", entries=entries, unlisted=unlisted, top=sql.literal(top))
+        rows = _rows(state, query)
+        first = list(islice(rows, 1))  # runs the query, which fails if a column is denied
+        return _ncdu(state, top, entries, chain(first, rows))
     column, files = format.removesuffix("sum"), f"(from {entries} where kind = 'file')"
     _refuse(
         state, unlisted, "path", "that the last scan could not list", "scan again, or export another folder"
@@ -90,13 +94,12 @@ def _checksum_line(digest: str, path: str) -> bytes:
     return b"\\" * (escaped != raw) + digest.encode() + b"  " + escaped + b"\n"
 
 
-def _ncdu(state: State, top: str, entries: str, unlisted: str) -> Iterator[bytes]:
+def _ncdu(state: State, top: str, entries: str, rows: Iterator[tuple[Any, ...]]) -> Iterator[bytes]:
     [(checked,)] = state.fetch(f"select epoch_us(max(checked_at)) // 1000000 from {entries}")
     made = state.at // 1_000_000 if state.at is not None else checked
     yield b"[1,2," + _json({"progname": "fsarchive", "progver": __version__, "timestamp": made})
     opened: list[str] = []
-    query = sql.render("exchange/ncdu", entries=entries, unlisted=unlisted, top=sql.literal(top))
-    for path, kind, failed, *numbers in _rows(state, query):
+    for path, kind, failed, *numbers in rows:
         parent = names.split(path)[0]
         while opened and not names.within(parent, opened[-1]):
             opened.pop()
