@@ -171,3 +171,12 @@ def test_copies_counts_volumes_not_names(arc, root, mount):
     assert only(arc.report("copies", root / "b", min_copies=3))["volumes"] == 2
     arc.ingest(make(mount(root.parent / "c"), {"maybe": "333"}))
     assert relative(arc.report("copies", root / "a").where("status = 'unknown'"), root / "a") == ["new"]
+
+
+def test_folders_are_not_equal_for_want_of_their_link_targets(arc, root):
+    make(root, {"a": {"f": "same", "link": Link("x")}, "b": {"f": "same", "link": Link("y")}})
+    arc.ingest(root, content="hash")
+    assert not arc.duplicates(folders=True)
+    arc.columns("secure", f"[link_target] secure by group:{os.getegid()}", name="links")
+    arc.columns("drop", "links", yes=True)
+    assert not arc.duplicates(folders=True).where("status = 'duplicate' or redundant")
