@@ -5,12 +5,17 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
+from fsarchive import schema
+
 Value = str | int | float | bool | None | Sequence[str]
+
+# For `status in`. Every template may use them, as $held_statuses and $chained_statuses.
+HELD, CHAINED = str(schema.HELD), str(schema.CHAINED)
 
 
 def render(template: str, /, **fragments: object) -> str:
     """Fill in `package/name`, kept in `package/sql/name.sql`. Fragments are SQL: quote text with `literal`."""
-    return _template(template).substitute(fragments)
+    return _template(template).substitute(fragments, held_statuses=HELD, chained_statuses=CHAINED)
 
 
 @cache

@@ -73,7 +73,7 @@ def _points(state: State, place: Place, since: int | None) -> Points:
     if since is not None:
         until = LATEST if state.at is None else state.at
         return {source.id: (source.snapped(since), source.snapped(until)) for source in state.sources}
-    covering = f"status in ('ok', 'partial') and (is_within({sql.literal(place.path)}, path) or path = root)"
+    covering = f"status in {sql.HELD} and (is_within({sql.literal(place.path)}, path) or path = root)"
     latest = state.fetch(
         f"select source, max(epoch_us(scanned_at), 2) from {state.scans()} where {covering} group by all"
     )

@@ -3,7 +3,7 @@
 import re
 from typing import Protocol
 
-from fsarchive import sql, times
+from fsarchive import schema, sql, times
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.store.state import State
 
@@ -23,12 +23,12 @@ def resolve(state: State, when: When | None) -> int | None:
         return None
     moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
     if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
-        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in ('ok', 'partial')) from {state.as_of(None).scans()}"
+        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.HELD}) from {state.as_of(None).scans()}"
         found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)}) group by id")
         if len(found) > 1:
             raise UsageError(f"several scans start with {prefix}; give more of the id")
         for scan_id, time, status in found:
-            if status not in ("ok", "partial"):
+            if status not in schema.HELD:
                 raise NotFoundError(
                     f"scan {scan_id} is not in the archive: it was {_GONE.get(status, status)}"
                 )
@@ -43,7 +43,7 @@ def travel(state: State, at: When | None) -> State:
     if (time := resolve(state, at)) is None:
         return state
     [(first,)] = state.fetch(
-        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in ('ok', 'partial')"
+        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in {sql.HELD}"
     )
     if first is not None and time < first:
         raise NotFoundError(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from fsarchive import schema, sql
 from fsarchive.store.state import State
 from fsarchive.times import EARLIEST
 
@@ -14,7 +15,7 @@ class Link(NamedTuple):
 
     @property
     def is_held(self) -> bool:
-        return self.status in ("ok", "partial")
+        return self.status in schema.HELD
 
 
 Chain = list[Link]
@@ -23,9 +24,7 @@ Chain = list[Link]
 def load(state: State, scans: str | None = None) -> dict[str, Chain]:
     query = f"select source, id, epoch_us(scanned_at), status from {scans or state.scans()}"
     found = defaultdict[str, Chain](list)
-    for source, *link in state.fetch(
-        f"{query} where status in ('ok', 'partial', 'pruned', 'absent') order by scanned_at"
-    ):
+    for source, *link in state.fetch(f"{query} where status in {sql.CHAINED} order by scanned_at"):
         found[source].append(Link(*link))
     return found
 

@@ -1,7 +1,7 @@
 create or replace table new_scans as
 select t.* replace (case when t.status = 'pruned' then 'absent' else t.status end as status)
 from $scans t left join $my_scans m on (t.source = m.source and t.id = m.id)
-where not list_contains($skipped, t.source) and (m.id is null or (m.status = 'absent' and t.status in ('ok', 'partial')));
+where not list_contains($skipped, t.source) and (m.id is null or (m.status = 'absent' and t.status in $held_statuses));
 
 create or replace table new_errors as
 from $errors semi join new_scans using (source, scanned_at) anti join $my_errors using (source, scanned_at, path)

@@ -5,4 +5,4 @@ select id, host, $root as root,
        null::bigint as entries, null::bigint as added, null::bigint as changed, null::bigint as removed,
        null::bigint as errors, null::bigint as bytes_read, null::bigint as bytes_stored, message
 from $scans s
-where s.source = $outer and status in ('ok', 'partial', 'pruned', 'absent')
+where s.source = $outer and status in $chained_statuses

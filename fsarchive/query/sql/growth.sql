@@ -2,7 +2,7 @@
 with moments as (
   select s.host, scanned_at, arg_min(s.id, length(s.root)) as scan
   from $scans s semi join $sources wanted on s.source = wanted.id
-  where status in ('ok', 'partial') and (is_within(s.path, $path) or is_within($path, s.path))
+  where status in $held_statuses and (is_within(s.path, $path) or is_within($path, s.path))
   group by all
 ), sums as (
   select m.host, scan, scanned_at, coalesce(sum(total_files), 0)::bigint as total_files,

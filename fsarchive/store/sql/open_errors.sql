@@ -1,7 +1,7 @@
 with covered as (
   select source, path, max(scanned_at) as scanned_at
   from $scans
-  where status in ('ok', 'partial', 'pruned', 'absent')
+  where status in $chained_statuses
   group by all
 )
 select e.*
