@@ -261,15 +261,11 @@ def test_a_copy_on_nfs_at_the_same_path_is_a_backup(arc):
     assert result.verdict.endswith("with these auths.")
 
 
-@pytest.mark.parametrize("tool", ["md5sum", "sha256sum", "ncdu"])
-def test_a_list_of_a_folder_is_not_its_backup(arc, a, tmp_path, tool):
-    arc.ingest(make(a, {"f": "" if tool == "ncdu" else "1"}), content="hash")
-    listed = tmp_path / "list"
-    listed.write_bytes(output_of(system.program(tool), *(["-o-", a] if tool == "ncdu" else ["f"]), cwd=a))
-    arc.import_(listed, host="twin", root=a)
-    assert not arc.compare(a, f"twin:{a}") and not arc.compare(f"twin:{a}", a)
-    assert not arc.duplicates().where("redundant")
-
-    arc.import_(listed, host="friend", root="/photos")
-    for result in (arc.compare(a, "friend:/photos"), arc.compare(f"twin:{a}", "friend:/photos")):
-        assert (result.contained, "unless they are one folder" in result.verdict) == (True, True)
+@pytest.mark.parametrize("same_path", [True, False])
+def test_a_yes_on_a_list_says_that_it_may_be_the_folder_itself(arc, a, tmp_path, same_path):
+    arc.ingest(make(a, {"f": "1"}), content="hash")
+    listed, there = tmp_path / "list", a if same_path else "/photos"
+    listed.write_bytes(output_of(system.program("sha256sum"), "f", cwd=a))
+    arc.import_(listed, host="friend", root=there)
+    result = arc.compare(a, f"friend:{there}")
+    assert (result.contained, "unless they are one folder" in result.verdict) == (True, True)

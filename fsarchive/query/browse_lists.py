@@ -135,7 +135,7 @@ def late_sources(view: View) -> str:
     if view.since is None:
         return ""
     state = view.state.narrowed(lambda source: view.place.span.reaches(source.root))
-    firsts = f"select source from {state.scans()} where status in ('ok', 'partial') group by source"
+    firsts = f"select source from {state.scans()} where status in {sql.HELD} group by source"
     late = {
         source for (source,) in state.fetch(f"{firsts} having min(scanned_at) > {sql.timestamp(view.since)}")
     }

@@ -37,7 +37,6 @@ _REMOTE_RULES = (
     ("server, origin", "bool_or(is_remote or is_listed) over alike"),
     # On any server, since one has many names.
     ("origin, size, epoch_us(mtime) // 1000000", "bool_or(is_remote) over alike"),
-    ("origin", "bool_or(is_listed) over alike and not bool_and(is_listed) over alike"),
 )
 
 
