@@ -96,15 +96,18 @@ class Listed:
 
     def between(self, low: Key, high: Key) -> pa.Table:
         """Run after run, so not in order."""
-        slices = [keyed.between(rows, low, high) for rows in self._tables()]
-        return pa.concat_tables(slices or [parquet.arrow_schema(self.columns).empty_table()])
+        slices = filter(len, (keyed.between(rows, low, high) for rows in self._tables()))
+        empty = parquet.arrow_schema(self.columns).empty_table()
+        return pa.concat_tables([parquet.conformed(rows, self.columns) for rows in slices] or [empty])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        batches = (batch for rows in self._tables() for batch in rows.to_batches())
+        batches = (
+            batch for rows in self._tables() for batch in parquet.conformed(rows, self.columns).to_batches()
+        )
         reader = pa.RecordBatchReader.from_batches(parquet.arrow_schema(self.columns), batches)
         return reader.__arrow_c_stream__(requested_schema)
 
     def _tables(self) -> Iterator[pa.Table]:
         for name in self.files:
             with pa.memory_map(f"{duck.plain_path(self.folder)}/{name}") as file:
-                yield parquet.conformed(pa.ipc.open_file(file).read_all(), self.columns)
+                yield pa.ipc.open_file(file).read_all()

@@ -22,10 +22,10 @@ def stat(state: State, place: Place) -> Result:
 
 
 def described(state: State, span: Span) -> str:
-    """Entries with their totals, and the folders above a root, which have nothing else."""
-    entries = f"(select {views.ENTRY_COLUMNS} from {state.entries(span)})"
+    """Entries of one folder with their totals, and the folders above a root, which have nothing else."""
+    rows = {"entries": state.entries(span), "directories": state.directories(span)}
     return state.without_withheld(
-        sql.render("query/described", entries=entries, directories=state.directories(span))
+        sql.render("query/described", **rows, hidden=f"{views.INTERNAL}, {views.VERSION_ONLY}")
     )
 
 

@@ -84,8 +84,8 @@ def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
     if not state.sources:
         return {}
     rows = state.stored(spans.only(path), ever=ever)
-    query = f"select host, arg_max(kind, (kind = 'dir', valid_from)) from {rows} group by host order by host"
-    found: dict[str, str] = dict(state.fetch(query))
+    versions = state.fetch(f"select kind = 'dir', epoch_us(valid_from), host, kind from {rows}")
+    found: dict[str, str] = {host: kind for *_, host, kind in sorted(versions)}  # a folder, else the newest
     above = state.narrowed(lambda s: s.host not in found and s.root != path and names.within(s.root, path))
     if above.sources:
         hosts = (

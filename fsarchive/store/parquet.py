@@ -50,6 +50,7 @@ class Layout:
     key: tuple[str, ...]  # text columns, whose first and last values the catalog keeps
     then_by: tuple[str, ...] = ()
     indexed: bool = False
+    page_rows: int = 4096  # DuckDB skips pages by their statistics
 
     @property
     def has_groups(self) -> bool:
@@ -64,7 +65,7 @@ ENTRIES = Layout(schema.ENTRIES, ("parent", "name"), indexed=True)
 ENTRY_HISTORY = Layout(schema.ENTRY_HISTORY, ("parent", "name"), ("valid_from",))
 TOTALS = Layout(schema.TOTALS, ("parent", "name"))
 TOTAL_HISTORY = Layout(schema.TOTAL_HISTORY, ("parent", "name"), ("valid_from",))
-INDEX = Layout(schema.INDEX, ("key",))
+INDEX = Layout(schema.INDEX, ("key",), page_rows=2048)
 SCANS = Layout(schema.SCANS, ("host", "root"), ("started_at",))
 ERRORS = Layout(schema.ERRORS, ("source",), ("scanned_at", "path"))
 PIECES = Layout(schema.PIECES, ("digest",), ("start",))
@@ -153,7 +154,8 @@ class Tables:
         main = conformed(part.drop_columns(chain(*secured.values())), layout.columns)
         files = []
         while len(main):
-            data, count = self._encoded(main, self.max_bytes if layout is not INDEX else None)
+            max_bytes = self.max_bytes if layout is not INDEX else None
+            data, count = self._encoded(main, layout, max_bytes)
             rows, part, main = part[:count], part[count:], main[count:]
             files.append(
                 replace(
@@ -169,7 +171,8 @@ class Tables:
         return files
 
     def _write_secured(self, folder: str, rows: pa.Table, name: str, columns: tuple[str, ...]) -> File:
-        group, (data, count) = self.writer.groups[name], self._encoded(rows.select([*schema.KEY, *columns]))
+        group, layout = self.writer.groups[name], Layout(schema.KEY, tuple(schema.KEY))
+        data, count = self._encoded(rows.select([*schema.KEY, *columns]), layout)
         file = self.writer.write(f"{folder}/secured", "parquet", data, Access(group.gid, group.mode))
         return replace(file, rows=count, group=name, columns=columns)
 
@@ -179,17 +182,23 @@ class Tables:
             keys = cursor.sql(sql.render("store/index")).to_arrow_table()
         return self._write_part(part_folder.removesuffix("current") + "index", INDEX, keys)[0]
 
-    def _encoded(self, rows: pa.Table, max_bytes: int | None = None) -> tuple[memoryview, int]:
+    def _encoded(
+        self, rows: pa.Table, layout: Layout, max_bytes: int | None = None
+    ) -> tuple[memoryview, int]:
         """A file of the rows, or of as many as pass `max_bytes`; and their number."""
         encodings = {name: encoding for name, encoding in _ENCODINGS.items() if name in rows.column_names}
         buffer, count = pa.BufferOutputStream(), 0
         step = min(ROW_GROUP, max(1, max_bytes // 64)) if max_bytes else ROW_GROUP
+        # For a byte a row, a search skips the row groups that have none of the names that the index gave.
+        filters = {"name": {"ndv": min(step, len(rows)), "fpp": 0.03}} if layout.indexed else None
         with pq.ParquetWriter(
             buffer,
             rows.schema,
             compression=self.writer.compression,
             column_encoding=encodings,
             use_dictionary=[name for name in rows.column_names if name not in encodings],
+            bloom_filter_options=filters,
+            max_rows_per_page=layout.page_rows,
             store_schema=False,
         ) as writer:
             while count < len(rows) and not (count and max_bytes and buffer.tell() >= max_bytes):

@@ -134,11 +134,13 @@ class State:
 
     def stored(self, span: Span, *, ever: bool = False, since: int = EARLIEST) -> str:
         """The rows of either, without the computed columns, which take a query some time even to plan."""
-        begun = "true" if self.at is None else f"valid_from <= {self._time}"
         rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
-        if self.at is not None:  # a later sighting was not known then
-            rows = f"(select * replace (least(checked_at, {self._time}) as checked_at) from {rows})"
-        return f"(from {rows} where {begun if ever else self._holding})"
+        if self.at is None:
+            return rows
+        known = f"* replace (least(checked_at, {self._time}) as checked_at)"  # a later sighting was not known then
+        return (
+            f"(select {known} from {rows} where {f'valid_from <= {self._time}' if ever else self._holding})"
+        )
 
     def has_versions(self, path: str) -> bool:
         """Whether a folder was ever recorded at a path, or anything beneath it."""
@@ -147,9 +149,8 @@ class State:
 
     def totals(self, span: Span = EVERYTHING) -> str:
         """Each source's own counts for its folders."""
-        return (
-            f"(from {sql.union(self._select('totals', span, since=self.at), _TOTALS)} where {self._holding})"
-        )
+        rows = sql.union(self._select("totals", span, since=self.at), _TOTALS)
+        return rows if self.at is None else f"(from {rows} where {self._holding})"
 
     def total_versions(self, span: Span) -> str:
         return sql.union(self._select("totals", span, since=EARLIEST), _TOTALS)
@@ -229,8 +230,7 @@ class State:
 
     @property
     def _holding(self) -> str:
-        at = self._time
-        return "true" if self.at is None else f"valid_from <= {at} and (valid_to is null or valid_to > {at})"
+        return f"valid_from <= {self._time} and (valid_to is null or valid_to > {self._time})"
 
     def _select(self, name: Literal["entries", "totals"], span: Span, since: int | None) -> Iterator[str]:
         """A table's current rows and, given `since`, the history files that reach past it."""
