@@ -1,18 +1,22 @@
 """Spreading work on many files over threads, in bounded memory."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
 
 from fsarchive.errors import UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")
 MAX_WORKERS = 1024
+AHEAD = 24  # tasks under way for each worker
 Amount = tuple[int, int]  # files and bytes
 BATCH: Amount = 512, 16 << 20
+_SMALL_FILE = 32 << 10
+_QUICK_FILE = 0.001  # seconds
 
 
 def check_workers(workers: int | None) -> None:
@@ -44,10 +48,44 @@ def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], workers
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 16 * workers:
+            if len(pending) > AHEAD * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         for future in pending:
             future.cancel()
+
+
+class FilePool(ThreadPoolExecutor, Generic[T]):
+    """Threads for batches of files, each a task's one argument.
+
+    On small files, threads only fight for the GIL between system calls. So those batches go to a single
+    thread, for as long as a file takes too little time to be waiting for a server or a disk.
+    """
+
+    def __init__(self, threads: int, size_of: Callable[[T], int], *, on_disk: bool = True) -> None:
+        super().__init__(threads, "fsarchive-files")
+        self._size_of, self._is_quick = size_of, on_disk
+        self._single = ThreadPoolExecutor(1, "fsarchive-small-files")
+
+    def submit(self, work: Callable[[list[T]], R], batch: list[T], /) -> Future[R]:  # type: ignore[override]
+        if self._max_workers == 1 or sum(map(self._size_of, batch)) > _SMALL_FILE * len(batch):
+            return super().submit(work, batch)
+        future = Future[R]()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                began = time.monotonic()
+                try:
+                    future.set_result(work(batch))
+                except BaseException as error:
+                    future.set_exception(error)
+                self._is_quick = time.monotonic() - began < _QUICK_FILE * len(batch)
+
+        self._single.submit(lambda: run() if self._is_quick else ThreadPoolExecutor.submit(self, run))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._single.shutdown(wait, cancel_futures=cancel_futures)
+        super().shutdown(wait, cancel_futures=cancel_futures)

@@ -11,7 +11,11 @@ from hypothesis import strategies as st
 
 import fsarchive
 from fsarchive.content import digests
-from tests.support import Link, column, make, only, size_on_disk
+from fsarchive.content.digests import Recent
+from fsarchive.content.keeper import Keeper
+from fsarchive.crawl.paged import RemoteFile
+from fsarchive.ingest import workspace
+from tests.support import Link, column, make, model_hashes, only, recorded_hashes, size_on_disk
 
 MEGA = 1 << 20
 
@@ -110,3 +114,41 @@ def test_pandas_and_pyarrow_read_any_version_through_fsspec(arc, root):
     for write in (lambda path: files.open(path, "wb"), files.rm, files.mkdir):
         with pytest.raises(PermissionError, match="read-only"):
             write(f"{root}/d/t.csv")
+
+
+@pytest.mark.parametrize("content", ["duplicates", "hash", "store"])
+@pytest.mark.parametrize("size", [100_000, 17 * MEGA])
+def test_files_that_only_start_and_end_alike_get_their_own_digests(arc, root, content, size):
+    data = Random(5).randbytes(size)
+    edited = data[: size // 2] + b"!" + data[size // 2 + 1 :]
+    arc.ingest(
+        make(root, {"a": data, "b": data, "c": edited, "d": edited, "e": data}), content=content, workers=1
+    )
+    assert recorded_hashes(arc) == model_hashes(root)
+
+
+def test_each_chunk_is_stored_once_when_their_list_outgrows_memory(arc, root, monkeypatch):
+    monkeypatch.setattr("fsarchive.content.index._HELD_IN_MEMORY", 3)
+    arc.ingest(make(root, {f"f{n}": f"{n % 7:4}{n % 5:4}" for n in range(70)}), chunk_size=4)
+    packs = arc._store.contents(arc._store.head().catalog()).packs
+    assert sum(pack.rows for pack in packs) == 7
+    assert not arc.check(read_data=True)
+
+
+def test_ctrl_c_during_a_checkpoint_commits_nothing_that_needs_its_packs(arc, root, monkeypatch):
+    """Meanwhile a reader stores a file with a chunk of those packs."""
+
+    def interrupted(self, kept, packs):
+        monkeypatch.setattr(Keeper, "_commit", commit)
+        late = RemoteFile({"size": 4}, lambda *_: b"0002")
+        self.keep(*self.store(late, Recent()))
+        raise KeyboardInterrupt
+
+    commit = Keeper._commit
+    monkeypatch.setattr(workspace, "FIRST_CHECKPOINT", 0)
+    monkeypatch.setattr(Keeper, "_commit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        arc.ingest(make(root, {"f": "00010002"}), chunk_size=4)
+    assert not arc.check(read_data=True)
+    arc.ingest(make(root, {"g": "0002"}), chunk_size=4)
+    assert (arc.cat(root / "f"), arc.cat(root / "g")) == (b"00010002", b"0002")

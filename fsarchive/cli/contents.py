@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fsarchive.cli import app as shared
+from fsarchive.cli import startup
 from fsarchive.cli.app import app, argument, open_archive, option, say
 from fsarchive.cli.output import chosen_format, remark, show, write
 from fsarchive.errors import UsageError
@@ -45,6 +46,7 @@ def restore(
     \b
     fsarchive restore /data/thesis ~/recovered --at 7d
     """
+    startup.do_without_pandas()
     done = open_archive(archive, auths).restore(
         place, target, overwrite=overwrite, workers=workers, quiet=quiet, at=at
     )
@@ -87,6 +89,7 @@ def duplicates(
         write((path + b"\0" for path in arc.removable(result, folders=folders, warn=say)), output)
         remark(result)
     else:
+        result = result.computed()
         show(
             result.where("status <> 'unknown'") if chosen in (None, "table") else result,
             format,
@@ -113,7 +116,7 @@ def compare(
     \b
     fsarchive compare laptop:/photos nas:/backup
     """
-    result = open_archive(archive, auths).compare(a, b, refresh=refresh, at=at)
+    result = open_archive(archive, auths).compare(a, b, refresh=refresh, at=at).computed()
     show(result, format, output, exact=bytes, closing=True)
     raise typer.Exit(0 if result.contained else shared.FAILED)
 

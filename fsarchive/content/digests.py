@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fsarchive.crawl.tree import Readable
 
@@ -16,7 +16,10 @@ MAX_HOLES_PER_DATA = 10
 _ZEROS = memoryview(bytes(1 << 20))
 
 Extents = list[tuple[int, int]]
-Block = bytes | int  # data, or the length of a hole
+Block = bytes | memoryview | int  # data, or the length of a hole
+# MD5's state after the bytes that have a SHA-256. MD5 takes three times as long, so a copy is spared it.
+Recent = dict[bytes, Any]
+_RECENT_BLOCKS, _WORTH_NOTING = 100_000, 32 << 10
 
 
 class Digests(NamedTuple):
@@ -66,8 +69,8 @@ def is_mostly_holes(extents: Extents, size: int) -> bool:
 class Hasher:
     """MD5 and SHA-256."""
 
-    def __init__(self) -> None:
-        self.size = 0
+    def __init__(self, recent: Recent | None = None) -> None:
+        self.size, self._recent = 0, recent
         self._md5, self._sha256 = hashlib.md5(usedforsecurity=False), hashlib.sha256()
 
     def update(self, block: Block) -> None:
@@ -79,8 +82,16 @@ class Hasher:
 
     def _add(self, data: bytes | memoryview) -> None:
         self.size += len(data)
-        self._md5.update(data)
         self._sha256.update(data)
+        if self._recent is None or len(data) < _WORTH_NOTING:
+            self._md5.update(data)
+        elif known := self._recent.get(so_far := self._sha256.digest()):
+            self._md5 = known.copy()
+        else:
+            self._md5.update(data)
+            if len(self._recent) >= _RECENT_BLOCKS:
+                self._recent.clear()
+            self._recent[so_far] = self._md5.copy()
 
     def digests(self) -> Digests:
         return Digests(self.size, self._md5.hexdigest(), self._sha256.hexdigest())
@@ -123,8 +134,8 @@ class SparseHasher:
         return Digests(self.size, sparse_digest=self._hash.hexdigest())
 
 
-def hasher_for(extents: Extents, size: int) -> Hasher | SparseHasher:
-    return SparseHasher() if is_mostly_holes(extents, size) else Hasher()
+def hasher_for(extents: Extents, size: int, recent: Recent) -> Hasher | SparseHasher:
+    return SparseHasher() if is_mostly_holes(extents, size) else Hasher(recent)
 
 
 def digest(found: Iterable[Block], hasher: Hasher | SparseHasher) -> Digests:
@@ -133,9 +144,14 @@ def digest(found: Iterable[Block], hasher: Hasher | SparseHasher) -> Digests:
     return hasher.digests()
 
 
-def hash_file(file: Readable) -> Digests:
+def hash_file(file: Readable, recent: Recent) -> Digests:
     extents = file.extents()
-    return digest(blocks(file, extents), hasher_for(extents, file.size))
+    return digest(blocks(file, extents), hasher_for(extents, file.size, recent))
+
+
+def hash_like(file: Readable, *, sparse: bool) -> Digests:
+    """A live file's digests, of the kind that its record has."""
+    return digest(blocks(file, file.extents()), SparseHasher() if sparse else Hasher())
 
 
 def sample_file(file: Readable) -> Digests:

@@ -1,17 +1,15 @@
 """Cutting files into chunks, and putting into packs those that are not stored yet."""
 
 import hashlib
-import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import cycle
-from pathlib import Path
-from threading import Lock, local
-from typing import Any, NamedTuple
+from threading import Lock, get_ident
+from typing import NamedTuple
 
 from fsarchive.content import digests
 from fsarchive.content.chunking import chunks
-from fsarchive.content.digests import Block, Digests, Hasher, SparseHasher
+from fsarchive.content.digests import Block, Digests, Hasher, Recent, SparseHasher
+from fsarchive.content.index import Index, Place
 from fsarchive.content.packs import PackWriter
 from fsarchive.content.reader import Piece
 from fsarchive.crawl.tree import Readable
@@ -29,49 +27,37 @@ class Load(NamedTuple):
 
 @dataclass
 class _Lane:
-    """A pack being filled. There are several, so that threads compress side by side."""
+    """A pack being filled. Each thread has its own, so that they compress side by side."""
 
     lock: Lock = field(default_factory=Lock)
     pack: PackWriter | None = None
 
 
-def new_index(path: Path | str) -> sqlite3.Connection:
-    """What is stored, in a scratch database: it can be larger than memory, and is asked row by row."""
-    index = sqlite3.connect(path, check_same_thread=False)
-    index.executescript("""
-        pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -32768;
-        create table chunks (chunk text primary key, pack text, slot integer) without rowid;
-        create table contents (digest text primary key, size integer) without rowid;
-        create index sizes on contents (size);
-    """)
-    return index
-
-
 class Packer:
-    """`store` and `keep` may be called from many threads. It adds to the first index, and only asks the others."""
+    """`store` and `keep` may be called from many threads."""
 
-    def __init__(
-        self, writer: Writer, compartment: str, chunk_size: int, indexes: list[sqlite3.Connection], lanes: int
-    ) -> None:
+    def __init__(self, writer: Writer, compartment: str, chunk_size: int, index: Index) -> None:
         self.writer, self.compartment, self.chunk_size = writer, compartment, chunk_size
-        self._indexes, self._index = indexes, indexes[0]
-        self._lanes = [_Lane() for _ in range(lanes)]
-        self._next_lane, self._thread = cycle(self._lanes), local()
+        self._index = index
+        self._lanes: dict[int, _Lane] = {}
         self._finished: list[File] = []
         self._kept: list[tuple[Digests, list[Piece]]] = []
-        self._lock = Lock()  # for the indexes and the two lists
+        self._lock = Lock()  # for all four
+        self._lost_a_pack = False  # then later contents may lack chunks, and the run is about to fail
 
-    def store(self, file: Readable) -> tuple[Digests, list[Piece]]:
+    def store(self, file: Readable, recent: Recent) -> tuple[Digests, list[Piece]]:
         """Hash a file and store its chunks, unless its content is here already."""
         extents = file.extents()
-        hasher = digests.hasher_for(extents, file.size)
+        hasher = digests.hasher_for(extents, file.size, recent)
         extents = digests.aligned(extents, self.chunk_size or 1, file.size)
         if file.size <= digests.BLOCK:
             blocks = list(digests.blocks(file, extents))
             found = digests.digest(blocks, hasher)
-            return found, [] if self._holds("digest", found.key) else self._store_blocks(blocks, found)
+            return found, [] if self._holds(found) else self._store_blocks(blocks, found)
         # Equal content may have been cut differently, and then only its digest shows that it is here.
-        if self._holds("size", file.size) and self._holds("digest", (found := digests.hash_file(file)).key):
+        with self._lock:
+            may_be_here = self._index.has_size(file.size)
+        if may_be_here and self._holds(found := digests.hash_file(file, recent)):
             return found, []
         pieces = self._store_blocks(_hashed(digests.blocks(file, extents), hasher))
         return hasher.digests(), pieces
@@ -79,44 +65,35 @@ class Packer:
     def keep(self, found: Digests, pieces: list[Piece]) -> None:
         """Record which pieces make up a content."""
         with self._lock:
-            new = "insert or ignore into contents values (?, ?)"
-            if pieces and self._index.execute(new, (found.key, found.size)).rowcount:
+            if pieces and not self._index.has_content(found.key):
+                self._index.add_content(found.key, found.size)
                 self._kept.append((found, pieces))
 
     def unload(self) -> Load:
         """All its work, for the keeper of another process to adopt."""
-        return Load(*self._take(), self._index.execute("select * from chunks order by pack, slot").fetchall())
+        return Load(*self._take(), [(chunk, *place) for chunk, place in self._index.new_chunks.items()])
 
     def close(self) -> None:
-        for index in self._indexes:
-            index.close()
-        for lane in self._lanes:
+        self._index.close()
+        for lane in self._lanes.values():
             if lane.pack:
                 lane.pack.abandon()
 
     def _take(self) -> tuple[list[tuple[Digests, list[Piece]]], list[File]]:
         with self._lock:
-            kept, self._kept = self._kept, []
-        for lane in self._lanes:  # after taking the pieces, so that each lies in a finished pack
+            kept, self._kept, lanes = self._kept, [], list(self._lanes.values())
+        for lane in lanes:  # after taking the pieces, so that each lies in a finished pack
             with lane.lock:
-                self._finish(lane)
+                pack, lane.pack = lane.pack, None
+            if pack:
+                self._finish(pack)  # its thread goes on with another meanwhile
         with self._lock:
             packs, self._finished = self._finished, []
         return kept, packs
 
-    def _ask(self, query: str, value: str | int | None) -> Any:
-        for index in self._indexes:
-            if row := index.execute(query, (value,)).fetchone():
-                return row
-        return None
-
-    def _holds(self, column: str, value: str | int) -> bool:
+    def _holds(self, content: Digests) -> bool:
         with self._lock:
-            return bool(self._ask(f"select 1 from contents where {column} = ?", value))
-
-    def _where(self, chunk: str | None) -> tuple[str, int] | None:
-        found: tuple[str, int] | None = self._ask("select pack, slot from chunks where chunk = ?", chunk)
-        return found
+            return self._index.has_content(content.key)
 
     def _store_blocks(self, blocks: Iterable[Block], whole: Digests | None = None) -> list[Piece]:
         pieces, start = [], 0
@@ -130,27 +107,32 @@ class Packer:
             start += pieces[-1].length
         return pieces or [Piece(0, 0)]
 
-    def _place(self, digest: str, chunk: memoryview) -> tuple[str, int]:
-        if not hasattr(self._thread, "lane"):
-            self._thread.lane = next(self._next_lane)
-        lane: _Lane = self._thread.lane
+    def _place(self, digest: str, chunk: memoryview) -> Place:
+        if not (lane := self._lanes.get(get_ident())):
+            with self._lock:
+                lane = self._lanes[get_ident()] = _Lane()
         with lane.lock:
             with self._lock:
-                if found := self._where(digest):
+                if found := self._index.where(digest):
                     return found
                 lane.pack = lane.pack or PackWriter(self.writer, self.compartment)
                 place = lane.pack.name, lane.pack.slots
-                self._index.execute("insert into chunks values (?, ?, ?)", (digest, *place))
+                self._index.add_chunk(digest, place)
             lane.pack.add(chunk)
             if lane.pack.is_full:
-                self._finish(lane)
+                pack, lane.pack = lane.pack, None
+                self._finish(pack)
         return place
 
-    def _finish(self, lane: _Lane) -> None:
-        if lane.pack:
-            file, lane.pack = lane.pack.finish(), None
-            with self._lock:
-                self._finished.append(file)
+    def _finish(self, pack: PackWriter) -> None:
+        try:
+            file = pack.finish()
+        except BaseException:
+            self._lost_a_pack = True
+            pack.abandon()
+            raise
+        with self._lock:
+            self._finished.append(file)
 
 
 def _hashed(blocks: Iterable[Block], hasher: Hasher | SparseHasher) -> Iterator[Block]:

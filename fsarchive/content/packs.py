@@ -1,10 +1,12 @@
 """Packs: Parquet files of chunks, in row groups small enough to read for one file."""
 
 import hashlib
+from array import array
 from contextlib import suppress
 from pathlib import PurePath
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -33,8 +35,8 @@ class PackWriter:
         self.name = PurePath(self._path).stem
         self.slots = 0
         self._sink = _HashedFile(durable.create(writer.store.path / self._path))
-        self._held: list[bytes] = []
-        self._held_bytes = 0
+        self._held = bytearray()  # used again for each row group, since fresh memory is slow to touch
+        self._ends = array("i", [0])
         self._parquet = pq.ParquetWriter(
             self._sink,
             _SCHEMA,
@@ -53,10 +55,11 @@ class PackWriter:
 
     def add(self, chunk: bytes | memoryview) -> None:
         """Put a chunk in slot number `slots`."""
-        self._held.append(bytes(chunk))
-        self._held_bytes += len(chunk)
+        start, end = self._ends[-1], self._ends[-1] + len(chunk)
+        self._held[start:end] = chunk
+        self._ends.append(end)
         self.slots += 1
-        if self._held_bytes >= min(ROW_GROUP_BYTES, self._max_bytes) or len(self._held) == ROW_GROUP_CHUNKS:
+        if end >= min(ROW_GROUP_BYTES, self._max_bytes) or len(self._ends) > ROW_GROUP_CHUNKS:
             self._flush()
 
     def finish(self) -> File:
@@ -73,10 +76,13 @@ class PackWriter:
             self._sink.file.close()
 
     def _flush(self) -> None:
-        if held := self._held:
-            self._held, self._held_bytes = [], 0
-            slots = range(self.slots - len(held), self.slots)
-            self._parquet.write_table(pa.table([[self.name] * len(held), slots, held], schema=_SCHEMA))
+        if count := len(self._ends) - 1:
+            ends, self._ends = self._ends, array("i", [0])
+            data = pa.Array.from_buffers(
+                pa.binary(), count, [None, pa.py_buffer(ends), pa.py_buffer(self._held)]
+            )
+            slots = np.arange(self.slots - count, self.slots, dtype=np.int32)
+            self._parquet.write_table(pa.table([pa.repeat(self.name, count), slots, data], schema=_SCHEMA))
 
 
 class _HashedFile:

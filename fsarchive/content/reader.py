@@ -1,4 +1,4 @@
-"""Reading stored contents back. Every chunk is checked against its digest before it is handed out."""
+"""Reading stored contents back. Nothing counts as read before it has matched its digest."""
 
 import hashlib
 import io
@@ -12,10 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
-from fsarchive.content.digests import Digests, Hasher, SparseHasher, blocks
-from fsarchive.content.digests import digest as digest_of
+from fsarchive.content.digests import Block, SparseHasher
 from fsarchive.content.packs import pack_name
-from fsarchive.crawl.tree import Readable
 from fsarchive.errors import AccessError, DamagedError
 from fsarchive.store.catalog import Contents
 from fsarchive.store.folder import Store
@@ -62,28 +60,23 @@ class ContentReader:
         wanted = "true" if digest is None else f"digest = {sql.literal(digest)}"
         return f"({sql.render('content/recipes', pieces=pieces, wanted=wanted)})"
 
-    def chunk(self, piece: Piece) -> bytes:
-        assert piece.pack is not None and piece.slot is not None
-        try:
-            starts = self._layout(piece.pack)[1]
-            group = bisect_right(starts, piece.slot) - 1
-            data: bytes = self._row_group(piece.pack, group)[piece.slot - starts[group]].as_py()
-        except PermissionError as error:
-            raise AccessError(f"cannot read {self._packs[piece.pack]}: Permission denied") from error
-        except (OSError, LookupError, ValueError, pa.ArrowException) as error:
-            raise self._damage(piece.pack) from error
-        if data is None or len(data) != piece.length or hashlib.sha256(data).hexdigest() != piece.chunk:
+    def chunk(self, piece: Piece) -> memoryview:
+        data = self._unchecked(piece)
+        if hashlib.sha256(data).hexdigest() != piece.chunk:
             raise self._damage(piece.pack)
         return data
 
-    def blocks(self, digest: str, pieces: Sequence[Piece], *, sparse: bool = False) -> Iterator[bytes | int]:
-        """Each piece's bytes, or for a hole its length. Raises at the end unless they add up to the digest."""
-        if len(pieces) == 1 and pieces[0].pack and pieces[0].chunk == digest:
-            yield self.chunk(pieces[0])
-            return
+    def blocks(
+        self, digest: str, pieces: Sequence[Piece], *, sparse: bool, draft: bool = False
+    ) -> Iterator[Block]:
+        """Each piece's bytes, or for a hole its length. Raises at the end unless they add up to the digest.
+
+        That is check enough for a `draft`, which is then thrown away; otherwise each chunk is checked too.
+        """
+        read = self._unchecked if draft else self.chunk
         layout, whole = SparseHasher(), hashlib.sha256()
         for piece in pieces:
-            block = self.chunk(piece) if piece.pack else piece.length
+            block = read(piece) if piece.pack else piece.length
             if sparse:
                 layout.update(block)
             else:
@@ -91,13 +84,29 @@ class ContentReader:
                     whole.update(data)
             yield block
         if (layout.digests().key if sparse else whole.hexdigest()) != digest:
+            for piece in (piece for piece in pieces if piece.pack):
+                self.chunk(piece)  # names the pack
             raise DamagedError(
                 f"the stored chunks of {digest} do not add up to it; run `fsarchive check --read-data`"
             )
 
-    def _damage(self, pack: str) -> DamagedError:
+    def _unchecked(self, piece: Piece) -> memoryview:
+        assert piece.pack is not None and piece.slot is not None
+        try:
+            starts = self._layout(piece.pack)[1]
+            group = bisect_right(starts, piece.slot) - 1
+            data = self._row_group(piece.pack, group)[piece.slot - starts[group]].as_buffer()
+        except PermissionError as error:
+            raise AccessError(f"cannot read {self._packs[piece.pack]}: Permission denied") from error
+        except (OSError, LookupError, ValueError, pa.ArrowException) as error:
+            raise self._damage(piece.pack) from error
+        if data is None or len(data) != piece.length:
+            raise self._damage(piece.pack)
+        return memoryview(data).cast("B")
+
+    def _damage(self, pack: str | None) -> DamagedError:
         return DamagedError(
-            f"stored bytes in {self._packs.get(pack, pack)} are damaged; run `fsarchive check`"
+            f"stored bytes in {self._packs.get(pack or '', pack)} are damaged; run `fsarchive check`"
         )
 
     def _read_layout(self, pack: str) -> tuple[pq.FileMetaData, list[int]]:
@@ -112,17 +121,12 @@ class ContentReader:
             return parquet.read_row_group(group, ["data"], use_threads=False)["data"]
 
 
-def filled(block: bytes | int) -> Iterator[bytes]:
+def filled(block: Block) -> Iterator[bytes | memoryview]:
     """A block as bytes; a hole as zeros, a little at a time."""
-    if isinstance(block, bytes):
+    if not isinstance(block, int):
         yield block
     else:
         yield from (bytes(min(1 << 20, block - done)) for done in range(0, block, 1 << 20))
-
-
-def hash_like(file: Readable, *, sparse: bool) -> Digests:
-    """A live file's digests, of the kind that its record has."""
-    return digest_of(blocks(file, file.extents()), SparseHasher() if sparse else Hasher())
 
 
 class StoredFile(io.RawIOBase):
@@ -153,6 +157,6 @@ class StoredFile(io.RawIOBase):
         piece = self._pieces[bisect_right(self._pieces, self._position, key=lambda piece: piece.start) - 1]
         skip = self._position - piece.start
         count = min(len(target), piece.length - skip)
-        target[:count] = memoryview(self._chunk(piece))[skip : skip + count] if piece.pack else bytes(count)
+        target[:count] = self._chunk(piece)[skip : skip + count] if piece.pack else bytes(count)
         self._position += count
         return count

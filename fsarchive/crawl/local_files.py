@@ -89,14 +89,16 @@ def _regular(status: os.stat_result) -> os.stat_result:
     return status
 
 
-@contextmanager
-def _skipping() -> Iterator[None]:
+class _skipping:
     """Only around calls on the scanned file: a full disk under the archive must not pass for an unreadable file."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR):
-            raise Skipped("gone") from error
-        raise Skipped(
-            "changing" if error.errno == errno.ELOOP else "unreadable", error.strerror or ""
-        ) from error
+
+    def __enter__(self) -> None:  # not a generator, which costs more than the calls that it guards
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, OSError):
+            if error.errno in (errno.ENOENT, errno.ENOTDIR):
+                raise Skipped("gone") from error
+            raise Skipped(
+                "changing" if error.errno == errno.ELOOP else "unreadable", error.strerror or ""
+            ) from error

@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from fsarchive.query import coverage
 from fsarchive.query.places import Place
 from fsarchive.store import duck
 from fsarchive.store.state import State
-from fsarchive.tasks import batched, in_order, worker_count
+from fsarchive.tasks import FilePool, batched, in_order, worker_count
 from fsarchive.units import counted, format_size
 
 
@@ -59,7 +58,7 @@ def restore(
         with (
             closing(reach_folder(bytes(target))) as root,
             progress_bar("Restoring", "B", size, shown=progress) as advance,
-            ThreadPoolExecutor(threads) as pool,
+            FilePool(threads, _size_of) as pool,
             Restorer(reader, root, advance, overwrite=overwrite) as restorer,
         ):
             # Files go in the order in which their chunks lie. Folders get their modes and times last.
@@ -101,4 +100,8 @@ def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader
 
 def _items(db: duck.Connection, condition: str, order: str) -> Iterator[list[Item]]:
     query = f"select {sql.listed(Item._fields)} from plan where {condition} order by {order}"
-    return batched(map(Item._make, duck.stream(db, query)), lambda item: item.size or 0)
+    return batched(map(Item._make, duck.stream(db, query)), _size_of)
+
+
+def _size_of(item: Item) -> int:
+    return item.size or 0

@@ -11,7 +11,8 @@ from threading import Event, Lock
 from typing import Any, NamedTuple
 
 from fsarchive import names
-from fsarchive.content.reader import ContentReader, Piece, filled, hash_like
+from fsarchive.content.digests import Block, hash_like
+from fsarchive.content.reader import ContentReader, Piece, filled
 from fsarchive.crawl.local_files import LocalFile
 from fsarchive.errors import DamagedError
 from fsarchive.posix import placing
@@ -157,13 +158,13 @@ class Restorer(ExitStack):
             self.problems.append(Problem(item.path, "restored, but it was changing while it was stored"))
         return self._count(files=1, bytes=(item.size or 0) if item.kind == "file" else 0)
 
-    def _blocks(self, item: Item) -> Iterator[bytes | int]:
+    def _blocks(self, item: Item) -> Iterator[Block]:
         if item.size == 0:
             return
         if not item.pieces or not item.digest:
             raise _Refused("its bytes are not in the archive")
         for block in self._reader.blocks(
-            item.digest, list(map(Piece._make, item.pieces)), sparse=item.is_sparse
+            item.digest, list(map(Piece._make, item.pieces)), sparse=item.is_sparse, draft=True
         ):
             self._go_on()
             yield from [block] if item.has_holes else filled(block)

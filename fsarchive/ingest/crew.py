@@ -4,7 +4,6 @@ import os
 import pickle
 import secrets
 import socket
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -18,8 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsarchive import names
+from fsarchive.content.index import Index
 from fsarchive.content.keeper import Keeper
-from fsarchive.content.packer import Packer, new_index
+from fsarchive.content.packer import Packer
 from fsarchive.crawl.fence import Fence
 from fsarchive.crawl.tree import Listing, Task, Tree
 from fsarchive.crawl.walk import BATCH, Submit, list_batch
@@ -165,10 +165,9 @@ def _read(site: _Site, packing: _Packing | None, sample: bool, wanted: list[Want
     if not packing:
         batch = FileReader(site.tree, None, int, sample=sample).read(wanted)
         return batch._replace(entries=site.renumbered(batch.entries))
-    stored = sqlite3.connect(f"{packing.index.as_uri()}?immutable=1", uri=True)
     writer = _SharedWriter(Store(site.archive), packing.lease)
     with closing(
-        Packer(writer, packing.compartment, packing.chunk_size, [new_index(":memory:"), stored], 1)
+        Packer(writer, packing.compartment, packing.chunk_size, Index.shared_at(packing.index))
     ) as packer:
         batch = FileReader(site.tree, packer, int, sample=sample).read(wanted)
         load = packer.unload()

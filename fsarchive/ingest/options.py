@@ -1,6 +1,5 @@
 """What the user asked of an ingest, checked and applied to a source's remembered settings."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from fsarchive.errors import UsageError
 from fsarchive.posix import identity
 from fsarchive.schema import LEVELS
 from fsarchive.store.catalog import Settings
-from fsarchive.tasks import check_workers
+from fsarchive.tasks import check_workers, worker_count
 
 if TYPE_CHECKING:
     from fsarchive.ingest.cluster import Cluster
@@ -61,10 +60,10 @@ class Options:
         """The most threads that list. On a network mount they mostly wait, so far more than there are cores."""
         return self.workers or 64
 
-    @property
-    def readers(self) -> int:
-        """Threads that read files. Each holds some 32 MB."""
-        return min(self.workers or min(16, 2 + (os.cpu_count() or 1)), max(1, self.memory // (128 << 20)))
+    def readers(self, on_disk: bool) -> int:
+        """Threads that read files. Each holds some 32 MB. Those that read URLs mostly wait."""
+        wanted = worker_count(self.workers) if on_disk else self.workers or 16
+        return min(wanted, max(1, self.memory // (128 << 20)))
 
     @property
     def memory(self) -> int:

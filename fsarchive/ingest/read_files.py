@@ -46,7 +46,7 @@ class FileReader(ExitStack):
     ) -> None:
         super().__init__()
         self._tree, self._keeper, self._advance, self._sample = tree, keeper, advance, sample
-        self._stopped = Event()
+        self._stopped, self._recent = Event(), digests.Recent()
         self.callback(self._stopped.set)
 
     def read(self, wanted: list[Wanted]) -> Batch:
@@ -74,9 +74,11 @@ class FileReader(ExitStack):
         with folder.open(name) as file:
             settled, metered = file.settle(), _Metered(file, meter)
             if self._keeper:
-                found, pieces = self._keeper.store(metered)
+                found, pieces = self._keeper.store(metered, self._recent)
+            elif self._sample:
+                found, pieces = digests.sample_file(metered), []
             else:
-                found, pieces = (digests.sample_file if self._sample else digests.hash_file)(metered), []
+                found, pieces = digests.hash_file(metered, self._recent), []
             changed = found.size != file.size or file.has_changed()
         if changed and attempt < _ATTEMPTS and file.size < _RETRIED_BELOW:
             return self._read(folder, name, meter, attempt + 1)

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 
@@ -20,7 +20,7 @@ from fsarchive.store import duck, parquet, spans
 from fsarchive.store.groups import blanked
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
-from fsarchive.tasks import BATCH, Amount, batched
+from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched
 
 _READS = schema.OBSERVED | schema.DIGESTS
 _CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
@@ -167,9 +167,10 @@ class Reading(ExitStack):
             yield submit, 4 * slots, _share(total, slots, _CLUSTER_BATCH)
             return
         reader = FileReader(job.tree, self._keeper, advance, sample=sample)
-        limit = BATCH if is_disk(job.tree.machine) else _share(total, options.readers, BATCH)
-        with ThreadPoolExecutor(options.readers, "fsarchive-read") as pool, reader:
-            yield lambda wanted: pool.submit(reader.read, wanted), 16 * options.readers, limit
+        threads = options.readers(on_disk := is_disk(job.tree.machine))
+        limit = BATCH if on_disk else _share(total, threads, BATCH)
+        with FilePool[Wanted](threads, attrgetter("size"), on_disk=on_disk) as pool, reader:
+            yield lambda wanted: pool.submit(reader.read, wanted), AHEAD * threads, limit
 
     def _checkpoint(self, reads: Spool) -> None:
         if self._keeper:

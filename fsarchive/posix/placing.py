@@ -60,7 +60,7 @@ def existing(folder: int, name: bytes) -> os.stat_result | None:
 def place_file(
     folder: int,
     name: bytes,
-    blocks: Iterable[bytes | int],
+    blocks: Iterable[bytes | memoryview | int],
     wanted: Attributes,
     *,
     sparse: bool,
@@ -69,11 +69,20 @@ def place_file(
     """`blocks` are data, or with `sparse` also the lengths of holes."""
     with _drafted(folder, name, overwrite) as draft:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
-        with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
+        with closing(os.open(draft, flags, 0o600, dir_fd=folder)) as file:
+            size = 0
             for block in (part for whole in blocks for part in _with_holes(whole)) if sparse else blocks:
-                file.seek(block, os.SEEK_CUR) if isinstance(block, int) else file.write(block)
-            file.truncate() if sparse else file.flush()
-            _apply(file.fileno(), wanted)
+                size += block if isinstance(block, int) else _write(file, block, size)
+            if sparse:
+                os.ftruncate(file, size)
+            _apply(file, wanted)
+
+
+def _write(file: int, data: bytes | memoryview, start: int) -> int:
+    done = 0
+    while done < len(data):
+        done += os.pwrite(file, data[done:], start + done)
+    return done
 
 
 def place_link(folder: int, name: bytes, target: bytes, wanted: Attributes, *, overwrite: bool) -> None:
@@ -119,9 +128,9 @@ def _drafted(folder: int, name: bytes, overwrite: bool) -> Iterator[bytes]:
         raise
 
 
-def _with_holes(block: bytes | int) -> Iterator[bytes | int]:
+def _with_holes(block: bytes | memoryview | int) -> Iterator[bytes | memoryview | int]:
     """Pages of zeros as holes too: the bytes may have been stored from a twin that had none."""
-    if isinstance(block, int) or _PAGE not in block:
+    if isinstance(block, int) or _PAGE not in (block := bytes(block)):
         yield block
     else:
         pages = (block[start : start + len(_PAGE)] for start in range(0, len(block), len(_PAGE)))

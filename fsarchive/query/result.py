@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import duckdb
 
@@ -119,6 +120,13 @@ class Result:
         query = f"from (\n{self.query}\n) {clause}"
         return Result(query, self._cursor, self.params, self.shown, lambda _: self.note, self._chart)
 
+    def computed(self) -> Self:
+        """The same with its rows worked out now, for reading them several times. They stay while the archive is open."""
+        table = f"result_{os.urandom(6).hex()}"
+        with duck.translated_errors(), self._cursor() as cursor:
+            cursor.execute(f"create table {table} as from (\n{self.query}\n)", self.params)
+        return replace(self, query=f"from {table}", params=None)
+
     def tally(self, column: str) -> Counter[Any]:
         """How many rows have each value."""
         return Counter(
@@ -162,12 +170,10 @@ class Result:
 
     def for_display(self) -> tuple[dict[str, str], Iterator[tuple[Any, ...]]]:
         """The types and rows of the columns worth showing."""
-        shown = self.then(f"select {self._shown_columns} from result") if self.shown else self
-        return shown.types, shown.rows()
-
-    @property
-    def _shown_columns(self) -> str:
-        return ", ".join(sql.identifier(column) for column in self.shown if column in self.types)
+        if not self.shown:
+            return self.types, self.rows()
+        types = {column: self.types[column] for column in self.shown if column in self.types}
+        return types, self.select(*types).rows()
 
     def _preview(self) -> tuple[dict[str, str], list[tuple[Any, ...]], list[str]]:
         types, rows = self.head(PREVIEW_ROWS + 1).for_display()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import schema, sql, times
-from fsarchive.content.reader import hash_like
+from fsarchive.content.digests import hash_like
 from fsarchive.crawl.tree import Folder, Skipped, Task, Tree
 from fsarchive.errors import NotFoundError, SystemFailure, system_errors
 from fsarchive.progress import progress_bar
