@@ -37,6 +37,13 @@ def test_a_folders_pages_add_up_to_ls(demo, place, at):
     assert [[row[key] for key in keys] for row in rows] == [[row[key] for key in keys] for row in listed]
 
 
+@pytest.mark.parametrize("place", [f"{PROJECTS}/alumni/roots-2024", PROJECTS])
+def test_a_huge_folder_has_the_same_pages_by_its_shortcut(demo, monkeypatch, place):
+    plain = every_row(demo, "tree", place=place)
+    monkeypatch.setattr("fsarchive.query.browse_lists._HUGE", -1)
+    assert every_row(demo, "tree", place=place) == plain
+
+
 @pytest.mark.parametrize("key", ["name", "mtime", "owner"])
 def test_sorting_holds_across_pages(demo, key):
     place = f"{PROJECTS}/alumni/roots-2024"

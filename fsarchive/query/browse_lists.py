@@ -1,7 +1,7 @@
 """The lists that a browser pages through. Each is also a whole Result, for Python and for downloads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fsarchive import names, sql
@@ -15,6 +15,7 @@ from fsarchive.store.state import State
 from fsarchive.times import LATEST
 
 PAGE_ROWS = 100
+_HUGE = 200_000
 Row = dict[str, Any]
 _COUNTS = ("dirs", "files", "total_dirs", "total_files", "total_size", "total_allocated")
 
@@ -28,15 +29,19 @@ class Listing:
     note: Callable[[], str] = str
     folder: Row | None = None  # the totals of what is listed
     count: Callable[[], int] | None = None  # a quicker way than counting the rows
+    largest_first: str | None = None  # in a huge list, the column by which the order begins
 
     def result(self) -> Result:
         query = f"from {sql.union(self.parts, {})} order by {self.order}"
-        return Result.of(self.state, query, shown=self.shown, explain=lambda _: self.note())
+        result = Result.of(self.state, query, shown=self.shown, explain=lambda _: self.note())
+        return replace(result, _count=self.count or self._count_rows)
 
     def page(self, offset: int) -> Row:
         """Some rows. The first page also tells about the whole list."""
         # Cutting each part short first lets DuckDB skip most of a huge folder.
-        heads = (f"(from ({part}) order by {self.order} limit {offset + PAGE_ROWS})" for part in self.parts)
+        end = offset + PAGE_ROWS
+        reach = self._reach(end)
+        heads = (f"(from ({part}) where {reach} order by {self.order} limit {end})" for part in self.parts)
         rows = records(
             self.state, f"from {sql.union(heads, {})} order by {self.order} limit {PAGE_ROWS} offset {offset}"
         )
@@ -44,6 +49,14 @@ class Listing:
             return {"rows": rows}
         count = len(rows) if len(rows) < PAGE_ROWS else (self.count or self._count_rows)()
         return {"rows": rows, "count": count, "folder": self.folder, "note": self.note()}
+
+    def _reach(self, rows: int) -> str:
+        """A condition that the first rows meet. It takes one column to find, and spares reading most names."""
+        if not (column := self.largest_first):
+            return "true"
+        largest = f"select {column} from ({self.parts[0]}) order by 1 desc nulls last limit {rows}"
+        [(least, count)] = self.state.fetch(f"select min({column}), count({column}) from ({largest})")
+        return f"{column} >= {least:d}" if count == rows else "true"
 
     def _count_rows(self) -> int:
         return int(self.state.fetch(f"select count(*) from {sql.union(self.parts, {})}")[0][0])
@@ -68,7 +81,11 @@ def children(view: View) -> Listing:
         order = _order(view, "", {"change": "size_delta", "files": "files_delta", "": "-abs(size_delta)"})
         return Listing(view.state, parts, order, ("trend", "size_delta", *shown), lambda: note, folder)
     count = (lambda: folder["dirs"] + folder["files"]) if view.place.host else None
-    return Listing(view.state, parts, _order(view, "-size"), shown, lambda: note, folder, count)
+    is_huge = view.place.host and folder["files"] > _HUGE and view.sort in ("", "-size")
+    largest_first = view.size_column if is_huge else None
+    return Listing(
+        view.state, parts, _order(view, "-size"), shown, lambda: note, folder, count, largest_first
+    )
 
 
 def totals(view: View) -> Row:

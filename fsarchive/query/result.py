@@ -36,6 +36,7 @@ class Result:
     shown: Sequence[str] = ()  # the columns that a preview shows; none: all
     _explain: Callable[[Result], str] = field(default=lambda _: "")
     _chart: Callable[[pandas.DataFrame, Axes], None] | None = None
+    _count: Callable[[], int] | None = None  # a quicker way than running the query
 
     @staticmethod
     def of(
@@ -147,6 +148,8 @@ class Result:
         return charts.draw(self._chart, self.df(), ax)
 
     def __len__(self) -> int:
+        if self._count:
+            return self._count()
         [(count,)] = self.then("select count(*) from result").rows()
         return int(count)
 

@@ -2,6 +2,8 @@
 
 import { failure, fill } from "./dom.js";
 
+const PAINTING_MS = 30; // left to the rows that have just come
+
 export class Client {
   #send;
   #view;
@@ -38,8 +40,9 @@ export class Client {
 
   async idle() {
     do {
+      const pause = this.#urgent.size ? PAINTING_MS : 0;
       await Promise.all(this.#urgent);
-      await new Promise((resolve) => setTimeout(resolve));
+      await new Promise((resolve) => setTimeout(resolve, pause));
     } while (this.#urgent.size);
   }
 }

@@ -16,6 +16,7 @@ export class Grid {
   #fitting = [];
   #sort = "";
   #cursor = -1;
+  #isDue = false;
 
   /** Each of the actions `select`, `activate`, `toggle` and `more` takes a line, and `sort` an order. */
   constructor(actions) {
@@ -127,7 +128,17 @@ export class Grid {
     );
   }
 
+  /** Once for all that one click changes, since each drawing is laid out anew. */
   #drawLines() {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    queueMicrotask(() => {
+      this.#isDue = false;
+      this.#drawLinesNow();
+    });
+  }
+
+  #drawLinesNow() {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(0, Math.floor(scrollTop / LINE_HEIGHT) - SPARE_LINES);
     const end = Math.ceil((scrollTop + clientHeight) / LINE_HEIGHT) + SPARE_LINES;
