@@ -4,9 +4,11 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import fsarchive
 from benchmarks import data
+from benchmarks.browser import timings
 from benchmarks.measure import FSARCHIVE, Run, milliseconds, peak, race, require, row, shell, size_of, versus
 
 WORK = Path(os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir(), "fsarchive-bench")).resolve()
@@ -160,6 +162,20 @@ def queries() -> None:
         )
 
 
+def browser() -> None:
+    """Needs the archive that `scale` leaves, and Chromium."""
+    require("chromium")
+    tree, archive = data.made(WORK / "wide", data.wide_folder), WORK / "wide.fsa"
+    shell(f"rm -rf {archive} && {command(archive, f'ingest {tree}')}")
+    for name, each in (
+        ("10 million entries", WORK / "synthetic10.fsa"),
+        ("a folder of a million files", archive),
+    ):
+        for (where, what), taken in timings(each).items():
+            most = {"first paint": 1000, "opening a folder": 150}.get(what)
+            row(f"browser, {name}, {where}: {what}", f"{median(taken):.0f} ms", median(taken), most, " ms")
+
+
 def years() -> None:
     tree, archive = WORK / "changing", WORK / "years.fsa"
     shell(f"rm -rf {tree} {archive} && cp -r {data.SYSTEM}/include {tree}")
@@ -179,7 +195,7 @@ def years() -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (crawl, latency, contents, scale, queries, years)}
+PARTS = {part.__name__: part for part in (crawl, latency, contents, scale, queries, browser, years)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

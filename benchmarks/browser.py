@@ -1,14 +1,10 @@
 """Times the browser in Chromium, from a request or a click to the painted rows.
 
-python benchmarks/browser.py ARCHIVE [--repeat N]
-
-It measures where the browser starts, and in the folder with most entries; give it an archive in which that
-is a million files. Each repeat opens the archive anew, so only the system's file cache is warm.
+It measures where the browser starts, and in the folder with most entries. Each repeat opens the archive
+anew, so only the system's file cache is warm.
 """
 
-import argparse
 import shutil
-import statistics
 import time
 from collections import defaultdict
 from urllib.parse import urlencode
@@ -16,7 +12,6 @@ from urllib.parse import urlencode
 from playwright.sync_api import sync_playwright
 
 import fsarchive
-from fsarchive import names
 
 # Milliseconds from an action, or without one from navigation, to the frame after `wanted` appears.
 UNTIL_PAINTED = """async ([wanted, pressed]) => {
@@ -61,29 +56,18 @@ def in_kernel(archive, folder):
     yield "running the cell", (time.perf_counter() - start) * 1000
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("archive")
-    parser.add_argument("--repeat", type=int, default=5)
-    options = parser.parse_args()
-    arc = fsarchive.open(options.archive)
-    [(entries,)] = arc.sql("select count(*) from entries").rows()
-    [(largest, held)] = arc.sql(
-        "select host || ':' || path, dirs + files as held from directories order by held desc limit 1"
-    ).rows()
-    print(f"{entries:,} entries; the largest folder is {names.printable(largest)}, with {held:,}")
-
-    timings = defaultdict(list)
+def timings(archive, repeat=7):
+    """Milliseconds, by where and what."""
+    [(largest,)] = (
+        fsarchive.open(archive)
+        .sql("select arg_max(host || ':' || path, dirs + files) from directories")
+        .rows()
+    )
+    found = defaultdict(list)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(options.repeat):
+        for _ in range(repeat):
             for where, folder in (("at the start", None), ("largest folder", largest)):
-                for what, taken in (*in_page(chromium, arc.path, folder), *in_kernel(arc.path, folder)):
-                    timings[where, what].append(taken)
-    print(f"{'':36}{'median':>9}{'worst':>9}")
-    for (where, what), taken in timings.items():
-        print(f"{where:18}{what:18}{statistics.median(taken):6.0f} ms{max(taken):6.0f} ms")
-
-
-if __name__ == "__main__":
-    main()
+                for what, taken in (*in_page(chromium, archive, folder), *in_kernel(archive, folder)):
+                    found[where, what].append(taken)
+    return found

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from pathlib import Path
+from random import Random
 
 SYSTEM = "/usr"
 REAL_BYTES = 3 * 10**9
@@ -46,6 +47,16 @@ def sparse_copies(entries: int) -> Callable[[Path], None]:
                 os.utime(copy / path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     return fill
+
+
+def wide_folder(folder: Path) -> None:
+    """A million sparse files side by side, with a second folder so that a browser starts above them."""
+    random = Random(1)
+    for name, files in (("many", 10**6), ("few", 1)):
+        (folder / name).mkdir()
+        for number in range(files):
+            with (folder / name / f"scan_{random.getrandbits(40):x}_{number}.tif").open("wb") as file:
+                file.truncate(random.randrange(1, 10**7))
 
 
 def real_files(folder: Path) -> None:

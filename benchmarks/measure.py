@@ -64,7 +64,7 @@ def size_of(folder: Path) -> int:
 def require(*programs: str) -> None:
     if missing := [program for program in programs if not shutil.which(program)]:
         sys.exit(
-            f"not installed: {', '.join(missing)}. On Debian: apt install duc gdu ncdu plocate jdupes restic borgbackup gcc"
+            f"not installed: {', '.join(missing)}. On Debian: apt install duc gdu ncdu plocate jdupes restic borgbackup gcc chromium"
         )
 
 

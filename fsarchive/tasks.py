@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
@@ -42,7 +42,9 @@ def batched(files: Iterable[T], size_of: Callable[[T], int], limit: Amount = BAT
         yield batch
 
 
-def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+def in_order(
+    pool: Executor, work: Callable[[T], R], items: Iterable[T], workers: int
+) -> Generator[R, None, None]:
     """Like `pool.map`, but it takes items only a little ahead of the results."""
     pending: deque[Future[R]] = deque()
     try:

@@ -1,9 +1,11 @@
 """Turning a listing into the source's new tables, section by section, on threads or on a cluster's workers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from fsarchive.ingest import changes, totals
@@ -11,7 +13,7 @@ from fsarchive.ingest.changes import CANDIDATES, Terms
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.listing import Crawl
-from fsarchive.ingest.runs import Listed, Runs
+from fsarchive.ingest.runs import Listed, Run, Runs
 from fsarchive.ingest.sections import sections
 from fsarchive.ingest.workspace import Workspace
 from fsarchive.progress import progress_bar
@@ -31,7 +33,7 @@ class Recording:
         self._listing, recorded = crawl.entries.written(), job.source.entries.current
         self._sections = list(sections(recorded, self._listing))
         scope = spans.subtree(job.scope)
-        self._open = [section for section in self._sections if section.meets(scope)]
+        self._open = {s.low: s for s in self._sections if s.meets(scope)}  # those that may have changed
         listed = sum(mark.rows for run in self._listing for mark in run.marks)
         self._memory = job.options.query_memory(max(listed, sum(part.rows for part in recorded)))
         duck.limit_memory(tables.connection, self._memory)
@@ -51,9 +53,11 @@ class Recording:
     def find_candidates(self, unstored: list[str]) -> None:
         """Make the table `candidates`, in which reading fills in the digests."""
         terms = self._terms = replace(self._terms, unstored=unstored)
-        calls = [(terms, section, section.among(self._listing)) for section in self._open]
-        found = list(self._run("Comparing", changes.compare, calls))
-        self._open = [section for section, runs in zip(self._open, found, strict=True) if runs is not None]
+        calls = [(terms, section, section.among(self._listing)) for section in self._open.values()]
+        found = self._run("Comparing", changes.compare, calls)
+        self._open = {
+            low: self._open[low] for low, runs in zip(self._open, found, strict=True) if runs is not None
+        }
         files = [run.file for runs in found for run in runs or ()]
         self._tables.connection.register("found", Listed(terms.work, files, CANDIDATES))
         self._tables.connection.execute("create table candidates as from found")
@@ -71,53 +75,53 @@ class Recording:
         return source, counts
 
     def _entries(self) -> tuple[Table, Counter[str]]:
-        terms, read, low_keys = (
-            replace(self._terms, gaps=self._gaps.written()),
-            None,
-            {s.low for s in self._open},
-        )
-        if terms.source.settings.content != "none":
-            runs = Runs(terms.work, CANDIDATES)
-            runs.add_query(
-                self._tables.connection, "from candidates where content_flag is distinct from 'gone'"
-            )
-            self._tables.connection.execute("drop table candidates")
-            read = runs.written()
-        due = [section for section in self._sections if section.low in low_keys or section.shares_parts]
+        terms, read = replace(self._terms, gaps=self._gaps.written()), self._candidates_as_read()
+        due = [section for section in self._sections if section.low in self._open or section.shares_parts]
         calls = [(terms, s, s.among(self._listing), None if read is None else s.among(read)) for s in due]
-        applied = dict(zip((s.low for s in due), self._run("Writing", changes.apply, calls), strict=True))
-        current = [
-            f for s in self._sections for f in (applied[s.low].current if s.low in applied else s.parts)
-        ]
-        history, added = (
-            self._job.source.entries.history,
-            tuple(f for a in applied.values() for f in a.history),
-        )
-        self._tables.writer.adopt(Table(tuple(current), added).files())
-        if added:
-            [history] = self._run("Writing", _extended, [(f"{terms.folder}/history", history, added)])
-        return Table(tuple(current), history), sum((each.counts for each in applied.values()), Counter())
+        results = self._run("Writing", changes.apply, calls)
+        parts = {section.low: section.parts for section in self._sections}
+        parts |= {section.low: result.current for section, result in zip(due, results, strict=True)}
+        written = Table(tuple(chain(*parts.values())), tuple(chain(*(result.history for result in results))))
+        self._tables.writer.adopt(written.files())
+        history = self._job.source.entries.history
+        if written.history:
+            [history] = self._run(
+                "Writing", _extended, [(f"{terms.folder}/history", history, written.history)]
+            )
+        return replace(written, history=history), sum((result.counts for result in results), Counter())
 
-    def _run(self, title: str, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        with progress_bar(title, " parts", len(calls), shown=self._job.options.progress) as advance:
-            for result in self._results(task, calls):
-                advance(1)
-                yield result
+    def _candidates_as_read(self) -> list[Run] | None:
+        if self._job.source.settings.content == "none":
+            return None
+        db, runs = self._tables.connection, Runs(self._terms.work, CANDIDATES)
+        runs.add_query(db, "from candidates where content_flag is distinct from 'gone'")
+        db.execute("drop table candidates")
+        return runs.written()
 
-    def _results(self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+    def _run(self, title: str, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
+        """The results of calling a task with `Tables` of its own, and then each of these arguments."""
+
         def here(arguments: tuple[Any, ...]) -> T:
             with self._tables.connection.cursor() as cursor:
                 return task(Tables(self._tables.writer, cursor), *arguments)
 
-        if self._crew:
-            submit = self._crew.writer(self._tables.writer.lease, self._memory)
-            yield from (future.result() for future in [submit(task, *arguments) for arguments in calls])
-        elif len(calls) == 1:  # on this thread, which Ctrl-C stops at once
-            yield here(calls[0])
-        else:
-            threads = duck.threads_within(self._memory)
-            with ThreadPoolExecutor(threads, "fsarchive-write") as pool:
-                yield from in_order(pool, here, calls, threads)
+        threads = duck.threads_within(self._memory)
+        with (
+            progress_bar(title, " parts", len(calls), shown=self._job.options.progress) as advance,
+            ThreadPoolExecutor(threads, "fsarchive-write") as pool,
+            closing(in_order(pool, here, calls, threads)) as on_threads,
+        ):
+            coming: Iterable[T] = on_threads
+            if self._crew:
+                submit = self._crew.writer(self._tables.writer.lease, self._memory)
+                coming = map(Future.result, [submit(task, *arguments) for arguments in calls])
+            elif len(calls) == 1:  # on this thread, which Ctrl-C stops at once
+                coming = map(here, calls)
+            results = []
+            for result in coming:
+                results.append(result)
+                advance(1)
+        return results
 
 
 def _extended(tables: Tables, folder: str, history: Files, added: Files) -> Files:

@@ -12,17 +12,16 @@ where old.name is null or old.last_seen is not null or $differ;
 create or replace temp table missing as
 with absent as materialized (
   select *, path_of(parent, name) as path from recorded_then old anti join listed_now new on $same_entry
+), above as materialized (
+  select parent as folder, unnest(list_append(ancestors_of(parent), parent)) as path
+  from (select distinct parent from absent)
 ), explaining as (
-  select path, bool_and(list_contains($left_out, kind)) as left_out from gaps
+  select path, bool_and(list_contains($left_out, kind)) as left_out
+  from gaps semi join (select path from above union all select path from absent) using (path)
   where kind in ('unlisted', 'unmounted', 'vanished') or list_contains($left_out, kind)
   group by path
 ), covered as (
-  select folder, bool_and(left_out) as left_out
-  from (
-    select parent as folder, unnest(list_append(ancestors_of(parent), parent)) as path
-    from (select distinct parent from absent)
-  ) join explaining using (path)
-  group by folder
+  select folder, bool_and(left_out) as left_out from above join explaining using (path) group by folder
 )
 select absent.* exclude (path, digest),
        case coalesce(covered.left_out, explaining.left_out)

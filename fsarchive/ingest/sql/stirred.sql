@@ -1,10 +1,10 @@
-create temp table gaps as from $gaps;
+create temp view gaps as from $gaps;
+
+create temp table gone as
+select parent_of(path) as parent, name_of(path) as name, 'file' as kind from gaps where kind = 'gone';
 
 create temp view listing as
-from $entries
-anti join (select parent_of(path) as parent, name_of(path) as name, 'file' as kind from gaps where kind = 'gone')
-using (parent, name, kind)
-where $outside_held;
+from $entries anti join gone using (parent, name, kind) where $outside_held;
 
 create temp view stored as
 from $stored where $in_section;
