@@ -7,6 +7,7 @@ import pytest
 
 import fsarchive
 from fsarchive.crawl.local_files import LocalFile
+from fsarchive.store import parquet
 from tests.support import (
     assert_matches,
     column,
@@ -144,3 +145,12 @@ def test_a_tight_memory_limit_and_a_temporary_folder(arc, root, tmp_path):
     assert_matches(arc, root)
     assert not (arc.path / "public/work").exists()
     assert not list((tmp_path / "temp").iterdir())
+
+
+def test_parts_that_long_paths_filled_are_not_written_again(arc, root, monkeypatch):
+    monkeypatch.setattr(parquet, "PART_BYTES", 30_000)
+    make(root, {f"{'long' * 60}/{'path' * 60}/{n}": "" for n in range(200)})
+    arc.ingest(root)
+    first = set(arc.path.glob("*/sources/*/current/*"))
+    arc.ingest(root)
+    assert len(first) > 3 and set(arc.path.glob("*/sources/*/current/*")) == first

@@ -1,5 +1,7 @@
+import errno
 import hashlib
 import io
+import threading
 from random import Random
 
 import pandas as pd
@@ -13,6 +15,8 @@ import fsarchive
 from fsarchive.content import digests
 from fsarchive.content.digests import Recent
 from fsarchive.content.keeper import Keeper
+from fsarchive.content.packs import PackWriter
+from fsarchive.crawl.local_files import LocalFile
 from fsarchive.crawl.paged import RemoteFile
 from fsarchive.ingest import workspace
 from tests.support import Link, column, make, model_hashes, only, recorded_hashes, size_on_disk
@@ -132,6 +136,32 @@ def test_each_chunk_is_stored_once_when_their_list_outgrows_memory(arc, root, mo
     arc.ingest(make(root, {f"f{n}": f"{n % 7:4}{n % 5:4}" for n in range(70)}), chunk_size=4)
     packs = arc._store.contents(arc._store.head().catalog()).packs
     assert sum(pack.rows for pack in packs) == 7
+    assert not arc.check(read_data=True)
+
+
+def test_a_disk_that_was_full_for_a_moment_commits_no_content_without_its_chunks(arc, root, monkeypatch):
+    """One reader loses a row group, and then another's batch ends and brings a checkpoint."""
+
+    def flush(self):
+        if threading.current_thread() is not threading.main_thread() and not failed.is_set():
+            self._ends = self._ends[:1]
+            failed.set()
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real_flush(self)
+
+    def read(self, *span):
+        assert self.name != b"a" or failed.wait(60)
+        return real_read(self, *span)
+
+    failed, real_flush, real_read = threading.Event(), PackWriter._flush, LocalFile.read
+    make(root, {"a": bytes(17 * MEGA)} | {f"b{n}": Random(n).randbytes(MEGA) for n in range(6)})
+    with monkeypatch.context() as patch, pytest.raises(fsarchive.SystemFailure, match="No space"):
+        patch.setattr(workspace, "FIRST_CHECKPOINT", 0)
+        patch.setattr(workspace, "LONGEST_CHECKPOINT", 0)
+        patch.setattr(PackWriter, "_flush", flush)
+        patch.setattr(LocalFile, "read", read)
+        arc.ingest(root, content="store", workers=2)
+    arc.ingest(root, content="store")
     assert not arc.check(read_data=True)
 
 

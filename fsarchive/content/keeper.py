@@ -31,13 +31,10 @@ class Keeper(Packer):
 
     def commit(self) -> None:
         """Make all that was kept so far part of the archive."""
-        try:
+        with self._at_risk:  # after Ctrl-C it is called once more
             kept, packs = self._take()
-            if not self._lost_a_pack:
+            if not self._at_risk.has_failed:
                 self._commit(kept, packs)
-        except BaseException:  # after Ctrl-C it is called once more
-            self._lost_a_pack = True
-            raise
 
     def _commit(self, kept: list[tuple[Digests, list[Piece]]], packs: list[File]) -> None:
         pieces = [

@@ -33,6 +33,19 @@ class _Lane:
     pack: PackWriter | None = None
 
 
+class _Risk:
+    """Around steps after whose failure the index may name chunks that no pack holds. The run then fails too."""
+
+    has_failed = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind:
+            self.has_failed = True
+
+
 class Packer:
     """`store` and `keep` may be called from many threads."""
 
@@ -43,7 +56,7 @@ class Packer:
         self._finished: list[File] = []
         self._kept: list[tuple[Digests, list[Piece]]] = []
         self._lock = Lock()  # for all four
-        self._lost_a_pack = False  # then later contents may lack chunks, and the run is about to fail
+        self._at_risk = _Risk()
 
     def store(self, file: Readable, recent: Recent) -> tuple[Digests, list[Piece]]:
         """Hash a file and store its chunks, unless its content is here already."""
@@ -111,7 +124,7 @@ class Packer:
         if not (lane := self._lanes.get(get_ident())):
             with self._lock:
                 lane = self._lanes[get_ident()] = _Lane()
-        with lane.lock:
+        with lane.lock, self._at_risk:
             with self._lock:
                 if found := self._index.where(digest):
                     return found
@@ -128,7 +141,6 @@ class Packer:
         try:
             file = pack.finish()
         except BaseException:
-            self._lost_a_pack = True
             pack.abandon()
             raise
         with self._lock:

@@ -6,42 +6,43 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Numbers = NDArray[np.int64]
-_SUMMED = ("dirs", "files", "measured", "high", "low", "allocated", "sized", "errors")
+_LOW_HALF = 2**32 - 1
 
 
 def roll_up(folders: pa.Table, amounts: pa.Table) -> pa.Table:
     """A row of the totals table for each folder. The columns of both are those of `amounts.sql`."""
     paths, count = folders["path"].combine_chunks(), len(folders)
-    found, exact = _holders(
-        pa.chunked_array([*folders["parent"].chunks, *amounts["path"].chunks], pa.string()), paths
+    below = pa.chunked_array([*folders["parent"].chunks, *amounts["path"].chunks], pa.string())
+    found, exact = _holders(below, paths)
+    parents, holders, levels = found[:count], found[count:], _deepest_first(paths)
+    places = np.concatenate([np.arange(count), holders])
+    rows = pa.concat_tables([folders, amounts], promote_options="permissive")
+
+    def summed(values: Numbers, above: list[Numbers] = levels) -> Numbers:
+        sums = np.zeros(count + 1, np.int64)  # the last takes what lies above them all
+        np.add.at(sums, places, values)
+        for level in above:
+            np.add.at(sums, parents[level], sums[level])
+        return sums[:count]
+
+    def summed_bytes(column: str, unknown_if_none: bool | NDArray[np.bool_]) -> pa.Array:
+        """In halves, so that a sum beyond 64 bits is noticed, and clamped."""
+        values = _numbers(rows[column])
+        low = summed(values & _LOW_HALF)
+        high = summed(values >> 32) + (low >> 32)
+        total = np.where(high >> 31 > 0, np.iinfo(np.int64).max, high << 32 | low & _LOW_HALF)
+        return pa.array(total, mask=(summed(_numbers(pc.is_valid(rows[column]))) == 0) & unknown_if_none)
+
+    totals = {f"total_{name}": summed(_numbers(rows[name])) for name in ("dirs", "files", "errors")}
+    return pa.table(
+        {"parent": folders["parent"], "name": folders["name"]}
+        | {name: summed(_numbers(rows[name]) * exact, []) for name in ("dirs", "files")}
+        | totals
+        | {
+            "total_size": summed_bytes("size", totals["total_files"] > 0),
+            "total_allocated": summed_bytes("allocated", True),
+        }
     )
-    parents, holders = found[:count], found[count:]
-    sums = {
-        name: np.zeros(count + 1, np.int64) for name in _SUMMED
-    }  # the last takes what lies above them all
-    for rows, places in ((amounts, holders), (folders, np.arange(count))):
-        rows = rows.append_column("sized", pc.is_valid(rows["allocated"]))
-        for name in sums.keys() & rows.column_names:
-            np.add.at(sums[name], places, _numbers(rows[name]))
-    direct = {name: np.zeros(count + 1, np.int64) for name in ("dirs", "files")}
-    for name, column in direct.items():
-        np.add.at(column, holders, _numbers(amounts[name]) * exact[count:])
-
-    for level in _deepest_first(paths):
-        for column in sums.values():
-            np.add.at(column, parents[level], column[level])
-
-    high, low = sums["high"] + (sums["low"] >> 32), sums["low"] & 0xFFFFFFFF
-    size = np.where(high >> 31 > 0, np.iinfo(np.int64).max, high << 32 | low)
-    totals = direct | {
-        "total_dirs": sums["dirs"],
-        "total_files": sums["files"],
-        "total_size": pa.array(size, mask=(sums["measured"] == 0) & (sums["files"] > 0)),
-        "total_allocated": pa.array(sums["allocated"], mask=sums["sized"] == 0),
-        "total_errors": sums["errors"],
-    }
-    keys = {"parent": folders["parent"], "name": folders["name"]}
-    return pa.table(keys | {name: column[:count] for name, column in totals.items()})
 
 
 def _numbers(column: pa.ChunkedArray) -> Numbers:

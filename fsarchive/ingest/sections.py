@@ -15,6 +15,7 @@ from fsarchive.store.versioned import neighbours
 # Every parent is '' or starts with '/'.
 _FIRST: Key = ("", "")
 _LAST: Key = ("0", "")
+_SPARE = 1.25
 
 
 class Section(NamedTuple):
@@ -41,15 +42,16 @@ def sections(parts: Files, runs: list[Run]) -> Iterator[Section]:
     starts = [_FIRST, *(group[0].first for group in groups[1:])]
     for group, low, high in zip(groups, starts, [*starts[1:], _LAST], strict=True):
         inside = marks[bisect_left(marks, (low,)) : bisect_left(marks, (high,))]
-        cuts = sorted(set(_cuts(inside, spare=1.25 if group else 1)) - {low})
+        has_grown = sum(mark.rows for mark in inside) > _SPARE * sum(part.rows for part in group)
+        cuts = sorted(set(_cuts(inside)) - {low}) if has_grown else []
         for start, end in zip([low, *cuts], [*cuts, high], strict=True):
             yield Section(start, end, group, bool(cuts))
 
 
-def _cuts(marks: list[Mark], spare: float) -> Iterator[Key]:
-    """Keys that divide the rows evenly into parts, unless they fit into `spare` parts."""
+def _cuts(marks: list[Mark]) -> Iterator[Key]:
+    """Keys that divide the rows evenly into parts, unless they nearly fit into one."""
     shares = [max(mark.rows / parquet.PART_ROWS, mark.bytes / parquet.PART_BYTES) for mark in marks]
-    if (total := sum(shares)) > spare:
+    if (total := sum(shares)) > _SPARE:
         each, filled = total / ceil(total), 0.0
         for mark, share in zip(marks, shares, strict=True):
             if filled + share / 2 > each:

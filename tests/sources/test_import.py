@@ -222,3 +222,13 @@ def test_the_command_makes_an_archive_and_reads_standard_input(cli):
     assert "1 file and 1 folder, sizes not known" in done.out
     assert "a.jpg" in cli("ls", "friend:/photos").out
     assert "does not exist" in cli("import", "nowhere", status=1, stdin=subprocess.DEVNULL).err
+
+
+def test_totals_of_the_top_folder_with_sums_beyond_64_bits(arc, tmp_path):
+    huge = {"name": "f", "asize": 2**63 - 1, "dsize": 2**63 - 1}
+    (tmp_path / "list").write_text(
+        json.dumps([1, 2, {}, [{"name": "/"}, [{"name": "a"}, huge], [{"name": "b"}, huge]]])
+    )
+    arc.import_(tmp_path / "list", host="big")
+    top = only(arc.du("big:/", depth=0))
+    assert (top["total_dirs"], top["total_size"], top["total_allocated"]) == (2, 2**63 - 1, 2**63 - 1)

@@ -5,6 +5,9 @@ create or replace temp macro common_folder(a, b) as
                                  lambda pair: pair[1] is distinct from pair[2]), true) - 2,
     depth_of(a || 'x') - 1));
 
+create or replace temp macro clamped(bytes) as
+  (case when bytes > 9223372036854775807 then 9223372036854775807 else bytes end)::bigint;
+
 create or replace temp view counted as
 select parent, name, kind, size, allocated, device, inode, nlink, mtime, last_seen from $entries;
 
@@ -17,18 +20,14 @@ semi join (from counted where coalesce(nlink, 2) > 1 and inode is not null and k
   on e.inode = l.inode and e.size = l.size and e.device is not distinct from l.device and e.mtime is not distinct from l.mtime
 where kind <> 'dir';
 
--- What counts at a path, for the folder there and all above it. Sizes are in halves, whose sums cannot overflow.
+-- What counts at a path, for the folder there and all above it.
 create or replace temp view amounts as
-select path, dirs, files, measured, (size >> 32)::bigint as high, (size & 4294967295)::bigint as low, allocated
-from (
-  select parent as path, count(*) filter (kind = 'dir') as dirs, count(*) - dirs as files,
-         count(size) filter (kind <> 'dir') as measured, sum(size) filter (kind <> 'dir') as size,
-         (sum(allocated) filter (kind <> 'dir'))::bigint as allocated
-  from counted group by parent
-)
+select parent as path, count(*) filter (kind = 'dir') as dirs, count(*) - dirs as files,
+       clamped(sum(size) filter (kind <> 'dir')) as size, clamped(sum(allocated) filter (kind <> 'dir')) as allocated
+from counted group by parent
 union all by name
 -- Each further name of a file is taken off again, in the deepest folder that also holds the name before it.
-select common_folder(prefix, previous) as path, -sum(allocated)::bigint as allocated
+select common_folder(prefix, previous) as path, -clamped(sum(allocated)) as allocated
 from (select *, lag(prefix) over (partition by device, inode, size, mtime order by prefix) as previous from links)
 where previous is not null
 group by prefix, previous
