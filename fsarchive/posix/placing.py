@@ -5,12 +5,14 @@ import hashlib
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 
+T = TypeVar("T")
 # The mode of a folder that is being filled, by which a later run knows it for its own.
 _UNFINISHED = 0o1700
 _NOT_PERMITTED = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EINVAL)
@@ -67,15 +69,15 @@ def place_file(
     overwrite: bool,
 ) -> None:
     """`blocks` are data, or with `sparse` also the lengths of holes."""
-    with _drafted(folder, name, overwrite) as draft:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
-        with closing(os.open(draft, flags, 0o600, dir_fd=folder)) as file:
-            size = 0
-            for block in (part for whole in blocks for part in _with_holes(whole)) if sparse else blocks:
-                size += block if isinstance(block, int) else _write(file, block, size)
-            if sparse:
-                os.ftruncate(file, size)
-            _apply(file, wanted)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
+    create = partial(os.open, flags=flags, mode=0o600, dir_fd=folder)
+    with _drafted(folder, name, create, overwrite) as (_, file), closing(file):
+        size = 0
+        for block in (part for whole in blocks for part in _with_holes(whole)) if sparse else blocks:
+            size += block if isinstance(block, int) else _write(file, block, size)
+        if sparse:
+            os.ftruncate(file, size)
+        _apply(file, wanted)
 
 
 def _write(file: int, data: bytes | memoryview, start: int) -> int:
@@ -86,8 +88,7 @@ def _write(file: int, data: bytes | memoryview, start: int) -> int:
 
 
 def place_link(folder: int, name: bytes, target: bytes, wanted: Attributes, *, overwrite: bool) -> None:
-    with _drafted(folder, name, overwrite) as draft:
-        os.symlink(target, draft, dir_fd=folder)
+    with _drafted(folder, name, partial(os.symlink, target, dir_fd=folder), overwrite) as (draft, _):
         if wanted.uid is not None and wanted.gid is not None:
             with _where_permitted():
                 os.chown(draft, wanted.uid, wanted.gid, dir_fd=folder, follow_symlinks=False)
@@ -96,29 +97,38 @@ def place_link(folder: int, name: bytes, target: bytes, wanted: Attributes, *, o
 
 
 def place_fifo(folder: int, name: bytes, wanted: Attributes, *, overwrite: bool) -> None:
-    with _drafted(folder, name, overwrite) as draft:
-        os.mkfifo(draft, 0o600, dir_fd=folder)
-        with closing(open_quietly(draft, folder)) as fifo:
-            _apply(fifo, wanted)
+    create = partial(os.mkfifo, mode=0o600, dir_fd=folder)
+    with (
+        _drafted(folder, name, create, overwrite) as (draft, _),
+        closing(open_quietly(draft, folder)) as fifo,
+    ):
+        _apply(fifo, wanted)
 
 
 def place_hard_link(folder: int, name: bytes, root: int, original: bytes, *, overwrite: bool) -> None:
     parent, _, first = original.rpartition(b"/")
-    with closing(reach_folder(parent, root)) as other, _drafted(folder, name, overwrite) as draft:
-        os.link(first, draft, src_dir_fd=other, dst_dir_fd=folder, follow_symlinks=False)
+    with closing(reach_folder(parent, root)) as other:
+        create = partial(os.link, first, src_dir_fd=other, dst_dir_fd=folder, follow_symlinks=False)
+        with _drafted(folder, name, create, overwrite):
+            pass
 
 
 @contextmanager
-def _drafted(folder: int, name: bytes, overwrite: bool) -> Iterator[bytes]:
+def _drafted(
+    folder: int, name: bytes, create: Callable[[bytes], T], overwrite: bool
+) -> Iterator[tuple[bytes, T]]:
     """Made under another name, so that the real one appears only when all is right.
 
     That name is the same in every run, so a later run clears away what an interrupted one left.
     """
     draft = b".fsarchive-" + hashlib.sha256(name).hexdigest()[:16].encode()
-    with suppress(FileNotFoundError):
-        os.unlink(draft, dir_fd=folder)
     try:
-        yield draft
+        try:
+            made = create(draft)
+        except FileExistsError:
+            os.unlink(draft, dir_fd=folder)
+            made = create(draft)
+        yield draft, made
         if not overwrite and existing(folder, name):
             raise FileExistsError(errno.EEXIST, "something else is in its place")
         os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)

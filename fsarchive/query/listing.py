@@ -14,11 +14,22 @@ INCOMPLETE = "Totals are incomplete: some paths could not be read. The view scan
 
 def ls(state: State, place: Place) -> Result:
     span = spans.children(place.path) if place.kind == "dir" else spans.only(place.path)
-    return Result.of(state, described(state.on(place.host), span), shown=_LISTED, explain=_warn_incomplete)
+    return _listing(state.on(place.host), span, _LISTED)
 
 
 def stat(state: State, place: Place) -> Result:
-    return Result.of(state, described(state.on(place.host), spans.only(place.path)), explain=_warn_incomplete)
+    return _listing(state.on(place.host), spans.only(place.path), ())
+
+
+def _listing(state: State, span: Span, shown: tuple[str, ...]) -> Result:
+    def explain(_: Result) -> str:
+        return (
+            INCOMPLETE
+            if state.fetch(f"select 1 from {state.directories(span)} where not complete limit 1")
+            else ""
+        )
+
+    return Result.of(state, described(state, span), shown=shown, explain=explain)
 
 
 def described(state: State, span: Span) -> str:
