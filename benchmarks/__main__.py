@@ -19,6 +19,10 @@ def command(archive: Path, arguments: str) -> str:
     return f"{FSARCHIVE} -a {archive} {arguments}"
 
 
+def warmed(folder: Path) -> str:
+    return f"find {folder} -type f -exec cat {{}} +"
+
+
 def crawl() -> None:
     require("duc", "du", "ncdu", "gdu", "updatedb", "plocate")
     tree, archive = data.made(WORK / "million", data.sparse_copies(MILLION)), WORK / "million.fsa"
@@ -81,6 +85,8 @@ def contents() -> None:
         f"{borg} create -C zstd {WORK}/borg::a {tree}",
         f"rm -rf {WORK}/borg {WORK}/borg-home && {borg} init -e none {WORK}/borg",
     )
+    for run in (ours, theirs, borgs):  # borg drops what it has read from the cache
+        run.before += f" && {warmed(tree)}"
     race(ours, theirs, borgs)
     versus(f"`--content store`, {size_of(tree) / 1e9:.1f} GB", ours, "restic", theirs, 0.75)
     versus("the same", ours, "borg (zstd)", borgs)
@@ -100,8 +106,8 @@ def contents() -> None:
             "`restore`",
             1.0,
             (
-                Run(command(archive, f"restore {tree} {out}"), f"rm -rf {out}"),
-                Run(f"{restic} restore latest -t {out}", f"rm -rf {out}"),
+                Run(command(archive, f"restore {tree} {out}"), f"rm -rf {out} && {warmed(archive)}"),
+                Run(f"{restic} restore latest -t {out}", f"rm -rf {out} && {warmed(WORK / 'restic')}"),
             ),
         ),
     ):
@@ -109,7 +115,7 @@ def contents() -> None:
         versus(work, pair[0], "restic", pair[1], most)
     twins = Run(
         f"{command(archive, f'ingest {tree} --content duplicates')} && {command(archive, 'duplicates')}",
-        f"rm -rf {archive} {out}",
+        f"rm -rf {archive} {out} && {warmed(tree)}",
     )
     race(twins, jdupes := Run(f"jdupes -r -q {tree}"))
     versus("`--content duplicates`, then `duplicates`", twins, "jdupes", jdupes, 1.5)

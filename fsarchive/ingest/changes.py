@@ -20,7 +20,7 @@ from fsarchive.ingest.workspace import GAPS, PATHS, Spool
 from fsarchive.schema import Columns
 from fsarchive.store import duck, keyed, parquet, spans
 from fsarchive.store.catalog import Files, Source
-from fsarchive.store.groups import blanked
+from fsarchive.store.groups import blanked, dropped_columns
 from fsarchive.store.parquet import Tables
 from fsarchive.store.state import last_covered
 
@@ -70,8 +70,12 @@ class Applied(NamedTuple):
 
 def compare(tables: Tables, terms: Terms, section: Section, listing: list[str]) -> list[Run] | None:
     """The candidates: listed entries that differ from the record or lack their content. None if all is as it was."""
-    found, rounds = Runs(terms.work, CANDIDATES), _rounds(tables, terms, section, listing)
-    for number in rounds:
+    found = Runs(terms.work, CANDIDATES)
+    if not section.parts:
+        dropped = dropped_columns(tables.writer.groups) & terms.listed.keys()
+        found.add(_listed(terms, section, listing).drop_columns(dropped))
+        return found.written()
+    for number in (rounds := _rounds(tables, terms, section, listing)):
         tables.connection.execute(sql.render("ingest/round", round=number))
         _find_candidates(tables, terms)
         found.add_query(tables.connection, "from candidates")
