@@ -11,8 +11,9 @@ _LOW_HALF = 2**32 - 1
 
 def roll_up(folders: pa.Table, amounts: pa.Table) -> pa.Table:
     """A row of the totals table for each folder. The columns of both are those of `amounts.sql`."""
-    paths, count = folders["path"].combine_chunks(), len(folders)
-    below = pa.chunked_array([*folders["parent"].chunks, *amounts["path"].chunks], pa.string())
+    text = pa.large_string()  # the paths may pass 2 GB
+    paths, count = folders["path"].cast(text).combine_chunks(), len(folders)
+    below = pa.chunked_array([*folders["parent"].chunks, *amounts["path"].chunks], pa.string()).cast(text)
     found, exact = _holders(below, paths)
     parents, holders, levels = found[:count], found[count:], _deepest_first(paths)
     places = np.concatenate([np.arange(count), holders])
@@ -56,10 +57,8 @@ def _holders(paths: pa.ChunkedArray, folders: pa.Array) -> tuple[Numbers, NDArra
     paths, shortest = paths.take(rows), pc.min(pc.binary_length(folders))
     while len(rows):
         lower = pc.greater(pc.binary_length(paths), shortest).fill_null(False)
-        rows, paths = (
-            rows[np.asarray(lower)],
-            pc.replace_substring_regex(paths.filter(lower), "^(/)[^/]*$|/[^/]*$", r"\1"),
-        )
+        rows = rows[np.asarray(lower)]
+        paths = pc.replace_substring_regex(paths.filter(lower), "^(/)[^/]*$|/[^/]*$", r"\1")  # their parents
         if len(rows):
             found[rows] = pc.index_in(paths, folders).fill_null(-1)
             rows, paths = rows[found[rows] < 0], paths.filter(found[rows] < 0)

@@ -19,7 +19,9 @@ from fsarchive.store.versioned import Versioned
 def count(db: duck.Connection, entries: str, errors: str) -> pa.Table:
     """The totals of one source's entries, given the paths of its open errors."""
     db.execute(sql.render("ingest/amounts", entries=entries, errors=errors))
-    return roll_up(*(db.sql(f"from {view}").to_arrow_table() for view in ("folders", "amounts")))
+    return roll_up(
+        *(db.sql(f"from {view}").to_arrow_table(parquet.PART_ROWS) for view in ("folders", "amounts"))
+    )
 
 
 def update(
@@ -30,7 +32,9 @@ def update(
     db = tables.connection
     counted = count(db, entries, errors)
     totals = Versioned.totals(tables, catalog.folder(source))
-    if not source.totals.current:
+    if (
+        not source.totals.current and len(counted) <= parquet.PART_ROWS
+    ):  # more are sorted in SQL, which spills
         rows = keyed.in_order(parquet.dated(counted, time))
         return replace(
             source.totals, current=tables.write_ordered(totals.current_folder, parquet.TOTALS, rows)
