@@ -73,6 +73,9 @@ class ContentReader:
 
         That is check enough for a `draft`, which is then thrown away; otherwise each chunk is checked too.
         """
+        if len(pieces) == 1 and pieces[0].pack and pieces[0].chunk == digest:
+            yield self.chunk(pieces[0])  # one hash serves for both
+            return
         read = self._unchecked if draft else self.chunk
         layout, whole = SparseHasher(), hashlib.sha256()
         for piece in pieces:

@@ -110,7 +110,7 @@ class Alignment:
         store = self.foreign.head.store
         for file in source.entries.files(indexes=False):
             store.verify(file)
-        return State(store, (replace(catalog, sources=(source,)),))
+        return State.alone(store, catalog, source)
 
     def _forgotten(self, catalog: Catalog, source: Source, chain: Chain) -> list[str]:
         """Only hashes of forgotten paths are kept, so their paths are tried against them."""

@@ -38,7 +38,7 @@ def complete(aligned: Alignment) -> Completion:
         if is_new or not (other := _counterpart(aligned, source, chain)):
             continue
         catalog = aligned.catalogs[home.label]
-        filled, unfilled = _offered(tables, _alone(tables, catalog, source), aligned.their_state(*other))
+        filled, unfilled = _offered(tables, _verified(tables, catalog, source), aligned.their_state(*other))
         if filled:
             source = replace(source, entries=_filled(tables, catalog, source, filled))
         # Catching up fills in the present entries, but not the totals of their past.
@@ -65,10 +65,10 @@ def _counterpart(aligned: Alignment, mine: Source, chain: chains.Chain) -> tuple
     return max(related, key=lambda pair: len(pair[1].root), default=None)
 
 
-def _alone(tables: Tables, catalog: Catalog, source: Source) -> State:
+def _verified(tables: Tables, catalog: Catalog, source: Source) -> State:
     for file in source.entries.files(indexes=False):
         tables.writer.store.verify(file)
-    return State(tables.writer.store, (replace(catalog, sources=(source,)),))
+    return State.alone(tables.writer.store, catalog, source)
 
 
 def _offered(tables: Tables, mine: State, theirs: State) -> tuple[list[str], list[str]]:
@@ -122,7 +122,7 @@ def _filled(tables: Tables, catalog: Catalog, source: Source, columns: list[str]
 
 def _sums(tables: Tables, catalog: Catalog, source: Source) -> int:
     """How many of its two sums of bytes the root has."""
-    state = State(tables.writer.store, (replace(catalog, sources=(source,)),))
+    state = State.alone(tables.writer.store, catalog, source)
     root = state.totals(spans.only(source.root))
     return int(state.fetch(f"select count(total_size) + count(total_allocated) from {root}")[0][0])
 
@@ -132,7 +132,7 @@ def _with_totals(tables: Tables, catalog: Catalog, source: Source, times: list[i
     rows = sql.render(
         "exchange/known_totals",
         history=tables.read(table.history, parquet.TOTAL_HISTORY),
-        versions=_alone(tables, catalog, source).versions(),
+        versions=_verified(tables, catalog, source).versions(),
         times=sql.rows({"time": "TIMESTAMPTZ"}, ({"time": time} for time in times)),
     )
     folder = Versioned.totals(tables, catalog.folder(source)).history_folder

@@ -55,7 +55,7 @@ class Guards:
                 self._hold(path, reason)
 
     def check_after(self, connection: Connection) -> None:
-        """Hold back what turned out empty, by the tables `listing` and `gaps`. A share can drop out mid-scan."""
+        """Hold back what turned out empty, by the views `listing` and `gaps`. A share can drop out mid-scan."""
         strays.check(self._job, connection)
         for path in self._watched:
             seen = (

@@ -30,7 +30,7 @@ class Job:
     @property
     def state(self) -> State:
         """The source alone, as it was before the scan."""
-        return State(self.base.store, (self.catalog.with_sources(self.source),)).narrowed(self.source.__eq__)
+        return State.alone(self.base.store, self.catalog, self.source)
 
     @property
     def listed(self) -> schema.Columns:

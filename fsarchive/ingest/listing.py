@@ -42,6 +42,12 @@ class Crawl:
     def resumed(self) -> bool:
         return bool(self._saved)
 
+    def query_memory(self) -> int:
+        """DuckDB's share for this tree, as listed so far or as recorded."""
+        listed = sum(mark.rows for run in self.entries.written() for mark in run.marks)
+        recorded = sum(part.rows for part in self._job.source.entries.current)
+        return self._job.options.query_memory(max(listed, recorded))
+
     def run(self, connection: Connection, held: Set[str], crew: Crew | None) -> None:
         job = self._job
         if job.scope in held:

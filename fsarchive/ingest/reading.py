@@ -10,6 +10,7 @@ from operator import attrgetter
 from fsarchive import schema, sql
 from fsarchive.content.keeper import Keeper
 from fsarchive.errors import SystemFailure
+from fsarchive.ingest.changes import CANDIDATES
 from fsarchive.ingest.crew import Crew
 from fsarchive.ingest.job import Job
 from fsarchive.ingest.read_files import Batch, FileReader, Wanted
@@ -22,7 +23,6 @@ from fsarchive.store.parquet import Tables
 from fsarchive.store.state import State
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched
 
-_READS = schema.OBSERVED | schema.DIGESTS
 _CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
 _SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
 
@@ -75,7 +75,7 @@ class Reading(ExitStack):
         self._db.execute(sql.render("ingest/identity", ignore_inodes=ignoring))
         self._learn("(from recorded where content_flag is null)")
         self._learn(
-            f"(from {Spool(self._work.folder, _READS, list(self._journal)).rows()} where content_flag is null)"
+            f"(from {Spool(self._work.folder, CANDIDATES, list(self._journal)).rows()} where content_flag is null)"
         )
         if self._level == "duplicates":
             self._find_twins()
@@ -107,7 +107,7 @@ class Reading(ExitStack):
             [(count, size)] = self._db.execute("select count(*), sum(size) from unread").fetchall()
             if not count:
                 return
-            reads = Spool(self._work.folder, _READS)
+            reads = Spool(self._work.folder, CANDIDATES)
             with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
                 try:
                     self._open_keeper()
@@ -116,7 +116,7 @@ class Reading(ExitStack):
                     raise SystemFailure(
                         f"cannot keep the list of chunks in {self._work.scratch}: {error}"
                     ) from error
-            rows = blanked(reads.rows(), _READS, self._tables.writer.groups)
+            rows = blanked(reads.rows(), CANDIDATES, self._tables.writer.groups)
             self._db.execute(sql.render("ingest/apply_reads", reads=rows, gaps=self._gaps.rows()))
             self._learn(f"(from {rows} where content_flag is null)")
 

@@ -30,13 +30,10 @@ class Recording:
         self, job: Job, work: Workspace, tables: Tables, crew: Crew | None, crawl: Crawl, held: list[str]
     ) -> None:
         self._job, self._tables, self._crew, self._gaps = job, tables, crew, crawl.gaps
-        self._listing, recorded = crawl.entries.written(), job.source.entries.current
-        self._sections = list(sections(recorded, self._listing))
+        self._listing, self._memory = crawl.entries.written(), crawl.query_memory()
+        self._sections = list(sections(job.source.entries.current, self._listing))
         scope = spans.subtree(job.scope)
         self._open = {s.low: s for s in self._sections if s.meets(scope)}  # those that may have changed
-        listed = sum(mark.rows for run in self._listing for mark in run.marks)
-        self._memory = job.options.query_memory(max(listed, sum(part.rows for part in recorded)))
-        duck.limit_memory(tables.connection, self._memory)
         self._terms = Terms(
             source=replace(job.source, entries=Table(), totals=Table()),
             folder=job.catalog.folder(job.source),

@@ -78,7 +78,8 @@ class _Run:
         self.crawl.run(self.db, set(guards.held), crew)
         listing = self.crawl.entries.written()
         self.db.register("listing", Listed(self.work.folder, [run.file for run in listing], job.listed))
-        self.db.execute(f"create table gaps as from {gaps.rows()}")
+        self.db.execute(f"create view gaps as from {gaps.rows()}")
+        duck.limit_memory(self.db, self.crawl.query_memory())
         guards.check_after(self.db)
         gaps.add_gaps(list(guards.held.values()))
 
@@ -87,7 +88,7 @@ class _Run:
             if job.source.settings.content != "none":
                 recording.find_candidates(reading.unstored_folders())
                 reading.run()
-        self.db.execute(f"create or replace table gaps as from {gaps.rows()}")
+        self.db.execute(f"create or replace view gaps as from {gaps.rows()}")
         source, changed = recording.write(*self._errors())
         source = replace(
             source,

@@ -32,9 +32,8 @@ def update(
     db = tables.connection
     counted = count(db, entries, errors)
     totals = Versioned.totals(tables, catalog.folder(source))
-    if (
-        not source.totals.current and len(counted) <= parquet.PART_ROWS
-    ):  # more are sorted in SQL, which spills
+    # More than a part are sorted in SQL, which spills.
+    if not source.totals.current and len(counted) <= parquet.PART_ROWS:
         rows = keyed.in_order(parquet.dated(counted, time))
         return replace(
             source.totals, current=tables.write_ordered(totals.current_folder, parquet.TOTALS, rows)
@@ -64,7 +63,7 @@ def conclude(
 
 def through(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Table:
     """The source's totals, carried on through the times of its later scans by computing each anew."""
-    state = State(tables.writer.store, (catalog.with_sources(source),)).narrowed(source.__eq__)
+    state = State.alone(tables.writer.store, catalog, source)
     for time in times:
         then = state.as_of(time)
         # In a past version, `last_seen` does not mean that a scan missed it.

@@ -148,9 +148,8 @@ def _use_index(state: State, place: Place, glob: str) -> tuple[State, str]:
     start = f"f{fixed[0]}" if forward else f"r{fixed[-1][::-1]}"
     stem = "key[2:]" if forward else "reversed(key[2:])"
     matches = _glob_match("key", f"f{folded}" if forward else f"r{folded[::-1]}", "")
-    if (
-        fixed[0] == fixed[-1] == ""
-    ):  # any key with the longest part may do, and `contains` finds those quickest
+    # With both ends open, any key with the longest part may do, and `contains` finds those quickest.
+    if fixed[0] == fixed[-1] == "":
         matches = f"contains(key, {literal(max(fixed, key=len))})"
     index = state.read((part.index for part in parts if part.index), schema.INDEX)
     hits = f"from {index} where starts_with(key, {literal(start)}) and {matches}"

@@ -45,6 +45,11 @@ class State:
         }
         return replace(state.denied(closed), dropped=groups.dropped_columns(snapshot.manifest.groups))
 
+    @staticmethod
+    def alone(store: Store, catalog: Catalog, source: Source) -> "State":
+        """Just this source, as given, with its catalog's logs."""
+        return State(store, (replace(catalog, sources=(source,)),))
+
     def _may_read(self, group: str) -> bool:
         parts = (
             part

@@ -100,7 +100,7 @@ class Checker:
         elif not self.bad_files.intersection(
             f.path for f in (*source.entries.files(indexes=False), *catalog.scans, *catalog.errors)
         ):
-            self._check_totals(State(self.store, (catalog,)).narrowed(source.__eq__), source)
+            self._check_totals(State.alone(self.store, catalog, source), source)
 
     def _check_totals(self, state: State, source: Source) -> None:
         duck.register(self.db, "totals", totals.count(self.db, state.entries(), state.open_errors()))

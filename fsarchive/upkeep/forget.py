@@ -70,7 +70,7 @@ def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
     )
     catalog = scrubbed(tables, catalog.with_sources(*outer), host, path)
     for source in outer:  # the errors at the path are gone too
-        errors = State(tables.writer.store, (catalog,)).narrowed(source.__eq__).open_errors()
+        errors = State.alone(tables.writer.store, catalog, source).open_errors()
         catalog = catalog.with_sources(
             replace(source, totals=totals.update(tables, catalog, source, errors, source.scanned_at))
         )
