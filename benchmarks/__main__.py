@@ -132,8 +132,12 @@ def scale() -> None:
             "diff": Run(command(archive, "diff --format csv")),
             "compact": Run(f"{FSARCHIVE} compact {archive} --min-count-to-join 1"),
         }
-        race(*runs.values(), rounds=1)
-        firsts.append(runs["first ingest"])
+        first, *later = runs.values()
+        race(first, rounds=1)
+        each = size_of(archive) / (millions * MILLION)
+        row(f"archive size, {millions} million made-up entries", f"{each:.1f} bytes an entry", each, 30)
+        race(*later, rounds=1)
+        firsts.append(first)
         for work, run in runs.items():
             peak(
                 f"{work}, {millions} million made-up entries ({run.seconds:.1f} s)",
