@@ -30,9 +30,13 @@ class Sharing(Base):
         host: str | list[str] | None = None,
         no_content: bool = False,
         take_labels: bool = False,
+        yes: bool = False,
         quiet: bool = False,
     ) -> Merged:
-        """Bring in what another archive has and this one lacks. `host` takes a host under a new name: "OLD=NEW"."""
+        """Bring in what another archive has and this one lacks. `host` takes a host under a new name: "OLD=NEW".
+
+        `yes` accepts sources that show a shared archive's group more than the disks do.
+        """
         from fsarchive.transfer.merge import merge
 
         if isinstance(other, Base):
@@ -44,6 +48,7 @@ class Sharing(Base):
             host=host,
             content=not no_content,
             take_labels=take_labels,
+            yes=yes,
             progress=not quiet,
         )
 
@@ -98,16 +103,13 @@ class Sharing(Base):
     def share(self, group: str | None = None, *, private: bool = False, yes: bool = False) -> None:
         """Let a Unix group read the unlabelled sources, or with `private` close the archive again.
 
-        If the group would see more than it can on the disks, that needs `yes`.
+        If the group would see more than it can on the disks, that needs `yes`, which accepts all present sources.
         """
-        from fsarchive.access.exposure import confirm_sharing
         from fsarchive.repository.sharing import share
 
         if private == (group is not None):
             raise UsageError("give either a group, or --private")
-        if group is not None and not (yes or self._store.is_remote):
-            confirm_sharing(self._for_writing(), group)
-        share(self._for_writing(), group)
+        share(self._for_writing(), group, yes=yes)
 
     def columns(
         self, action: str = "list", subject: str | None = None, *, name: str | None = None, yes: bool = False

@@ -91,7 +91,12 @@ def ingest(
     ] = False,
     log_file: Annotated[str | None, option("Append timestamped events to a file.", metavar="FILE")] = None,
     yes: Annotated[
-        bool, option("Accept an empty root, another disk, a lower level or a lost label.", "--yes", "-y")
+        bool,
+        option(
+            "Accept an empty root, another disk, a lower level, a lost label, or showing a group more.",
+            "--yes",
+            "-y",
+        ),
     ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,
@@ -166,7 +171,12 @@ def import_(
     ] = None,
     storage_option: StorageOptions = None,
     yes: Annotated[
-        bool, option("Accept doubtful deletions, or a listing older than the last.", "--yes", "-y")
+        bool,
+        option(
+            "Accept doubtful deletions, a listing older than the last, or showing a group more.",
+            "--yes",
+            "-y",
+        ),
     ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,

@@ -22,6 +22,9 @@ def merge(
     take_labels: Annotated[
         bool, option("Where a source's labels differ, take theirs.", "--take-labels")
     ] = False,
+    yes: Annotated[
+        bool, option("Accept showing a shared archive's group more than the disks do.", "--yes", "-y")
+    ] = False,
     quiet: shared.Quiet = False,
     archive: shared.ArchivePath = None,
 ) -> None:
@@ -31,8 +34,12 @@ def merge(
     fsarchive merge /mnt/laptop/default.fsa
     """
     theirs = open_archive(other)
-    merged = open_archive(archive, create=True).merge(
-        theirs, host=host, no_content=no_content, take_labels=take_labels, quiet=quiet
+    arc = open_archive(archive, create=True)
+    merged = confirmed(
+        lambda yes: arc.merge(
+            theirs, host=host, no_content=no_content, take_labels=take_labels, yes=yes, quiet=quiet
+        ),
+        yes,
     )
     if not quiet:
         print(merged)

@@ -21,9 +21,19 @@ class ContentWriter(Packer):
     """A packer that commits. Its own methods are for the thread that owns `tables`."""
 
     def __init__(
-        self, tables: Tables, catalog: Catalog, chunk_size: int, scratch: Path, only: set[str] | None = None
+        self,
+        tables: Tables,
+        catalog: Catalog,
+        chunk_size: int,
+        scratch: Path,
+        only: set[str] | None = None,
+        *,
+        holds_back: bool = False,
     ) -> None:
-        """With `only`, it knows just of the stored chunks and contents with these digests. Others it may store again."""
+        """With `only`, it knows just of the stored chunks and contents with these digests. Others it may store again.
+
+        One that `holds_back` commits nothing, and leaves that to the caller of `with_held_back`.
+        """
         self._found = tables.writer.store.contents(catalog)
         pieces = tables.read(self._found.pieces, registry.PIECES)
         if only is not None:
@@ -33,7 +43,8 @@ class ContentWriter(Packer):
         index = Index.of(tables.connection, pieces, scratch / f"{tables.writer.lease}.sqlite")
         super().__init__(tables.writer, catalog.id, chunk_size, index)
         self.bytes_stored = 0
-        self._tables = tables
+        self.held_back = Contents()
+        self._tables, self._holds_back = tables, holds_back
 
     def commit(self) -> None:
         """Make all that was kept so far part of the archive."""
@@ -62,14 +73,27 @@ class ContentWriter(Packer):
                 pa.table(list(zip(*pieces, strict=True)), schema=layout) if pieces else layout.empty_table()
             )
             duck.register(self._tables.connection, "new_pieces", rows)
-            self._tables.writer.commit(lambda head: [self._with_added(head.catalog(self.compartment), packs)])
+            if self._holds_back:
+                self.held_back = repack.added(
+                    self._tables, self.compartment, self.held_back, "new_pieces", packs
+                )
+            else:
+                self.writer.commit(
+                    lambda head: [self._with_added(head.catalog(self.compartment), "new_pieces", packs)]
+                )
             self.bytes_stored += sum(pack.bytes for pack in packs)
 
-    def _with_added(self, catalog: Catalog, packs: list[File]) -> Catalog:
+    def with_held_back(self, catalog: Catalog) -> Catalog:
+        if self.held_back == Contents():
+            return catalog
+        pieces = self._tables.saved(f"from {self._tables.read(self.held_back.pieces, registry.PIECES)}")
+        return self._with_added(catalog, pieces, list(self.held_back.packs))
+
+    def _with_added(self, catalog: Catalog, pieces: str, packs: list[File]) -> Catalog:
         """But for the contents that another writer has stored meanwhile."""
         store = self.writer.store
         check_nothing_removed(self._found, held := store.contents(catalog))
-        new = f"(from new_pieces anti join {store.read_verified(held.pieces, schema.PIECES)} using (digest))"
+        new = f"(from {pieces} anti join {store.read_verified(held.pieces, schema.PIECES)} using (digest))"
         return repack.with_contents(
             self._tables, catalog, repack.added(self._tables, catalog.id, held, new, packs)
         )

@@ -30,15 +30,18 @@ def make_folder(folder: Path, *, inherit: bool = False) -> None:
         sync_folder(folder.parent)
 
 
-def create(path: Path, access: Access | None = None) -> BinaryIO:
-    """By default it is as open to a group as its folder is, which is how a shared archive stays shared."""
-    make_folder(path.parent)
+def inherited(path: Path) -> Access | None:
+    """What makes a file as open to a group as its folder is. None if the folder is private."""
     above = path.parent.stat()
-    if access is None and above.st_mode & 0o060:
-        access = Access(above.st_gid, 0o600 | above.st_mode & 0o060)
+    return Access(above.st_gid, 0o600 | above.st_mode & 0o060) if above.st_mode & 0o060 else None
+
+
+def create(path: Path, *, inherit: bool = True) -> BinaryIO:
+    """A new file: as open to a group as its folder is, or private."""
+    make_folder(path.parent)
     with ExitStack() as failing:
         file = failing.enter_context(open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)))
-        if access:
+        if inherit and (access := inherited(path)):
             grant(file.fileno(), access)
         failing.pop_all()
     return file

@@ -76,8 +76,11 @@ class Backend(Protocol):
     def stamp(self, path: str) -> str | None:
         """For a manifest that was just listed: text that changes if another file takes its name."""
 
-    def write(self, path: str, access: Access | None = None) -> BinaryIO:
-        """A new file, under a name that no other writer uses. It may be lost or partial until it is synced."""
+    def write(self, path: str) -> BinaryIO:
+        """A new, private file, under a name that no other writer uses. It may be lost or partial until it is synced."""
+
+    def open_to_readers(self, path: str, access: Access | None) -> None:
+        """Give a written file this group and mode, or else open it to whoever its folder is shared with."""
 
     def sync(self, paths: Iterable[str]) -> None:
         """Make files that were written and closed outlast a power cut."""

@@ -47,8 +47,12 @@ class LocalBackend(Backend):
             return f"{status.st_ino} {status.st_mtime_ns}"
         return None
 
-    def write(self, path: str, access: Access | None = None) -> BinaryIO:
-        return durable.create(self._in_made_folder(path), access)
+    def write(self, path: str) -> BinaryIO:
+        return durable.create(self._in_made_folder(path), inherit=False)
+
+    def open_to_readers(self, path: str, access: Access | None) -> None:
+        if access := access or durable.inherited(self.folder / path):
+            durable.grant(self.folder / path, access)
 
     def sync(self, paths: Iterable[str]) -> None:
         files = [self.folder / path for path in paths]

@@ -112,6 +112,7 @@ def _manifest_at(store: Store, path: str, number: int) -> bool:
 
 def _copy(origin: Store, path: str, store: Store, target: str, access: Access | None = None) -> None:
     aside.put(store, target)
-    with origin.backend.open(path) as good, store.backend.write(target, access) as new:
+    with origin.backend.open(path) as good, store.backend.write(target) as new:
         copyfileobj(good, new)
+    store.backend.open_to_readers(target, access)
     store.backend.sync([target])

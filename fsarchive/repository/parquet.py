@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
-from fsarchive.posix.durable import Access
 from fsarchive.repository.catalog import File, Files
 from fsarchive.repository.duck import Connection
 from fsarchive.repository.groups import dropped_columns
@@ -173,9 +172,9 @@ class Tables:
         return files
 
     def _write_secured(self, folder: str, rows: pa.Table, name: str, columns: tuple[str, ...]) -> File:
-        group, layout = self.writer.groups[name], Layout(schema.KEY, tuple(schema.KEY))
+        layout = Layout(schema.KEY, tuple(schema.KEY))
         data, count = self._encoded(rows.select([*schema.KEY, *columns]), layout)
-        file = self.writer.write(f"{folder}/secured", "parquet", data, Access(group.gid, group.mode))
+        file = self.writer.write(f"{folder}/secured", "parquet", data)
         return replace(file, rows=count, group=name, columns=columns)
 
     def _encoded(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fsarchive.errors import system_errors
 from fsarchive.posix import durable, identity
+from fsarchive.repository import exposure
 from fsarchive.repository.catalog import PUBLIC
 from fsarchive.repository.claims import claim
 from fsarchive.repository.location import BucketUrl
@@ -13,7 +14,7 @@ from fsarchive.repository.vacuum import vacuum_if_due
 from fsarchive.repository.writer import commit_lock
 
 
-def share(store: Store, group: str | None) -> None:
+def share(store: Store, group: str | None, *, yes: bool) -> None:
     """With no group, the archive becomes private again."""
     if isinstance(store.path, BucketUrl):
         store.path.refuse_groups("shares")
@@ -22,6 +23,11 @@ def share(store: Store, group: str | None) -> None:
         durable.Access(gid, mode & 0o700 if group is None else mode) for mode in (0o750, 0o640)
     )
     with system_errors(f"share {store.path}"), claim(store, None):
+        if group is not None and not yes:
+            exposure.confirm_sharing(store.head(), gid)
+        exposure.accept_none(store)
+        if group is not None and yes:
+            exposure.accept(store, gid, store.head().catalog().sources)
         vacuum_if_due(store)  # an interrupted relabelling may have left files that must not be opened
         with commit_lock(store):
             durable.make_folder(store.path / PUBLIC)

@@ -29,6 +29,7 @@ from fsarchive.repository.store import Store
 from fsarchive.version import FORMAT_VERSION
 
 Change = Callable[[Snapshot], Iterable[Catalog]]
+Confirm = Callable[[Snapshot, Snapshot], None]
 
 
 _CHANGED = "another writer changed the archive meanwhile, so nothing was done; run it again"
@@ -50,10 +51,11 @@ def writable_head(store: Store, *, repairing: bool = False) -> tuple[Snapshot, i
 
 
 @contextmanager
-def writing(store: Store, *, repairing: bool = False) -> Iterator["Writer"]:
+def writing(store: Store, *, repairing: bool = False, confirm: Confirm | None = None) -> Iterator["Writer"]:
     """A writer, whose lease protects its new files and every state from the one it began with.
 
     One that is `repairing` builds on the last whole state, even if there is a later commit.
+    `confirm` gets the head and the state that would follow it, and may raise. Until then the new files are private.
     """
     with system_errors(f"write to the archive {store.path}"), duck.translated_errors(), ExitStack() as held:
         held.enter_context(store.commits.steady())
@@ -61,16 +63,23 @@ def writing(store: Store, *, repairing: bool = False) -> Iterator["Writer"]:
             began, _ = writable_head(store, repairing=repairing)
             lease = held.enter_context(store.backend.lease(began.manifest.number))
             _restore_spare(store, began.manifest)
-        writer = Writer(store, lease.name, lease, repairing=repairing)
+        writer = Writer(store, lease.name, lease, repairing=repairing, confirm=confirm)
         held.callback(writer.discard_unused)
         yield writer
 
 
 class Writer:
     def __init__(
-        self, store: Store, lease: str, held: Lease | None = None, *, repairing: bool = False
+        self,
+        store: Store,
+        lease: str,
+        held: Lease | None = None,
+        *,
+        repairing: bool = False,
+        confirm: Confirm | None = None,
     ) -> None:
         self.store, self.lease, self._held, self._repairing = store, lease, held, repairing
+        self._confirm = confirm
         self._young_until = time.monotonic() + 5 * store.is_remote
         self._began = store.head_and_newest()[0].manifest
         self.compression, self.groups = self._began.compression, self._began.groups
@@ -78,14 +87,14 @@ class Writer:
         self._uncommitted: set[str] = set()
         self._documents: set[str] = set()
 
-    def new_file(self, folder: str, suffix: str, access: Access | None = None) -> tuple[str, BinaryIO]:
+    def new_file(self, folder: str, suffix: str) -> tuple[str, BinaryIO]:
         """Its path, and a stream to write and close."""
         path = f"{folder}/{self.lease}-{self._next_number()}.{suffix}"
         self._uncommitted.add(path)
-        return path, self.store.backend.write(path, access)
+        return path, self.store.backend.write(path)
 
-    def write(self, folder: str, suffix: str, data: bytes | memoryview, access: Access | None = None) -> File:
-        path, stream = self.new_file(folder, suffix, access)
+    def write(self, folder: str, suffix: str, data: bytes | memoryview) -> File:
+        path, stream = self.new_file(folder, suffix)
         with stream:
             stream.write(data)
         self._write_spare(path, data)
@@ -202,7 +211,9 @@ class Writer:
                     format=FORMAT_VERSION,
                 )
                 snapshot = Snapshot(self.store, new)
-                needed = self._uncommitted & {file.path for file in snapshot.files(lease=self.lease)}
+                if self._confirm:
+                    self._confirm(head, snapshot)
+                needed = self._open_to_readers(snapshot)
                 self.store.backend.sync(needed)
                 # From here on the commit may have succeeded, even if an error is raised. If it has not,
                 # vacuum deletes the files.
@@ -218,6 +229,17 @@ class Writer:
                 published.write(snapshot)
             lease.renew(self._began.number)
         return snapshot
+
+    def _open_to_readers(self, snapshot: Snapshot) -> set[str]:
+        """Give the new files that a state needs their permissions, and return their paths."""
+        files = {
+            file.path: file for file in snapshot.files(lease=self.lease) if file.path in self._uncommitted
+        }
+        for file in files.values():
+            group = self.groups[file.group] if file.group else None
+            for copy in filter(None, (file.path, spare_of(file.path))):
+                self.store.backend.open_to_readers(copy, Access(group.gid, group.mode) if group else None)
+        return set(files)
 
     def _index_with(self, head: Snapshot, changed: Iterable[Catalog], lost: Set[str] = frozenset()) -> Index:
         catalogs = {catalog.id: catalog for catalog in changed}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from fsarchive import names, times
 from fsarchive.errors import (
@@ -19,7 +19,7 @@ from fsarchive.errors import (
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
 from fsarchive.progress import notice
-from fsarchive.repository import duck
+from fsarchive.repository import duck, exposure
 from fsarchive.repository.catalog import Catalog, Settings
 from fsarchive.repository.claims import claim
 from fsarchive.repository.parquet import Tables
@@ -28,6 +28,7 @@ from fsarchive.repository.store import Store
 from fsarchive.repository.vacuum import vacuum_if_due
 from fsarchive.repository.writer import Writer, writing
 from fsarchive.scan import clocks, config, damage, plan
+from fsarchive.scan.folders_above import with_folders_now
 from fsarchive.scan.job import Job
 from fsarchive.scan.known_folders import as_recorded, labelled_elsewhere
 from fsarchive.scan.labelling import cover, label
@@ -136,7 +137,8 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         if options.label is not None:
             label(store, host, path, options)
         covered = cover(store, host, path, options.label, options) if options.label else []
-        with _claimed(store, host, path, options), writing(store) as writer:
+        confirm = partial(exposure.confirm_commit, yes=options.yes)
+        with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
             if damage.check(writer, host, path, options):
                 options = replace(options, note="its earlier history was damaged, and is given up")
             main = _scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
@@ -221,7 +223,12 @@ def _prepared(writer: Writer, host: str, path: str, options: Options) -> Job:
         def change(now: Snapshot) -> list[Catalog]:
             if (found := now.owner_of(host, path)) is None or found[1] != owner[1]:
                 raise BusyError(f"another writer changed {host}:{owner[1].root} meanwhile; run it again")
-            return [writer.indexed(split(Tables(writer, db), *found, job.source))]
+            catalog = split(Tables(writer, db), *found, job.source)
+            if job.is_held_back and (inner := catalog.source(job.source.id)):
+                # It may have no entries yet. The folders above it tell whether the group may learn of its root.
+                above = with_folders_now(replace(job, source=inner), options.clock())
+                catalog = catalog.with_sources(replace(inner, above=above))
+            return [writer.indexed(catalog)]
 
         writer.commit(change)
     return plan.main_job(writer.store.head(), host, path, options)

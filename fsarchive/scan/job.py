@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsarchive import names, schema
+from fsarchive.repository import exposure
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.location import BucketUrl, Location
 from fsarchive.repository.snapshot import Snapshot
@@ -33,6 +34,13 @@ class Job:
     def state(self) -> State:
         """The source alone, as it was before the scan."""
         return State.alone(self.base.store, self.catalog, self.source)
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether its last commit may be refused as showing a group too much, so that it commits nothing earlier."""
+        if self.options.yes or self.catalog.label:
+            return False
+        return bool(exposure.unaccepted(self.base, [self.source.id]))
 
     @property
     def listed(self) -> schema.Columns:

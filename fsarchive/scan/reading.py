@@ -56,6 +56,9 @@ class Reading(ExitStack):
     def bytes_stored(self) -> int:
         return self._content_writer.bytes_stored if self._content_writer else 0
 
+    def with_held_back(self, catalog: Catalog) -> Catalog:
+        return self._content_writer.with_held_back(catalog) if self._content_writer else catalog
+
     def unstored_folders(self) -> list[str]:
         """A spool of the folders with a file that has a digest, though its bytes are still to be stored."""
         spool = Spool(self._work.folder, PATHS)
@@ -78,9 +81,9 @@ class Reading(ExitStack):
         if self._level != "store":
             return f"({unhashed})"
         store = self._job.base.store
-        pieces = store.read_verified(
-            store.contents(store.head().catalog(self._job.catalog.id)).pieces, schema.PIECES
-        )
+        committed = store.contents(store.head().catalog(self._job.catalog.id)).pieces
+        held_back = self._content_writer.held_back.pieces if self._content_writer else ()
+        pieces = store.read_verified((*committed, *held_back), schema.PIECES)
         return f"({unhashed} or {digest} not in (select digest from {pieces} where start = 0))"
 
     def with_digests(self, candidates: list[SortedFile], listing: str) -> list[SortedFile]:
@@ -167,6 +170,7 @@ class Reading(ExitStack):
                 job.source.settings.chunk_size,
                 self._work.scratch,
                 self._surveyed(catalog, total),
+                holds_back=job.is_held_back,
             )
             self.callback(self._content_writer.close)
 

@@ -46,6 +46,8 @@ class _Run:
         self.job, self.work, self.tables, self.db = job, work, tables, tables.connection
         self.crawl, self._is_logged = Crawl(job, work, time), False
         self.time, self.id, source = self.crawl.time, os.urandom(8).hex(), job.source
+        # The run log names the folder, which a group that reads it may not know of yet.
+        self._may_log = not job.is_held_back or (source.head is not None and job.scope == source.root)
         self.row: Json = {
             "id": self.id,
             "host": source.host,
@@ -63,7 +65,7 @@ class _Run:
     def logged(self) -> Scan:
         place = names.printable(f"{self.job.source.host}:{self.job.scope}")
         log.info("scan %s of %s %s", self.id, place, "resumed" if self.crawl.resumed else "started")
-        if not self.job.base.store.is_remote:
+        if self._may_log and not self.job.base.store.is_remote:
             self._log_start(self.tables)
         try:
             with (
@@ -75,7 +77,8 @@ class _Run:
         except BaseException as error:
             status = "failed" if isinstance(error, Exception) else "interrupted"
             log.error("scan %s of %s ended: %s. %s", self.id, place, status, names.printable(str(error)))
-            self._log_failure(status, names.typed(str(error)) or None, missing=isinstance(error, Missing))
+            if self._may_log:
+                self._log_failure(status, names.typed(str(error)) or None, missing=isinstance(error, Missing))
             raise
         counts = f"{result.added} added, {result.changed} changed, {result.removed} removed, {result.errors} errors"
         log.info("scan %s of %s ended: %s, %s", self.id, place, result.status, counts)
@@ -154,7 +157,9 @@ class _Run:
             bytes_stored=reading.bytes_stored,
         )
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
-        self.tables.writer.commit(lambda head: [self._committed(head, source, result, errors)])
+        self.tables.writer.commit(
+            lambda head: [reading.with_held_back(self._committed(head, source, result, errors))]
+        )
         return result
 
     def _errors(self, gaps: str) -> str:

@@ -1,6 +1,7 @@
 """Bringing in another archive's sources, history, logs, configuration and contents. All of it, or nothing."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fsarchive import names, sql
 from fsarchive.access import columns
@@ -10,7 +11,7 @@ from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
 from fsarchive.posix import identity
-from fsarchive.repository import duck, registry
+from fsarchive.repository import duck, exposure, registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.claims import claim
 from fsarchive.repository.groups import Group
@@ -60,6 +61,7 @@ def merge(
     host: str | list[str] | None,
     content: bool,
     take_labels: bool,
+    yes: bool,
     progress: bool,
 ) -> Merged:
     if other == store.path:
@@ -79,7 +81,8 @@ def merge(
                 )  # so that a refusal changes nothing
             for name, group in unsecured.items():
                 columns.secure(store, group, name)
-        with claim(store, None), writing(store) as writer, duck.connect() as db:
+        confirm = partial(exposure.confirm_commit, yes=yes)
+        with claim(store, None), writing(store, confirm=confirm) as writer, duck.connect() as db:
             merged = _bring(
                 Alignment(Tables(writer, db), foreign, take_labels=take_labels),
                 content=content,

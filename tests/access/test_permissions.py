@@ -234,8 +234,8 @@ def test_drop_deletes_at_once_and_for_good(secured, root, cli):
 
     secured.columns("secure", f"[mtime, allocated, md5] secure by group:{STAFF.gr_name}", name="rest")
     secured.columns("drop", "rest", yes=True)
-    secured.ingest(make(root, {"f": "x"}), content="store", xattrs=True)
-    scan = secured.ingest(root)
+    secured.ingest(make(root, {"f": "x"}), content="store", xattrs=True, yes=True)
+    scan = secured.ingest(root, yes=True)
     assert (scan.changed, scan.bytes_read, secured.cat(root / "f")) == (0, 0, b"x")
     assert set(secured.sql("select owner, uid, acl, mtime, allocated, md5 from versions").rows()) == {
         (None,) * 6

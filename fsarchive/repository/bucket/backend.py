@@ -72,10 +72,13 @@ class BucketBackend(Backend):
         listed = self._manifests.get(path)
         return listed.etag if listed else None
 
-    def write(self, path: str, access: Access | None = None) -> BinaryIO:
-        if access:
+    def write(self, path: str) -> BinaryIO:
+        if "/secured/" in path:
             self.objects.url.refuse_groups("secured columns")
         return cast(BinaryIO, _Upload(partial(self._upload, path)))
+
+    def open_to_readers(self, path: str, access: Access | None) -> None:
+        """The bucket's policy decides who reads."""
 
     def sync(self, paths: Iterable[str]) -> None:
         for path in list(paths):
