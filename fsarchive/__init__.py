@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if sys.platform == "win32":
     raise ImportError("fsarchive runs on Linux and macOS. On Windows, install it in WSL (wsl --install).")
 
+from fsarchive import names
 from fsarchive.api import Archive
 from fsarchive.copies.compare import Comparison
 from fsarchive.errors import (
@@ -94,10 +95,11 @@ def open(
 ) -> Archive:
     """Open an archive. With no path: `$FSARCHIVE`, else the one in the user's data folder.
 
+    `create` makes it if there is none, and says so. The folder around it must exist.
     `columns` is a hint that secures columns from the start, as `Archive.columns("secure", hint)` takes it.
     `as_user`, which is "NAME" or "UID:GID,GID", shows only what that user could see on this host and on `as_hosts`.
     """
-    return Archive(
+    arc = Archive(
         path,
         create=create,
         auths=auths,
@@ -106,6 +108,9 @@ def open(
         as_user=as_user,
         as_hosts=as_hosts,
     )
+    if arc._is_new:
+        print(names.printable(f"Made a new archive at {arc.path}"), file=sys.stderr)
+    return arc
 
 
 def union(

@@ -33,11 +33,12 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, tmp_path_factory):
     """No test sees the user's own archive or settings."""
     monkeypatch.setenv("FSARCHIVE", str(tmp_path / "test.fsa"))
     monkeypatch.setenv("FSARCHIVE_HOST", HOST)
     monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / tmp_path.name))
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.delenv("FSARCHIVE_AUTHS", raising=False)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from copy import copy
+from pathlib import Path
 from typing import Self
 
 from fsarchive import labels, names
@@ -38,7 +39,7 @@ class Base:
             raise UsageError("--as-host says where the user of --as applies; give --as too")
         self._account = None if as_user is None else Account.of(str(as_user), hosts)
         self._store = Store(self.path)
-        self._guest = False
+        self._guest = self._is_new = False
         if columns is not None:
             from fsarchive.access import columns as groups
 
@@ -51,6 +52,11 @@ class Base:
             from fsarchive.repository.creation import create_archive
 
             create_archive(self._store)
+            self._is_new = True
+        if create and isinstance(self.path, Path):
+            from fsarchive.repository.mount_points import remember_disk_of
+
+            remember_disk_of(self.path)
         if columns is not None and group not in self._store.head().manifest.groups.values():
             groups.secure(self._store, group, None)
 

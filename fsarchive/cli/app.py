@@ -192,8 +192,12 @@ def _start(
     _before_command["archive"] = archive
 
 
-def open_archive(path: str | None, auths: str | None = None, *, create: bool = False) -> Archive:
+def open_archive(
+    path: str | None, auths: str | None = None, *, create: bool = False, quiet: bool = False
+) -> Archive:
     arc = Archive(_before_command["archive"] if path is None else path, auths=auths, create=create, **_reader)
+    if arc._is_new:  # a quiet nightly job that starts afresh is worth a mail
+        print(names.printable(f"Made a new archive at {arc.path}"), file=sys.stderr if quiet else sys.stdout)
     if "as_user" in _reader:
         explain_view(arc)
     return arc

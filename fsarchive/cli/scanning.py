@@ -111,7 +111,7 @@ def ingest(
         startup.do_without_pandas()
     if log_file:
         _log_to(log_file)
-    arc = _archive_for(archive, places, _is_missing) if places else open_archive(archive)
+    arc = _archive_for(archive, places, _is_missing, quiet) if places else open_archive(archive)
     if columns:
         arc = Archive(arc.path, columns=columns)
     options = {
@@ -194,6 +194,7 @@ def import_(
         archive,
         [file],
         lambda file: file != "-" and "://" not in file and not os.path.exists(os.path.expanduser(file)),
+        quiet,
     )
 
     def step(yes: bool) -> "Scan":
@@ -214,13 +215,15 @@ def import_(
     _report([step(yes) if file == "-" else confirmed(step, yes)], quiet)
 
 
-def _archive_for(path: str | None, inputs: list[str], is_missing: Callable[[str], bool]) -> Archive:
+def _archive_for(
+    path: str | None, inputs: list[str], is_missing: Callable[[str], bool], quiet: bool
+) -> Archive:
     """Open or create the archive.
 
     If no input exists, none is created, so a mistyped first command leaves nothing behind.
     """
     if not all(map(is_missing, inputs)):
-        return open_archive(path, create=True)
+        return open_archive(path, create=True, quiet=quiet)
     try:
         return open_archive(path)
     except NotAnArchiveError:

@@ -34,7 +34,7 @@ def merge(
     fsarchive merge /mnt/laptop/default.fsa
     """
     theirs = open_archive(other)
-    arc = open_archive(archive, create=True)
+    arc = open_archive(archive, create=True, quiet=quiet)
     merged = confirmed(
         lambda yes: arc.merge(
             theirs, host=host, no_content=no_content, take_labels=take_labels, yes=yes, quiet=quiet
@@ -78,7 +78,9 @@ def export(
         return write(arc.listing(format, under, at=at), None)
     arc.export(target, under=under, columns=columns, no_content=no_content, format=format, at=at)
     kept = "; its labelled sources keep their labels, so it is read with the same --auths" * bool(arc.auths)
-    return print(names.printable(f"Wrote {target}{kept if format == 'archive' else ''}"))
+    return print(
+        names.printable(f"Wrote {target}" + (f", a new archive{kept}" if format == "archive" else ""))
+    )
 
 
 @command()

@@ -26,6 +26,7 @@ _NAMED = frozenset(
 # They make inode numbers up, anew with each mount.
 UNSTABLE_INODES = frozenset({"vfat", "msdos", "exfat", "fuseblk"})
 MEMORY = "memory"
+FSTAB = Path("/etc/fstab")
 METACOPY = (
     "overlay:metacopy:"  # starts the volume of an overlay whose files may keep their bytes in a lower folder
 )
@@ -94,6 +95,15 @@ def mount_table() -> dict[str, Mount]:
         printed = subprocess.run(["/sbin/mount"], capture_output=True, check=True).stdout
         found = [[m[2], m[3], m[1]] for m in re.finditer(rb"(?m)^(.*?) on (/.*) \((\w+)[^(]*$", printed)]
     return {mount.path: mount for mount in (Mount(*map(names.encode, fields)) for fields in found)}
+
+
+def configured_mount_points() -> set[str]:
+    """Those of fstab(5), whether or not anything is mounted there."""
+    with suppress(OSError):
+        lines = (line.split() for line in FSTAB.read_bytes().splitlines())
+        points = (_unescape(fields[1]) for fields in lines if fields[1:] and not fields[0].startswith(b"#"))
+        return {names.encode(os.path.realpath(point)) for point in points if point.startswith(b"/")}
+    return set()
 
 
 def _unescape(field: bytes) -> bytes:

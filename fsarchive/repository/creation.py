@@ -8,10 +8,10 @@ from pathlib import Path
 from uuid import uuid4
 
 from fsarchive import times
-from fsarchive.errors import NotAnArchiveError, UsageError, system_errors
+from fsarchive.errors import NotAnArchiveError, NotFoundError, UsageError, system_errors
 from fsarchive.posix import durable
-from fsarchive.repository import published
-from fsarchive.repository.location import Location, refuse_inside_archive
+from fsarchive.repository import mount_points, published
+from fsarchive.repository.location import Location, default_path, refuse_inside_archive
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.store import Store
 from fsarchive.repository.vacuum import vacuum
@@ -24,7 +24,7 @@ def create_archive(store: Store) -> None:
         return
     with system_errors(f"create the archive {store.path}"):
         if isinstance(store.path, Path):
-            store.path.parent.mkdir(parents=True, exist_ok=True)
+            _require_place(store.path)
             if store.path.exists() and not store.path.is_dir():
                 raise NotAnArchiveError(f"{store.path} is a file, not an archive")
             durable.make_folder(store.path)
@@ -37,6 +37,22 @@ def create_archive(store: Store) -> None:
                     durable.grant(store.path, durable.Access(store.path.stat().st_gid, 0o700))
                 publish(store, Manifest(str(uuid4()), 0, times.now()), None)
                 published.write(store.head())
+
+
+def _require_place(path: Path) -> None:
+    """A missing folder may be that of a disk which is not mounted, so only the default location's are made."""
+    if path == default_path():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if nearest.is_dir() and mount_points.is_unmounted(nearest):
+        raise NotFoundError(
+            f"no disk is mounted at {nearest}, so no archive was made. Mount it; or, to use the disk beneath, "
+            f"make a folder in {nearest} yourself and name that"
+        )
+    if not path.parent.exists():
+        raise NotFoundError(
+            f"the folder {path.parent} does not exist, so no archive was made. Mount its disk, or make the folder"
+        )
 
 
 def drafted_archive(target: Location) -> AbstractContextManager[Store]:
@@ -65,6 +81,8 @@ def _in_bucket(draft: Store) -> Iterator[Store]:
 def _in_folder(target: Path) -> Iterator[Store]:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{target} exists already; an export needs a new folder")
+    with system_errors(f"write {target}"):
+        _require_place(target)
     draft = Store(target.with_name(f".{target.name}.{os.urandom(6).hex()}"))
     try:
         create_archive(draft)
@@ -73,5 +91,6 @@ def _in_folder(target: Path) -> Iterator[Store]:
         with system_errors(f"write {target}"):
             os.rename(draft.path, target)
             durable.sync_folder(target.parent)
+        mount_points.remember_disk_of(target)
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)

@@ -107,6 +107,7 @@ class LocalBackend(Backend):
         return leases.is_alive(self, lease)
 
     def lock(self, path: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
+        os.stat(self.folder)  # if its disk has gone since it was opened, make no folders in its place
         return durable.lock(self.folder / path, shared=shared, wait=wait)
 
     def is_locked(self, path: str) -> bool:

@@ -81,11 +81,15 @@ def upload(chunks: Iterable[bytes], url: BucketUrl) -> None:
         objects.put(url.name, spool)
 
 
+def default_path() -> Path:
+    import platformdirs
+
+    return Path(os.path.realpath(platformdirs.user_data_path("fsarchive") / "default.fsa"))
+
+
 def archive_path(path: str | os.PathLike[str] | None) -> Location:
     if path is None and not (path := os.environ.get("FSARCHIVE")):
-        import platformdirs
-
-        path = platformdirs.user_data_path("fsarchive") / "default.fsa"
+        return default_path()
     if not os.fspath(path) or re.match("(s3|az|gs):/(?!/)", os.fspath(path)):
         raise UsageError(f"an archive is a folder or a bucket's URL, which '{path}' does not name")
     with system_errors("find the working folder"):
