@@ -5,7 +5,8 @@ from typing import Literal, get_args
 Columns = dict[str, str]
 Level = Literal["none", "duplicates", "hash", "store"]
 LEVELS: tuple[Level, ...] = get_args(Level)
-KINDS = ("file", "dir", "symlink", "fifo", "socket", "device")
+KINDS = ("file", "dir", "symlink", "fifo", "socket", "device", "unknown")
+SPECIAL = ("fifo", "socket", "device")  # the kinds that have no contents
 IMPORTED = "imported"  # the origin of a source that is known only from another tool's listing
 HELD = ("ok", "partial")  # the statuses of scans whose results the archive still holds
 CHAINED = (*HELD, "pruned", "absent")  # the statuses of all scans in a source's chain

@@ -4,7 +4,7 @@ from functools import partial
 
 from fsarchive import names, sql, units
 from fsarchive.copies import coverage, protected, shared_blocks
-from fsarchive.copies.evidence import Evidence, advice, independence
+from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence, advice, independence
 from fsarchive.query.places import Place
 from fsarchive.query.result import Result
 from fsarchive.repository.state import State
@@ -58,6 +58,7 @@ def duplicates(
             "directories": sql.union(
                 (f"from {state.on(top.host).directories(top.span)}" for top in tops), {}
             ),
+            "has_no_contents": HAS_NO_CONTENTS,
             "gaps": sql.union(gaps, {}),
         }
     query = sql.render("copies/duplicate_folders" if folders else "copies/duplicate_files", **fragments)

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable
 from functools import cached_property
 
-from fsarchive import names, sql
+from fsarchive import names, schema, sql
 from fsarchive.copies import containers, servers
 from fsarchive.errors import DroppedColumnError
 from fsarchive.mounted import Disks
@@ -16,6 +16,9 @@ from fsarchive.query.places import Place
 from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.state import State
+
+# SQL for the only entries that need no copy. With a size, the kind that a server or a listing gave is wrong.
+HAS_NO_CONTENTS = f"(kind in {schema.SPECIAL} and size is not distinct from 0)"
 
 # With the size, since the subvolumes of one btrfs volume each number their own inodes.
 _ON_ONE_INODE = ("disk, inode, size", "inode is not null")

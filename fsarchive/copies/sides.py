@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fsarchive import names, sql
 from fsarchive.copies import coverage
-from fsarchive.copies.evidence import Evidence
+from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
 from fsarchive.query.places import Place, concerned
@@ -44,7 +44,7 @@ class Side:
         return f"if(is_within(path, {base}), path[length(prefix_of({base})) + 1:], '')"
 
     def files(self, now: int) -> str:
-        """Files and links. One that the look found as recorded counts as checked `now`."""
+        """All that may have contents. A file that the look found as recorded counts as checked `now`."""
         rows = self.evidence.files(self.place)
         if self.looks:
             host = sql.literal(self.place.host)
@@ -54,7 +54,7 @@ class Side:
             )
             seen = " or ".join(f"({look.seen})" for look in self.looks)
             rows = f"({sql.render('copies/looked_at', files=rows, changes=sql.union(changes, {}), seen=seen, now=sql.timestamp(now))})"
-        wanted = f"kind in ('file', 'symlink') and path <> {sql.literal(self.base)}"
+        wanted = f"not {HAS_NO_CONTENTS} and path <> {sql.literal(self.base)}"
         doubt = f"coalesce({sql.literal(self.doubt)}::varchar, doubt)"
         return f"select {self.relative} as relative, * replace ({doubt} as doubt) from {rows} where {wanted}"
 

@@ -40,6 +40,11 @@ def entry(path: str, kind: str, **columns: object) -> Row:
     return {"parent": parent, "name": name, "kind": kind, **columns}
 
 
+def _maybe_folder(row: Row) -> Gap:
+    path = names.join(row["parent"], row["name"])
+    return Gap(path, "unlisted", "the server does not say whether it is a file or a folder")
+
+
 @dataclass
 class RemoteFile:
     row: Row
@@ -155,6 +160,7 @@ class PagedTree(ABC):
                 continue
             rows += page.rows
             gaps += page.gaps
+            gaps += (_maybe_folder(row) for row in page.rows if row["kind"] == "unknown")
             if page.token and page.token.encode() == task.rest:
                 gaps.append(Gap(task.folder, "unlisted", "the server sends one page over and over"))
             elif page.token:

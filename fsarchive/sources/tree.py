@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from fsarchive import schema
 from fsarchive.posix.mounts import Space
 
 # Why a path, or what lies beneath it, is not in a scan as it is on disk.
@@ -17,12 +16,16 @@ LeftOut = Literal["excluded", "too-deep", "snapshot", "pseudo", "other-file-syst
 GapKind = Failed | LeftOut | Literal["vanished", "gone", "offline", "archived"]
 
 
-_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK)
-_KINDS = dict(zip(_TYPES, schema.KINDS, strict=False))
+_KINDS = {"-": "file", "d": "dir", "l": "symlink", "p": "fifo", "s": "socket", "b": "device", "c": "device"}
+
+
+def kind_of_letter(letter: str) -> str:
+    """From the first letter of a line of `ls -l`."""
+    return _KINDS.get(letter, "unknown")
 
 
 def kind_of(mode: int) -> str:
-    return _KINDS.get(stat.S_IFMT(mode), "device")
+    return kind_of_letter(stat.filemode(stat.S_IFMT(mode & 0xFFFF))[0])
 
 
 class Traits(NamedTuple):

@@ -22,6 +22,7 @@ _TYPES = {
     "symlink": stat.S_IFLNK,
     "fifo": stat.S_IFIFO,
     "socket": stat.S_IFSOCK,
+    "device": stat.S_IFCHR,
 }
 _ESCAPES = {b"\\": b"\\\\", b"\n": b"\\n", b"\r": b"\\r"}
 _NUMBERS = ("asize", "dsize", "uid", "gid", "mode", "mtime", "dev", "ino", "nlink")
@@ -110,7 +111,7 @@ def _ncdu(state: State, top: str, entries: str, rows: Iterator[tuple[Any, ...]])
                 yield b",\n[" + _json({"name": _name(folder, top)})
         info = {key: value for key, value in zip(_NUMBERS, numbers, strict=True) if value is not None}
         if "mode" in info:
-            info["mode"] |= _TYPES.get(kind, stat.S_IFCHR)
+            info["mode"] |= _TYPES.get(kind, 0)
         flags = {"hlnkc": "ino" in info, "notreg": kind not in ("file", "dir"), "read_error": failed}
         info |= {flag: True for flag, is_set in flags.items() if is_set}
         yield b",\n" + b"[" * (kind == "dir") + _json({"name": _name(path, top), **info})

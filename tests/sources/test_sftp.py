@@ -1,11 +1,15 @@
 import getpass
 import os
+import stat
 
+import asyncssh
 import pytest
+from fsspec.asyn import get_loop, sync
 
 from fsarchive import errors, names
+from tests.copies.conftest import backdate, statuses
 from tests.sources.conftest import on
-from tests.support import Link, entry_of, make, only, walk
+from tests.support import Link, column, entry_of, make, only, walk
 
 
 @on("sftp")
@@ -63,3 +67,63 @@ def test_a_source_remembers_whose_view_of_the_server_it_is(arc, source):
     source.scan(arc)
     [mounts] = (found.mounts for found in arc._state().sources)
     assert mounts["/"].endswith(f" as {getpass.getuser()}")
+
+
+@pytest.fixture
+def vague(root):
+    """Serves the root with no type bits in listings, and with none in the further replies that are named."""
+    servers = []
+
+    def start(*silent):
+        def without_type(attrs):
+            attrs.permissions, attrs.type = attrs.permissions & 0o7777, asyncssh.FILEXFER_TYPE_UNKNOWN
+            return attrs
+
+        class Anyone(asyncssh.SSHServer):
+            def begin_auth(self, username):
+                return False
+
+        class Files(asyncssh.SFTPServer):
+            async def scandir(self, path):
+                for name in os.listdir(path):
+                    status = os.lstat(os.path.join(path, name))
+                    line = name if "long name" in silent else stat.filemode(status.st_mode).encode()
+                    yield asyncssh.SFTPName(name, line, without_type(asyncssh.SFTPAttrs.from_local(status)))
+
+            def lstat(self, path):
+                attrs = asyncssh.SFTPAttrs.from_local(os.lstat(path))
+                return without_type(attrs) if "lstat" in silent else attrs
+
+        async def listen():
+            keys = [asyncssh.generate_private_key("ssh-ed25519")]
+            return await asyncssh.listen(
+                "127.0.0.1", 0, server_factory=Anyone, server_host_keys=keys, sftp_factory=Files
+            )
+
+        servers.append(sync(get_loop(), listen))
+        options = {"known_hosts": None, "client_keys": None, "agent_path": None, "config": None}
+        return f"sftp://me@127.0.0.1:{servers[-1].get_port()}{root}", {"storage_options": options}
+
+    yield start
+    for server in servers:
+        get_loop().call_soon_threadsafe(server.close)
+
+
+@pytest.mark.parametrize("silent", ["long name", "lstat"])
+def test_a_kind_is_learnt_where_a_listing_has_no_type_bits(arc, root, vague, silent):
+    backdate(make(root, {"d/f": "bytes", "link": Link("d")}) / "d/f")
+    url, options = vague(silent)
+    assert arc.ingest(url, content="store", **options).status == "ok"
+    kinds = dict(arc.sql("select name, kind from entries").rows())
+    assert kinds == {root.name: "dir", "d": "dir", "f": "file", "link": "symlink"}
+    assert arc.cat(f"{url}/d/f") == b"bytes"
+
+
+def test_what_a_server_gives_no_kind_for_is_never_called_copied(arc, root, vague, tmp_path):
+    make(root, {"d/f": "bytes", "empty": ""})
+    url, options = vague("long name", "lstat")
+    assert arc.ingest(url, content="hash", **options).status == "partial"
+    assert set(column(arc.ls(url), "kind")) == {"unknown"}
+    assert column(arc.sql(f"from directories where path = '{root}'"), "complete") == [False]
+    arc.ingest(make(tmp_path / "other", {"empty": ""}), content="hash")
+    assert statuses(arc.compare(url, tmp_path / "other", **options)) == {"d": "unknown", "empty": "unknown"}

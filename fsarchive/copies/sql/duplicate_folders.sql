@@ -23,8 +23,8 @@ with judged as materialized (
          -- A folder between two sources has no entry, so the path has to name it.
          sha256(concat_ws(chr(0), if((host, e.parent) in (select (host, path) from numbered where kind = 'dir'), e.name, path),
                           e.kind, e.link_target, case when e.kind = 'file' then e.size end)) as shape,
-         case when e.kind = 'symlink' then left(e.link_target, 0) when e.kind <> 'file' or e.size = 0 then '' else j.digest end as digest
-  from (from numbered where role = 'entry') e
+         case when e.kind = 'symlink' then left(e.link_target, 0) when e.is_bare then '' else j.digest end as digest
+  from (select *, kind = 'dir' or (kind = 'file' and size = 0) or $has_no_contents as is_bare from numbered where role = 'entry') e
   left join (select * exclude (host, path), host as its_host, path as its_path from judged) j
     on (its_host = e.host and its_path = e.path and e.kind <> 'dir')
 ), signed as materialized (

@@ -37,6 +37,7 @@ select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_n
             $lost
             when unseen.parent is not null or hidden.path is not null or (last_seen is not null and valid_to is null)
               then 'the last scan did not see it'
+            when kind not in ('file', 'symlink') then 'its kind is not known'
             when content_flag = 'corrupt' then 'it failed verify'
             when content_flag = 'outdated' then 'verify found it changed, gone or unreadable'
             when content_flag in ('changing', 'unsettled') then 'it was still changing'

@@ -186,14 +186,8 @@ class _Reader:
         if is_folder and self.is_gdu:  # its sizes and its time are those of the whole subtree
             return {"kind": "dir"}
         mode, size = _number(info, "mode", 16), _number(info, "asize", 63, 0)
-        if is_folder or not (info.get("notreg") or mode):
-            kind = "dir" if is_folder else "file"
-        elif mode and kind_of(mode) != "dir":
-            kind = kind_of(mode)
-        else:  # of the special files, only a link has a size
-            kind = "symlink" if size else "socket" if self.is_gdu else "device"
         columns = {
-            "kind": kind,
+            "kind": "dir" if is_folder else _kind(mode, size, is_regular=not info.get("notreg")),
             "size": size,
             "allocated": _number(info, "dsize", 63, 0),
             "mode": mode and mode & 0o7777,
@@ -208,6 +202,15 @@ class _Reader:
                 "nlink": _number(info, "nlink", 32) or None,
             }
         return columns
+
+
+def _kind(mode: int | None, size: int | None, *, is_regular: bool) -> str:
+    """Of an entry that is not listed as a folder. Some programs write a mode without type bits."""
+    if (kind := kind_of(mode or 0)) != "unknown":
+        return "unknown" if kind == "dir" else kind
+    if is_regular:
+        return "file"
+    return "symlink" if size else "unknown"  # of the special files, only a link has a size
 
 
 def _gap(path: str, kind: GapKind, message: str = "") -> Row:

@@ -10,18 +10,19 @@ from urllib.parse import urlsplit
 
 from fsspec.implementations.ftp import FTPFileSystem
 
-from fsarchive import names, times
+from fsarchive import names, schema, times
 from fsarchive.sources.paged import Page, RemoteFile, Row, entry
 from fsarchive.sources.remote.base import Once, RemoteTree
 from fsarchive.sources.remote.ftp_connections import Connection, Connections
-from fsarchive.sources.tree import Gap
+from fsarchive.sources.tree import Gap, kind_of_letter
 
 Facts = dict[str, str]  # as RFC 3659 names them
 _UNKNOWN_COMMAND = ("500", "502")
 _LS_LINE = re.compile(
     r"(?P<type>[-a-z])\S{9,10} .*? (?P<size>\d+) [A-Za-z]{3} +\d+ +[\d:]{4,5} (?P<name>.+)", re.DOTALL
 )
-_LS_TYPES = {"-": "file", "d": "dir", "l": "OS.unix=slink"}
+# How servers spell the fact `type` of what is neither a file nor a folder, after `OS.unix=`.
+_UNIX_TYPES = {"slink": "symlink", "pipe": "fifo", "chr": "device", "blk": "device"}
 
 
 class FtpTree(RemoteTree):
@@ -104,11 +105,9 @@ class FtpTree(RemoteTree):
         return names.decode(text).decode(self._codec)
 
     def _row(self, path: str, facts: Facts) -> Row:
-        kind, url = facts["type"].lower(), self.address.host + path
-        if kind == "dir":
-            return entry(path, kind, url=url)
+        kind, url = _kind(facts["type"]), self.address.host + path
         if kind != "file":
-            return entry(path, "symlink" if "link" in kind else "device", url=url)
+            return entry(path, kind, url=url, size=0 if kind in schema.SPECIAL else None)
         return entry(
             path,
             kind,
@@ -116,6 +115,11 @@ class FtpTree(RemoteTree):
             size=int(facts["size"]) if "size" in facts else None,
             mtime=_time(facts.get("modify", "")),
         )
+
+
+def _kind(fact: str) -> str:
+    word = re.split("[-:]", fact.lower().removeprefix("os.unix="))[0]  # a target or a number may follow
+    return word if word in schema.KINDS else _UNIX_TYPES.get(word, "unknown")
 
 
 def _facts(line: str) -> tuple[str, Facts]:
@@ -129,7 +133,7 @@ def _ls_facts(line: str) -> tuple[str, Facts]:
     if not (found := _LS_LINE.fullmatch(line)):
         return "", {}
     name = found["name"].partition(" -> ")[0] if found["type"] == "l" else found["name"]
-    return name, {"type": _LS_TYPES.get(found["type"], "other"), "size": found["size"]}
+    return name, {"type": kind_of_letter(found["type"]), "size": found["size"]}
 
 
 def _time(text: str) -> int | None:

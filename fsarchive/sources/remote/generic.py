@@ -11,7 +11,7 @@ from fsarchive import names, times
 from fsarchive.errors import MissingExtraError, UsageError
 from fsarchive.sources.paged import Page, RemoteFile, Row, entry
 from fsarchive.sources.remote.base import Once, RemoteTree
-from fsarchive.sources.tree import Gap
+from fsarchive.sources.tree import Gap, kind_of
 
 Info = dict[str, Any]
 _TESTED = ("local", "memory", "webhdfs")
@@ -93,15 +93,15 @@ class FsspecTree(RemoteTree):
         return inner
 
     def _row(self, path: str, info: Info) -> Row:
-        kind = "symlink" if info.get("islink") else _KINDS.get(info["type"], "device")
+        mode = info["mode"] if isinstance(info.get("mode"), int) else None
+        kind = "symlink" if info.get("islink") else _KINDS.get(info.get("type", ""), kind_of(mode or 0))
         row = entry(
             path, kind, url=self.address.host + path, size=None if kind == "dir" else info.get("size")
         )
         for columns, wanted in ((_TEXTS, str), (_NUMBERS, int)):
             for column, keys in columns.items():
                 row[column] = next((info[key] for key in keys if isinstance(info.get(key), wanted)), None)
-        mode = info.get("mode")
-        return row | {"mode": mode & 0o7777 if isinstance(mode, int) else None, "mtime": _modified(info)}
+        return row | {"mode": mode and mode & 0o7777, "mtime": _modified(info)}
 
 
 def _modified(info: Info) -> int | None:

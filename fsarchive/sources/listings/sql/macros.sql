@@ -21,7 +21,8 @@ create macro kind_named(word) as
        when word in ('symlink', 'l', 'link', 'symbolic link') then 'symlink'
        when word in ('fifo', 'p') then 'fifo'
        when word in ('socket', 's') then 'socket'
-       when word in ('device', 'b', 'c', 'block special file', 'character special file') then 'device' end;
+       when word in ('device', 'b', 'c', 'block special file', 'character special file') then 'device'
+       when word = 'unknown' then 'unknown' end;
 
 create macro octal(digits) as
   list_reduce([0] || [digit::integer for digit in string_split(digits, '')], lambda total, digit: total * 8 + digit);
