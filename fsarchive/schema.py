@@ -53,6 +53,10 @@ DIGESTS: Columns = {
     "content_flag": "VARCHAR",
 }
 
+# In `content_flag`. `corrupt` marks the last good version of a file that failed `verify`, and `suspect` the later
+# versions, which hold what is on the disk instead. Every scan reads such files again.
+ROTTEN = ("corrupt", "suspect")
+
 ENTRIES: Columns = OBSERVED | DIGESTS | {"valid_from": "TIMESTAMPTZ", "last_seen": "TIMESTAMPTZ"}
 ENTRY_HISTORY: Columns = ENTRIES | {"valid_to": "TIMESTAMPTZ", "ended": "VARCHAR"}
 

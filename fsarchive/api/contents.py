@@ -113,6 +113,7 @@ class FileContents(Base):
         It looks again at each side that is within reach, unless `trust_record` or `at` is given.
         """
         from fsarchive.copies import look, reach
+        from fsarchive.copies.reread import reread
 
         if refresh and (trust_record or at is not None):
             raise UsageError("--refresh scans the present, so it cannot go with --trust-record or --at")
@@ -137,21 +138,34 @@ class FileContents(Base):
                 sides = [
                     replace(s, looks=look.look(state, within, s.place, progress=not quiet)) for s in sides
                 ]
+                sides = [
+                    reread(side, sides[:1] if number else sides[1:], within, progress=not quiet)
+                    for number, side in enumerate(sides)
+                ]
         host, path = addresses.split_place(typed[0])
         return compare.compare(
             sides[0], sides[1:], typed=None if host else path, allow_excluded=allow_excluded
         )
 
     def verify(
-        self, place: Typed, *, strict: bool = False, workers: int | None = None, quiet: bool = False
+        self,
+        place: Typed,
+        *,
+        strict: bool = False,
+        workers: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> Result:
         """Read the live files again.
 
         Each is ok, corrupt, changed, missing, unreadable or unknown. `strict` also finds new ones.
         """
+        from fsarchive.copies.reach import Reach
         from fsarchive.maintenance.verify import verify
 
         self._refuse_view("verify")
         state, where = self._at(place, None)
         refuse_other_disk(state, place, where)
-        return verify(state, where, strict=strict, workers=workers, progress=not quiet)
+        url = addresses.parse(names.typed(place))
+        with Reach(Disks(state), [url] if url else [], storage_options) as reach:
+            return verify(state, reach, where, strict=strict, workers=workers, progress=not quiet)

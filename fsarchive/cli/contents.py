@@ -168,6 +168,7 @@ def verify(
     place: shared.Place,
     strict: Annotated[bool, option("Also fail on changed, missing and new files.", "--strict")] = False,
     workers: Workers = None,
+    storage_option: StorageOptions = None,
     format: shared.Format = None,
     output: shared.Output = None,
     auths: shared.Auths = None,
@@ -178,7 +179,9 @@ def verify(
     \b
     fsarchive verify /data
     """
-    result = open_archive(archive, auths).verify(place, strict=strict, workers=workers)
+    result = open_archive(archive, auths).verify(
+        place, strict=strict, workers=workers, storage_options=storage_options(storage_option)
+    )
     is_table = chosen_format(format, output) in (None, "table")
     show(result.where("status <> 'ok'") if is_table else result, format, output, closing=True)
     found = result.tally("status")

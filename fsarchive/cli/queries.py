@@ -108,7 +108,9 @@ def find(
     ] = False,
     under: Annotated[str | None, option("Only in this folder.", metavar="PLACE")] = None,
     host: shared.Host = None,
-    kind: Annotated[str | None, option("file, dir, symlink, fifo, socket, device or unknown.", metavar="KIND")] = None,
+    kind: Annotated[
+        str | None, option("file, dir, symlink, fifo, socket, device or unknown.", metavar="KIND")
+    ] = None,
     tag: shared.Tag = None,
     owner: shared.Owner = None,
     group: shared.Group = None,

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fsarchive import names, sql, times
-from fsarchive.copies import containers, coverage, protected
-from fsarchive.copies.evidence import advice, independence
+from fsarchive.copies import containers, coverage
+from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
 from fsarchive.query.result import Result
 from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
 _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded", "extra")
+# The record of an offline disk is accepted, unless the file's own ctime shows that it came later.
+_IS_STALE = f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false)"
+_FROM_TOP = "'/' || relative"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
 
 
@@ -46,16 +49,17 @@ class Comparison(Result):
 def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_excluded: bool) -> Comparison:
     """`typed` is A's path as the user gave it, if that named no host."""
     evidence, now = a.evidence, times.now()
-    sides = [f"select 'a' as side, 0 as place, null::varchar as dependence, * from ({a.files(now)})"]
+    # A itself may be a trash folder, from which the user wants to save everything.
+    own = f"null::varchar as dependence, {evidence.fleeting(_FROM_TOP)} as fleeting"
+    sides = [f"select 'a' as side, 0 as place, {own}, * from ({a.files(now)})"]
     for number, b in enumerate(others, 1):
         parts = containers.dependent_parts(evidence.state, evidence.disks, a.place, b.place)
         cases = " ".join(
             f"when is_within(path, {sql.literal(path)}) then {sql.literal(why)}" for path, why in parts
         )
         dependence = f"case {cases} end" if cases else "null::varchar"
-        sides.append(
-            f"select 'b' as side, {number} as place, {dependence} as dependence, * from ({b.files(now)})"
-        )
+        its = f"{dependence} as dependence, {evidence.fleeting()} as fleeting"
+        sides.append(f"select 'b' as side, {number} as place, {its}, * from ({b.files(now)})")
     rows = f"({' union all by name '.join(sides)})"
     query = sql.render(
         "copies/compare",
@@ -64,6 +68,8 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         b_errors=sql.union((f"select kind, {b.relative} as relative from {b.errors()}" for b in others), {}),
         allowed=coverage.BY_CHOICE if allow_excluded else "[]",
         independence=independence("mine", "copy.facts"),
+        is_stale=_IS_STALE if evidence.disks else "false",
+        stale=sql.literal(STALE),
         no_evidence=sql.literal(_NO_EVIDENCE),
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
@@ -91,11 +97,6 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
         lines.append(
             f"Told from their originals by: {', '.join(f'{why} ({n:,})' for why, n in (+reasons).most_common())}"
         )
-    copies = "select copy_host as host, copy as path from result where status in ('same', 'elsewhere')"
-    if (in_memory := protected.in_memory(state)) != "false" and result.then(
-        f"from ({copies}) where {in_memory}"
-    ):
-        lines.append("Some of the copies are held in memory (tmpfs), and are lost at the next restart.")
     if by_md5:
         lines.append(f"On MD5 alone, which can be forged: {counted(by_md5, 'match', 'matches')}")
     if itself:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fsarchive import sql
-from fsarchive.copies.evidence import Evidence, advice, independence
+from fsarchive.copies.evidence import STALE, Evidence, advice, independence, is_stale
 from fsarchive.copies.holders import holder_rows
 from fsarchive.query.places import Place
 from fsarchive.repository.state import State
@@ -16,7 +16,8 @@ def too_few(state: State, place: Place, wanted: int, among: str = "true") -> tup
     evidence = Evidence(state)
     inside = f"coalesce(host = {sql.literal(place.host)}, true) and is_within(path, {sql.literal(place.path)}) and {among}"
     files = evidence.identified(
-        f"(from {evidence.files(_EVERYWHERE)} where kind = 'file' and size is distinct from 0)"
+        f"(select *, {evidence.fleeting()} as fleeting from {evidence.files(_EVERYWHERE)} "
+        "where kind = 'file' and size is distinct from 0)"
     )
     holders = holder_rows(state, evidence.disks)
     query = sql.render("copies/volumes", files=files, holders=holders, inside=inside, wanted=int(wanted))
@@ -35,6 +36,9 @@ def others(state: State, place: Place, size: int, digest: str) -> tuple[str, int
         host=sql.literal(place.host),
         path=sql.literal(place.path),
         independence=independence("own.facts", "other.facts"),
+        fleeting=evidence.fleeting(),
+        is_stale=is_stale("other.facts", "own.facts"),
+        stale=sql.literal(STALE),
     )
     [(unhashed,)] = state.fetch(f"select count(*) from {alike} where digest is null")
     return query, unhashed

@@ -3,8 +3,8 @@
 from functools import partial
 
 from fsarchive import names, sql, units
-from fsarchive.copies import coverage, protected, shared_blocks
-from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence, advice, independence
+from fsarchive.copies import coverage, lasting, protected, shared_blocks
+from fsarchive.copies.evidence import HAS_NO_CONTENTS, STALE, Evidence, advice, independence, is_stale
 from fsarchive.query.places import Place
 from fsarchive.query.result import Result
 from fsarchive.repository.state import State
@@ -20,6 +20,7 @@ _REASONS = {
     "is_linked": "a link leads to it",
     "all_in_trash": "every copy is in a trash or snapshot folder",
     "no_evidence": "nothing shows that it is another file than the copy to keep",
+    "stale": STALE,
     "partly_seen": PARTLY_SEEN,
 }
 
@@ -36,12 +37,14 @@ def duplicates(
     judged = f"({sql.render('copies/judged', rivals=evidence.identified(f'({rivals})', *(top.host for top in tops)))})"
     # Measuring on the disks would reveal blocks that are shared with hidden files.
     shared = shared_blocks.measured(evidence, f"(from {judged} where {not state.user})", remember=remember)
+    fleeting = evidence.fleeting()
     fragments = {
         "judged": f"(select j.*, coalesce(s.shared, 0) as shared from {judged} j left join {shared} s using (source, path))",
         "in_place": _inside([place]),
         "preferred": f"({_inside(prefer, or_around=True)} or {protected.linked_from(state, [p.path for p in prefer])})",
-        "in_trash": protected.in_trash("path"),
-        "in_memory": protected.in_memory(state),
+        "in_trash": f"{fleeting} is not distinct from {sql.literal(lasting.DISCARDED)}",
+        "in_memory": f"{fleeting} is not distinct from {sql.literal(lasting.IN_MEMORY)}",
+        "is_stale": is_stale("kept.facts", "own.facts"),
         "in_package": f"({protected.in_package(state, 'path')} or {protected.scanned_containers(state)})",
         "links": protected.link_targets(state),
         "independence": independence("own.facts", "kept.facts"),

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from fsarchive import names, schema, sql
-from fsarchive.copies import containers, servers
+from fsarchive.copies import containers, lasting, servers
 from fsarchive.errors import DroppedColumnError
 from fsarchive.mounted import Disks
 from fsarchive.query.places import Place
@@ -19,6 +19,8 @@ from fsarchive.repository.state import State
 
 # SQL for the only entries that need no copy. With a size, the kind that a server or a listing gave is wrong.
 HAS_NO_CONTENTS = f"(kind in {schema.SPECIAL} and size is not distinct from 0)"
+
+STALE = "the copy was last seen before this file appeared, and may have been moved here; scan it again"
 
 # With the size, since the subvolumes of one btrfs volume each number their own inodes.
 _ON_ONE_INODE = ("disk, inode, size", "inode is not null")
@@ -50,7 +52,16 @@ _REMOTE_RULES = (
 )
 _FACTS = (
     *("file", "medium", "in_zip", "disk", "volume", "site", "name", "inode", "has_true_inode", "size"),
-    *("mtime", "ctime", "has_true_ctime", "valid_from", "checked_at", "may_be_link"),
+    *(
+        "mtime",
+        "ctime",
+        "has_true_ctime",
+        "valid_from",
+        "checked_at",
+        "may_be_link",
+        "appeared_by",
+        "seen_at",
+    ),
 )
 
 
@@ -91,6 +102,10 @@ class Evidence:
         )
         return f"({query})"
 
+    def fleeting(self, path: str = "path") -> str:
+        """SQL for why a row is no lasting copy, or null."""
+        return lasting.why_not(self.state, self.disks, path)
+
     def identified(self, rows: str, *hosts: str | None) -> str:
         """Adds `file`, a number that the rows of one physical file share, and the `facts` for `independence`."""
         remote_rules = _REMOTE_RULES if servers.any_in(self.state.on(*hosts or [None])) else ()
@@ -103,6 +118,7 @@ class Evidence:
             rows = (
                 f"(select * replace ({merged} as file) from {rows} window alike as (partition by {shared}))"
             )
+        rows = f"(select *, max(checked_at) over (partition by file) as seen_at from {rows})"
         return f"(select *, struct_pack({sql.listed(_FACTS)}) as facts from {rows})"
 
 
@@ -122,6 +138,11 @@ def independence(a: str, b: str) -> str:
         other_ctime=differ("ctime"),
     )
     return sql.render("copies/independence", a=a, b=b, together=together, other_times=other_times)
+
+
+def is_stale(copy: str, own: str) -> str:
+    """SQL for whether a copy was last seen before the file appeared, which may then be that copy, moved here."""
+    return f"coalesce({copy}.seen_at < {own}.appeared_by, false)"
 
 
 def advice(

@@ -27,6 +27,12 @@ def holder_rows(state: State, disks: Disks | None) -> str:
     return sql.rows(_COLUMNS, rows)
 
 
+def in_memory(state: State, disks: Disks | None, source: Source) -> set[str | None]:
+    """The source's volumes whose data is in memory, directly or through an image."""
+    backed = _backed(state, disks, source)
+    return {own[0] for own in backed if _holder(state, disks, source, own)["medium"] == "memory"}
+
+
 def _backed(state: State, disks: Disks | None, source: Source) -> Iterator[Volume]:
     volumes = [volume or "" for volume in source.mounts.values()]
     for volume in filter(source.backing.get, set(volumes)):

@@ -1,4 +1,4 @@
-"""Files that must stay where they are even if they have copies, and copies that will soon be deleted."""
+"""Files that must stay where they are even if they have copies."""
 
 from dataclasses import replace
 
@@ -23,11 +23,6 @@ _PACKAGES = (
     "musiclibrary tvlibrary imovielibrary fcpbundle logicx band sparsebundle backupbundle xcodeproj xcworkspace "
     "xcarchive pages numbers key rtfd scriv vmwarevm pvm utm zarr gdb"
 )
-# Snapshots expire, so a copy in one is as temporary as a copy in the trash.
-_TRASH = (
-    r"\.trash(es|-\d+)?|\.local/share/trash|\$recycle\.bin|recycler|[#@.]recycle|"
-    r"[.#~]snapshot|\.snapshots|\.zfs|@recently-snapshot|\.stversions|\.dropbox\.cache|lost\+found"
-)
 
 
 def in_package(state: State, path: str) -> str:
@@ -46,30 +41,11 @@ def in_package(state: State, path: str) -> str:
     return f"(regexp_matches({path}, {sql.literal(pattern)}, 'i'){inside})"
 
 
-def in_memory(state: State) -> str:
-    """SQL for whether a row's `host` and `path` are on a file system that a restart empties."""
-    points = {
-        (source.host, point): source.backing.get(volume or "") == mounts.MEMORY
-        for source in state.sources
-        if mounts.MEMORY in source.backing.values()
-        for point, volume in source.mounts.items()
-    }
-    cases = " ".join(
-        f"when host = {sql.literal(host)} and is_within(path, {sql.literal(point)}) then {is_memory}"
-        for (host, point), is_memory in sorted(points.items(), reverse=True)
-    )
-    return f"(case {cases} else false end)" if cases else "false"
-
-
 def scanned_containers(state: State) -> str:
     """SQL for whether a `path` is a zip file or disk image whose members were scanned, and so may be the copies to keep."""
     paths = {containers.zip_file(source)[1] for source in state.sources if servers.is_zip(source)}
     paths |= {image for source in state.sources for image in source.backing.values()} - {mounts.MEMORY}
     return f"list_contains({sql.texts(sorted(paths))}, path)"
-
-
-def in_trash(path: str) -> str:
-    return f"regexp_matches({path}, {sql.literal(f'/({_TRASH})(/|$)')}, 'i')"
 
 
 def linked_from(state: State, folders: list[str]) -> str:

@@ -12,6 +12,7 @@ from fsarchive import names, sql
 from fsarchive.contents.digests import content_key
 from fsarchive.copies import containers, protected
 from fsarchive.copies.duplicates import PARTLY_SEEN, PAST
+from fsarchive.copies.evidence import STALE
 from fsarchive.copies.reach import Reach
 from fsarchive.errors import UsageError
 from fsarchive.mounted import Disks
@@ -91,8 +92,8 @@ def _groups(state: State, duplicates: Result, folders: bool) -> Iterator[Twins]:
     query = sql.render(
         "copies/removable",
         entries=state.entries(),
-        # A folder is listed in full below, which settles whether anything was left out of it.
-        wanted=f"redundant or reason = {sql.literal(PARTLY_SEEN)}",
+        # Listing a folder in full, and reading the copy to keep, settle these two doubts.
+        wanted=f"redundant or reason in {sql.literal([PARTLY_SEEN, STALE])}",
         tops="folders_at(path, depths)" if folders else "[path]",
     )
     for host, path, others, entries in duplicates.then(query).rows():

@@ -31,6 +31,7 @@ class Side:
     place: Place
     looks: Sequence["Look"] = ()
     doubt: str | None = None  # why none of its files can be relied on
+    reread: str | None = None  # SQL for the `path`, hashes and `doubt` of the files that were read just now
 
     @property
     def base(self) -> str:
@@ -54,6 +55,8 @@ class Side:
             )
             seen = " or ".join(f"({look.seen})" for look in self.looks)
             rows = f"({sql.render('copies/looked_at', files=rows, changes=sql.union(changes, {}), seen=seen, now=sql.timestamp(now))})"
+        if self.reread:
+            rows = f"({sql.render('copies/reread', files=rows, reread=self.reread)})"
         wanted = f"not {HAS_NO_CONTENTS} and path <> {sql.literal(self.base)}"
         doubt = f"coalesce({sql.literal(self.doubt)}::varchar, doubt)"
         return f"select {self.relative} as relative, * replace ({doubt} as doubt) from {rows} where {wanted}"

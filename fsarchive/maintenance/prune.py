@@ -65,7 +65,8 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         head = store.head()
         state = State(store, tuple(map(head.catalog, visible)))
         before = chains.load(state)
-        after = {source.id: _pruned(before[source.id], rules) for source in state.sources}
+        rotted = _rotted_at(state)
+        after = {s.id: _pruned(before[s.id], rules, rotted.get(s.id, [])) for s in state.sources}
         scans = [
             f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
             for source in state.sources
@@ -89,8 +90,21 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         return removal
 
 
-def _pruned(chain: Chain, rules: Rules) -> Chain:
-    kept = rules.kept([link.time for link in chain if link.is_held], times.now())
+def _rotted_at(state: State) -> dict[str, list[int]]:
+    """For each source that still has suspect files, when corrupt bytes replaced good ones."""
+    state = state.lenient()
+    query = (
+        f"select source, list(distinct epoch_us(valid_to)) from {state.versions()} "
+        "where content_flag = 'corrupt' and valid_to is not null "
+        f"and source in (select source from {state.entries()} where content_flag = 'suspect') group by source"
+    )
+    return dict(state.fetch(query))
+
+
+def _pruned(chain: Chain, rules: Rules, rotted_at: list[int]) -> Chain:
+    held = [link.time for link in chain if link.is_held]
+    last_good = {max((time for time in held if time < end), default=0) for end in rotted_at}
+    kept = rules.kept(held, times.now()) | last_good
     return [
         link._replace(status="pruned") if link.is_held and link.time not in kept else link for link in chain
     ]

@@ -19,7 +19,6 @@ from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
 from fsarchive.copies.reach import Reach
 from fsarchive.errors import NotFoundError, SystemFailure, UsageError, system_errors
-from fsarchive.mounted import Disks
 from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
 from fsarchive.query.places import Place, concerned
@@ -39,7 +38,7 @@ from fsarchive.tasks import batched, in_order, worker_count
 _COLUMNS = dict.fromkeys(("status", "host", "path", "detail"), "VARCHAR") | {"size": "BIGINT"}
 _FINDINGS = _COLUMNS | {"indexed": "BIGINT", "source": "VARCHAR", "old_flag": "VARCHAR", "flag": "VARCHAR"}
 # What a status leaves in `content_flag`, so that compare and duplicates no longer rely on the file.
-_FLAGS = {"corrupt": "corrupt", "changed": "outdated", "missing": "outdated", "unreadable": "corrupt"}
+_FLAGS = {"corrupt": "corrupt", "changed": "outdated", "missing": "outdated", "unreadable": "unreadable"}
 
 
 class RecordedFile(NamedTuple):
@@ -56,9 +55,11 @@ class RecordedFile(NamedTuple):
     indexed: int
 
 
-def verify(everywhere: State, place: Place, *, strict: bool, workers: int | None, progress: bool) -> Result:
+def verify(
+    everywhere: State, reach: Reach, place: Place, *, strict: bool, workers: int | None, progress: bool
+) -> Result:
     spool = Spool(Path(mkdtemp(dir=duck.scratch())), _FINDINGS)  # there is a row for each file
-    with Reach(Disks(everywhere)) as reach, system_errors(f"keep the findings in {duck.scratch()}"):
+    with system_errors(f"keep the findings in {duck.scratch()}"):
         started, state = times.now(), concerned(everywhere, place)
         for rows in _read(state, reach, place, worker_count(workers), progress):
             spool.add(rows)
@@ -110,9 +111,18 @@ def _read(state: State, reach: Reach, place: Place, threads: int, progress: bool
     with progress_bar("Verifying", "B", size, shown=progress) as advance, ThreadPoolExecutor(threads) as pool:
         for source in state.sources:
             batches = batched(_recorded(state, source, place), lambda file: file.size or 0)
-            for rows in in_order(pool, partial(_verify_batch, trees[source.id], source), batches, threads):
+            judge = partial(_verify_batch, trees[source.id], source, _last_good(state, source))
+            for rows in in_order(pool, judge, batches, threads):
                 advance(sum(filter(None, rows["size"].to_pylist())))
                 yield rows
+
+
+def _last_good(state: State, source: Source) -> set[str]:
+    """The hashes that the source's corrupt files should have."""
+    versions = state.only(source).versions()
+    return {
+        digest for (digest,) in state.fetch(f"select digest from {versions} where content_flag = 'corrupt'")
+    }
 
 
 def _recorded(state: State, source: Source, place: Place) -> Iterator[RecordedFile]:
@@ -126,15 +136,13 @@ def _recorded(state: State, source: Source, place: Place) -> Iterator[RecordedFi
         yield from map(RecordedFile._make, duck.stream(state.store.engine, query))
 
 
-def _verify_batch(tree: Tree, source: Source, files: list[RecordedFile]) -> pa.Table:
+def _verify_batch(tree: Tree, source: Source, good: set[str], files: list[RecordedFile]) -> pa.Table:
     rows = []
     for parent, siblings in groupby(files, lambda file: file.parent):
         with tree.folder(parent) as folder:
             for file in siblings:
-                status, detail = _judge(tree, folder, file)
-                flag = "outdated" if detail == "Permission denied" else _FLAGS.get(status)
-                if status == "unknown" or (file.flag == "corrupt" and status != "ok"):
-                    flag = file.flag
+                status, detail = _judge(tree, folder, file, good)
+                flag = _flag(status, file.flag)
                 rows.append(
                     (
                         status,
@@ -151,7 +159,14 @@ def _verify_batch(tree: Tree, source: Source, files: list[RecordedFile]) -> pa.T
     return pa.table(list(zip(*rows, strict=True)), schema=parquet.arrow_schema(_FINDINGS))
 
 
-def _judge(tree: Tree, folder: Folder, file: RecordedFile) -> tuple[str, str | None]:
+def _flag(status: str, old: str | None) -> str | None:
+    """A suspect version holds bad bytes whatever the disk has now, and a corrupt one marks the last good ones."""
+    if status == "unknown" or old == "suspect" or (old == "corrupt" and status != "ok"):
+        return old
+    return _FLAGS.get(status)
+
+
+def _judge(tree: Tree, folder: Folder, file: RecordedFile, good: set[str]) -> tuple[str, str | None]:
     if not (file.md5 or file.sha256 or file.sparse_digest) or file.flag in ("changing", "unsettled"):
         return "unknown", "the archive has no hash to rely on"
     try:
@@ -159,18 +174,17 @@ def _judge(tree: Tree, folder: Folder, file: RecordedFile) -> tuple[str, str | N
             now = hash_like(opened, sparse=bool(file.sparse_digest), md5=not file.sha256)
             moving = opened.has_changed()
     except Skipped as skipped:
-        statuses = {"gone": "missing", "changing": "changed", "offline": "unknown"}
+        statuses = {"gone": "missing", "changing": "changed", "offline": "unknown", "archived": "unknown"}
         return statuses.get(skipped.kind, "unreadable"), skipped.message or skipped.kind
-    if (
-        (now.key == (file.sha256 or file.sparse_digest))
-        if file.sha256 or file.sparse_digest
-        else now.md5 == file.md5
-    ):
+    expected = good if file.flag == "suspect" else {file.sha256 or file.sparse_digest or file.md5}
+    if now.key in expected or (now.md5 and now.md5 in expected):
         return "ok", None
     live = tree.describe([opened])
     mtime, ctime = (live[name][0].value if name in live.column_names else None for name in ("mtime", "ctime"))
     if moving or (now.size, mtime) != (file.size, file.mtime):
         return "changed", "edited since the scan"
+    if file.flag == "suspect":
+        return "corrupt", "other bytes than its last good version, with the same size and mtime"
     if ctime == file.ctime:
         return "corrupt", "other bytes, with the same size and times"
     return (

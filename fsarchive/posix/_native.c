@@ -14,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 #ifdef __linux__
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/xattr.h>
 #endif
 
@@ -36,7 +38,7 @@ typedef struct {
     unsigned long long inode;
     Buffer names; /* each ends in NUL; those from `done` on are still to be statted */
     size_t done;
-    int declined, file_acls;
+    int declined, file_acls, keeps_atime;
 } Task;
 
 static int append(Buffer *buffer, const void *data, size_t length) {
@@ -96,6 +98,16 @@ static int may_have_acl(const char *folder, const char *name) {
 #endif
 }
 
+/* As access_times.keeps_atime. */
+static int keeps_atime(int fd) {
+#ifdef __linux__
+    int flags[2] = {0}; /* the request is sized for a long */
+    return ioctl(fd, FS_IOC_GETFLAGS, flags) || !(flags[0] & FS_NOATIME_FL);
+#else
+    return 1;
+#endif
+}
+
 static int add_row(Output *out, int64_t task, const struct stat *s, const char *name, size_t link_length, int acl) {
     size_t name_length = strlen(name);
     int64_t row[] = {
@@ -112,6 +124,7 @@ static int add_entry(const Task *task, int folder, const char *name, int64_t tas
     if (fstatat(folder, name, &s, AT_SYMLINK_NOFOLLOW)) return -1;
     ssize_t length = S_ISLNK(s.st_mode) ? readlinkat(folder, name, target, PATH_MAX) : 0;
     if (length < 0 || length == PATH_MAX) return -1;
+    if (!task->keeps_atime && S_ISREG(s.st_mode)) s.st_atim.tv_nsec = -1; /* lister.NOT_KEPT */
     int is_asked = S_ISDIR(s.st_mode) || (task->file_acls && S_ISREG(s.st_mode));
     return add_row(out, task_number, &s, name, length, !is_asked || may_have_acl(task->path, name)) ||
            append(&out->links, target, length);
@@ -121,6 +134,7 @@ static void run_task(Task *task, int64_t number, double deadline, Output *out) {
     Output before = *out;
     DIR *folder = open_folder(task);
     int failed = !folder || (!task->names.used && read_names(folder, &task->names));
+    task->keeps_atime = failed || keeps_atime(dirfd(folder));
     for (size_t count = 1; !failed && task->done < task->names.used; count++) {
         const char *name = task->names.data + task->done;
         failed = add_entry(task, dirfd(folder), name, number, out);

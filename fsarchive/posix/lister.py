@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from fsarchive.posix.access_times import keeps_atime
 from fsarchive.posix.opening import GONE, closing, open_folder
 
 try:
@@ -25,6 +26,8 @@ FIELDS = (
 )
 _ROW = struct.Struct("=7q2Q10q")
 _GIGA = 10**9
+# In `atime_nanos`, for the files of a folder with `chattr +A`, which they inherit. Asking each file would mean opening it.
+NOT_KEPT = -1
 
 # A folder's path, its expected inode (0: unknown), and the names to stat, each ending in NUL (none: all).
 Request = tuple[bytes, int, bytes]
@@ -38,17 +41,22 @@ class Raw:
     rests: list[bytes] = field(default_factory=list)  # for each request begun: the names still to stat
     errors: list[tuple[int, bytes, OSError]] = field(default_factory=list)  # no name: the folder itself
 
-    def add(self, task: int, name: bytes, s: os.stat_result, link: bytes = b"") -> None:
+    def add(
+        self, task: int, name: bytes, s: os.stat_result, link: bytes = b"", has_atime: bool = True
+    ) -> None:
+        atime = divmod(s.st_atime_ns, _GIGA) if has_atime or not stat.S_ISREG(s.st_mode) else (0, NOT_KEPT)
         self.stats += _ROW.pack(
             *(task, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid),
             *(s.st_dev % 2**64, s.st_ino, s.st_nlink),
-            *(*divmod(s.st_atime_ns, _GIGA), *divmod(s.st_mtime_ns, _GIGA), *divmod(s.st_ctime_ns, _GIGA)),
+            *(*atime, *divmod(s.st_mtime_ns, _GIGA), *divmod(s.st_ctime_ns, _GIGA)),
             *(len(name), len(link), 1),
         )
         self.names += name
         self.links += link
 
-    def add_named(self, task: int, folder: int, name: bytes, recorded_as: bytes | None = None) -> None:
+    def add_named(
+        self, task: int, folder: int, name: bytes, recorded_as: bytes | None = None, has_atime: bool = True
+    ) -> None:
         """Stat a name in an open folder. One that has just vanished is passed over."""
         try:
             status = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -57,6 +65,7 @@ class Raw:
                 recorded_as or name,
                 status,
                 os.readlink(name, dir_fd=folder) if stat.S_ISLNK(status.st_mode) else b"",
+                has_atime,
             )
         except OSError as error:
             if error.errno not in GONE:
@@ -100,8 +109,9 @@ def _list(raw: Raw, task: int, request: Request, deadline: float) -> bytes:
             names = given.split(b"\0")[:-1] or [os.fsencode(name) for name in os.listdir(folder)]
             if not names and inode not in (0, os.fstat(folder).st_ino):
                 raise OSError(errno.ENOENT, "replaced by an empty folder")  # as when a share is unmounted
+            has_atime = keeps_atime(folder)
             for count, name in enumerate(names, 1):
-                raw.add_named(task, folder, name)
+                raw.add_named(task, folder, name, has_atime=has_atime)
                 if count % 32 == 0 and time.monotonic() > deadline:
                     return b"\0".join([*names[count:], b""])
     except OSError as error:

@@ -1,6 +1,6 @@
 """`ls`, `stat`, `du`, `history` and the run log."""
 
-from fsarchive import names, sql
+from fsarchive import names, schema, sql
 from fsarchive.errors import UsageError
 from fsarchive.query import selected_totals
 from fsarchive.query.places import Place
@@ -89,7 +89,8 @@ def history(state: State, place: Place) -> Result:
     versions = state.on(place.host).versions(spans.only(place.path))
     query = sql.render("query/history", versions=versions, internal=views.INTERNAL, scans=state.scans())
     shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
-    return Result.of(state, state.without_withheld(query), shown=shown)
+    flagged = state.fetch(f"select 1 from {versions} where content_flag in {schema.ROTTEN} limit 1")
+    return Result.of(state, state.without_withheld(query), shown=shown + ("content_flag",) * bool(flagged))
 
 
 def scans(state: State, place: Place, host: str | None) -> Result:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.mounted import Disks
-from fsarchive.posix import identity
+from fsarchive.posix import access_times, identity
 from fsarchive.query.find import Filters
 from fsarchive.query.purge_folders import Contents, Folder, spared_folders
 from fsarchive.query.result import Result
@@ -29,6 +29,9 @@ from fsarchive.units import counted
 
 _AT_ONCE = 8192
 _SPARED = "they are folders with something in them that does not match, or was not scanned"
+_NO_ATIME = (
+    "no access time is kept (noatime, chattr +A), or the file cannot be opened to ask; use --time mtime"
+)
 _UNSEEN = "they are folders on another machine, and may hold what does not match"
 
 Hit = tuple[str, str, str]  # parent, name and kind
@@ -57,7 +60,7 @@ def raw_paths(
             )
     checker = _Checker(state, disks, filters, named)
     if found.where("kind = 'dir'"):  # before anything is printed, and so deleted
-        inside = Contents(contents, replace(filters, kind=None).conditions(state.at))
+        inside = Contents(contents, replace(filters, kind=None).conditions(state.at), filters.needs_atime)
         checker.spared = spared_folders(state, found, inside, checker.real_folder)
     return _checked(found, checker, warn)
 
@@ -99,7 +102,7 @@ class _Checker:
             path = names.join(parent, name)
             if real := self._real(source, path):
                 if self._lacks_atime(real):
-                    self.passed_over["the mount keeps no access times; use --time mtime"] += 1
+                    self.passed_over[_NO_ATIME] += 1
                 elif kind == "dir" and (source.host, path) in self.spared:
                     self.passed_over[_SPARED] += 1
                 else:
@@ -121,7 +124,10 @@ class _Checker:
         return path if is_listed_here else self._disks.real_path(source, path)
 
     def _lacks_atime(self, real: str) -> bool:
-        return self._needs_atime and "noatime" in self._disks.holder(real).options.split(",")
+        if not self._needs_atime:
+            return False
+        options = self._disks.holder(real).options.split(",")
+        return "noatime" in options or access_times.may_lack_atime(names.decode(real))
 
     def _is_for_another_machine(self, source: Source, path: str) -> bool:
         """Whether the path is meant for use on another machine.

@@ -1,11 +1,12 @@
 """Which folders `find -0` must not print, since `rm -r` would delete something in them that the filters keep."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from fsarchive import names
+from fsarchive.posix.access_times import may_lack_atime
 from fsarchive.query.result import Result
 from fsarchive.repository import duck
 from fsarchive.repository.state import State
@@ -26,6 +27,7 @@ class Contents(NamedTuple):
 
     recorded: Result
     conditions: Sequence[str]
+    needs_atime: bool
 
 
 def spared_folders(
@@ -44,7 +46,7 @@ def spared_folders(
         )
         for batch in batched(folders.rows(), lambda _: 0, (_AT_ONCE, 1)):
             real = {folder: path for folder in batch if (path := real_path(folder))}
-            unlisted = _list(db, real, contents.conditions)
+            unlisted = _list(db, real, contents)
             spared.update(folder for folder in batch if folder not in real or real[folder] in unlisted)
         spared.update(
             db.execute(
@@ -56,16 +58,19 @@ def spared_folders(
     return spared | {(host, above) for host, path in spared for above in names.ancestors(path)}
 
 
-def _list(db: duck.Connection, real: dict[Folder, str], conditions: Iterable[str]) -> set[str]:
-    """Adds the folders' live entries to the table `listed`. Returns the real folders of which some may be missing."""
+def _list(db: duck.Connection, real: dict[Folder, str], contents: Contents) -> set[str]:
+    """Adds the folders' live entries to the table `listed`. Returns the real folders that could not be tested in full."""
     if not real:
         return set()
     places = pa.table([*zip(*real, strict=True), list(real.values())], ["host", "folder", "parent"])
     duck.register(db, "places", places)
-    unlisted, matches = set[str](), " and ".join(conditions) or "true"
+    unlisted, matches = set[str](), " and ".join(contents.conditions) or "true"
     for listing in Walk(LocalTree(), list(map(Task, set(real.values()))), lambda _: [], 64):
         gaps = (gap.path for gap in listing.gaps if gap.kind != "vanished")
         unlisted.update(path for gap in gaps for path in (gap, names.split(gap)[0]))
+        if contents.needs_atime:
+            keys = zip(*listing.entries.select(["parent", "name"]).to_pydict().values(), strict=True)
+            unlisted.update(key[0] for key in keys if may_lack_atime(names.decode(names.join(*key))))
         duck.register(db, "live", listing.entries)
         db.execute(
             f"insert into listed select host, folder, name, kind, {matches} from live join places using (parent)"

@@ -113,9 +113,9 @@ def _unseen(scope: Scope) -> str:
 
 
 def _without_atimes(scope: Scope) -> str:
-    """The folders of files whose access times are missing from a listing that has them for other files."""
-    imported = scope.whole.narrowed(lambda source: source.is_imported).lenient()
-    with_atimes = f"select source from {imported.totals(spans.ROOTS)} where newest_atime is not null"
-    ids = {source for (source,) in imported.fetch(with_atimes)} if imported.sources else set()
-    entries = imported.narrowed(lambda source: source.id in ids).stored(scope.place.span)
+    """The folders of files whose access times are missing from a source that has them for other files."""
+    state = scope.whole.lenient()
+    with_atimes = f"select source from {state.totals(spans.ROOTS)} where newest_atime is not null"
+    ids = {source for (source,) in state.fetch(with_atimes)} if state.sources else set()
+    entries = state.narrowed(lambda source: source.id in ids).stored(scope.place.span)
     return f"select distinct host, parent from {entries} where kind = 'file' and atime is null"

@@ -197,7 +197,7 @@ def _lacking(tables: Tables, terms: Terms) -> str:
         return "false"
     unstored = Spool(terms.work, PATHS, terms.unstored).rows()
     unhashed = f"old.digest is null or {lacks_md5(tables, terms.source, 'old.')}"
-    return f"(old.content_flag <> 'corrupt' or {unhashed} or old.parent in (from {unstored}))"
+    return f"(old.content_flag is not null or {unhashed} or old.parent in (from {unstored}))"
 
 
 def _find_candidates(tables: Tables, terms: Terms) -> None:
@@ -216,7 +216,7 @@ def _find_candidates(tables: Tables, terms: Terms) -> None:
             same_content=terms.same_content,
             observed=sql.listed(terms.listed, "new"),
             carried=", ".join(carried),
-            flag="case when old.content_flag = 'corrupt' then 'corrupt' end"
+            flag=f"if({sound} and old.digest is not null, old.content_flag, null)"
             if reading
             else "old.content_flag",
             differ=sql.differ(terms.listed, "new", "old"),

@@ -53,6 +53,7 @@ class Scan:
     errors: int = 0
     bytes_read: int = 0
     bytes_stored: int = 0
+    corrupt: int = 0  # files that failed `verify`, and whose good bytes are not back
     skipped: Counter[str] = field(default_factory=Counter)
     problems: tuple[str, ...] = ()  # the first few errors; `scan_errors` has all
     nested: tuple["Scan", ...] = ()
@@ -69,6 +70,7 @@ class Scan:
             "errors",
             "bytes_read",
             "bytes_stored",
+            "corrupt",
         )
         counts: dict[str, Any] = {name: sum(getattr(scan, name) for scan in scans) for name in sums}
         sizes = [scan.size for scan in scans if scan.size is not None]
@@ -88,6 +90,15 @@ class Scan:
         return "; ".join(counted(count, noun) + advice for count, noun, advice in words)
 
     @property
+    def still_corrupt(self) -> str:
+        if not self.corrupt:
+            return ""
+        return (
+            f"{counted(self.corrupt, 'file')} that verify found corrupt, recorded as on the disk now; "
+            "`fsarchive history FILE` marks the last good version `corrupt`, and `touch` accepts the new one"
+        )
+
+    @property
     def trouble(self) -> list[str]:
         more = self.errors - len(self.problems)
         rest = (
@@ -95,7 +106,7 @@ class Scan:
             if more > 0
             else []
         )
-        return [*map(names.printable, self.problems), *rest]
+        return [*map(names.printable, self.problems), *rest, *filter(None, [self.still_corrupt])]
 
     def summary(self) -> str:
         place = names.printable(f"{self.host}:{self.path}" if self.host else self.path)

@@ -30,6 +30,8 @@ from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Tree
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
 
+# What `verify` flagged is read again. It keeps its hashes until that succeeds, and so its stored bytes.
+_IN_DOUBT = "content_flag is not null"
 _CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
 _SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
 # Listing one stored chunk takes about as long as hashing this many bytes, or a tenth as long as opening a file.
@@ -42,7 +44,7 @@ class Reading(ExitStack):
         self, job: Job, work: Workspace, tables: Tables, gaps: Spool, cluster: ClusterTasks | None
     ) -> None:
         super().__init__()
-        self.bytes_read = 0
+        self.bytes_read = self.corrupt = 0
         self._job, self._work, self._tables, self._gaps = job, work, tables, gaps
         self._cluster = cluster
         self._db, self._level = tables.connection, job.source.settings.content
@@ -108,17 +110,28 @@ class Reading(ExitStack):
             f"(from {Spool(self._work.folder, CANDIDATES, list(self._journal)).rows()} where content_flag is null)"
         )
         if self._level == "duplicates":
+            self._read_once("Hashing", _IN_DOUBT, "sha256", one_name=False)
             self._find_rivals(listing)
             self._db.execute(twins := sql.render("scan/twins", host=sql.literal(self._job.source.host)))
             self._read("Sampling", f"size > {_SAMPLED_ABOVE} and size in (from sizes_to_sample)", "sample")
             self._db.execute(twins)
             self._read("Hashing", sql.render("scan/has_twin", small=_SAMPLED_ABOVE), "sha256")
         else:
-            self._read("Storing" if self._level == "store" else "Hashing", "true", "all")
-        recorded = self._job.state.entries()
-        if self._tables.count(f"(from {recorded} where content_flag = 'corrupt' limit 1)"):
-            still_corrupt = sql.render("scan/still_corrupt")
-            self._db.execute(sql.render("scan/keep_corrupt", recorded=recorded, still_corrupt=still_corrupt))
+            self._read("Storing" if self._level == "store" else "Hashing", "true", "all", also=_IN_DOUBT)
+        self._mark_suspect()
+
+    def _mark_suspect(self) -> None:
+        state, is_rotten = self._job.state, f"content_flag in {schema.ROTTEN}"
+        recorded = f"(from {state.entries()} where {is_rotten})"
+        if not self._tables.count(f"(from {recorded} limit 1)"):
+            return
+        still_corrupt = sql.render("scan/still_corrupt")
+        self._db.execute(
+            sql.render(
+                "scan/mark_suspect", recorded=recorded, versions=state.versions(), still_corrupt=still_corrupt
+            )
+        )
+        self.corrupt = self._tables.count(f"candidates where {is_rotten}")
 
     def _find_rivals(self, listing: str) -> None:
         job = self._job
@@ -135,29 +148,36 @@ class Reading(ExitStack):
             )
         )
 
-    def _read(self, title: str, condition: str, hashes: Hashes) -> None:
+    def _read(self, title: str, condition: str, hashes: Hashes, also: str = "false") -> None:
+        # An unsettled file may have been only sampled. Where a server tells no times, every file is unsettled.
+        wanted = f"coalesce(content_flag, 'unsettled') = 'unsettled' and ({condition})"
+        wanted += " and sample_digest is null" if hashes == "sample" else ""
         # Read one name of each hard-linked file first. Its other names then reuse the result, unless it
         # changed or could not be read.
         for one_name in (True, False):
-            lacking = self._lacking + (" and sample_digest is null" if hashes == "sample" else "")
-            self._db.execute(
-                sql.render("scan/unread", wanted=f"{lacking} and ({condition})", one_name=one_name)
-            )
-            [(count, size)] = self._db.execute("select count(*), sum(size) from unread").fetchall()
-            if not count:
+            unread = f"({self._lacking} and {wanted} or {also if one_name else 'false'})"
+            if not self._read_once(title, unread, hashes, one_name=one_name):
                 return
-            reads = Spool(self._work.folder, CANDIDATES)
-            with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
-                try:
-                    self._open_content_writer((count, size))
-                    self._read_all(reads, advance, (count, size), hashes)
-                except sqlite3.Error as error:
-                    raise SystemFailure(
-                        f"cannot keep the list of chunks in {self._work.scratch}: {error}"
-                    ) from error
-            rows = blanked(reads.rows(), CANDIDATES, self._tables.writer.groups)
-            self._db.execute(sql.render("scan/apply_reads", reads=rows, gaps=self._gaps.rows()))
-            self._learn(f"(from {rows} where content_flag is null and nlink > 1)")
+
+    def _read_once(self, title: str, wanted: str, hashes: Hashes, *, one_name: bool) -> bool:
+        """Returns whether any file was wanted."""
+        self._db.execute(sql.render("scan/unread", wanted=wanted, one_name=one_name))
+        [(count, size)] = self._db.execute("select count(*), sum(size) from unread").fetchall()
+        if not count:
+            return False
+        reads = Spool(self._work.folder, CANDIDATES)
+        with progress_bar(title, "B", size, shown=self._job.options.progress) as advance:
+            try:
+                self._open_content_writer((count, size))
+                self._read_all(reads, advance, (count, size), hashes)
+            except sqlite3.Error as error:
+                raise SystemFailure(
+                    f"cannot keep the list of chunks in {self._work.scratch}: {error}"
+                ) from error
+        rows = blanked(reads.rows(), CANDIDATES, self._tables.writer.groups)
+        self._db.execute(sql.render("scan/apply_reads", reads=rows, gaps=self._gaps.rows()))
+        self._learn(f"(from {rows} where content_flag is null and nlink > 1)")
+        return True
 
     def _open_content_writer(self, total: Amount) -> None:
         job = self._job

@@ -155,7 +155,10 @@ class _Run:
             self._outcome(source, changed, gaps.rows(), errors),
             bytes_read=reading.bytes_read,
             bytes_stored=reading.bytes_stored,
+            corrupt=reading.corrupt,
         )
+        if result.corrupt:
+            log.warning("%s", result.still_corrupt)
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
         self.tables.writer.commit(
             lambda head: [reading.with_held_back(self._committed(head, source, result, errors))]
@@ -240,7 +243,8 @@ class _Run:
             catalog = moved_tags.followed(store, catalog, source.host, self.time)
         catalog = catalog if self._is_logged else scan_log.begun(self.tables, catalog, self.row)
         counts = {name: getattr(result, name) for name, kind in schema.SCANS.items() if kind == "BIGINT"}
-        message = "; ".join(filter(None, [result.left_out and f"left out: {result.left_out}", result.note]))
+        notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]
+        message = "; ".join(filter(None, notes))
         row = self._finished(result.status, message) | counts
         return scan_log.ended(self.tables, scan_log.with_errors(self.tables, catalog, errors), row)
 

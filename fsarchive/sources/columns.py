@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fsarchive import names, times
-from fsarchive.posix.lister import FIELDS, Raw
+from fsarchive.posix.lister import FIELDS, NOT_KEPT, Raw
 from fsarchive.sources.tree import kind_of
 
 Numbers = NDArray[np.int64]
@@ -46,7 +46,7 @@ def to_table(raw: Raw, folders: Sequence[str], lookups: Lookups) -> pa.Table:
             "allocated": field["blocks"] * 512,
             "mtime": _timestamps(field["mtime"], field["mtime_nanos"]),
             "mtime_ns": (field["mtime_nanos"] % 1000).astype(np.int16),
-            "atime": _timestamps(field["atime"], field["atime_nanos"]),
+            "atime": _timestamps(field["atime"], field["atime_nanos"], field["atime_nanos"] == NOT_KEPT),
             "ctime": _timestamps(field["ctime"], field["ctime_nanos"]),
             "ctime_ns": (field["ctime_nanos"] % 1000).astype(np.int16),
             "mode": (field["mode"] & 0o7777).astype(np.int32),
@@ -82,9 +82,9 @@ def _texts(joined: bytearray, lengths: Numbers) -> pa.Array:
     return pa.array(map(names.encode, raw.to_pylist()), pa.string())
 
 
-def _timestamps(seconds: Numbers, nanos: Numbers) -> pa.Array:
+def _timestamps(seconds: Numbers, nanos: Numbers, unknown: NDArray[np.bool_] | None = None) -> pa.Array:
     clamped = seconds.clip(times.EARLIEST // times.SECOND, times.LATEST // times.SECOND)
-    return pa.array(clamped * times.SECOND + nanos // 1000, _TIME)
+    return pa.array(clamped * times.SECOND + nanos // 1000, _TIME, mask=unknown)
 
 
 def _by_value(values: Numbers, look_up: Callable[[int], str | None]) -> pa.Array:

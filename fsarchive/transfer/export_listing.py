@@ -62,7 +62,7 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
     _refuse(
         state, unlisted, "path", "that the last scan could not list", "scan again, or export another folder"
     )
-    unhashed = f"{files} where {column} is null or content_flag in ('changing', 'outdated')"
+    unhashed = f"{files} where {column} is null or content_flag in ('changing', 'outdated', 'suspect')"
     _refuse(
         state, unhashed, "file", f"with no current {column}", "`fsarchive ingest --content hash` records them"
     )

@@ -240,6 +240,7 @@ def test_another_path_on_the_same_server_may_be_a_link_to_the_folder(arc, mtime,
     served = scan_photo(arc, "nas", "/home/me/photos", "0a1b-uuid")
     view = scan_photo(arc, "laptop", "/mnt", "nas:/backup", over_sshfs=True, mtime=mtime)
     assert only(arc.compare(served, view))["status"] == ("same" if is_copy else "unknown")
+    scan_photo(arc, "nas", "/home/me/photos", "0a1b-uuid")  # so it was not just moved
     assert bool(arc.duplicates().where("redundant")) == is_copy
 
 

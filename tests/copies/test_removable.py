@@ -211,7 +211,6 @@ def test_the_copy_on_a_disk_is_kept_before_one_in_memory(arc, root, mount, folde
     make(mount(root / "a"), {"d/f": "same"})
     arc.ingest(make(root, {"b/d/f": "same", "b/other": "other"}), content="hash")
     assert removable(arc, root, folders=folders) == ["a/d" if folders else "a/d/f"]
-    assert "held in memory" in arc.compare(root / "b/d", root / "a").note
 
 
 def test_a_zip_file_that_holds_a_copy_to_keep_stays(arc, root):

@@ -22,7 +22,11 @@ def test_an_ncdu_mode_without_type_bits_says_nothing_of_the_kind(arc, load, unre
         {"name": "pipe", "notreg": True, "mode": 0o010644},
     ]
     load(json.dumps([1, 2, {}, [{"name": "/d"}, *entries]]))
-    assert rows(arc, "kind", "parent = '/d'") == {"/d/plain": "file", "/d/special": "unknown", "/d/pipe": "fifo"}
+    assert rows(arc, "kind", "parent = '/d'") == {
+        "/d/plain": "file",
+        "/d/special": "unknown",
+        "/d/pipe": "fifo",
+    }
     found = statuses(arc.compare("friend:/d", unrelated))
     assert found == {"plain": "missing", "special": "unknown", "z": "extra"}
 

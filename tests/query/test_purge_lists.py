@@ -6,9 +6,10 @@ import time
 
 import pytest
 
+from fsarchive.posix import lister
 from tests import system
 from tests.archives import Machine
-from tests.support import HOST, Link, make, output_of, relative
+from tests.support import HOST, Link, column, make, output_of, relative
 
 OLD = time.time() - 200 * 86_400
 
@@ -158,6 +159,36 @@ def test_a_mount_without_access_times_gives_no_list_by_use(arc, root, mount):
         0,
         1,
     ]
+
+
+def keep_no_atime(path):
+    output_of(system.program("chattr"), "+A", path)
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("content", ["none", "hash"])
+def test_files_in_a_folder_that_keeps_no_access_times_have_none(
+    arc, root, disk, monkeypatch, native, content
+):
+    monkeypatch.setattr(lister, "NATIVE", native and lister.NATIVE)
+    (disk().plug(root).folder / "blind").mkdir()
+    keep_no_atime(root / "blind")
+    for path in make(root, {"blind/f": "1", "cold/f": "2"}).glob("*/f"):
+        os.utime(path, (OLD, OLD))
+    arc.ingest(root, content=content)
+    assert column(arc.find("f", time="used", older_than="90d")) == [str(root / "cold/f")]
+    assert column(arc.report("cold", root, older_than="90d")) == [str(root / "cold")]
+
+
+@pytest.mark.parametrize(("kind", "listed"), [("file", "cold/f"), ("dir", "cold")])
+def test_a_single_file_that_keeps_no_access_time_is_withheld(arc, root, disk, kind, listed):
+    make(disk().plug(root).folder, {"blind/f": "1", "cold/f": "2"})
+    keep_no_atime(root / "blind/f")
+    for path in ("blind/f", "cold/f", "blind", "cold"):
+        os.utime(root / path, (OLD, OLD))
+    arc.ingest(root)
+    found = arc.find(kind=kind, time="used", older_than="90d").raw_paths()
+    assert list(found) == [bytes(root / listed)]
 
 
 def test_another_hosts_paths_need_its_name(arc, cli):

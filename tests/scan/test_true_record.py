@@ -1,5 +1,6 @@
 """Findings, dates and answers about the past stay as they were."""
 
+import errno
 import os
 import re
 import time
@@ -25,15 +26,49 @@ def rot(path, data):
     [("chmod 444 f", "f"), ("chown 7 f", "f"), ("ln f g", "g"), ("mv f g", "g"), ("cp -p f t; mv t f", "f")],
 )
 def test_corruption_survives_a_change_of_attributes(arc, root, change, name):
-    arc.ingest(make(root, {"f": "good"}), content="store")
+    good = arc.ingest(make(root, {"f": "good"}), content="store")
     rot(root / "f", b"rott")
     assert arc.verify(root).tally("status") == {"corrupt": 1}
     output_of("sh", "-c", change, cwd=root)
     for _ in range(2):
-        arc.ingest(root)
-        assert (only(arc.stat(root / name))["content_flag"], arc.cat(root / name)) == ("corrupt", b"good")
+        assert "corrupt" in repr(arc.ingest(root))
+        assert (only(arc.stat(root / name))["content_flag"], arc.cat(root / name)) == ("suspect", b"rott")
+    assert arc.cat(root / "f", at=good.id) == b"good"
     assert set(arc.verify(root).tally("status")) == {"corrupt"}
     assert not arc.check(read_data=True)
+
+
+def test_each_edit_after_a_verify_is_stored_and_prune_keeps_the_last_good_bytes(arc, root, cli, tmp_path):
+    arc.ingest(make(root, {"f": "old"}), content="store")
+    good = arc.ingest(make(root, {"f": "good"}))
+    rot(root / "f", b"ver1")
+    arc.verify(root)
+    for data in (b"ver2", b"ver3"):
+        rot(root / "f", data)
+        assert "corrupt" in cli("ingest", root, "--quiet").err
+        assert arc.cat(root / "f") == data
+    arc.prune(keep_last=1, yes=True)
+    assert column(arc.history(root / "f"), "content_flag") == ["suspect", "corrupt"]
+    assert "corrupt" in str(arc.history(root / "f"))
+    assert arc.cat(root / "f", at=good.id) == b"good"
+    assert "corrupt" in cli("restore", root, tmp_path / "out", status=3).err
+    arc.restore(root / "f", root, overwrite=True, at=good.id)
+    assert arc.verify(root).tally("status") == {"ok": 1}
+    assert arc.ingest(root).corrupt == 0
+    assert (only(arc.stat(root / "f"))["content_flag"], arc.cat(root / "f")) == (None, b"good")
+
+
+@pytest.mark.parametrize("code", [errno.EPERM, errno.ESTALE, errno.EIO])
+def test_an_error_while_reading_is_no_corruption_and_loses_no_bytes(arc, root, file_by_file, code):
+    arc.ingest(make(root, {"f": "good"}), content="store")
+    with mock.patch("os.pread", side_effect=OSError(code, os.strerror(code))):
+        found = only(arc.verify(root))
+        assert (found["status"], found["detail"]) == ("unreadable", os.strerror(code))
+        assert only(arc.stat(root / "f"))["content_flag"] == "unreadable"
+        assert arc.ingest(root).status == "partial"
+    assert (only(arc.stat(root / "f"))["content_flag"], arc.cat(root / "f")) == ("unreadable", b"good")
+    assert arc.ingest(root).status == "ok"
+    assert only(arc.stat(root / "f"))["content_flag"] is None
 
 
 @pytest.mark.parametrize("remedy", ["restore", "edit"])

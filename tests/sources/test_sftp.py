@@ -127,3 +127,25 @@ def test_what_a_server_gives_no_kind_for_is_never_called_copied(arc, root, vague
     assert column(arc.sql(f"from directories where path = '{root}'"), "complete") == [False]
     arc.ingest(make(tmp_path / "other", {"empty": ""}), content="hash")
     assert statuses(arc.compare(url, tmp_path / "other", **options)) == {"d": "unknown", "empty": "unknown"}
+
+
+@on("sftp")
+def test_compare_sees_an_edit_that_keeps_the_size_and_mtime(arc, source, root, tmp_path):
+    backdate(make(root, {"f": "one"}) / "f")
+    source.scan(arc, content="hash")
+    arc.ingest(here := make(tmp_path / "here", {"f": "one"}), content="hash")
+    places, options = (source.place(""), here), {"storage_options": source.options}
+    assert arc.compare(*places, **options)
+    backdate(make(root, {"f": "two"}) / "f")
+    assert statuses(arc.compare(*places, **options)) == {"f": "different"}
+    assert statuses(arc.compare(*places[::-1], refresh=True, **options)) == {"f": "different"}
+
+
+@on("sftp")
+def test_verify_lets_a_scan_store_an_edit_that_keeps_the_size_and_mtime(arc, source, root):
+    backdate(make(root, {"f": "one"}) / "f")
+    source.scan(arc, content="store")
+    backdate(make(root, {"f": "two"}) / "f")
+    assert arc.verify(source.place(""), storage_options=source.options).tally("status") == {"corrupt": 1}
+    source.scan(arc)
+    assert arc.cat(source.place("f")) == b"two"

@@ -12,26 +12,29 @@ with rows as materialized (
   from rows where side = 'b' and not in_a and dependence is null
 ), keys as materialized (
   -- The keys by which each row can be matched. MD5 is used only if one side has no better hash.
-  select side, place, host, path, relative, doubt, facts, unnest(case when side = 'a'
+  select side, place, host, path, relative, doubt, fleeting, facts, unnest(case when side = 'a'
     then [content, 'm' || md5, case when content is null then 'M' || md5 end]
     else [content, 'M' || md5, case when content is null then 'm' || md5 end] end) as key
   from (from a union all from b)
 ), offers as (
-  select *, {host: host, path: path, doubt: doubt, by_md5: key[1] in ('m', 'M'), facts: facts} as copy
+  select *, {host: host, path: path, doubt: doubt, fleeting: fleeting, by_md5: key[1] in ('m', 'M'), facts: facts} as copy
   from keys where side = 'b'
 ), matches as (
-  select path, arg_min({copy: copy, here: here, evidence: evidence},
-                       (copy.doubt is not null, evidence is null, not here, copy.by_md5, place)) as best
+  -- A copy that will not last counts only for a file that would not last either, and for the same reason.
+  select path, min(nullif(copy.fleeting, fleeting)) as fleeting_copy,
+         arg_min({copy: copy, here: here, evidence: evidence, is_stale: is_stale},
+                 (copy.doubt is not null, evidence is null, is_stale, not here, copy.by_md5, place))
+           filter (nullif(copy.fleeting, fleeting) is null) as best
   from (
-    select *, $independence as evidence from (
-      select k.path, k.facts as mine, true as here, place_of_copy as place, copy
+    select *, $independence as evidence, $is_stale as is_stale from (
+      select k.path, k.fleeting, k.facts as mine, true as here, place_of_copy as place, copy
       from keys k join (select key, relative, place as place_of_copy, copy from offers) using (key, relative)
       where k.side = 'a'
       union all
-      select k.path, k.facts, false, place_of_copy, copy
+      select k.path, k.fleeting, k.facts, false, place_of_copy, copy
       from keys k join (
         select key, place as place_of_copy, arg_min(copy, (doubt is not null, facts.medium <> 'disk', path)) as copy
-        from offers group by key, place
+        from offers group by key, place, fleeting
       ) using (key)
       where k.side = 'a'
     )
@@ -70,11 +73,11 @@ with rows as materialized (
   from rows where side = 'b' group by relative
 ), judged as (
   select a.host, a.path, a.relative, a.size, best.copy as copy, best.here as here, best.evidence as evidence,
-         is_itself, twin.relative is not null as has_twin,
+         is_itself, twin.relative is not null as has_twin, 'in B, ' || fleeting_copy as fleeting_copy,
          case when is_itself then coalesce('in B, ' || twin.dependence, 'what B has here may be this very file, not a copy') end as itself,
          case when a.doubt is not null then 'in A, ' || a.doubt
               when best.copy.doubt is not null then 'in B, ' || best.copy.doubt
-              when best is not null then if(best.evidence is null, $no_evidence, null)
+              when best is not null then case when best.evidence is null then $no_evidence when best.is_stale then $stale end
               when a.kind = 'symlink' and a.content is null then 'its target is not recorded'
               when twin.doubt is not null then 'in B, ' || twin.doubt
               when a.path in (from undecided) then 'hashes are missing'
@@ -85,10 +88,10 @@ with rows as materialized (
 from (
   select host, path,
          case when doubt is not null then 'unknown' when here then 'same' when not here then 'elsewhere'
-              when has_twin and not is_itself then 'different' else 'missing' end as status,
+              when has_twin and not is_itself and fleeting_copy is null then 'different' else 'missing' end as status,
          size, copy.path as copy, copy.facts.checked_at as copy_checked_at,
          case when doubt is null and copy.by_md5 then 'md5' when doubt is null and not copy.by_md5 then 'content' end as match,
-         coalesce(doubt, case when copy is null then itself end) as reason,
+         coalesce(doubt, case when copy is null then coalesce(fleeting_copy, itself) end) as reason,
          relative, copy.host as copy_host, case when doubt is null then evidence end as evidence
   from judged
   union all by name

@@ -18,7 +18,8 @@ with judged as materialized (
               when bool_or(own.is_preferred) over names then $is_preferred
               when bool_or(own.in_package) over names then $is_in_package
               when bool_or(own.is_linked) over names then $is_linked
-              when evidence is null then $no_evidence end as reason
+              when evidence is null then $no_evidence
+              when $is_stale then $stale end as reason
   from members own join (from members where rank = 1) kept using (digest)
   window names as (partition by own.digest, own.file)
 ), gains as (

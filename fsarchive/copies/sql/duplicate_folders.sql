@@ -60,7 +60,7 @@ with judged as materialized (
   from (select *, unnest(range(first + 1, last + 1)) as number from members) join (from items where file is not null) i using (number)
 ), told_apart as (
   select own.host, own.path, bool_or(own.is_kept) as shares_files, bool_or(own.has_preferred_name) as has_preferred_name,
-         case when count($independence) = count(*) then min($independence) end as evidence
+         bool_or($is_stale) as is_stale, case when count($independence) = count(*) then min($independence) end as evidence
   from held own join (from held where rank = 1) kept using (sha256, position)
   group by all
 ), partly_seen as (
@@ -73,7 +73,7 @@ with judged as materialized (
          case when kept.in_trash then $all_in_trash when m.rank = 1 then null
               when shares_files then $same_file when has_preferred_name or m.is_preferred then $is_preferred
               when m.holds_package then $is_in_package when m.is_linked then $is_linked
-              when evidence is null then $no_evidence
+              when evidence is null then $no_evidence when is_stale then $stale
               when (m.host, m.path) in (select (host, path) from partly_seen) then $partly_seen end as reason
   from members m join (from members where rank = 1) kept using (sha256)
   left join told_apart t on (t.host = m.host and t.path = m.path)

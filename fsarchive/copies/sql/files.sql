@@ -11,7 +11,7 @@ with hidden as (
   semi join hidden using (source, path)
 )
 select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_ns, ctime, ctime_ns, inode, nlink,
-       url, volume, link_target, md5, sha256, sparse_digest, sample_digest, digest, valid_from, checked_at, s.in_zip,
+       url, etag, volume, link_target, md5, sha256, sparse_digest, sample_digest, digest, valid_from, checked_at, s.in_zip,
        case when s.reached_by <> 'disk' then s.reached_by
             when sshfs.path is not null or (s.in_zip and volume is null) then 'remote'
             when regexp_matches(volume, '^(fuse[.:]|overlay:)') then 'fuse'
@@ -33,13 +33,15 @@ select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_n
        -- File systems that invent inode numbers also have coarse clocks.
        coalesce(has_true_ctime and inode is not null and (ctime_ns > 0 or epoch_us(ctime) % 10000 > 0)
                 and not coalesce(volume like '//%', false), false) as has_true_inode,
+       -- Moving a file to another disk or bucket may keep its other times, but not these.
+       least(valid_from, case when has_true_inode then ctime when medium = 'bucket' then mtime end) as appeared_by,
        case when s.doubt is not null then s.doubt
             $lost
             when unseen.parent is not null or hidden.path is not null or (last_seen is not null and valid_to is null)
               then 'the last scan did not see it'
             when kind not in ('file', 'symlink') then 'its kind is not known'
-            when content_flag = 'corrupt' then 'it failed verify'
-            when content_flag = 'outdated' then 'verify found it changed, gone or unreadable'
+            when content_flag in ('corrupt', 'suspect') then 'it failed verify'
+            when content_flag = 'outdated' then 'verify found it changed or gone'
             when content_flag in ('changing', 'unsettled') then 'it was still changing'
             when content_flag is not null then 'it was ' || content_flag
             -- These columns can be null after a merge of an export that left them out.

@@ -1,0 +1,44 @@
+"""What is no lasting copy: a file in the trash, in a snapshot or in memory."""
+
+import re
+from collections.abc import Iterator
+
+from fsarchive import names, sql
+from fsarchive.copies import containers, holders, servers
+from fsarchive.mounted import Disks
+from fsarchive.posix import mounts
+from fsarchive.repository.catalog import Source
+from fsarchive.repository.state import State
+
+DISCARDED = "it lies in a trash or snapshot folder"
+IN_MEMORY = "it is held in memory, which a restart empties"
+# Snapshots expire, so a copy in one is as temporary as a copy in the trash.
+_DISCARDED = (
+    r"(?i)/(\.trash(es|-\d+)?|\.local/share/trash|\$recycle\.bin|recycler|[#@.]recycle|"
+    r"[.#~]snapshot|\.snapshots|\.zfs|@recently-snapshot|\.stversions|\.dropbox\.cache|lost\+found)(/|$)"
+)
+
+
+def why_not(state: State, disks: Disks | None, path: str = "path") -> str:
+    """SQL for why the row with a `host` and a `path` will not last, or null. Folders' names are read from `path`."""
+    tops = {(source.host, top): why for source in state.sources for top, why in _mounts(state, disks, source)}
+    fleeting = [place for place, why in tops.items() if why]
+    # A disk that is mounted inside such a mount does last. Inner mounts come first.
+    cases = " ".join(
+        f"when host = {sql.literal(host)} and is_within(path, {sql.literal(top)}) then {sql.literal(tops[host, top])}"
+        for host, top in sorted(tops, reverse=True)
+        if any(host == its_host and names.within(top, outer) for its_host, outer in fleeting)
+    )
+    by_name = f"when regexp_matches({path}, {sql.literal(_DISCARDED)}) then {sql.literal(DISCARDED)}"
+    return f"(case {by_name} {cases} end)"
+
+
+def _mounts(state: State, disks: Disks | None, source: Source) -> Iterator[tuple[str, str | None]]:
+    """Where each mount begins in the source, and why it will not last. It lasts as long as its image or zip file."""
+    in_memory = holders.in_memory(state, disks, source)
+    for point, volume in sorted(source.mounts.items()):
+        holder = source.backing.get(volume or "", "")
+        if servers.is_zip(source):
+            holder, volume = containers.zip_file(source)[1], containers.zip_volume(source)
+        why = IN_MEMORY if holder == mounts.MEMORY or volume in in_memory else None
+        yield max(point, source.root, key=len), DISCARDED if re.search(_DISCARDED, holder) else why

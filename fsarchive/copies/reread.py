@@ -1,0 +1,81 @@
+"""Hashing files again where a listing cannot show that they are unchanged.
+
+Without a precise ctime or an ETag, as over SFTP or on FAT, an edit that keeps the size and mtime leaves no sign.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from fsarchive import names, sql, times
+from fsarchive.contents.digests import hash_like
+from fsarchive.copies.reach import Reach
+from fsarchive.copies.sides import Side
+from fsarchive.progress import progress_bar
+from fsarchive.query.result import Result
+from fsarchive.repository import duck, parquet
+from fsarchive.scan.workspace import Spool
+from fsarchive.sources.tree import Folder, Skipped, Tree
+from fsarchive.tasks import batched, in_order, worker_count
+
+_COLUMNS = dict.fromkeys(("path", "md5", "sha256", "sparse_digest", "doubt"), "VARCHAR")
+
+
+class _File(NamedTuple):
+    parent: str
+    name: str
+    size: int
+    is_sparse: bool
+
+
+def reread(side: Side, others: Sequence[Side], reach: Reach, *, progress: bool) -> Side:
+    """The side with today's hashes for such files. One whose size the others lack can match nothing, and is not read."""
+    state, now, threads = side.evidence.state, times.now(), worker_count(None)
+    sizes = sql.union((f"select size from ({other.files(now)})" for other in others), {})
+    spool = Spool(Path(mkdtemp(dir=duck.scratch())), _COLUMNS)
+    for look in side.looks:
+        if look.source.is_imported or not (tree := reach.tree(look.source)):
+            continue
+        query = sql.render(
+            "copies/unwatched",
+            files=side.files(now),
+            seen=look.seen,
+            ignores_inodes=sql.literal(look.source.settings.ignore_inodes),
+            sizes=sizes,
+        )
+        batches = batched(map(_File._make, Result.of(state, query).rows()), attrgetter("size"))
+        with (
+            progress_bar("Reading", " files", shown=progress, delay=2) as advance,
+            ThreadPoolExecutor(threads) as pool,
+        ):
+            for rows in in_order(pool, partial(_hash_all, tree), batches, threads):
+                spool.add(rows)
+                advance(len(rows))
+    return replace(side, reread=spool.rows()) if spool.written() else side
+
+
+def _hash_all(tree: Tree, files: list[_File]) -> pa.Table:
+    rows = []
+    for parent, siblings in groupby(files, attrgetter("parent")):
+        with tree.folder(parent) as folder:
+            rows += [{"path": names.join(parent, file.name)} | _hash(folder, file) for file in siblings]
+    return pa.Table.from_pylist(rows, parquet.arrow_schema(_COLUMNS))
+
+
+def _hash(folder: Folder, file: _File) -> dict[str, str | None]:
+    try:
+        with folder.open(file.name) as opened:
+            found = hash_like(opened, sparse=file.is_sparse, md5=True)
+            if opened.has_changed():
+                return {"doubt": "it changed while it was read"}
+    except Skipped as skipped:
+        return {"doubt": f"it could not be read again ({skipped})"}
+    return {"md5": found.md5, "sha256": found.sha256, "sparse_digest": found.sparse_digest}
