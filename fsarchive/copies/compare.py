@@ -14,8 +14,12 @@ from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
 _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded", "extra")
-# The record of an offline disk is accepted, unless the file's own ctime shows that it came later.
-_IS_STALE = f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false)"
+# The record of an offline disk is accepted, unless the file's own ctime shows that it came later. A listing
+# cannot be scanned again, and is taken at its word.
+_IS_STALE = (
+    f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false) "
+    "and copy.facts.medium <> 'listing'"
+)
 _FROM_TOP = "'/' || relative"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
 
