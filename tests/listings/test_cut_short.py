@@ -103,5 +103,5 @@ def test_a_cut_spares_a_nested_source_and_does_not_name_it(arc, load):
 
 
 def test_a_tables_link_counts_show_folders_that_it_lacks(load):
-    text = "path,kind,nlink\n/d,dir,4\n/d/f,file,1\n/d/a,dir,2\n"
+    text = "path,kind,nlink\n/d,dir,4\n/d/f,file,1\n/d/g,file,1\n/d/a,dir,2\n"
     assert [load(each).status for each in (text, text + "/d/b,dir,2\n")] == ["partial", "ok"]
