@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+from typing import NamedTuple
 
 import msgspec
 
 from fsarchive import names, sql, times
-from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.errors import AccessError, NotFoundError, UsageError
 from fsarchive.repository import private
 from fsarchive.repository.as_user.accounts import Account
 from fsarchive.repository.store import Store
@@ -34,6 +35,12 @@ class User(msgspec.Struct):
             return None
         is_numbers = self.as_user and ":" in self.as_user
         return (Account.of if is_numbers else Account.named)(self.as_user or name, self.hosts)
+
+
+class Login(NamedTuple):
+    name: str
+    auths: frozenset[str]
+    account: Account | None
 
 
 def add(store: Store, name: str, user: User) -> str:
@@ -72,17 +79,25 @@ def listed(store: Store) -> str:
     )
 
 
-def with_token(store: Store, token: str) -> tuple[str, User] | None:
+def with_token(store: Store, token: str) -> Login | None:
     """Read anew each time, so that a removal takes effect at once."""
     hashed = _hashed(token)
-    return next(
-        (pair for pair in _all(store).items() if secrets.compare_digest(pair[1].token_sha256, hashed)), None
-    )
+    for name, user in _all(store).items():
+        if secrets.compare_digest(user.token_sha256, hashed):
+            return Login(name, frozenset(user.auths), user.account(name))
+    return None
 
 
-def named(store: Store, name: str) -> User:
-    """The user whom a login proxy has named. They need not have been added with `users add`."""
-    return _all(store).get(name, User())
+def named(store: Store, name: str) -> Login:
+    """The user whom a login proxy has named. A faulty proxy must not make anyone root, so only root has to be added."""
+    if user := _all(store).get(name):
+        return Login(name, frozenset(user.auths), user.account(name))
+    account = Account.named(name)
+    if account.uid == 0:
+        raise AccessError(
+            f"the login {name} would see everything; to allow that, run `fsarchive users add {name}`"
+        )
+    return Login(name, frozenset(), account)
 
 
 def _all(store: Store) -> dict[str, User]:

@@ -60,21 +60,21 @@ class Browsing(Reports):
         import secrets
 
         with missing_extra("web pages", "web"):
-            from fsarchive.ui.web.app import Logins
+            from fsarchive.ui.web.app import Logins, Visitor
             from fsarchive.ui.web.server import Server, Where
 
         own_token = secrets.token_urlsafe(24)
 
-        def reader(name: str, user: users.User) -> Browsing:
-            return self._as(frozenset(user.auths), guest=True, account=user.account(name))
+        def visitor(login: users.Login) -> Visitor:
+            return Visitor(login.name, self._as(login.auths, guest=True, account=login.account).requests)
 
-        def by_token(token: str) -> Browsing | None:
+        def by_token(token: str) -> Visitor | None:
             if secrets.compare_digest(token.encode(), own_token.encode()):
-                return self
+                return Visitor("", self.requests)
             found = users.with_token(self._store, token)
-            return reader(*found) if found else None
+            return visitor(found) if found else None
 
-        logins = Logins(by_token, lambda name: reader(name, users.named(self._store, name)), user_header)
+        logins = Logins(by_token, lambda name: visitor(users.named(self._store, name)), user_header)
         return Server(
             logins, own_token, Where(bind, port, socket, socket_group), base_url=base_url, cert=cert, key=key
         )

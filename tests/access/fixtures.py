@@ -31,19 +31,29 @@ def top(disk):
 
 
 @pytest.fixture
-def site(arc, top):
-    """The address of nginx, which knows the users ann and daemon."""
+def site(arc, top, request):
+    """The address of nginx, with the docs' first recipe or the one that the parameter names.
+
+    It knows the users ann, daemon and root: by the password `word`, or by the cookie `session=NAME`.
+    """
     give(homes(top) / "home/bob", Person(_DAEMON.pw_uid, (_DAEMON.pw_gid,)), 0o700)
-    arc.ingest(top)
+    arc.ingest(top, content="store")
     arc.users("add", "ann", as_user=str(ANN))
-    folder, port = top.parent, free_port()
+    folder, port, login_port = top.parent, free_port(), free_port()
     hashed = output_of(program("openssl"), "passwd", "-apr1", "word").decode()
-    (folder / "passwords").write_text(f"ann:{hashed}daemon:{hashed}")
-    location = re.search(r"```nginx\n(.*?)```", (CHECKOUT / "docs/access.md").read_text(), re.DOTALL)[1]
-    location = re.sub(r"/run/fsarchive|/etc/nginx", str(folder), location)
+    (folder / "passwords").write_text(f"ann:{hashed}daemon:{hashed}root:{hashed}")
+    recipes = re.findall(r"```nginx\n(.*?)```", (CHECKOUT / "docs/access.md").read_text(), re.DOTALL)
+    [recipe] = (text for text in recipes if getattr(request, "param", "auth_basic") in text)
+    recipe = re.sub(r"/run/fsarchive|/etc/nginx", str(folder), recipe).replace(":4180", f":{login_port}")
+    login_service = (
+        "if ($cookie_session !~ ^(ann|daemon|root)$) { return 401; } "
+        "add_header X-Auth-Request-User $cookie_session always; return 202;"
+    )
     (folder / "nginx.conf").write_text(
-        f"user www-data; daemon off; pid {folder}/pid; events {{}} "
-        f"http {{ access_log off; server {{ listen 127.0.0.1:{port}; {location} }} }}"
+        f"user www-data; daemon off; pid {folder}/pid; events {{}} http {{ access_log off; "
+        f"server {{ listen 127.0.0.1:{login_port}; location = /auth {{ {login_service} }} }} "
+        # As on a site that lets its own network in without a login.
+        f"server {{ listen 127.0.0.1:{port}; satisfy any; allow 127.0.0.1; {recipe} }} }}"
     )
     options = {"socket_group": "www-data", "user_header": "X-Remote-User", "base_url": "/files/"}
     nginx = [program("nginx"), "-c", folder / "nginx.conf", "-e", folder / "log"]

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fsarchive
-from fsarchive.ui.web.app import Logins
+from fsarchive.ui.web.app import Logins, Visitor
 from fsarchive.ui.web.server import Server, Where
 from tests import system
 from tests.support import COMMAND, HOST, make
@@ -69,8 +69,28 @@ def test_the_token_may_come_in_a_header_or_a_form(server):
     assert fetch(server.url, "download/file", body="x" * 5000, **posted).status == 413
 
 
+def test_a_tab_needs_both_its_key_and_the_cookie(server):
+    def sign_in(**headers):
+        answer = fetch(server.url, "", headers=headers | {"Accept": "text/html"})
+        assert answer.status == 303 and server.token not in str(answer.headers)
+        assert "HttpOnly" in answer.headers["Set-Cookie"]
+        key, cookie = answer.headers["Location"].removeprefix("?tab="), answer.headers["Set-Cookie"]
+        return {"X-Fsarchive-Tab": key, "Cookie": cookie.partition(";")[0]}
+
+    def status(headers, token=""):
+        return fetch(server.url, "api/start", token=token, headers=headers).status
+
+    first, elsewhere = sign_in(), sign_in()
+    second = sign_in(Cookie=first["Cookie"])
+    assert [status(first), status(first | {"Cookie": elsewhere["Cookie"]})] == [200, 401]
+    for name, value in first.items():
+        assert status({name: value}) == status({}, token=value.rpartition("=")[2]) == 401
+    fetch(server.url, "sign-out", method="POST", headers=first)
+    assert [status(first), status(second)] == [401, 200]
+
+
 def test_each_token_is_asked_about_anew_and_gets_its_own_archive(arc, demo):
-    readers = {"full": demo, "empty": arc}
+    readers = {"full": Visitor("", demo.requests), "empty": Visitor("", arc.requests)}
     logins, where = Logins(readers.get, readers.get, None), Where("127.0.0.1", 0, None, None)
     with Server(logins, "full", where, base_url=None, cert=None, key=None) as server:
         counts = [json.loads(fetch(server.url, "api/tree", token=token).body)["count"] for token in readers]

@@ -3,7 +3,8 @@
 import json
 import re
 import subprocess
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import pytest
 import websocket
@@ -90,3 +91,34 @@ def test_the_tree_the_treemap_and_a_deleted_file(firefox, demo):
         firefox.click("button", "Show 1 deleted item")
         firefox.find("pre", "watered daily")
         firefox.find(".fsa-actions button", "Download")
+
+
+def test_signing_in_cuts_other_windows_off_and_lasts_until_signing_out(firefox, demo):
+    def evaluate(tab, expression):
+        options = {"target": {"context": tab}, "awaitPromise": True, "userActivation": True}
+        return firefox.call("script.evaluate", expression=expression, **options)["result"].get("value")
+
+    def tabs():
+        return {each["context"] for each in firefox.call("browsingContext.getTree")["contexts"]}
+
+    def retried(step):
+        """The tab may be between two pages."""
+        for _ in range(100):
+            with suppress(AssertionError):
+                return step()
+            time.sleep(0.1)
+        return step()
+
+    with demo.serve(port=0) as server:
+        neighbour = f"http://127.0.0.1:{server.port}/page.css"  # any other document of the origin
+        firefox.call("browsingContext.navigate", context=firefox.tab, url=neighbour, wait="complete")
+        before = tabs()
+        evaluate(firefox.tab, f"new Promise((resolve) => (open('{neighbour}').onload = () => resolve()))")
+        [other] = tabs() - before
+        assert evaluate(other, "opener.location.href") == neighbour
+        firefox.call("browsingContext.navigate", context=firefox.tab, url=server.url, wait="none")
+        retried(lambda: firefox.find(".fsa-login"))
+        assert evaluate(other, "!opener || opener.closed")
+        firefox.call("browsingContext.reload", context=firefox.tab, wait="complete")
+        firefox.click("button", "Sign out")
+        retried(lambda: firefox.find("input[type=password]"))

@@ -190,18 +190,6 @@ def test_a_failed_download_and_a_server_that_comes_back_offer_retry(visit, page,
     expect(app.element.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_wrong_token_is_named_and_replaces_no_valid_one(visit, page):
-    app = visit(path=PROJECTS)
-    expect(app.names).to_have_text(BY_SIZE)
-    page.goto(f"{app.server.url}-old#path={PROJECTS}/imaging")
-    expect(app.names.first).to_have_text("timelapse")
-    page.evaluate("localStorage.clear()")
-    page.reload()
-    page.get_by_label("Token").fill("wrong")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("That token is not valid")
-
-
 def test_a_scan_moves_the_whole_view_and_marks_what_is_incomplete(visit):
     app = visit(path=PROJECTS)
     app.choose_scan("2026-10-01")

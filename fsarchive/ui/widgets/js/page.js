@@ -1,22 +1,29 @@
-// The web page's way in: the view is the address, and requests go to the server with a token.
+// The web page's way in: the view is the address, and the heading says who is signed in.
 
 import { BROWSER, mount } from "./app.js";
-import { failure, fill, h } from "./dom.js";
+import { button, failure, fill, h } from "./dom.js";
+import { printable } from "./format.js";
 import { nameOf, placeOf } from "./places.js";
-import { fetchAnswer, fetchDownload, logIn, storedToken } from "./server.js";
+import { fetchAnswer, fetchDownload, fetchLogin, signIn, signOut } from "./server.js";
+import { keep, keptKey, showAddress, Unfolded } from "./tab.js";
 import { DEFAULTS, View } from "./view.js";
 
-const UNFOLDED_KEY = `fsarchive-unfolded ${location.pathname}`;
+const REFUSED = "refused"; // the key that a wrong token gets
 const WRONG_TOKEN = "That token is not valid. A server prints a new one each time it starts.";
 
-/** The token leaves the address at once, so that a bookmark or a shared link does not carry it. */
-function takeToken() {
-  const token = new URLSearchParams(location.search).get("token");
-  if (token !== null) history.replaceState(null, "", location.pathname + location.hash);
-  return token;
+/** The key leaves the address at once, so that a bookmark or a shared link does not carry it. */
+function takeKey() {
+  const key = new URLSearchParams(location.search).get("tab");
+  if (key === null) return;
+  keep({ key });
+  showAddress(location.pathname + location.hash);
 }
 
-function askForToken(wasRefused) {
+function showInstead(...children) {
+  fill(document.body, h("div.app", {}, children));
+}
+
+function askForToken() {
   if (document.querySelector("input[type=password]")) return;
   const input = h("input.search", {
     type: "password",
@@ -24,44 +31,59 @@ function askForToken(wasRefused) {
     autocomplete: "off",
     required: "",
   });
-  const complaint = h("div.error", { role: "alert" }, wasRefused && WRONG_TOKEN);
+  const complaint = h("div.error", { role: "alert" }, keptKey() === REFUSED && WRONG_TOKEN);
   const onsubmit = async (event) => {
     event.preventDefault();
     fill(complaint);
-    const { error, needsToken } = await logIn(input.value.trim().replace(/^.*token=|#.*$/g, ""));
-    if (!error) return location.reload();
-    fill(complaint, needsToken ? WRONG_TOKEN : error);
+    const { key, error } = await signIn(input.value.trim().replace(/^.*token=|#.*$/g, ""));
+    if (key && key !== REFUSED) {
+      keep({ key });
+      return location.reload();
+    }
+    fill(complaint, error ?? WRONG_TOKEN);
     input.select();
   };
   const hint = "This archive needs a token. It is in the address that `fsarchive serve` printed.";
-  const form = h("form.message", { onsubmit }, hint, input, h("button.button", {}, "Open"), complaint);
-  fill(document.body, h("div.app", {}, form));
+  showInstead(h("form.message", { onsubmit }, hint, input, h("button.button", {}, "Open"), complaint));
   input.focus();
 }
 
-/** A token can end while the page is open. */
-async function checked(pending) {
-  const answer = await pending;
-  if (answer.needsToken) askForToken(Boolean(storedToken()));
-  return answer;
+function askForReload({ name }) {
+  const text = `This tab was opened as ${printable(name)}, who is no longer signed in.`;
+  showInstead(
+    h(
+      "div.message",
+      { role: "alert" },
+      text,
+      button("Reload", () => location.reload()),
+    ),
+  );
+}
+
+/** Only the proxy can end a login that it made. */
+function loginBar({ name, by_proxy }) {
+  const complaint = h("span.error", { role: "alert", hidden: "" });
+  const leave = async () => {
+    const { error } = await signOut(keptKey());
+    if (!error) return location.replace(location.pathname);
+    fill(complaint, `You are still signed in. ${error}`).hidden = false;
+  };
+  const who = name ? ["Signed in as ", h("b", {}, printable(name))] : "Signed in with the server's own token";
+  return h("div.login", {}, complaint, h("span", {}, who), !by_proxy && button("Sign out", leave));
 }
 
 function inAddress() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-/** The unfolded folders last as long as the tab. */
-function keepUnfolded() {
-  const unfolded = new Set(JSON.parse(sessionStorage.getItem(UNFOLDED_KEY)));
-  addEventListener("pagehide", () => sessionStorage.setItem(UNFOLDED_KEY, JSON.stringify([...unfolded])));
-  return unfolded;
-}
-
 function keepInAddress(path) {
   const defaults = { ...DEFAULTS, path };
   const read = () => ({ ...defaults, ...inAddress() });
   const view = new View(read());
-  addEventListener("popstate", () => view.set(read()));
+  addEventListener("popstate", () => {
+    keep({}); // a bookmark that was opened in this tab has made an entry without the key
+    view.set(read());
+  });
   const write = () => {
     const values = Object.entries(view.pick(Object.keys(defaults)));
     const telling = values.filter(([key, value]) => key === "path" || value !== defaults[key]);
@@ -69,40 +91,42 @@ function keepInAddress(path) {
     // Back returns to the last folder, list, time or filter, not to every row that the cursor passed.
     const isStep = ["path", "pane", "at", "since", "filters"].some((key) => read()[key] !== view.get(key));
     document.title = `${nameOf(view.get("path"))} · fsarchive`;
-    try {
-      history[isStep ? "pushState" : "replaceState"](null, "", `#${hash}`);
-    } catch {
-      // Some browsers refuse many changes in a row, as when an arrow key is held.
-      clearTimeout(retry);
-      retry = setTimeout(write, 1000);
-    }
+    clearTimeout(retry);
+    if (!showAddress(`#${hash}`, isStep)) retry = setTimeout(write, 1000);
   };
   let retry;
   view.watch(Object.keys(defaults), write);
   return view;
 }
 
-async function openPage(token) {
-  let start = token && (await logIn(token));
-  if (!start || start.needsToken) start = await fetchAnswer("start", {});
-  if (start.needsToken) return askForToken(Boolean(token || storedToken()));
-  if (start.error) {
-    const error = { message: start.error, retry: () => openPage(token) };
-    return fill(document.body, h("div.app", {}, failure(error)));
-  }
+async function openPage() {
+  const login = await fetchLogin(keptKey());
+  if (login.isSignedOut) return askForToken();
+  const tab = login.by_proxy ? login.name : keptKey();
+  // A login can end while the page is open.
+  const checked = async (pending) => {
+    const answer = await pending;
+    if (answer.isSignedOut) (login.by_proxy ? askForReload : askForToken)(login);
+    return answer;
+  };
+  const start = login.error ? login : await fetchAnswer(tab, "start", {});
+  if (start.error) return showInstead(failure({ message: start.error, retry: openPage }));
   // A user starts in the folder that holds most of their bytes.
   const { path, at = "", measure = "" } = inAddress();
-  const mine = start.user && path === undefined && (await fetchAnswer("mine", { at, measure }));
+  const mine = start.user && path === undefined && (await fetchAnswer(tab, "mine", { at, measure }));
   mount(document.body, {
     view: keepInAddress(placeOf(mine?.places?.[0] ?? start)),
-    send: (request, params) => checked(fetchAnswer(request, params)),
-    saveFile: (params) => checked(fetchDownload("file", params)),
-    saveList: (name, params) => checked(fetchDownload(name, params)),
+    send: (request, params) => checked(fetchAnswer(tab, request, params)),
+    saveFile: (params) => checked(fetchDownload(tab, "file", params)),
+    saveList: (name, params) => checked(fetchDownload(tab, name, params)),
     start: { ...start, mine: mine?.places && mine },
-    unfolded: keepUnfolded(),
+    unfolded: new Unfolded(),
     ...BROWSER,
   });
+  document.querySelector(".fsa-app").prepend(loginBar(login));
   document.querySelector("[role=treegrid]").focus();
 }
 
-openPage(takeToken());
+localStorage.removeItem(`fsarchive-token ${location.pathname}`); // where 0.3.0 left it for any app to read
+takeKey();
+openPage();
