@@ -9,7 +9,7 @@ import pytest
 import fsarchive
 from fsarchive.access import users
 from fsarchive.repository.store import Store
-from tests.access.people import EVE, Person
+from tests.access.people import EVE, Person, give
 from tests.support import HOST
 from tests.ui.test_serve import fetch
 
@@ -60,6 +60,14 @@ def test_only_the_proxys_group_can_open_the_socket(site, top):
         False,
         True,
     ]
+
+
+def test_a_set_gid_folder_opens_the_socket_to_nobody(arc, top):
+    give(top, EVE, 0o2755)
+    with arc.serve(socket=top / "web.sock", user_header="X-Remote-User"):
+        assert EVE.find(top / "web.sock", "-print0") and not EVE.find(
+            top / "web.sock", "-writable", "-print0"
+        )
 
 
 def test_the_header_counts_on_no_port(arc):

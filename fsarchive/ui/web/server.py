@@ -6,7 +6,6 @@ import os
 import re
 import socket
 import ssl
-import stat
 import threading
 from pathlib import Path
 from typing import NamedTuple
@@ -131,7 +130,7 @@ def _tls(cert: PathLike | None, key: PathLike | None) -> ssl.SSLContext | None:
 
 
 def _listen_at(path: PathLike, group: str | None) -> socket.socket:
-    """Nobody can connect before it listens, and by then only its owner and its group may."""
+    """Nobody can connect before it listens, and by then only its owner and the named group may."""
     gid, path = -1 if group is None else identity.assignable_group(group), os.fspath(path)
     with system_errors(f"listen on {path}"), socket.socket(socket.AF_UNIX) as probe:
         if Path(path).is_socket() and probe.connect_ex(path) == errno.ECONNREFUSED:
@@ -139,8 +138,7 @@ def _listen_at(path: PathLike, group: str | None) -> socket.socket:
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(path)
         os.chown(path, -1, gid)
-        is_proxys = group is not None or os.stat(os.path.dirname(path) or ".").st_mode & stat.S_ISGID
-        os.chmod(path, 0o660 if is_proxys else 0o600)
+        os.chmod(path, 0o600 if group is None else 0o660)
         listener.listen()
     return listener
 
