@@ -1,6 +1,7 @@
 """Packs: Parquet files of chunks, in row groups small enough to read for one file."""
 
 import hashlib
+import zlib
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsarchive import schema
-from fsarchive.repository.catalog import File
+from fsarchive.repository.catalog import File, Footer
 from fsarchive.repository.parquet import arrow_schema
 from fsarchive.repository.store import Store
 from fsarchive.repository.writer import Writer
@@ -76,11 +77,11 @@ class PackWriter:
 
     def finish(self) -> File:
         self._flush()
+        start, self._sink.ending = self._sink.size, bytearray()
         self._parquet.close()
         self._sink.file.close()
-        return File(
-            self._path, self._sink.size, self._sink.hash.hexdigest(), self.slots, width=len(schema.PACKS)
-        )
+        footer, sha256 = Footer(start, zlib.crc32(self._sink.ending)), self._sink.hash.hexdigest()
+        return File(self._path, self._sink.size, sha256, self.slots, width=len(schema.PACKS), footer=footer)
 
     def abandon(self) -> None:
         self._sink.abandoned = True
@@ -106,9 +107,12 @@ class _HashedFile:
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.hash, self.size, self.abandoned = file, hashlib.sha256(), 0, False
+        self.ending: bytearray | None = None  # once it is set, it gets a copy of what is written
 
     def write(self, data: bytes) -> None:
         if not self.abandoned:
             self.file.write(data)
             self.hash.update(data)
             self.size += len(data)
+            if self.ending is not None:
+                self.ending += data

@@ -57,9 +57,7 @@ class ContentReader:
         selects = []
         for number, held in enumerate(self._contents):
             files = [f for f in held.pieces if digest is None or f.first[0] <= digest <= f.last[0]]
-            selects.append(
-                f"select {number} as compartment, * from {self._store.read_verified(files, schema.PIECES)}"
-            )
+            selects.append(f"select {number} as compartment, * from {self._store.read(files, schema.PIECES)}")
         pieces = sql.union(selects, {"compartment": "INTEGER"} | schema.PIECES)
         wanted = "true" if digest is None else f"digest = {sql.literal(digest)}"
         return f"({sql.render('contents/recipes', pieces=pieces, wanted=wanted)})"

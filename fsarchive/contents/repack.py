@@ -92,7 +92,7 @@ def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
     store = tables.writer.store
     if not catalog.contents:
         return catalog
-    needed = f"select digest from {State(store, (catalog,)).storing().verified().versions()}"
+    needed = f"select digest from {State(store, (catalog,)).storing().versions()}"
     return with_contents(tables, catalog, retained(tables, catalog.id, store.contents(catalog), needed))
 
 

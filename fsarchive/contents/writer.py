@@ -93,7 +93,7 @@ class ContentWriter(Packer):
         """But for the contents that another writer has stored meanwhile."""
         store = self.writer.store
         check_nothing_removed(self._found, held := store.contents(catalog))
-        new = f"(from {pieces} anti join {store.read_verified(held.pieces, schema.PIECES)} using (digest))"
+        new = f"(from {pieces} anti join {store.read(held.pieces, schema.PIECES)} using (digest))"
         return repack.with_contents(
             self._tables, catalog, repack.added(self._tables, catalog.id, held, new, packs)
         )

@@ -82,7 +82,6 @@ class Evidence:
     def files(self, place: Place) -> str:
         """Entries other than folders, with where they lie, and a `doubt` if their record cannot be relied on."""
         here = self.state.on(place.host).narrowed(lambda source: place.span.reaches(source.root))
-        here.verify(place.span)  # people delete on these answers
         zips = {
             s.id: containers.zip_doubt(self.state, self.disks, s) for s in here.sources if servers.is_zip(s)
         }

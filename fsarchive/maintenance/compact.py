@@ -75,13 +75,17 @@ def _with_newest(writer: Writer, catalog: Catalog) -> Catalog:
 
 
 def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
+    def unsealed(files: Files) -> Files:
+        """Those that readers must check whole, although the archive's codec can spare them that."""
+        is_zstd = (plan.compression or head.manifest.compression) == "zstd"
+        return tuple(file for file in files if is_zstd and not file.footer)
+
     logs = [(catalog.scans, registry.SCANS), (catalog.errors, registry.ERRORS)]
     for name, table in (pair for source in catalog.sources for pair in source.tables.items()):
         kind = registry.SOURCE_TABLES[name]
-        logs += [
-            (table.history, kind.history),
-            *[(table.current, kind.current)] * (plan.min_count_to_join == 1),
-        ]
+        logs.append((table.history, kind.history))
+        if parts := table.current if plan.min_count_to_join == 1 else unsealed(table.current):
+            yield Join(parts, partial(_joined, parts, kind.current))
     held = head.store.contents(catalog)
     packs = tuple(plan.chosen(held.packs, lambda pack: pack.bytes))
     if packs:  # moving chunks changes the pieces too
@@ -90,9 +94,8 @@ def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
         logs += [(held.pieces, registry.PIECES), (held.recipes, registry.RECIPES)]
     for files, layout in logs:
         # A file with the maximum number of rows counts as full, whatever its size.
-        if chosen := tuple(
-            plan.chosen(files, lambda f: plan.maximum_size if f.rows >= parquet.PART_ROWS else f.bytes)
-        ):
+        small = plan.chosen(files, lambda f: plan.maximum_size if f.rows >= parquet.PART_ROWS else f.bytes)
+        if chosen := tuple(dict.fromkeys((*small, *unsealed(files)))):
             yield Join(chosen, partial(_joined, chosen, layout))
 
 

@@ -77,8 +77,8 @@ def preview(head: Snapshot, scans: list[str], goes: str, whole: Set[str] = froze
     head.require_all_sources()
     versions, size, paths = 0, 0, list[str]()
     for catalog in head.catalogs():
-        state = State(head.store, (catalog,)).narrowed(counts).verified()
-        pieces = head.store.read_verified(head.store.contents(catalog).pieces, schema.PIECES)
+        state = State(head.store, (catalog,)).narrowed(counts)
+        pieces = head.store.read(head.store.contents(catalog).pieces, schema.PIECES)
         [(count, stored, last)] = state.fetch(
             sql.render(
                 "maintenance/removal",

@@ -125,7 +125,7 @@ def _repair(checker: Checker, *, give_up: bool) -> list[str]:
         vacuum(checker.store, grace=0, set_aside=True)  # the superseded states hold the damage
     store = checker.store
     for catalog in (c for c in mended if checker.bad_contents.get(c.id)):
-        held = store.read_verified(store.contents(catalog).pieces, schema.PIECES)
+        held = store.read(store.contents(catalog).pieces, schema.PIECES)
         lost = (
             f"select unnest({sql.texts(checker.bad_contents[catalog.id])}) except select digest from {held}"
         )

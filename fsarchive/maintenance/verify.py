@@ -131,7 +131,6 @@ def _recorded(state: State, source: Source, place: Place) -> Iterator[RecordedFi
     )
     rows = state.only(source).entries(place.span)
     query = f"select {columns}, epoch_us(valid_from) from {rows} where kind = 'file'"
-    state.store.query_files.check(query)
     with duck.translated_errors():
         yield from map(RecordedFile._make, duck.stream(state.store.engine, query))
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 import duckdb
 
 from fsarchive.errors import QueryError, UsageError
+from fsarchive.query import syntax
 from fsarchive.query.meanings import meanings
 from fsarchive.query.result import Params, Result
 from fsarchive.repository import duck, views
@@ -15,12 +16,7 @@ from fsarchive.repository.state import State
 
 
 def connect(state: State) -> duck.Connection:
-    return _connect(_checked_script(state))
-
-
-def _checked_script(state: State) -> str:
-    state.store.query_files.check(script := views.script(state))
-    return script
+    return _connect(views.script(state))
 
 
 def _connect(script: str) -> duck.Connection:
@@ -32,17 +28,33 @@ _shared = lru_cache(4)(_connect)
 
 
 def run(state: State, query: str, params: Params | None, tables: Mapping[str, object]) -> Result:
-    connection = _shared(_checked_script(state))
+    if "data_table" in query.lower():  # the only view that reads packs
+        state.store.check_packs(state.catalogs)
+    connection = _shared(views.script(state))
 
-    def cursor(_query: str) -> duck.Connection:
-        opened = connection.cursor()
+    def cursor(query: str) -> duck.Connection:
+        opened = state.store.cursor_for(query, connection)
         for name, table in tables.items():
             opened.register(name, table)
         return opened
 
-    result = Result(_one_query(connection, query), cursor, params)
+    query = _one_query(connection, query)
+    tree = syntax.parse(connection, query)
+    result = Result(query if tables else _narrowed(state, query, tree), cursor, params)
     columns = result.columns  # bind it now, so that a mistake raises where the query was written
-    return replace(result, meanings=meanings(connection, result.query, columns))
+    return replace(result, meanings=meanings(tree, columns))
+
+
+def _narrowed(state: State, query: str, tree: syntax.Node) -> str:
+    """The query without the sources that its conditions rule out, so that damage to those cannot fail it.
+
+    DuckDB does that by itself only for `host = …`.
+    """
+    view, conditions = syntax.only_table(tree)
+    near = state.narrowed(lambda source: not any(syntax.rules_out(each, source) for each in conditions))
+    if view not in ("entries", "files", "versions") or state.user or len(near.sources) == len(state.sources):
+        return query
+    return f"with {view} as ({views.rows_of(near, view)})\nfrom (\n{query}\n)"
 
 
 def _one_query(connection: duck.Connection, text: str) -> str:
@@ -65,4 +77,5 @@ def _one_query(connection: duck.Connection, text: str) -> str:
 
 def script(state: State) -> str:
     """With full paths or URLs if DuckDB can take them literally; else for a DuckDB started in the archive's folder."""
-    return views.script(replace(state, portable=True))
+    portable = replace(state, portable=True)
+    return views.check_files(portable) + views.script(portable)

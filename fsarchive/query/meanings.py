@@ -1,25 +1,18 @@
 """Which stored column each column of a user's query comes from, so that only sizes are formatted as sizes."""
 
-import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from fsarchive import schema
-from fsarchive.repository import duck
+from fsarchive.query.syntax import Node, nodes
 
-Node = dict[str, Any]
 PLAIN = ""  # a number of which nothing is known
 _STORED = {*schema.ENTRIES, *schema.TOTALS, *schema.SCANS, "capacity", "used", "free_bytes"}
 _COUNTING = {"count", "count_star", "count_if"}
 _KEEPING_UNITS = {"sum", "min", "max", "any_value", "first", "last", "lag", "lead", "abs", "+", "-"}
 
 
-def meanings(connection: duck.Connection, query: str, columns: Iterable[str]) -> dict[str, str]:
-    with connection.cursor() as cursor:
-        [(tree,)] = cursor.execute("select json_serialize_sql(?::varchar)", [query]).fetchall()
-    named = {
-        node["alias"]: node for node in _nodes(json.loads(tree)) if node.get("alias") and "class" in node
-    }
+def meanings(tree: Node, columns: Iterable[str]) -> dict[str, str]:
+    named = {node["alias"]: node for node in nodes(tree) if node.get("alias") and "class" in node}
 
     def of_name(name: str, seen: frozenset[str]) -> str:
         if name == "cost":  # this only chooses the decimals of a fraction
@@ -45,11 +38,3 @@ def meanings(connection: duck.Connection, query: str, columns: Iterable[str]) ->
         return of(node["arguments"][0]["expression"], seen) if is_kept else PLAIN
 
     return {column: of_name(column, frozenset()) for column in columns}
-
-
-def _nodes(tree: object) -> Iterator[Node]:
-    pending = [tree]
-    while pending:
-        if isinstance(item := pending.pop(), dict):
-            yield item
-        pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()

@@ -18,7 +18,6 @@ _WHY_UNREAD = {
 
 def open_file(state: State, place: Place) -> io.BufferedReader:
     state, span = state.on(place.host).lenient("sha256", "sparse_digest"), spans.only(place.path)
-    state.verify(span)
     rows = state.fetch(
         f"select kind, link_target, digest, content_flag from {state.entries(span)} where kind <> 'dir'"
     )

@@ -24,6 +24,15 @@ Key = tuple[str, ...]
 
 
 @dataclass(frozen=True)
+class Footer:
+    """The checksums of a file's bytes after its pages."""
+
+    start: int
+    crc32: int
+    digest: str | None = None  # for a stock DuckDB, which cannot read part of a file
+
+
+@dataclass(frozen=True)
 class File:
     path: str  # from the archive's folder
     bytes: int
@@ -38,6 +47,7 @@ class File:
     columns: tuple[str, ...] = ()  # and its columns
     width: int = 0  # how many columns its table had when it was written
     first_row: str | None = None  # as JSON, without its nulls
+    footer: Footer | None = None  # of a sealed file or a pack
 
     def __post_init__(self) -> None:
         if not _INSIDE.fullmatch(self.path):

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Timer
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import duckdb
 
@@ -22,10 +23,13 @@ from fsarchive.schema import Columns
 if TYPE_CHECKING:
     import pyarrow
 
+    from fsarchive.repository.checks import Checks
+
 Connection = duckdb.DuckDBPyConnection
 
 DENIED, UNREACHABLE, DAMAGED = "permission denied:", "request failed:", "damaged object:"
 FILE_SYSTEMS: dict[str, Any] = {}  # by protocol: those that back ends have added
+CHECKS: "WeakSet[Checks]" = WeakSet()  # of the open archives
 _deadline = ContextVar[tuple[float, float] | None]("deadline", default=None)
 # DuckDB reads these as globs or separators, and takes only valid UTF-8.
 _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
@@ -34,6 +38,7 @@ _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
 def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
+        "disable_database_invalidation": True,  # a damaged page can cause an internal error
         "python_enable_replacements": False,  # else a table name could mean one of our variables
         "temp_directory": plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}",
     }
@@ -164,19 +169,22 @@ def _translate(error: duckdb.Error) -> ArchiveError:
     if UNREACHABLE in message:
         return SystemFailure(message.partition(UNREACHABLE)[2].partition(";")[0].strip())
     if DAMAGED in message:
-        message = message.partition(DAMAGED)[2].partition(";")[0].strip()
+        return _damage(message.partition(DAMAGED)[2].partition(";")[0].strip())
     if "No space left" in message or "quota exceeded" in message:
         return SystemFailure(message)
     if ours and "Permission denied" in message:
         return AccessError(message)
-    if ours or _is_bad_parquet(error):
-        return DamagedError(f"{message}. If this result is not older than a day, run `fsarchive check`")
-    return QueryError(message)
+    if ours or _may_be_from_decoder(message):
+        for checks in sorted(CHECKS, key=lambda checks: -checks.used_at):
+            if culprit := checks.culprit(message, names_file=bool(ours)):
+                return _damage(culprit)
+    return _damage(message) if ours else QueryError(message)
 
 
-def _is_bad_parquet(error: duckdb.Error) -> bool:
-    """What the decoders throw has no class of DuckDB's own."""
-    in_decoder = re.search(
-        "TProtocolException|don't know what type|(?i:zstd|snappy) decompression", str(error)
-    )
-    return bool(in_decoder) or (type(error) is duckdb.Error and "read_parquet" in str(error))
+def _damage(what: str) -> DamagedError:
+    return DamagedError(f"{what}. If this result is not older than a day, run `fsarchive check`")
+
+
+def _may_be_from_decoder(message: str) -> bool:
+    """Most errors of DuckDB's Parquet decoders have no class, and name no file."""
+    return not re.match(r"(?!INTERNAL)[\w ]+ Error: (?!Parquet file|Failed to read \d+ bytes)", message)

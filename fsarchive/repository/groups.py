@@ -92,6 +92,39 @@ def read(
     )
 
 
+def read_damaged(
+    locate: Callable[[File], str],
+    files: Sequence[File],
+    columns: Columns,
+    withheld: Mapping[str, str],
+    faults: Mapping[str, str],
+    *,
+    numbered: bool,
+) -> str:
+    """Like `read`, with a row in place of each damaged file. It fails a query, unless a filter on `file` drops it."""
+    selects, intact = [], {}
+    for number, file in enumerate(files, 1):
+        if fault := next((faults[each.path] for each in (file, *file.secured) if each.path in faults), None):
+            error = f"error({sql.literal(f'{duck.DAMAGED} {fault}; run `fsarchive check`')})"
+            values = ", ".join(f"{error}::{kind} as {name}" for name, kind in columns.items())
+            selects.append(f"select {values}, {number} as file where {error}::boolean")
+        else:
+            intact[number] = file
+    if intact:
+        rows = read(locate, intact.values(), columns, withheld, numbered=True)
+        selects.append(f"select {sql.listed(columns)}, {[*intact]}[file] as file from {rows}")
+    return f"(select {'*' if numbered else '* exclude (file)'} from {sql.union(selects, columns)})"
+
+
+def opened(files: Iterable[File], withheld: Mapping[str, str]) -> list[File]:
+    """The files, and those beside them that `read` joins."""
+    return [
+        each
+        for file in files
+        for each in (file, *(side for side in file.secured if not withheld.keys() >= set(side.columns)))
+    ]
+
+
 def refusals(closed: Groups, types: Columns, why: str = "", *, for_guest: bool = False) -> dict[str, str]:
     """SQL to stand in for each column of the groups."""
     return {

@@ -9,9 +9,10 @@ from fsarchive.errors import DamagedError, UsageError
 from fsarchive.posix.durable import Access
 from fsarchive.repository import aside, manifest, published, registry
 from fsarchive.repository.catalog import File
+from fsarchive.repository.checks import MISSING
 from fsarchive.repository.manifest import spare_of
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.store import MISSING, Store
+from fsarchive.repository.store import Store
 
 manifest_path = manifest.path_of
 

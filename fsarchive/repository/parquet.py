@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
+from fsarchive.repository import sealing
 from fsarchive.repository.catalog import File, Files
 from fsarchive.repository.duck import Connection
 from fsarchive.repository.groups import dropped_columns
@@ -24,6 +25,7 @@ from fsarchive.schema import Columns
 ROW_GROUP = 16_384
 PART_ROWS = 16 * ROW_GROUP
 PART_BYTES = 128 << 20  # in memory; only very long paths reach it first
+_NO_LIMIT = 1 << 30
 
 TIME = pa.timestamp("us", "UTC")
 _ARROW_TYPES = {
@@ -41,8 +43,8 @@ _ARROW_TYPES = {
 _ENCODINGS = (
     dict.fromkeys(("inode", "start", "slot"), "DELTA_BINARY_PACKED")
     | dict.fromkeys(("mtime", "atime", "ctime", "size", "total_size", *schema.NEWEST), "PLAIN")
-    | dict.fromkeys(("name", "key"), "DELTA_BYTE_ARRAY")
-    | dict.fromkeys(("md5", "sha256", "digest", "chunk", "sample_digest"), "DELTA_LENGTH_BYTE_ARRAY")
+    | {"name": "DELTA_BYTE_ARRAY"}
+    | dict.fromkeys(("key", "md5", "sha256", "digest", "chunk", "sample_digest"), "DELTA_LENGTH_BYTE_ARRAY")
 )
 
 
@@ -95,11 +97,11 @@ class Tables:
     def write_whole(self, folder: str, layout: Layout, row_groups: Iterable[pa.Table]) -> File:
         """One file of any length, with no secured columns."""
         buffer, count = pa.BufferOutputStream(), 0
-        with self._parquet_writer(buffer, arrow_schema(layout.columns), layout) as writer:
+        with self._parquet_writer(buffer, arrow_schema(layout.columns)) as writer:
             for rows in row_groups:
                 writer.write_table(conformed(rows, layout.columns))
                 count += len(rows)
-        file = self.writer.write(folder, "parquet", memoryview(buffer.getvalue()))
+        file = self._save(folder, buffer.getvalue())
         return replace(file, rows=count, width=len(layout.columns))
 
     def append(self, folder: str, layout: Layout, files: Files, rows: str) -> Files:
@@ -122,11 +124,7 @@ class Tables:
         return files[:kept] + self.write(folder, layout, f"(from {old} union all by name from {rows})")
 
     def read(self, files: Iterable[File], layout: Layout) -> str:
-        """Read rows that will be written again.
-
-        They are verified first, or damaged rows would get a good checksum.
-        """
-        return (self.origin or self.writer.store).read_verified(files, layout.columns)
+        return (self.origin or self.writer.store).read(files, layout.columns)
 
     def saved(self, query: str) -> str:
         """The name of a new table with a query's rows."""
@@ -154,11 +152,11 @@ class Tables:
         main = conformed(part.drop_columns(chain(*secured.values())), layout.columns)
         files = []
         while len(main):
-            data, count = self._encoded(main, layout, self.max_bytes)
+            data, count = self._encoded(main, self.max_bytes)
             rows, part, main = part[:count], part[count:], main[count:]
             files.append(
                 replace(
-                    self.writer.write(folder, "parquet", data),
+                    self._save(folder, data),
                     rows=count,
                     width=len(layout.columns),
                     first_row=_first_row(rows) if layout.keeps_first_row and not secured else None,
@@ -172,24 +170,28 @@ class Tables:
         return files
 
     def _write_secured(self, folder: str, rows: pa.Table, name: str, columns: tuple[str, ...]) -> File:
-        layout = Layout(schema.KEY, tuple(schema.KEY))
-        data, count = self._encoded(rows.select([*schema.KEY, *columns]), layout)
-        file = self.writer.write(f"{folder}/secured", "parquet", data)
+        data, count = self._encoded(rows.select([*schema.KEY, *columns]))
+        file = self._save(f"{folder}/secured", data)
         return replace(file, rows=count, group=name, columns=columns)
 
-    def _encoded(
-        self, rows: pa.Table, layout: Layout, max_bytes: int | None = None
-    ) -> tuple[memoryview, int]:
+    def _save(self, folder: str, data: pa.Buffer) -> File:
+        if self.writer.compression != "zstd":
+            return self.writer.write(folder, "parquet", memoryview(data))
+        sealed = sealing.seal(data)
+        file = self.writer.write(folder, "parquet", sealed)
+        return replace(file, footer=sealing.footer_of(sealed, self.connection))
+
+    def _encoded(self, rows: pa.Table, max_bytes: int | None = None) -> tuple[pa.Buffer, int]:
         """A file of the rows, or of as many as pass `max_bytes`; and their number."""
         buffer, count = pa.BufferOutputStream(), 0
         step = min(ROW_GROUP, max(1, max_bytes // 64)) if max_bytes else ROW_GROUP
-        with self._parquet_writer(buffer, rows.schema, layout) as writer:
+        with self._parquet_writer(buffer, rows.schema) as writer:
             while count < len(rows) and not (count and max_bytes and buffer.tell() >= max_bytes):
                 writer.write_table(rows[count : count + step])
                 count += step
-        return memoryview(buffer.getvalue()), min(count, len(rows))
+        return buffer.getvalue(), min(count, len(rows))
 
-    def _parquet_writer(self, buffer: pa.NativeFile, columns: pa.Schema, layout: Layout) -> pq.ParquetWriter:
+    def _parquet_writer(self, buffer: pa.NativeFile, columns: pa.Schema) -> pq.ParquetWriter:
         encodings = {name: encoding for name, encoding in _ENCODINGS.items() if name in columns.names}
         return pq.ParquetWriter(
             buffer,
@@ -197,7 +199,12 @@ class Tables:
             compression=self.writer.compression,
             column_encoding=encodings,
             use_dictionary=[name for name in columns.names if name not in encodings],
-            max_rows_per_page=layout.page_rows,
+            # Sealing needs these: one page a chunk, and no statistics of attributes' arbitrary bytes.
+            data_page_version="1.0",
+            max_rows_per_page=_NO_LIMIT,
+            data_page_size=_NO_LIMIT,
+            dictionary_pagesize_limit=_NO_LIMIT,
+            write_statistics=columns.names,
             store_schema=False,
         )
 

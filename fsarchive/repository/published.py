@@ -18,6 +18,10 @@ from fsarchive.version import FORMAT_VERSION
 PATH = "views.sql"
 # DuckDB refuses an empty list of files. This one has no rows, and gives null for columns that older files lack.
 _EMPTY = "public/empty.parquet"
+_EVERY_FILE = (
+    "getvariable('fsarchive_logs') || flatten([list_concat(s.tables.entries.current, s.tables.entries.history, "
+    "s.tables.totals.current) for s in getvariable('fsarchive_sources')])"
+)
 _STORED = schema.ENTRY_HISTORY | schema.TOTAL_HISTORY
 
 
@@ -85,6 +89,8 @@ def _script(snapshot: Snapshot) -> bytes:
     header = sql.render(
         "repository/published",
         lists="\n".join(lists),
+        file=views.FILE_RECORD,
+        checking=views.checking(_EVERY_FILE, _EMPTY),
         empty=sql.literal(_EMPTY),
         scans=sql.literal(sql.structure(schema.SCANS)),
         settings=sql.literal(sql.structure(views.SETTINGS)),

@@ -25,7 +25,6 @@ class Layout:
     keeps_first_row: bool = (
         False  # in each file's record, so that listing many sources opens none of their files
     )
-    page_rows: int = 4096  # DuckDB skips pages by their statistics
     joined_below: int = 16_384  # rows; a file this small is written again with the rows that are appended
     part_share: float = 1  # of the usual number of rows in a part
 

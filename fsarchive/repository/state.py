@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from fsarchive import labels, names, schema, sql
-from fsarchive.errors import DamageWarning, QueryError
+from fsarchive.errors import DamageWarning
 from fsarchive.repository import duck, groups, registry, spans
 from fsarchive.repository.catalog import Catalog, File, Key, Source
 from fsarchive.repository.patterns import without_patterns_for
@@ -113,16 +113,8 @@ class State:
         return f"select columns(lambda c: c not in {literal(hidden)}) from ({query})" if hidden else query
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
-        try:
-            with (
-                duck.translated_errors(),
-                self.store.cursor_for(query) as cursor,
-                duck.within_deadline(cursor),
-            ):
-                return cursor.execute(query).fetchall()
-        except QueryError:
-            self.store.query_files.check(query, however_large=True)  # damage can look like any mistake
-            raise
+        with duck.translated_errors(), self.store.cursor_for(query) as cursor, duck.within_deadline(cursor):
+            return cursor.execute(query).fetchall()
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -213,24 +205,6 @@ class State:
         stand_ins = (self.user.everything if self.user else self).stand_ins
         return self.store.read(files, columns, stand_ins, portable=self.portable, numbered=numbered)
 
-    def verified(self) -> "State":
-        """The state, after checking the files of all versions.
-
-        Do this before deleting anything because of what they say.
-        """
-        for file in (file for source in self.sources for file in source.entries.files(indexes=False)):
-            self.store.verify(file)
-        return self
-
-    def verify(self, span: Span) -> None:
-        """Check the files that hold these entries, since Parquet alone does not notice every flipped bit."""
-        for source in (source for source in self.sources if span.reaches(source.root)):
-            at = source.snapped(self.at)
-            past = (file for file in source.entries.history if at is not None and (file.until or 0) > at)
-            for file in filter(span.overlaps, (*source.entries.current, *past)):
-                for part in (file, *(side for side in file.secured if side.columns[0] not in self.withheld)):
-                    self.store.verify(part)
-
     def entries(self, span: Span = EVERYTHING) -> str:
         """The paths that exist, with the columns of `versions`."""
         return f"({sql.render('repository/entries', stored=self.stored(span))})"
@@ -270,15 +244,6 @@ class State:
         rows = sql.union(self._select("totals", span, since=self.at), _TOTALS)
         rows = rows if self.at is None else f"(from {rows} where {self._holding})"
         return self.user.totals(self, rows, span) if self.user else rows
-
-    def verified_totals(self, span: Span) -> str:
-        """The current ones, after checking their files."""
-        for file in filter(
-            span.overlaps, (file for source in self.sources for file in source.totals.current)
-        ):
-            for part in (file, *file.secured):
-                self.store.verify(part)
-        return self.totals(span)
 
     def total_versions(self, span: Span) -> str:
         rows = sql.union(self._select("totals", span, since=EARLIEST), _TOTALS)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
 
@@ -28,19 +28,17 @@ from fsarchive.posix import durable
 from fsarchive.repository import duck, format_1, groups, manifest
 from fsarchive.repository.backend import Backend, side_by_side
 from fsarchive.repository.catalog import PUBLIC, Catalog, Contents, File
+from fsarchive.repository.checks import MISSING, Checks
 from fsarchive.repository.commits import Commits
 from fsarchive.repository.local import LocalBackend, UntrustedFolder
 from fsarchive.repository.location import BucketUrl, Location
 from fsarchive.repository.manifest import Manifest, spare_of
-from fsarchive.repository.query_files import QueryFiles
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.schema import Columns
+from fsarchive.schema import PACKS, Columns
 from fsarchive.version import FORMAT_VERSION
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-MISSING = "is missing"
 
 
 class Store:
@@ -67,7 +65,7 @@ class Store:
         self._snapshots = lru_cache(8)(self._read_snapshot)
         self._documents: dict[str, tuple[str | File, object]] = {}
         self._verified: dict[str, str] = {}  # for each path, that of its intact copy
-        self.query_files = QueryFiles(self._require_checksum)
+        self._checks = Checks(self)
         self._whole = -1  # the last commit found whole
         self._newest = -1  # the same, if it was also the newest
 
@@ -107,9 +105,9 @@ class Store:
         """Shared by built-in queries, each through a cursor of its own."""
         return duck.connect()
 
-    def cursor_for(self, query: str) -> duck.Connection:
-        self.query_files.check(query)
-        return self.engine.cursor()
+    def cursor_for(self, _query: str, connection: duck.Connection | None = None) -> duck.Connection:
+        self._checks.note_use()
+        return (connection or self.engine).cursor()
 
     def for_writing(self) -> "Store":
         return self
@@ -188,7 +186,7 @@ class Store:
         return DamagedError(f"{self.path / file.path} is not one that fsarchive wrote: {error}")
 
     def verify(self, file: File) -> File:
-        """The file if it is intact, or else its spare."""
+        """The file if all of it is intact, or else its spare."""
         if file.path not in self._verified:
             spare = spare_of(file.path)
             if (fault := self.fault(file)) and (not spare or self.fault(replace(file, path=spare))):
@@ -254,23 +252,23 @@ class Store:
         portable: bool = False,
         numbered: bool = False,
     ) -> str:
-        """SQL for the rows of one table's files. `portable` names them for a stock DuckDB."""
+        """SQL for the rows of one table's files. `portable` names them for a stock DuckDB.
 
-        def locate(file: File) -> str:
-            located = self.locate(file, portable=portable)
-            # Checking a file in a bucket would download all of it. Packs are large, and their chunks have hashes.
-            if located.startswith("/") and "/packs/" not in file.path:
-                self.query_files.note(file)
-            return located
+        This is where files are checked. A damaged one fails only the queries that need its rows.
+        """
+        listed, withheld = list(files), withheld or {}
+        # Packs are many, and few queries read them. DuckDB always opens the first, to learn the columns.
+        faults = self._checks.faults(listed[:1] if columns is PACKS else groups.opened(listed, withheld))
+        locate = partial(self.locate, portable=portable)
+        if faults:
+            return groups.read_damaged(locate, listed, columns, withheld, faults, numbered=numbered)
+        return groups.read(locate, listed, columns, withheld, numbered=numbered)
 
-        return groups.read(locate, files, columns, withheld or {}, numbered=numbered)
-
-    def read_verified(self, files: Iterable[File], columns: Columns) -> str:
-        """For rows that decide what is written or deleted. Parquet alone does not notice every flipped bit."""
-        checked = [self.verify(file) for file in files]
-        for secured in (secured for file in checked for secured in file.secured):
-            self.verify(secured)
-        return self.read(checked, columns)
+    def check_packs(self, catalogs: Iterable[Catalog]) -> None:
+        """Before SQL reads them, so that an error can name a damaged one."""
+        packs = [pack for catalog in catalogs for pack in self.contents(catalog).packs]
+        for fault in self._checks.faults(packs).values():
+            raise DamagedError(f"{fault}; `fsarchive check` tells the way out")
 
     def superseded(self, catalog: Catalog) -> list[str]:
         """Sources whose rows in the catalog's logs do not count. Only a union has any."""
@@ -367,11 +365,6 @@ class Store:
                         raise self.invalid(file, error) from error
                 fault = "does not match its checksum"
         raise self._damage(file, fault)
-
-    def _require_checksum(self, file: File) -> None:
-        """It leaves `verify` to read the file again, as that may come days later. DuckDB reports a missing file."""
-        if (fault := self.fault(file)) and fault != MISSING:
-            raise self._damage(file, fault)
 
     def _damage(self, file: File, fault: str) -> DamagedError:
         return DamagedError(f"{self.name_of(file)} {fault}; `fsarchive check` tells the way out")

@@ -30,6 +30,10 @@ class UnionStore(Store):
         store, own = self._in_member(file)
         return store.open(own)
 
+    def fault(self, file: File) -> str | None:
+        store, own = self._in_member(file)
+        return store.fault(own)
+
     def may_read(self, file: File) -> bool:
         store, own = self._in_member(file)
         return store.may_read(own)

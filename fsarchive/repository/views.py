@@ -1,7 +1,9 @@
 """The public SQL views, as one script that a stock DuckDB runs."""
 
+import json
+
 from fsarchive import schema, sql
-from fsarchive.repository import volumes
+from fsarchive.repository import groups, volumes
 from fsarchive.repository.state import State
 from fsarchive.repository.tags import Tags
 
@@ -10,6 +12,7 @@ INTERNAL = "source, last_seen, used, sample_digest, sparse_digest, digest"
 VERSION_ONLY = "valid_from, valid_to, ended"
 ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
 
+FILE_RECORD = '{"path": "VARCHAR", "sha256": "VARCHAR", "footer": {"digest": "VARCHAR"}}'
 PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
 SETTINGS = {
     "content": "VARCHAR",
@@ -55,6 +58,43 @@ def script(state: State) -> str:
         pieces=chunks,
         packs=packs,
     )
+
+
+def rows_of(state: State, view: str) -> str:
+    """The query of the view `entries`, `files` or `versions`."""
+    if view == "versions":
+        return f"select * exclude ({INTERNAL}) from {state.versions()}"
+    entries = f"select {ENTRY_COLUMNS} from {state.entries()}"
+    return f"{entries} where kind = 'file'" if view == "files" else entries
+
+
+def check_files(state: State) -> str:
+    """Statements with which a stock DuckDB checks the files that `script` names."""
+    files = [
+        file for s in state.sources for file in (*s.entries.current, *s.entries.history, *s.totals.current)
+    ]
+    if state.at is not None:
+        files += (file for source in state.sources for file in source.totals.history)
+    for catalog in state.catalogs:
+        files += map(state.store.verify, (*catalog.scans, *catalog.errors))
+        files += state.store.contents(catalog).pieces
+    records = [
+        {"path": state.store.locate(file, portable=True), "sha256": file.sha256, "footer": file.footer}
+        for file in groups.opened(files, state.withheld)
+    ]
+    if not records:
+        return ""
+    listed = f"from_json({sql.literal(json.dumps(records, default=vars))}, '[{FILE_RECORD}]')"
+    return checking(listed, str(records[0]["path"]))
+
+
+def checking(files: str, any_file: str) -> str:
+    """`files` is SQL for a list of FILE_RECORD. `any_file` is needed as DuckDB refuses an empty list."""
+    digests = sql.render("repository/footer_digests", paths="getvariable('fsarchive_names')")
+    script = sql.render(
+        "repository/check_files", files=files, any_file=sql.literal(any_file), digests=digests
+    )
+    return script + "\n\n"
 
 
 def filled(**rows: str) -> str:

@@ -106,7 +106,6 @@ def restore(
 def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> int:
     """Make the table `plan`, and return its bytes."""
     here = state.on(place.host).lenient("size", "sha256", "sparse_digest", "link_target")
-    here.verify(place.span)
     base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
     db.execute(
         sql.render("restore/plan", entries=here.entries(place.span), recipes=reader.recipes(), base=base)

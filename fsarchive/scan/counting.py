@@ -50,8 +50,7 @@ def count(
     for keys in reversed(_stretches(state)):
         inside = Span("/", tuple(each for each in ranges if each.low < keys.high and each.high > keys.low))
         span = Span("/", (keys._replace(condition=f"{keys.condition} and {inside.condition}"),))
-        state.verify(span)
-        stored = state.as_of(None).verified_totals(span)
+        stored = state.as_of(None).totals(span)
         entries, is_due = state.stored(span), spans.at_or_after(keys.low)
         shared = {"entries": entries, "unknown_time": UNKNOWN_TIME}
         folders = sql.render(
@@ -90,8 +89,6 @@ def _links(db: duck.Connection, state: State, errors: str) -> str:
     the last scan could not read.
     """
     [source] = state.sources
-    for file in (index.summary for index, _ in source.entries.indexed if index.summary):
-        state.store.verify(file)
     db.execute(f"create or replace temp table links as from {summaries.links(state, spans.EVERYTHING)}")
     lacking = f"(select {SAME_FILE} from links group by all having count(*) < max(nlink))"
     if not db.execute(f"from {lacking} limit 1").fetchall():

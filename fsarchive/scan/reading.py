@@ -85,7 +85,7 @@ class Reading(ExitStack):
         store = self._job.base.store
         committed = store.contents(store.head().catalog(self._job.catalog.id)).pieces
         held_back = self._content_writer.held_back.pieces if self._content_writer else ()
-        pieces = store.read_verified((*committed, *held_back), schema.PIECES)
+        pieces = store.read((*committed, *held_back), schema.PIECES)
         return f"({unhashed} or {digest} not in (select digest from {pieces} where start = 0))"
 
     def with_digests(self, candidates: list[SortedFile], listing: str) -> list[SortedFile]:

@@ -34,7 +34,7 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
 
     def rest(name: str, table: Table) -> Table:
         if name == "totals":
-            return _without_totals(tables, state.verified(), span, is_forgotten)
+            return _without_totals(tables, state, span, is_forgotten)
         gone = _within(span, name)
         return Versioned(tables, catalog.folder(source), name).rewritten(
             table, gone, f"from stored where not {gone.condition}"

@@ -116,7 +116,7 @@ class Alignment:
         return next((s for s in inner if state.as_of(s.owned_until).has_versions(s.root)), None)
 
     def their_state(self, catalog: Catalog, source: Source) -> State:
-        return State.alone(self.foreign.head.store, catalog, source).verified()
+        return State.alone(self.foreign.head.store, catalog, source)
 
     def _forgotten(self, catalog: Catalog, source: Source, chain: Chain) -> list[str]:
         """We keep only hashes of forgotten paths, so hash the other archive's paths and compare."""

@@ -11,7 +11,6 @@ from fsarchive.scan import totals
 
 
 def entries(tables: Tables, view: State, folder: str, part: Source) -> Table:
-    view.verified()
     rows = view.lenient().stored(spans.subtree(part.root), ever=True)
     return Table(
         tables.write(f"{folder}/current", registry.ENTRIES, f"(from {rows} where valid_to is null)"),

@@ -37,7 +37,6 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
         raise UsageError(
             f"a listing is of one host; name a place on one ({', '.join(state.hosts) or 'there is none'})"
         )
-    state.verify(place.span)
     top = place.path if place.kind == "dir" else names.split(place.path)[0]
     # In a bucket, a file that has the folder's path is not in the folder.
     entries = f"(from {state.entries(place.span)} where path <> {sql.literal(top)} or kind = 'dir')"

@@ -39,7 +39,7 @@ def complete(aligned: Alignment) -> Completion:
         if is_new or not (other := _counterpart(aligned, source, chain)):
             continue
         catalog = aligned.catalogs[home.label]
-        filled, unfilled = _offered(tables, _verified(tables, catalog, source), aligned.their_state(*other))
+        filled, unfilled = _offered(tables, _alone(tables, catalog, source), aligned.their_state(*other))
         if filled:
             source = source.with_tables(entries=_filled(tables, catalog, source, filled))
         # Catching up fills in the present entries, but not the totals of their past.
@@ -67,8 +67,8 @@ def _counterpart(aligned: Alignment, mine: Source, chain: chains.Chain) -> tuple
     return max(related, key=lambda pair: (pair[1].id == mine.id, len(pair[1].root)), default=None)
 
 
-def _verified(tables: Tables, catalog: Catalog, source: Source) -> State:
-    return State.alone(tables.writer.store, catalog, source).verified()
+def _alone(tables: Tables, catalog: Catalog, source: Source) -> State:
+    return State.alone(tables.writer.store, catalog, source)
 
 
 def _offered(tables: Tables, mine: State, theirs: State) -> tuple[list[str], list[str]]:
@@ -136,7 +136,7 @@ def _with_totals(tables: Tables, catalog: Catalog, source: Source, times: list[i
     rows = sql.render(
         "transfer/known_totals",
         history=tables.read(table.history, registry.TOTAL_HISTORY),
-        versions=_verified(tables, catalog, source).versions(),
+        versions=_alone(tables, catalog, source).versions(),
         times=sql.rows({"time": "TIMESTAMPTZ"}, ({"time": time} for time in times)),
     )
     folder = Versioned(tables, catalog.folder(source), "totals").history_folder

@@ -194,7 +194,7 @@ def test_each_kind_of_object_is_damaged_and_put_back(bucket, tmp_path, monkeypat
         assert not arc.check(repair=True).where("not repaired") and held() == expected, kind
 
 
-@pytest.mark.parametrize("fault", ["is missing", "is cut short"])
+@pytest.mark.parametrize("fault", ["is missing", "does not match its checksum"])
 def test_a_query_names_a_damaged_object(s3, fault):
     Machine("nas").scan(arc := fsarchive.open(s3.url, create=True))
     [key] = [key for key in s3.names() if "current" in key]
@@ -213,7 +213,8 @@ def test_damage_that_was_put_right_does_not_live_on_in_the_cache(s3, monkeypatch
     [key] = [key for key in s3.names() if "current" in key]
     s3.put(key, (good := s3.get(key)).replace(b"precious", b"previous"))
     monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / "reader"))
-    rows(fsarchive.open(s3.url).sql("from files"))
+    with pytest.raises(errors.DamagedError, match=key):
+        rows(fsarchive.open(s3.url).sql("from files"))
     s3.put(key, good)
     reader = fsarchive.open(s3.url)
     assert not reader.check() if then == "check" else nas.scan(reader).status == "ok"

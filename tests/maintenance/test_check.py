@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 import fsarchive
-from fsarchive.repository import duck, parquet, query_files, registry
+from fsarchive.repository import duck, parquet, registry
 from fsarchive.repository.catalog import Table
 from fsarchive.repository.store import Store
 from fsarchive.repository.writer import writing
@@ -185,17 +185,16 @@ QUERIES = {
 
 
 @pytest.mark.parametrize("query", QUERIES)
-def test_a_flipped_bit_anywhere_in_a_part_is_named_by_a_query(original, copy, query):
+def test_a_flipped_bit_in_a_part_is_named_by_each_kind_of_reader(original, copy, query):
     [part] = copy.glob("public/sources/*/current/*")
-    for tenth in range(10):
-        flip(part, tenth / 10)
+    for where in (0.005, 0.9):  # in the first column, and in the footer
+        flip(part, where)
         with pytest.raises(fsarchive.DamagedError, match=f"{part.name} does not match"):
             QUERIES[query](fsarchive.open(copy), original[0])
-        flip(part, tenth / 10)
+        flip(part, where)
 
 
-def test_damage_is_named_when_a_query_too_large_to_check_fails(original, copy, monkeypatch):
-    monkeypatch.setattr(query_files, "MOST_BYTES", 0)
+def test_a_column_that_damage_has_renamed_is_no_mistake_in_the_query(original, copy):
     [part] = copy.glob("public/sources/*/current/*")
     part.write_bytes(part.read_bytes().replace(b"kind", b"kinf"))
     with pytest.raises(fsarchive.DamagedError, match=f"{part.name} does not match"):

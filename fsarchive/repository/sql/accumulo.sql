@@ -58,8 +58,12 @@ from (select * exclude (md5), unnest(['name', 'filext']) as field, unnest([path,
 join (select md5, sha256 from contents) using (sha256)  -- a file that was only hashed as a twin has no MD5
 where text is not null and sha256 in (select digest from pieces)
 union all
-select md5, '~chunk', printf('%08x%08x', chunk_size, number), vis, data, host, sha256
-from contents join chunks on (sha256 = digest) join (select pack, slot, data from $packs) using (pack, slot)
+select md5, '~chunk', printf('%08x%08x', chunk_size, number), vis,
+       if(sha256(data) = coalesce(chunk, digest), data,
+          error('damaged object: the pack ' || pack || '.parquet does not match its checksum; run `fsarchive check`')),
+       host, sha256
+from contents join chunks on (sha256 = digest) left join (select pack, slot, data from $packs) using (pack, slot)
+where pack is not null
 union all
 select md5, '~chunk', printf('%08x%08x', chunk_size, number), vis, repeat('\x00'::blob, length), host, sha256
 from contents join chunks on (sha256 = digest) where pack is null

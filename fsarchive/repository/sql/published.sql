@@ -23,8 +23,8 @@ set variable fsarchive_sources = (
     '{"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR", "origin": "VARCHAR", "head": "VARCHAR", "has_links": "BOOLEAN",
       "mounts": "MAP(VARCHAR, VARCHAR)", "checked": "MAP(VARCHAR, BIGINT)", "pruned": "BIGINT[][]", "settings": "JSON",
       "tags": [{"path": "VARCHAR", "key": "VARCHAR", "value": "VARCHAR", "at": "BIGINT", "since": "BIGINT", "by_scan": "BOOLEAN"}],
-      "tables": {"entries": {"current": [{"path": "VARCHAR"}], "history": [{"path": "VARCHAR"}]},
-                 "totals": {"current": [{"path": "VARCHAR"}]}}}', json_object('settings', $settings::json))) order by content), [])
+      "tables": {"entries": {"current": [$file], "history": [$file]},
+                 "totals": {"current": [$file]}}}', json_object('settings', $settings::json))) order by content), [])
   from unnest(getvariable('fsarchive_documents')) documents(content) where json_exists(content, '$$.root'));
 set variable fsarchive_catalog = (
   select coalesce(any_value(content), '{}')::json from unnest(getvariable('fsarchive_documents')) documents(content)
@@ -32,6 +32,8 @@ set variable fsarchive_catalog = (
 set variable fsarchive_names = [parse_filename(path, true) for path in [getvariable('fsarchive_catalog')->>'$$.contents.path'] if path is not null];
 set variable fsarchive_contents = coalesce(fsarchive_documents(getvariable('fsarchive_names'))[1], '{}')::json;
 
+set variable fsarchive_logs = [from_json(record, '$file') for record in list_concat(
+  getvariable('fsarchive_catalog')->'$$.scans[*]', getvariable('fsarchive_catalog')->'$$.errors[*]', getvariable('fsarchive_contents')->'$$.pieces[*]')];
 set variable fsarchive_scans = [$empty] || (getvariable('fsarchive_catalog')->>'$$.scans[*].path');
 set variable fsarchive_errors = [$empty] || (getvariable('fsarchive_catalog')->>'$$.errors[*].path');
 set variable fsarchive_pieces = [$empty] || (getvariable('fsarchive_contents')->>'$$.pieces[*].path');
@@ -41,6 +43,7 @@ set variable fsarchive_conf = from_json(coalesce(getvariable('fsarchive_catalog'
 set variable fsarchive_has_links = len([s for s in getvariable('fsarchive_sources') if s.has_links]) > 1;
 $lists
 
+$checking
 create or replace view fsarchive_running as
 select * replace (make_timestamptz(scanned_at) as scanned_at, make_timestamptz(started_at) as started_at,
                   make_timestamptz(finished_at) as finished_at)
