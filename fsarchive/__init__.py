@@ -97,7 +97,7 @@ def open(
 
     `create` makes it if there is none, and says so. The folder around it must exist.
     `columns` is a hint that secures columns from the start, as `Archive.columns("secure", hint)` takes it.
-    `as_user`, which is "NAME" or "UID:GID,GID", shows only what that user could see on this host and on `as_hosts`.
+    `as_user`, which is "NAME" or "[NAME=]UID:GID,GID", shows only what that user could see on this host and on `as_hosts`.
     """
     arc = Archive(
         path,

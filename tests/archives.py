@@ -86,11 +86,14 @@ def state_at(arc, at):
 
 def holds(folder, text):
     """The files of an archive in which some text can be found, packed or not."""
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in _unpacked(path)]
+
+
+def everything_in(folder):
+    return b"".join(_unpacked(path) for path in folder.rglob("*") if path.is_file()).decode(errors="replace")
+
+
+def _unpacked(path):
     import pyarrow.parquet as pq
 
-    def content(path):
-        return (
-            repr(pq.read_table(path).to_pylist()).encode() if path.suffix == ".parquet" else path.read_bytes()
-        )
-
-    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in content(path)]
+    return repr(pq.read_table(path).to_pylist()).encode() if path.suffix == ".parquet" else path.read_bytes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fsarchive import names, times
@@ -12,7 +13,9 @@ from fsarchive.errors import UsageError
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.query.result import Result
+from fsarchive.repository.as_user.accounts import Account
 from fsarchive.repository.selection import Selection, Tagged, Whose, pairs
+from fsarchive.repository.state import State
 
 if TYPE_CHECKING:
     from fsarchive.reports.tagging import Retagged
@@ -45,8 +48,12 @@ class Reports(Base):
             return by_name.report(scope, name, **given)
         from fsarchive.reports.summary import summary
 
-        by_name.options_of(name, summary, given)
-        return summary(scope, **given)
+        def seen_by(account: Account) -> State:
+            return self._as(self.auths, guest=self._guest, account=account)._state(at)
+
+        make = partial(summary, seen_by)
+        by_name.options_of(name, make, given)
+        return make(scope, **given)
 
     def tag(
         self,

@@ -97,6 +97,7 @@ class Scanning(Base):
         map: Mapping[str, str] | None = None,
         dated: Moment | None = None,
         timezone: str | None = None,
+        no_acls: bool | None = None,
         storage_options: Mapping[str, Any] | None = None,
         vis: str | None = None,
         yes: bool = False,
@@ -106,12 +107,18 @@ class Scanning(Base):
 
         `file` is a path, a URL, "-" for standard input, a DataFrame, an Arrow stream or a DuckDB relation.
         `map` gives the header for each column that a table names otherwise, as in `{"size": "Bytes"}`.
+        `no_acls` says that the listed files have no ACLs, so that their modes decide who sees them. It is remembered.
         """
         from fsarchive.scan.importing import Told, import_listing
-        from fsarchive.scan.options import Options
+        from fsarchive.scan.options import Options, setting_changes
 
         options = Options(
-            host=host, label=vis, yes=yes, progress=not quiet, storage_options=storage_options or {}
+            setting_changes(no_acls=no_acls),
+            host=host,
+            label=vis,
+            yes=yes,
+            progress=not quiet,
+            storage_options=storage_options or {},
         )
         return import_listing(
             self._for_writing(), file, Told(root, format, map or {}, dated, timezone), options

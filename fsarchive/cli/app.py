@@ -46,7 +46,8 @@ _reader_option = partial(typer.Option, callback=_keep, expose_value=False, show_
 def _who_reads(
     all_auths: Annotated[bool, _reader_option("--all-auths", help="Open every label.")] = False,
     as_user: Annotated[
-        str | None, _reader_option("--as", help="Show what NAME, or UID:GID,GID, may see.", metavar="USER")
+        str | None,
+        _reader_option("--as", help="Show what NAME, or [NAME=]UID:GID,GID, may see.", metavar="USER"),
     ] = None,
     as_hosts: Annotated[
         list[str] | None, _reader_option("--as-host", help="Apply --as on this host too.", metavar="NAME")

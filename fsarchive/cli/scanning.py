@@ -169,6 +169,13 @@ def import_(
         str | None,
         option("For times without a zone, such as UTC or Europe/Paris; by default local.", metavar="ZONE"),
     ] = None,
+    no_acls: Annotated[
+        bool | None,
+        option(
+            "The listed files have no ACLs, so their modes decide who sees them. It is remembered.",
+            "--no-acls/--acls",
+        ),
+    ] = None,
     storage_option: StorageOptions = None,
     yes: Annotated[
         bool,
@@ -206,6 +213,7 @@ def import_(
             map=headers,
             dated=dated,
             timezone=timezone,
+            no_acls=no_acls,
             storage_options=storage_options(storage_option),
             vis=vis,
             yes=yes,

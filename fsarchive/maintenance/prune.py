@@ -12,6 +12,7 @@ from fsarchive.repository import chains, duck, registry
 from fsarchive.repository.catalog import Catalog, Files, Source, Table
 from fsarchive.repository.chains import Chain
 from fsarchive.repository.claims import claim
+from fsarchive.repository.folder_ends import changed_folders, folder_ends
 from fsarchive.repository.parquet import Tables
 from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
@@ -110,18 +111,34 @@ def _pruned(chain: Chain, rules: Rules, rotted_at: list[int]) -> Chain:
     ]
 
 
+def _endings(tables: Tables, state: State, gaps: str) -> str:
+    """A folder whose last versions are dropped must still be known to have ended, or a view would take a later
+    folder at its path for the same one. So the version that is kept takes over their ending.
+    """
+    folders, ends = changed_folders(state), folder_ends(state, "folders")
+    return tables.saved(sql.render("maintenance/prune_endings", folders=folders, ends=ends, gaps=gaps))
+
+
 def _applied(tables: Tables, catalog: Catalog, after: dict[str, Chain], gaps: str) -> Catalog:
     def thinned(source: Source, name: str, table: Table) -> Table:
         layout = registry.SOURCE_TABLES[name].history
         mine = f"(from {gaps} where source = {sql.literal(source.id)})"
+        endings = (
+            _endings(tables, State.alone(tables.writer.store, catalog, source), mine)
+            if name == "entries"
+            else None
+        )
         kept: Files = ()
         for file in table.history:
             rows = f"(from {tables.read([file], layout)} anti join {mine} on since < valid_from and valid_to <= until)"
-            kept += (
-                (file,)
-                if tables.count(rows) == file.rows
-                else tables.write(file.path.rpartition("/")[0], layout, rows)
-            )
+            is_same = tables.count(rows) == file.rows
+            if endings and tables.count(f"{rows} semi join {endings} using (parent, name, valid_to)"):
+                ended = "select r.* replace (coalesce(ending, ended) as ended)"
+                rows, is_same = (
+                    f"({ended} from {rows} r left join {endings} using (parent, name, valid_to))",
+                    False,
+                )
+            kept += (file,) if is_same else tables.write(file.path.rpartition("/")[0], layout, rows)
         return replace(table, history=kept).without_stale_indexes()
 
     for source in catalog.sources:

@@ -10,6 +10,8 @@ from fsarchive import names
 from fsarchive.errors import UsageError
 
 ACCESS_ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+# The first is only for auditing, and `system.nfs4_acl` has the entries of the second too. Many servers refuse both.
+_NEEDLESS = ("system.nfs4_sacl", "system.nfs4_dacl")
 _ACL_VERSION = struct.pack("<I", 2)
 _ACL_ENTRY = struct.Struct("<HHI")
 _ACL_TAGS = {1: "user", 2: "user", 4: "group", 8: "group", 16: "mask", 32: "other"}
@@ -31,11 +33,19 @@ def read_xattrs(folder: int, name: bytes, prefix: str = "") -> dict[str, bytes]:
     )  # there is no getxattrat, and the full path may be too long
     try:
         keys = sorted(key for key in os.listxattr(path, follow_symlinks=False) if key.startswith(prefix))
-        return {names.encode(os.fsencode(key)): os.getxattr(path, key, follow_symlinks=False) for key in keys}
     except OSError as error:
         if error.errno == errno.ENOTSUP:
             return {}
         raise
+    found = {}
+    for key in keys:
+        try:
+            found[names.encode(os.fsencode(key))] = os.getxattr(path, key, follow_symlinks=False)
+        except OSError:
+            # Without any other attribute that is listed, it is not known who has access.
+            if key not in _NEEDLESS:
+                raise
+    return found
 
 
 def acl_text(xattrs: dict[str, bytes]) -> str | None:

@@ -25,7 +25,8 @@ def open_file(state: State, place: Place) -> io.BufferedReader:
     if kind != "file":
         raise UsageError(f"{place} is a {kind}{f' to {target}' if target else ''}, not a file")
     if state.user and not digest and not state.user.may_read(state, span):
-        raise NotReadableError(f"{state.user.account.name} may not read {place}")
+        past = "" if state.at is None else ". A version that is no longer current goes only to its owner"
+        raise NotReadableError(f"{state.user.account.name} may not read {place}{past}")
     reader = ContentReader.of(state)
     for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
         return io.BufferedReader(StoredFile(reader, list(map(Piece._make, pieces)), place.path), 1 << 16)

@@ -145,6 +145,7 @@ class Settings:
     recall: bool = False
     max_depth: int = 0  # levels below the root; 0: all
     only: Literal["files", "folders", "both"] = "both"
+    no_acls: bool = False  # the admin's word that what a listing describes has no ACLs
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,10 @@ class Source:
     @property
     def is_imported(self) -> bool:
         return self.origin == IMPORTED
+
+    @property
+    def has_no_acls(self) -> bool:
+        return self.is_imported and self.settings.no_acls
 
     @property
     def is_disk(self) -> bool:

@@ -282,7 +282,7 @@ class State:
         )
         logged = self._log("scans", schema.SCANS)
         rows = f"(from (from {logged} union all from {sql.rows(schema.SCANS, begun)}) where {self._dated})"
-        return self.user.scans(self, rows) if self.user else rows
+        return self.user.logs.scans(self, rows) if self.user else rows
 
     def first_scans(self) -> dict[str, int]:
         """By source, the time of its earliest scan that is held."""
@@ -292,7 +292,7 @@ class State:
     def errors(self) -> str:
         logged = self._log("errors", schema.ERRORS)
         rows = f"(select s.host, e.* from {logged} e join {self.source_rows()} s on e.source = s.id where {self._dated})"
-        return self.user.errors(self, rows) if self.user else rows
+        return self.user.logs.errors(self, rows) if self.user else rows
 
     def _log(self, name: Literal["scans", "errors"], columns: Columns) -> str:
         """Logs are small, so they are verified, and a damaged one is read from its spare."""
@@ -313,7 +313,9 @@ class State:
         """
         errors = f"(from {self.errors()} where {with_doubts} or kind not in ('missing', 'forgotten'))"
         rows = f"({sql.render('repository/open_errors', errors=errors, scans=self.scans())})"
-        return f"(from {rows} union all by name {self.user.closed_as_errors(self)})" if self.user else rows
+        return (
+            f"(from {rows} union all by name {self.user.logs.closed_as_errors(self)})" if self.user else rows
+        )
 
     def source_rows(self) -> str:
         columns = dict.fromkeys(("id", "host", "root"), "VARCHAR")

@@ -46,9 +46,7 @@ def script(state: State) -> str:
         entries=state.entries(),
         versions=state.versions(),
         directories=state.directories(),
-        pruned=sql.rows(
-            PERIODS, ({"source": s.id, "since": a, "until": b} for s in state.sources for a, b in s.pruned)
-        ),
+        pruned=pruned(state),
         sources=sources(state),
         scans=state.scans(),
         errors=state.errors(),
@@ -105,6 +103,12 @@ def filled(**rows: str) -> str:
             sql.render(f"repository/{part}", **rows, **names) for part in ("macros", "views", "accumulo")
         )
         + "\n"
+    )
+
+
+def pruned(state: State) -> str:
+    return sql.rows(
+        PERIODS, ({"source": s.id, "since": a, "until": b} for s in state.sources for a, b in s.pruned)
     )
 
 

@@ -8,7 +8,7 @@ from fsarchive.repository import spans
 from fsarchive.repository.catalog import FolderAbove
 from fsarchive.repository.state import State
 from fsarchive.scan.job import Job
-from fsarchive.schema import is_disk
+from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sources.local import LocalTree
 
 _COLUMNS = ("mode", "uid", "gid", "acl", "has_acl")
@@ -20,6 +20,8 @@ def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
     A folder inside the root is noted only if it differs from its entry.
     """
     root, tree = job.source.root, job.tree
+    if tree.origin == IMPORTED:
+        return _with_what_is_recorded(job, time)
     if not is_disk(tree.origin):
         return job.source.above
     moved_from = tree.remount.then if isinstance(tree, LocalTree) else "/"
@@ -39,6 +41,19 @@ def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
             # The last sighting is kept too, as another source may have seen something else in between.
             noted[path] = [*(known[:-1] if same == [True, True] else known), now]
     return tuple(folder for folders in noted.values() for folder in folders)
+
+
+def _with_what_is_recorded(job: Job, time: int) -> tuple[FolderAbove, ...]:
+    """A listing tells nothing of the folders above. What other sources know is noted, as prune may drop their rows."""
+    noted, last = list(job.source.above), {each.path: each for each in job.source.above}
+    others = State.seen_with(job.base, job.base.all_auths()).on(job.source.host).lenient()
+    above = names.ancestors(job.source.root)
+    query = f"select path, {', '.join(_COLUMNS)} from {others.entries(spans.among(above or ['']))} where kind = 'dir'"
+    for path, *permissions in others.fetch(query):
+        now = FolderAbove(path, time, *permissions)
+        if now.mode is not None and (path not in last or replace(last[path], since=time) != now):
+            noted.append(now)
+    return tuple(noted)
 
 
 def folders_between(state: State, root: str) -> tuple[FolderAbove, ...]:

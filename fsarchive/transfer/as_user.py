@@ -28,7 +28,7 @@ def errors_for_closed(view: State, part: Source) -> str:
         source=sql.literal(part.id),
         scans=f"(from {view.scans()} where source = {sql.literal(view.sources[0].id)} and status in {sql.HELD})",
         root=sql.literal(part.root),
-        closed=view.user.closed_as_errors(view, ever=True),
+        closed=view.user.logs.closed_as_errors(view, ever=True),
     )
 
 

@@ -24,17 +24,21 @@ class Person(NamedTuple):
     def find(self, *arguments):
         return set(self.run("find", *arguments).split("\0")[:-1])
 
+    def claims(self, child):
+        """Whether they are shown this child of a folder that they can enter but not list."""
+        status, around = os.lstat(child), os.stat(os.path.dirname(child))
+        if status.st_uid == self.uid:
+            return True
+        is_passage = around.st_gid not in self.gids and not around.st_mode & 0o022
+        enters = ("-maxdepth", "0", "-type", "d", "-executable", "-print0")
+        return is_passage and status.st_gid in self.gids and bool(self.find(child, *enters))
+
     def starts(self, top):
-        """`top`, and beneath each folder that can be entered but not listed, the children that they own."""
+        """`top`, and the children that they claim."""
         found = [str(top)]
         for start in found:
             for folder in self.find(start, "-type", "d", "-executable", "!", "-readable", "-print0"):
-                found += [
-                    child.path
-                    for child in os.scandir(folder)
-                    if (status := child.stat(follow_symlinks=False)).st_uid == self.uid
-                    or status.st_gid in self.gids
-                ]
+                found += filter(self.claims, (child.path for child in os.scandir(folder)))
         return found
 
     def entries(self, top):
@@ -57,6 +61,13 @@ def give(path, owner, mode, acl=None):
     os.chmod(path, mode)
     if acl:
         output_of(program("setfacl"), "-m", acl, path)
+
+
+def listed(root, folder):
+    """A listing of `root` by find, saved in a folder."""
+    columns = r"%y %s %b %T@ %A@ %C@ %U %G %m %i %n %p\0"
+    (folder / "listed.find").write_bytes(output_of("find", root, "-printf", columns))
+    return folder / "listed.find"
 
 
 def homes(top):

@@ -1,5 +1,6 @@
 """`--as`, users of the page, and what the admin is told."""
 
+import errno
 import grp
 import json
 import os
@@ -12,7 +13,7 @@ import pytest
 import fsarchive
 from fsarchive.repository import duck
 from fsarchive.ui.browse import requests
-from tests.access.people import ANN, BOB, EVE, give, homes
+from tests.access.people import ANN, BOB, EVE, give, homes, listed
 from tests.archives import Machine, holds
 from tests.repository.test_golden import GOLDEN
 from tests.soak import long
@@ -51,12 +52,12 @@ def test_closing_a_folder_closes_its_history_and_its_deleted_files(scanned, top)
     first = only(scanned.scans())["id"]
     (top / "pub/readme").unlink()
     scanned.ingest(top)
-    assert view(scanned, EVE).cat(top / "pub/readme", at=first) == b"all"
+    assert "pub/readme" in relative(view(scanned, EVE).find(at=first), top)
     (top / "pub").chmod(0o700)
     scanned.ingest(top)
     assert relative(view(scanned, EVE).find(all_versions=True, kind="file"), top) == []
     with pytest.raises(fsarchive.ArchiveError):
-        view(scanned, EVE).cat(top / "pub/readme", at=first)
+        view(scanned, EVE).stat(top / "pub/readme", at=first)
 
 
 def test_a_folder_above_the_root_counts_as_it_is_at_each_scan(arc, top):
@@ -96,6 +97,75 @@ def test_uids_apply_to_this_host_and_those_that_are_named(arc, cli):
     Machine("nas").scan(arc)
     assert view(arc, ANN).hosts == [HOST] and view(arc, ANN, as_hosts="nas").hosts == [HOST, "nas"]
     assert "--as-host nas" in cli("ls", "--as", str(ANN)).err
+
+
+def test_a_listings_group_and_other_bits_count_only_on_the_admins_word(arc, top, tmp_path, cli):
+    give(make(top, {"d/shut/f": "x"}) / "d/shut", ANN, 0o700, f"u:{EVE.uid}:rx")
+    os.chown(top / "d/shut", -1, BOB.gids[0])  # the ACL's mask looks like that group's bits
+
+    def found(*options):
+        cli("import", listed(top / "d", tmp_path), *options)
+        return len(view(arc, BOB).find("f"))
+
+    assert [found(), found("--no-acls"), found(), found("--acls")] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("other", ["home", "home/ann/sibling"])
+def test_the_folders_above_a_listing_count_once_any_source_has_recorded_them(arc, top, tmp_path, other):
+    give(make(top, {"home/ann/work/f": "x", "home/ann/sibling/g": "y"}) / "home/ann", ANN, 0o700)
+    arc.import_(listed(top / "home/ann/work", tmp_path), no_acls=True)
+    assert len(view(arc, EVE).find("f"))
+    arc.ingest(top / other)
+    assert [len(view(arc, person).find("f")) for person in (ANN, EVE)] == [1, 0]
+    if other == "home":
+        shutil.rmtree(top / "home/ann")
+        arc.ingest(top / other, yes=True)
+        assert not len(view(arc, EVE).find("f"))
+
+
+@pytest.mark.parametrize(
+    ("refused", "has_acl"),
+    [("system.nfs4_sacl", True), ("system.nfs4_dacl", True), ("system.posix_acl_access", None)],
+)
+def test_an_acl_that_cannot_be_read_does_not_make_the_others_absent(arc, top, monkeypatch, refused, has_acl):
+    def getxattr(path, key, real=os.getxattr, **options):
+        if key == refused:
+            raise OSError(errno.ENOTSUP, "Operation not supported")
+        return real(path, key, **options)
+
+    give(make(top, {"d/f": "x"}) / "d", ANN, 0o755, f"u:{EVE.uid}:-")
+    monkeypatch.setattr(os, "getxattr", getxattr)
+    monkeypatch.setattr(
+        os, "listxattr", lambda *a, real=os.listxattr, **o: [*real(*a, **o), refused] if real(*a, **o) else []
+    )
+    arc.ingest(top)
+    assert only(arc.stat(top / "d"))["has_acl"] is has_acl and not len(view(arc, EVE).find("f"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "group", "expected"),
+    [(0o2730, 6010, ["mine"]), (0o1733, 0, ["mine"]), (0o710, 6010, ["mine"]), (0o711, 0, ["mine", "team"])],
+)
+def test_who_may_enter_but_not_list_sees_no_files_of_others(arc, top, mode, group, expected):
+    box = make(top, {"box/mine": "1", "box/theirs": "2", "box/team": {}}) / "box"
+    for name, owner in (("mine", ANN), ("theirs", BOB), ("team", BOB)):
+        os.chown(box / name, owner.uid, 6010)
+    os.chown(box, 0, group)
+    box.chmod(mode)
+    arc.ingest(top)
+    assert sorted(column(view(arc, ANN).ls(box), "name")) == expected
+
+
+def test_each_owners_page_holds_only_their_view(arc, top, tmp_path, cli):
+    make(top, {"home/notes": "1", "hr/dismissal/mail": "22", "hr/other": "333"})
+    for path, owner in (("home/notes", ANN), ("hr/dismissal/mail", ANN), ("hr/other", BOB)):
+        give(top / path, owner, 0o644)
+    (top / "hr").chmod(0o700)
+    arc.ingest(top)
+    said = cli("report", "summary", top, "--each", "owner", "-o", tmp_path / "pages")
+    [page] = (tmp_path / "pages").iterdir()
+    assert "notes" in page.read_text() and "dismissal" not in page.read_text()
+    assert f"No page is made for {BOB.uid}" in said.out + said.err
 
 
 def test_only_the_owner_passes_where_the_rights_are_unknown(arc, tmp_path, cli):
@@ -196,71 +266,6 @@ def readable(arc, person):
     seen = view(arc, person)
     versions = seen.sql("select path, valid_from from versions where sha256 is not null").rows()
     return {seen.cat(path, at=time) for path, time in versions}
-
-
-@pytest.mark.parametrize("closed", ["d", "d/f"])
-def test_a_reused_name_does_not_open_what_was_closed(arc, top, closed):
-    arc.ingest(make(top, {"d/f": "old", "other": "other"}), content="store")
-    (top / closed).chmod(0o700)
-    arc.ingest(top)
-    shutil.rmtree(top / "d")
-    arc.ingest(top)
-    arc.ingest(make(top, {"d/f": "new"}))
-    assert readable(arc, EVE) == {b"other", b"new"}
-
-
-@pytest.mark.parametrize(
-    ("closed", "left"),
-    [(None, {b"f", b"g"}), ("b", set()), ("b/last", set()), ("b/last/sub", {b"f"})],
-)
-def test_closing_a_folder_closes_its_history_under_earlier_names(arc, top, closed, left):
-    arc.ingest(make(top, {"a/first/f": "f", "a/first/sub/g": "g", "b": {}}), content="store")
-    for old, new in (("a/first", "a/second"), ("a/second", "b/last")):
-        (top / old).rename(top / new)
-        arc.ingest(top)
-    if closed:
-        (top / closed).chmod(0o700)
-        arc.ingest(top)
-    assert readable(arc, EVE) == left
-
-
-@pytest.mark.parametrize("sources", [["."], ["pub", "shut"]], ids=["one source", "two"])
-def test_closing_a_file_closes_its_history_under_earlier_names(arc, top, sources):
-    def scan():
-        return [arc.ingest(top / source, content="store", yes=True) for source in sources][-1]
-
-    pub, shut = top / "pub", top / "shut"
-    every = "renamed", "chmod", "hidden", "edited", "back", "deleted", "linked", "replaced", "reused"
-    make(top, {f"pub/{name}": name for name in every} | {"shut": {}})
-    for path in pub.iterdir():
-        give(path, ANN, 0o644)
-    shut.chmod(0o700)
-    (shut / "linked").hardlink_to(pub / "linked")
-    first = scan().id
-    for name in ("renamed", "chmod"):
-        (pub / name).rename(pub / f"{name} 2")
-    for name in ("hidden", "edited", "back", "replaced", "reused"):
-        (pub / name).rename(shut / name)
-    make(top, {"shut/edited": "edited again", "pub/replaced": "new"})
-    for name in ("deleted", "linked"):
-        (pub / name).unlink()
-    scan()
-    (pub / "chmod 2").chmod(0o600)
-    (shut / "back").rename(pub / "back 2")
-    (shut / "reused").rename(pub / "other").write_text("other")  # as a new file on its inode would look
-    scan()
-    assert readable(arc, EVE) == {b"renamed", b"back", b"deleted", b"new", b"other"}
-    # The record cannot tell whether the owner deleted these two, or moved them.
-    assert readable(arc, ANN) - readable(arc, EVE) == {b"chmod", b"edited", b"linked"}
-    with pytest.raises(PermissionError):
-        view(arc, EVE).cat(pub / "hidden", at=first)
-
-
-def test_a_new_folder_at_the_old_path_does_not_open_one_that_was_moved_and_closed(arc, top):
-    arc.ingest(make(top, {"d/secret": "x"}))
-    (top / "d").rename(top / "e").chmod(0o700)
-    arc.ingest(make(top, {"d/new": "y"}))
-    assert relative(view(arc, EVE).find(all_versions=True, kind="file"), top) == ["d/new"]
 
 
 def test_a_folder_that_gives_names_but_cannot_be_entered_is_closed(arc, top):

@@ -1,97 +1,29 @@
-"""Random trees with owners, modes and ACLs: each user's view against find, du and cat run as that user."""
+"""Each user's view of random disks: the present against find, du and cat run as that user, and the past against
+the three rules, through every way out.
+"""
 
 import os
 import random
-import shutil
-from contextlib import ExitStack
-from typing import NamedTuple
+import re
+from contextlib import ExitStack, suppress
+from itertools import product
 
+import duckdb
 import pytest
 
 import fsarchive
+from fsarchive import times
+from fsarchive.maintenance import prune
+from fsarchive.posix import identity
 from fsarchive.repository.as_user import conditions
+from fsarchive.ui.browse import requests
 from tests.access.people import ANN, BOB, EVE
+from tests.access.world import PEOPLE, World
+from tests.archives import everything_in
 from tests.soak import SEEDS, long
-from tests.support import output_of
-from tests.system import program
+from tests.support import HOST
 
 pytestmark = long
-
-PEOPLE = ANN, BOB, EVE
-NAMES = "a", "a.b", "a b", "a0", "b+", "é"  # some sort between a folder and what is in it
-FOLDER_MODES = (0o755,) * 6 + (0o750, 0o700, 0o711, 0o751, 0o710, 0o705, 0o754, 0o055, 0o311)
-FILE_MODES = 0o644, 0o644, 0o640, 0o600, 0o604, 0o044
-
-
-class Visit(NamedTuple):
-    """What one user found on the disk at one scan."""
-
-    time: object
-    seen: dict
-    read: dict
-    files: dict
-
-
-def set_rights(rng, path):
-    output_of(program("setfacl"), "-b", path)
-    os.chown(path, rng.choice([0, *(p.uid for p in PEOPLE)]), rng.choice([0, *ANN.gids, *BOB.gids]))
-    os.chmod(path, rng.choice(FOLDER_MODES if path.is_dir() else FILE_MODES))
-    if rng.random() < 0.3:
-        named = [*(f"u:{p.uid}" for p in PEOPLE), "g:6010", "g:6003", "g:", "m:"]
-        entries = (f"{who}:{rng.choice(['rx', 'rx', 'x', 'r', '-'])}" for who in rng.sample(named, 2))
-        output_of(program("setfacl"), "-m", ",".join(entries), path)
-
-
-def change(rng, root, steps):
-    for _ in range(steps):
-        paths = sorted(root.rglob("*"))
-        new = rng.choice([root, *(path for path in paths if path.is_dir())]) / rng.choice(NAMES)
-        files, step = [path for path in paths if path.is_file()], rng.random()
-        if new.exists() and step < 0.1:
-            shutil.rmtree(new) if new.is_dir() else new.unlink()
-        elif new.exists():
-            set_rights(rng, new)
-        elif step < 0.15 and files:
-            new.hardlink_to(rng.choice(files))
-        else:
-            new.mkdir() if step < 0.55 else new.write_text(rng.randbytes(rng.randint(1, 4000)).hex())
-            set_rights(rng, new)
-
-
-def move_files(rng, root, steps):
-    """Some are also edited, or get other rights."""
-    for number in range(steps):
-        paths = sorted(root.rglob("*"))
-        folder = rng.choice([root, *(path for path in paths if path.is_dir())])
-        old = rng.choice([path for path in paths if path.is_file()] or [None])
-        if old:
-            new = old.rename(folder / f"moved {rng.random()}")
-            if number % 3 == 0:
-                new.write_text(rng.randbytes(20).hex())
-            if number % 2:
-                set_rights(rng, new)
-
-
-def identities(root, held):
-    """Each file's status. The files are held open, so that no inode is used twice."""
-    files = [path for path in root.rglob("*") if path.is_file()]
-    return {str(path): os.fstat(held.enter_context(path.open()).fileno()) for path in files}
-
-
-def assert_past_follows_files(view, person, before, now, *, is_latest):
-    """A file's earlier bytes can be read if they could be then, and the file can be now under some name."""
-    shown = sizes(view, before.time)
-    for path, data in before.read.items():
-        was = before.files[path]
-        names = {name: status for name, status in now.files.items() if status.st_ino == was.st_ino}
-        if path in names and path in now.read:
-            assert stored(view, path, before.time) == (now.read[path] and data), path
-        elif names and not any(map(now.read.get, names)):
-            is_sure = all((s.st_mtime_ns, s.st_nlink) == (was.st_mtime_ns, 1) for s in (was, *names.values()))
-            if is_sure or was.st_uid != person.uid:
-                assert stored(view, path, before.time) is None, path
-        elif names and is_latest and path in shown and path not in now.files:
-            assert stored(view, path, before.time) == data, path
 
 
 @pytest.fixture
@@ -100,57 +32,124 @@ def held(top):
         yield stack
 
 
-def sizes(view, at=None):
-    return dict(view.sql("select path, size from entries", at=at).rows())
+def view_of(arc, person):
+    view = fsarchive.open(arc.path, as_user=str(person))
+    view._store = arc._store  # as in a server, where the users' views share their work
+    return view
+
+
+def paths(view, at=None):
+    return {path for (path,) in view.sql("select path from entries", at=at).rows()}
 
 
 def stored(view, path, at=None):
     try:
         return view.cat(path, at=at)
-    except (PermissionError, FileNotFoundError):
+    except (PermissionError, FileNotFoundError, fsarchive.NotStoredError):
         return None
 
 
-def assert_totals(view, person, seen):
-    files = {path: size for path, size in seen.items() if os.path.isfile(path)}
-    found = view.sql("select path, total_files, total_size, total_allocated from directories").rows()
-    totals = {path: tuple(rest) for path, *rest in found}
-    for folder in seen.keys() - files.keys():
-        beneath = [size for path, size in files.items() if path.startswith(f"{folder}/")]
+def totals(view, at=None):
+    query = "select path, total_files, total_size, total_allocated from directories"
+    return {path: tuple(rest) for path, *rest in view.sql(query, at=at).rows()}
+
+
+def assert_present(view, world, person):
+    now = world.rounds[-1]
+    assert paths(view) == now.seen[person]
+    assert {path: stored(view, path) for path in now.read[person]} == now.read[person]
+    files, found = set(filter(os.path.isfile, now.seen[person])), totals(view)
+    for folder in now.seen[person] - files:
+        beneath = [now.status[path].st_size for path in files if path.startswith(f"{folder}/")]
         is_open = person.find(folder, "-maxdepth", "0", "-executable", "-print0")
-        expected = (len(beneath), sum(beneath), person.du(folder)) if is_open else (None, None, None)
-        assert totals[folder] == expected, folder
-        assert next(view.du(folder, depth=0).select("total_allocated").rows()) == expected[2:], folder
+        assert found[folder][:2] == ((len(beneath), sum(beneath)) if is_open else (None, None)), folder
+        if is_open and not world.excluded:
+            assert found[folder][2] == person.du(folder), folder
+
+
+def assert_past(view, world, person, number):
+    then, allowed = world.rounds[number], world.shown(person, number)
+    at = times.to_datetime(then.time)
+    shown = paths(view, at)
+    # The kernel of that day took a later holder of the uid for the earlier one, so it may have allowed more.
+    assert shown == allowed if then.names[person.uid] == world.names[person.uid] else shown <= allowed
+    assert {path for (path,) in view.sql("select path from entries_at(?)", [at]).rows()} == shown
+    files = {path for path in shown if then.status[path].st_mode >> 12 == 8}
+    hashed = {path for (path,) in view.sql("select path from files where sha256 is not null", at=at).rows()}
+    assert hashed == {path for path in files if world.bytes_for(person, path, number)}
+    for path in world.rng.sample(sorted(files), min(len(files), 3)):
+        assert stored(view, path, at) == world.bytes_for(person, path, number), path
+    found = {path: counts for path, counts in totals(view, at).items() if path in then.status}
+    assert found.keys() == shown - files
+    for folder, (count, size, _) in found.items():
+        beneath = [then.status[path].st_size for path in files if path.startswith(f"{folder}/")]
+        assert (count or 0, size or 0) == (len(beneath), sum(beneath)), folder
+    return shown, hashed, found
+
+
+def every_answer(view, world, kept):
+    """All that the page and the commands tell, as text."""
+    places = [f"{HOST}:{root}" for root in (world.listed.parent, *world.roots)]
+    first = times.to_datetime(world.rounds[kept[0]].time)
+    asked = [{"place": places[0]}, *({"place": p, "at": first.isoformat()} for p in places[:2])]
+    asked.append({"place": places[0], "since": first.isoformat()})
+    for request, params in product((*requests._LISTS, *requests._OTHERS), asked):
+        with suppress(fsarchive.NotFoundError, fsarchive.UsageError):
+            yield str(view.requests.answer(request, params | {"search": "unique"}))
+    for table in ("versions", "scans", "scan_errors", "sources", "tag_history", "data_table"):
+        yield str(list(view.sql(f"from {table}").rows()))
+    with suppress(fsarchive.NotFoundError):
+        yield str(list(view.diff(places[0], from_=first).rows()))
+        yield str(list(view.du(places[0], depth=9, at=first).rows()))
+
+
+def assert_every_way_out(arc, world, person, kept, answers, folder):
+    view = view_of(arc, person)
+    exported = fsarchive.open(view.export(folder / f"{person.uid}.fsa"))
+    assert not exported.check()
+    script = view.views()
+    stock = duckdb.connect(config={"autoinstall_known_extensions": False}).execute(script)
+    for number in kept:
+        shown, at = answers[number][0], times.to_datetime(world.rounds[number].time)
+        assert {path for (path,) in stock.execute("select path from entries_at(?)", [at]).fetchall()} == shown
+        assert not shown or paths(exported, at) == shown
+    with suppress(fsarchive.UsageError):  # if they see no file of their own
+        arc.report("summary", each="owner", owner=world.names[person.uid]).save(folder / "pages")
+    told = "".join([*every_answer(view, world, kept), script, everything_in(exported.path)])
+    told += "".join(page.read_text() for page in folder.glob("pages/*"))
+    allowed = " ".join(path for number in kept for path in world.shown(person, number))
+    assert set(re.findall("unique[0-9a-f]{8}", told)) <= set(re.findall("unique[0-9a-f]{8}", allowed))
+    own = {world.bytes_for(person, path, number) for number in kept for path in world.shown(person, number)}
+    every = {data for round in world.rounds for read in round.read.values() for data in read.values()}
+    assert not [data for data in every - own if data and data[:18].decode() in told]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_view_is_what_the_user_gets_on_the_disk(arc, top, held, monkeypatch, seed):
+def test_a_view_keeps_to_the_three_rules(arc, top, held, tmp_path, monkeypatch, seed):
     if seed % 2:  # as in a large archive
         monkeypatch.setattr(conditions, "WORTH_SKIPPING", 0)
         monkeypatch.setattr(conditions, "_IN_ONE_PATTERN", 1)
-    rng, root, past = random.Random(seed), top / "above/root", {person: [] for person in PEOPLE}
-    root.mkdir(parents=True)
-    for steps in (40, 20, 20):
-        change(rng, root, steps)
-        move_files(rng, root, 5 * bool(past[ANN]))
-        files = identities(root, held)
-        for folder in (root, root.parent):
-            set_rights(rng, folder) if rng.random() < 0.25 else folder.chmod(0o755)
-        scan = arc.ingest(root, content="store", quiet=True, yes=True)
-        for person in PEOPLE:
-            view = fsarchive.open(arc.path, as_user=str(person))
-            view._store = arc._store  # as in a server, where the users' views share their work
-            seen = {p: size for p, size in person.entries(top).items() if f"{p}/".startswith(f"{root}/")}
-            assert sizes(view) == seen
-            assert_totals(view, person, seen)
-            read = {path: person.cat(path) for path in seen if os.path.isfile(path)}
-            assert {path: stored(view, path) for path in read} == read
+    names = {0: "root", ANN.uid: "ann", BOB.uid: "bob", EVE.uid: "eve"}
+    monkeypatch.setattr(identity, "user_name", names.get)
+    world = World(rng := random.Random(seed), top, held, names)
+    for number, steps in enumerate((70, 30, 30, 30)):
+        if number == 2:
+            names[BOB.uid] = "ben"
+        world.change(steps)
+        world.record(arc, tmp_path)
+        for path in rng.sample([p for p in world.rounds[-1].status if os.path.isdir(p)], 2):
+            arc.tag("add", path, project=os.path.basename(path))
+        person = PEOPLE[number % 3]
+        assert_present(view_of(arc, person), world, person)
 
-            hidden = {str(path) for path in root.rglob("*")} - seen.keys()
-            assert not hidden & {path for (path,) in view.sql("select path from versions").rows()}
-            now = Visit(scan.scanned_at, seen, read, files)
-            for before in past[person] if seen else ():
-                shown = sizes(view, before.time).keys()
-                assert before.seen.keys() & seen.keys() <= shown <= before.seen.keys() - hidden
-                assert_past_follows_files(view, person, before, now, is_latest=before is past[person][-1])
-            past[person].append(now)
+    numbers = range(len(world.rounds))
+    before = {p: {n: assert_past(view_of(arc, p), world, p, n) for n in numbers} for p in PEOPLE}
+    kept = [*sorted(rng.sample(numbers[:-1], rng.choice([1, 2]))), numbers[-1]]
+    monkeypatch.setattr(prune.Rules, "kept", lambda _, scans, now: {scans[number] for number in kept})
+    arc.prune(keep_last=1, yes=True)
+    for person in PEOPLE:
+        view = view_of(arc, person)
+        after = {number: assert_past(view, world, person, number) for number in kept}
+        assert after == {number: before[person][number] for number in kept}
+    person = PEOPLE[seed % 3]
+    assert_every_way_out(arc, world, person, kept, before[person], tmp_path)

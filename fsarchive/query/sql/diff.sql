@@ -63,6 +63,9 @@ with points as (
   select o, n,
     case when o.kind <> n.kind then 'modified'
          when n.kind = 'dir' then case when attributes_differ then 'metadata' end
+         -- It was left out for a time, and came back as it was.
+         when o.ended = 'excluded' and not attributes_differ and (o.ctime, o.ctime_ns, o.size, o.mtime, o.inode)
+              = (n.ctime, n.ctime_ns, n.size, n.mtime, n.inode) and o.ctime is not null and coalesce(o.digest = n.digest, true) then null
          when o.digest = n.digest then 'metadata'
          when o.digest <> n.digest or (o.size, o.mtime, o.mtime_ns, o.inode, o.link_target, o.etag)
               is distinct from (n.size, n.mtime, n.mtime_ns, n.inode, n.link_target, n.etag) then 'modified'

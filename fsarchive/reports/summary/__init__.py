@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from fsarchive import names, sql, times
@@ -16,8 +17,12 @@ from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import page
 from fsarchive.reports.summary.facts import gather
 from fsarchive.reports.usage import usage
+from fsarchive.repository.as_user.accounts import Account
+from fsarchive.repository.index.sums import Term, column, sums
 from fsarchive.repository.location import bucket_url, refuse_inside_archive
+from fsarchive.repository.state import State
 from fsarchive.targets import local_path
+from fsarchive.units import first_few
 
 MAX_PAGES = 5000
 
@@ -55,19 +60,35 @@ class Summary(Result):
         return next(iter(self._pages.values()))() if self._is_one else super()._repr_html_()
 
 
-def summary(scope: Scope, each: str | None = None, older_than: times.Moment = "1y") -> Summary:
+def summary(
+    seen_by: Callable[[Account], State],
+    scope: Scope,
+    each: str | None = None,
+    older_than: times.Moment = "1y",
+) -> Summary:
     if scope.place.kind != "dir":
         raise UsageError(f"{scope.place} is not a folder")
     times.parse_time(older_than)  # a bad one is refused before any page is written
     parts: dict[str | None, Scope] = {None: scope} if each is None else dict(_each(scope, each))
+    note = ""
+    if each is not None and keys.parse(each)[0] == keys.parse("owner")[0] and not scope.everywhere.user:
+        parts, note = _in_owners_views(seen_by, scope, parts)
     files = _file_names(list(parts))
-    pages = {
-        files[value]: lambda part=part: page.body(gather(part, older_than)) for value, part in parts.items()
+    pages: dict[str, Callable[[], str]] = {
+        files[value]: partial(_body, part, older_than) for value, part in parts.items()
     }
     rows = sql.rows(
         {"value": "VARCHAR", "file": "VARCHAR"}, ({"value": v, "file": f} for v, f in files.items())
     )
-    return Summary(**vars(Result.of(scope.everywhere, f"from {rows}")), _pages=pages, _is_one=each is None)  # type: ignore[arg-type]
+    return Summary(
+        **vars(Result.of(scope.everywhere, f"from {rows}", explain=lambda _: note)),
+        _pages=pages,
+        _is_one=each is None,
+    )
+
+
+def _body(scope: Scope, older_than: times.Moment) -> str:
+    return page.body(gather(scope, older_than))
 
 
 def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:
@@ -97,6 +118,35 @@ def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:
         )
         for value in values
     ]
+
+
+def _in_owners_views(
+    seen_by: Callable[[Account], State], scope: Scope, parts: dict[str | None, Scope]
+) -> tuple[dict[str | None, Scope], str]:
+    """Each page goes to its owner, so it holds only what they may see. Also a note on those who get none."""
+    owners = sums(
+        scope.state,
+        scope.place.path,
+        {"host": Term("host"), "whose": keys.TERMS["owner"], "uid": column("uid")},
+    )
+    uids = defaultdict[str | None, dict[str, int]](dict)
+    for owner, host, uid in scope.whole.fetch(
+        f"select whose, host, uid from {owners} where uid is not null group by all order by host, sum(count)"
+    ):
+        uids[owner][host] = uid
+    shown = {}
+    for owner, part in parts.items():
+        view = replace(part, everywhere=seen_by(Account.recorded(str(owner), uids[owner])))
+        if view.state.fetch(f"select 1 from {view.entries} where kind <> 'dir' limit 1"):
+            shown[owner] = view
+    without = [str(owner) for owner in parts if owner not in shown]
+    note = names.printable(
+        f"No page is made for {first_few(without, 3)}: by the recorded permissions, they see none of their files here. "
+        "A listing needs uids, modes and `import --no-acls`. To see one owner's page yourself, use --owner."
+    )
+    if not shown:
+        raise UsageError(note)
+    return shown, note if without else ""
 
 
 def _file_names(values: list[str | None]) -> dict[str | None, str]:

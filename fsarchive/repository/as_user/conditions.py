@@ -1,11 +1,8 @@
-"""SQL for the rows that a set of rules does not hide.
-
-A row has a `parent`, a `name` and the `moment` at which it is judged.
-"""
+"""SQL for the rows that rules hide, and for when they hide them. A row has a `parent` and a `name`."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from math import inf
 from typing import NamedTuple
 
@@ -13,6 +10,7 @@ from fsarchive import names, sql
 from fsarchive.times import EARLIEST, LATEST
 
 ALWAYS = EARLIEST, LATEST + 1
+NO_PERIODS = "null::bigint[][]"
 Keys = tuple[str, str]  # the parents from one key up to, and not including, another
 
 _IN_ONE_PATTERN = 400  # folders; with many more, RE2 gives up its quickest way of matching
@@ -28,17 +26,37 @@ class Rule(NamedTuple):
     period: tuple[int, int] = ALWAYS
 
 
+_Hiding = tuple[tuple[int, int], frozenset[str]]  # a period, and the names that are spared
+
+
 def left_by(rules: Sequence[Rule]) -> str:
-    """SQL for the rows that the rules leave visible.
+    """SQL for the rows that some lasting rules leave visible.
 
     Most rules just close a folder, and one regular expression tests those several times faster than a search.
     """
-    plain = {rule for rule in rules if not rule.shown and rule.period == ALWAYS and rule.folder != "/"}
+    plain = {rule for rule in rules if not rule.shown and rule.folder != "/"}
     parts = (
         _outside(sorted(rule.folder for rule in plain)),
-        _searched([rule for rule in rules if rule not in plain]),
+        _searched(*_ranges([rule for rule in rules if rule not in plain], _is_spared)),
     )
     return f"({' and '.join(part for part in parts if part != 'true') or 'true'})"
+
+
+def periods_of(rules: Sequence[Rule]) -> str:
+    """SQL for the periods in which the rules hide a row: a list of pairs of times, or null."""
+    return _searched(*_ranges(rules, _periods))
+
+
+def is_outside(periods: str, moment: str) -> str:
+    return f"({periods} is null or len([p for p in {periods} if p[1] <= {moment} and {moment} < p[2]]) = 0)"
+
+
+def by_source(values: Mapping[str, str], default: str) -> str:
+    """One expression for the rows of several sources."""
+    if len(set(values.values())) < 2:
+        return next(iter(values.values()), default)
+    cases = (f"when {sql.literal(source)} then {its}" for source, its in values.items() if its != default)
+    return f"case source {' '.join(cases)} else {default} end"
 
 
 def skipping(rules: Sequence[Rule], rows_before: Mapping[str, int]) -> str:
@@ -47,7 +65,7 @@ def skipping(rules: Sequence[Rule], rows_before: Mapping[str, int]) -> str:
     They leave out the longest runs of hidden rows. `rows_before` gives, for some keys, the number of entries
     with a lower parent.
     """
-    keys, leaves = _ranges([rule for rule in rules if rule.period == ALWAYS])
+    keys, leaves = _ranges(rules, _is_spared)
     runs = list[Keys]()
     for low, high, leaf in zip(keys, keys[1:], leaves, strict=False):
         if leaf == "false":
@@ -78,44 +96,53 @@ def _outside(folders: list[str]) -> str:
     return f"if(parent < {sql.literal(high[0])}, {_outside(low)}, {_outside(astride)} and {_outside(high)})"
 
 
-def _searched(rules: Sequence[Rule]) -> str:
-    def search(keys: list[str], leaves: list[str]) -> str:
-        if len(leaves) == 1:
-            return leaves[0]
-        half = len(keys) // 2
-        return f"if(parent < {sql.literal(keys[half])}, {search(keys[:half], leaves[:half])}, {search(keys[half:], leaves[half:])})"
-
-    return search(*_ranges(rules))
+def _searched(keys: list[str], leaves: list[str]) -> str:
+    if len(leaves) == 1:
+        return leaves[0]
+    half = len(keys) // 2
+    low, high = _searched(keys[:half], leaves[:half]), _searched(keys[half:], leaves[half:])
+    return f"if(parent < {sql.literal(keys[half])}, {low}, {high})"
 
 
-def _ranges(rules: Sequence[Rule]) -> tuple[list[str], list[str]]:
-    """Keys, and the condition that holds from each key to the next."""
-    changes = defaultdict[str, Counter[str]](Counter)
-    for (low, high), condition, count in (part for rule in rules for part in _parts(rule)):
-        changes[low][condition] += count
-        changes[high][condition] -= count
-    keys, leaves, holding = [""], ["true"], Counter[str]()
+def _ranges(rules: Sequence[Rule], leaf_of: Callable[[Set[_Hiding]], str]) -> tuple[list[str], list[str]]:
+    """Keys, and the SQL that applies from each key to the next."""
+    changes = defaultdict[str, Counter[_Hiding]](Counter)
+    for rule in rules:
+        for (low, high), spared, count in _parts(rule):
+            changes[low][rule.period, spared] += count
+            changes[high][rule.period, spared] -= count
+    holding = Counter[_Hiding]()
+    keys, leaves = [""], [leaf_of(holding.keys())]
     for key in sorted(changes):
         holding.update(changes[key])
         holding = +holding
-        leaf = "false" if "false" in holding else " and ".join(sorted(holding)) or "true"
-        if leaf != leaves[-1]:
+        if (leaf := leaf_of(holding.keys())) != leaves[-1]:
             keys.append(key)
             leaves.append(leaf)
     return keys, leaves
 
 
-def _parts(rule: Rule) -> Iterator[tuple[Keys, str, int]]:
-    """Ranges, each with a condition that its rows must meet.
-
-    With -1, the range is exempt from that condition instead.
-    """
-    outside = (
-        "false" if rule.period == ALWAYS else f"(moment < {rule.period[0]} or moment >= {rule.period[1]})"
-    )
+def _parts(rule: Rule) -> Iterator[tuple[Keys, frozenset[str], int]]:
+    """Ranges in which a rule hides all but some names. With -1, the range is exempt instead."""
     children, deeper = parents_in(rule.folder)
-    listed = ", ".join(map(sql.literal, sorted(rule.shown or ())))
-    yield children, f"(name in ({listed}) or {outside})" if listed else outside, 1
-    yield deeper, outside, 1
+    yield children, rule.shown or frozenset(), 1
+    yield deeper, frozenset(), 1
     for name in rule.shown or ():
-        yield from ((keys, outside, -1) for keys in parents_in(names.join(rule.folder, name)))
+        yield from ((keys, frozenset(), -1) for keys in parents_in(names.join(rule.folder, name)))
+
+
+def _is_spared(hidings: Set[_Hiding]) -> str:
+    if not hidings:
+        return "true"
+    spared = frozenset.intersection(*(its for _, its in hidings))
+    return f"name in ({sql.literals(spared)})" if spared else "false"
+
+
+def _periods(hidings: Set[_Hiding]) -> str:
+    if not hidings:
+        return NO_PERIODS
+    lists = (
+        f"if(name in ({sql.literals(spared)}), [], [{list(period)}])" if spared else f"[{list(period)}]"
+        for period, spared in hidings
+    )
+    return f"list_concat({', '.join(sorted(lists))})::bigint[][]"

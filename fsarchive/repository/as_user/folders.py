@@ -1,59 +1,119 @@
-"""What all users' views of one commit are built from: the folders that moved, and the few that admit other
-people than their parents do.
+"""What all users' views of one commit are built from: the few folders that admit other people than their
+parents do, and those that have ended.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import os
+import weakref
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
 
-from fsarchive import schema, sql
+from fsarchive import names, schema, sql
 from fsarchive.repository import duck, spans
 from fsarchive.repository.as_user import accounts
-from fsarchive.repository.moves import Move, moves_in
+from fsarchive.repository.folder_ends import changed_folders, folder_ends, history_of
 from fsarchive.repository.spans import EVERYTHING
 from fsarchive.repository.state import State
+from fsarchive.times import EARLIEST
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-_ABOVE = dict.fromkeys(("host", "source", "path"), "VARCHAR") | {"since": "BIGINT"}
-_ABOVE |= {column: schema.OBSERVED[column] for column in ("mode", "uid", "gid", "acl", "has_acl")}
+_NOTED = dict.fromkeys(("host", "source", "path"), "VARCHAR") | {"since": "BIGINT"}
+_NOTED |= {column: schema.OBSERVED[column] for column in ("mode", "uid", "gid", "acl", "has_acl")}
 
 
-class Folders(NamedTuple):
-    guarded: pa.Table
-    rows_before: dict[str, int]
-    moves: dict[str, list[Move]]  # by source, newest first
-    tagged_until: dict[tuple[str, str], int]  # by source and path: when a tagged path went
+class Folders:
+    def __init__(self, everything: State) -> None:
+        self._state, self._lock = everything, Lock()
+        versions = everything.stored(EVERYTHING, ever=True)
+        query = sql.render(
+            "repository/as_user/guarded",
+            versions=versions,
+            noted=noted(everything),
+            sources=everything.source_rows(),
+            evidence=accounts.evidence(everything),
+            is_known=accounts.is_known(everything),
+        )
+        with duck.translated_errors(), everything.store.cursor_for(query) as cursor:
+            self.guarded = cursor.sql(query).to_arrow_table()
+            duck.register(cursor, "guarded", self.guarded)
+            counted = cursor.execute(sql.render("repository/as_user/rows_before", versions=versions))
+            self.rows_before: dict[str, int] = dict(counted.fetchall())
+        self.gone_tagged, self.unreached = _gone_tagged(everything), _unreached(everything)
+        self.refreshed = _refreshed(everything)
+
+    def former(self, state: State) -> str:
+        """The rows of former.sql. They name hidden folders, so a script gets a query of its own sources."""
+        if state.portable:
+            return f"({_former(state)})"
+        with self._lock:
+            return self._saved_former
+
+    @cached_property
+    def _saved_former(self) -> str:
+        """In a private file, which any connection can read. Only a question about the past needs it."""
+        name, query = f"former-{os.urandom(6).hex()}.parquet", _former(self._state)
+        weakref.finalize(self, Path.unlink, duck.scratch() / name, missing_ok=True)
+        with duck.translated_errors(), self._state.store.cursor_for(query) as cursor:
+            cursor.sql(query).to_parquet(f"{duck.plain_path(duck.scratch())}/{name}", row_group_size=16_384)
+        return duck.read_parquet(duck.scratch(), [name], {})
 
 
-def folders_of(state: State) -> Folders:
-    versions = state.stored(EVERYTHING, ever=True)
-    query = sql.render(
-        "repository/as_user/guarded", versions=versions, above=above(state), is_known=is_known(state)
-    )
-    with duck.translated_errors(), state.store.cursor_for(query) as cursor:
-        duck.register(cursor, "guarded", guarded := cursor.sql(query).to_arrow_table())
-        counted = cursor.execute(sql.render("repository/as_user/rows_before", versions=versions)).fetchall()
-    return Folders(guarded, dict(counted), moves_in(state), _tagged_until(state))
-
-
-def _tagged_until(state: State) -> dict[tuple[str, str], int]:
-    paths = {tagging.path for source in state.sources if source.entries.history for tagging in source.tags}
-    if not paths:
-        return {}
-    gone = state.fetch(
-        f"select source, path_of(parent, name), epoch_us(max(valid_to)) from {state.stored(spans.among(paths), ever=True)} "
-        "group by all having count(valid_to) = count(*)"
-    )
-    return {(source, path): until for source, path, until in gone}
-
-
-def is_known(state: State) -> str:
-    return accounts.is_known([source.id for source in state.sources if source.is_imported])
-
-
-def above(state: State) -> str:
+def noted(state: State) -> str:
+    """The permissions that the sources have noted for the folders above what they scanned."""
     return sql.rows(
-        _ABOVE, ({"host": s.host, "source": s.id} | vars(each) for s in state.sources for each in s.above)
+        _NOTED, ({"host": s.host, "source": s.id} | vars(each) for s in state.sources for each in s.above)
     )
+
+
+def _former(state: State) -> str:
+    return sql.render(
+        "repository/as_user/former",
+        history=history_of(state).stored(EVERYTHING, ever=True),
+        folders=changed_folders(state),
+        evidence=accounts.evidence(state),
+        ends=folder_ends(state, "folders"),
+        earliest=EARLIEST,
+    )
+
+
+def _existing(state: State, paths: set[str]) -> set[tuple[str, str]]:
+    """Each with its host."""
+    if not paths:
+        return set()
+    return set(state.fetch(f"select host, path_of(parent, name) from {state.stored(spans.among(paths))}"))
+
+
+def _gone_tagged(state: State) -> set[tuple[str, str]]:
+    """Each host and tagged path that has no entry now."""
+    tagged = {(s.host, t.path) for s in state.sources for t in s.tags if names.within(t.path, s.root)}
+    return tagged - _existing(state, {path for _, path in tagged})
+
+
+def _refreshed(state: State) -> dict[str, list[str]]:
+    """By source, the folders that a scan has refreshed, and that exist now."""
+    logged = state.fetch(f"select distinct source, host, path from {state.scans()} where path <> root")
+    existing = _existing(state, {path for *_, path in logged})
+    found = defaultdict[str, list[str]](list)
+    for source, host, path in sorted(logged):
+        if (host, path) in existing:
+            found[source].append(path)
+    return found
+
+
+def _unreached(state: State) -> set[str]:
+    """The sources whose way from `/` is not known.
+
+    Those are the disks that 0.2.0 scanned, and the listings that lie in a folder which the source around them lacks.
+    """
+    roots = {(source.host, source.root) for source in state.sources}
+    parents = {
+        source.id: (source.host, names.split(source.root)[0])
+        for source in state.sources
+        if source.is_imported and any((source.host, path) in roots for path in names.ancestors(source.root))
+    }
+    existing = _existing(state, {path for _, path in parents.values()})
+    return {source for source, parent in parents.items() if parent not in existing} | {
+        source.id for source in state.sources if source.is_disk and source.root != "/" and not source.above
+    }

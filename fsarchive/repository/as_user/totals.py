@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fsarchive import names, schema, sql
 from fsarchive.repository import spans
 from fsarchive.repository.as_user.amounts import Amount, SharedAmounts
-from fsarchive.repository.as_user.conditions import ALWAYS, Rule
+from fsarchive.repository.as_user.conditions import ALWAYS, NO_PERIODS, Rule, is_outside
 from fsarchive.repository.as_user.rules import Rules
 from fsarchive.repository.catalog import Json, Source
 from fsarchive.repository.index import summaries
@@ -50,7 +50,10 @@ def recounted(
         return []
     entered = folders - {rule.folder for rule in inside if rule.shown is None and rule.period == ALWAYS}
     named = f"with recounted as (select unnest({sql.texts(sorted(folders))})) from "
-    shared = {"moments": moments(times), "holding": HOLDING, "shown": rules.condition(spans.subtree(top))}
+    whole = spans.subtree(top)
+    shown = f"{rules.condition(whole)} and {is_outside('closed', 'moment')}"
+    closed = NO_PERIODS if times == (LATEST,) else rules.periods(whole)
+    shared = {"moments": moments(times), "holding": HOLDING, "shown": shown, "closed": closed}
     since, inner = min(times), defaultdict[str, set[str]](set)
     for folder in folders:
         inner[names.split(folder)[0]].add(folder)
@@ -71,7 +74,7 @@ def recounted(
     for amount in known.get(keys, read):
         counts.add(amount)
     if source.has_links:
-        linked = summaries.links(state, spans.subtree(top), ("valid_from", "valid_to"), since)
+        linked = summaries.links(state, whole, ("valid_from", "valid_to"), since)
         links = {
             "versions": f"(from {linked} where {skipping})",
             "depths": sorted(set(map(names.depth, folders))),

@@ -53,7 +53,9 @@ def sums(
     inner = {
         host: {path for path in paths if names.within(path, top)} for host, paths in (folders or {}).items()
     }
-    parts, selects = _from_summaries(state, top, by, inner)
+    # A summary cannot tell the time for which its entries were closed to a user.
+    was_closed = since is not None and state.user and state.user.was_closed(state, span)
+    parts, selects = ([], []) if was_closed else _from_summaries(state, top, by, inner)
     entries = summaries.stored(summaries.rest(state, parts), span, since)
     selects.append(
         f"select host, source, parent, name, {_values(by, EXPRESSIONS)}1 as count, size, allocated from {entries}"

@@ -3,7 +3,7 @@
 -- blocks.
 with seen as materialized (
   select moment, parent, path_of(parent, name) as path, kind, size, allocated, mtime, atime, kind = 'dir' and path in (from recounted) as is_recounted
-  from $children join $moments on $holding
+  from (select *, $closed as closed from $children) join $moments on $holding
   where $shown
 ), whole as (
   select moment, path_of(parent, name) as path, 'dir' as kind, total_dirs, total_files, total_size, total_allocated, newest_mtime, newest_atime

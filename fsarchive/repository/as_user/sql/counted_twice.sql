@@ -1,7 +1,7 @@
 -- The blocks of hard-linked files that lie in several children of a recounted folder, and so were added more
 -- than once.
 with links as materialized (
-  select parent, name, device, inode, size, mtime, allocated, valid_from, valid_to from $versions where nlink > 1
+  select parent, name, device, inode, size, mtime, allocated, valid_from, valid_to, $closed as closed from $versions where nlink > 1
 ), names as materialized (
   select moment, path_of(parent, name) as path, parent, device, inode, size, mtime, allocated
   from links join $moments on $holding
