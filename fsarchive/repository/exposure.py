@@ -53,14 +53,17 @@ def accept_none(store: Store) -> None:
         accepted.clear()
 
 
-def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool) -> None:
-    """Before a scan or merge commits: each source that it changes needs `yes` once, if it exposes anything."""
+def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool, adds_history: bool) -> None:
+    """Before a scan or merge commits: each source that it changes needs `yes` once, if it exposes anything.
+
+    A scan adds no history that the group has not had already, so a deletion does not stop it.
+    """
     if (gid := shared_with(head.store)) is None:
         return
     before = {source.id: replace(source, tags=()) for source in head.catalog().sources}
     changed = {s.id: s for s in new.catalog().sources if replace(s, tags=()) != before.get(s.id)}
     for source in (changed[key] for key in sorted(unaccepted(head, changed))):
-        if not (excess := _excess(new, gid, [source])):
+        if not (excess := _excess(new, gid, [source], with_history=adds_history)):
             continue
         if not yes:
             raise ConfirmationError(
@@ -71,18 +74,18 @@ def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool) -> None:
 
 
 def confirm_sharing(head: Snapshot, gid: int) -> None:
-    if excess := _excess(head, gid, head.catalog().sources) or _unnamed_contents(head):
+    if excess := _excess(head, gid, head.catalog().sources, with_history=True) or _unnamed_contents(head):
         raise ConfirmationError(
             f"{excess}. `fsarchive serve` shows each user only their own view. To share it all the same, add --yes"
         )
 
 
-def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source]) -> str:
+def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source], *, with_history: bool) -> str:
     """In words, what these sources hold and a view as a member of the group does not. Empty if nothing."""
     group, ids = _group_name(gid), {source.id for source in sources}
     member = Account(group, None, frozenset({gid}), frozenset(source.host for source in sources))
     held, seen = (
-        _counts(state.narrowed(lambda source: source.id in ids).lenient())
+        _counts(state.narrowed(lambda source: source.id in ids).lenient(), with_history)
         for state in (State.seen_with(snapshot, _NO_AUTHS), seen_by(snapshot, _NO_AUTHS, member))
     )
     roots, entries, stored, hashed = (every - own for every, own in zip(held, seen, strict=True))
@@ -98,14 +101,19 @@ def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source]) -> str:
     return f"the group {group} could read {' and '.join(found)} that it cannot see on the disks"
 
 
-def _counts(state: State) -> tuple[int, int, int, int]:
+def _counts(state: State, with_history: bool) -> tuple[int, int, int, int]:
     """Its sources and versions, and the versions with stored bytes, and with anything else that comes of reading."""
+
+    def rows(state: State) -> str:
+        if not with_history:
+            return state.entries()
+        # A view may cut a version into pieces, of which only the last counts.
+        return f"(from {state.versions()} where {not state.user} or ended is distinct from 'excluded')"
+
     columns = (column for column in (*schema.DIGESTS, "xattrs") if column not in state.secured)
     was_read = " or ".join(f"{column} is not null" for column in columns) or "false"
-    [(versions, hashed)] = state.fetch(
-        f"select count(*), count(*) filter ({was_read}) from {state.versions()}"
-    )
-    [(stored,)] = state.fetch(f"select count(digest) from {state.storing().versions()}")
+    [(versions, hashed)] = state.fetch(f"select count(*), count(*) filter ({was_read}) from {rows(state)}")
+    [(stored,)] = state.fetch(f"select count(digest) from {rows(state.storing())}")
     return len(state.sources), versions, stored, hashed
 
 

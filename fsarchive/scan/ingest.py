@@ -137,7 +137,7 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         if options.label is not None:
             label(store, host, path, options)
         covered = cover(store, host, path, options.label, options) if options.label else []
-        confirm = partial(exposure.confirm_commit, yes=options.yes)
+        confirm = partial(exposure.confirm_commit, yes=options.yes, adds_history=False)
         with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
             if damage.check(writer, host, path, options):
                 options = replace(options, note="its earlier history was damaged, and is given up")

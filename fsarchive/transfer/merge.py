@@ -81,7 +81,7 @@ def merge(
                 )  # so that a refusal changes nothing
             for name, group in unsecured.items():
                 columns.secure(store, group, name)
-        confirm = partial(exposure.confirm_commit, yes=yes)
+        confirm = partial(exposure.confirm_commit, yes=yes, adds_history=True)
         with claim(store, None), writing(store, confirm=confirm) as writer, duck.connect() as db:
             merged = _bring(
                 Alignment(Tables(writer, db), foreign, take_labels=take_labels),

@@ -96,7 +96,7 @@ def secured(arc):
     machine = Machine("nas").edit([("a/old", b"1")], owner="second")
     machine.scan(arc)
     machine.scan(arc, [("a/old", None)])
-    arc.share(STAFF.gr_name)
+    arc.share(STAFF.gr_name, yes=True)
     before = answers(arc)
     arc.columns("secure", HINT, name="people")
     assert answers(arc) == before
@@ -109,7 +109,7 @@ def test_no_copy_stays_where_others_can_read(secured, tmp_path):
     Machine("laptop").scan(laptop)
     secured.merge(laptop)
     secured.compact(min_count_to_join=1)
-    secured.share(STAFF.gr_name)
+    secured.share(STAFF.gr_name, yes=True)
     laptop.merge(secured)
     exported = fsarchive.open(secured.export(tmp_path / "export.fsa"))
     for arc in (secured, laptop, exported):

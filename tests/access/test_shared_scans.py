@@ -46,10 +46,10 @@ def refused(shared, monkeypatch):
     """Runs a step that must be refused. No secret may be readable at any of its commits, or afterwards."""
     confirm, seen = exposure.confirm_commit, set()
 
-    def watched(head, new, *, yes):
+    def watched(head, new, **options):
         seen.update(leaked(shared))
         seen.update(path for path in readable(shared) if "work" in path.parts)
-        confirm(head, new, yes=yes)
+        confirm(head, new, **options)
 
     def refused(step, *arguments, match="the archive is shared", **options):
         with monkeypatch.context() as patch, pytest.raises(ConfirmationError, match=match):
@@ -164,3 +164,9 @@ def test_share_counts_the_bytes_that_an_unfinished_scan_left(shared, top, monkey
         shared.ingest(top / "secret-home", content="store")
     with pytest.raises(ConfirmationError, match="unfinished scan"):
         shared.share(GROUP.gr_name)
+
+
+def test_a_deletion_gives_the_group_nothing_new(shared, top):
+    shared.ingest(make(top, {"open/d/f": "for all"}) / "open", content="store")
+    shutil.rmtree(top / "open/d")
+    assert shared.ingest(top / "open").removed == 2
