@@ -5,6 +5,7 @@ the three rules, through every way out.
 import os
 import random
 import re
+import stat
 from contextlib import ExitStack, suppress
 from itertools import product
 
@@ -74,7 +75,7 @@ def assert_past(view, world, person, number):
     # The kernel of that day took a later holder of the uid for the earlier one, so it may have allowed more.
     assert shown == allowed if then.names[person.uid] == world.names[person.uid] else shown <= allowed
     assert {path for (path,) in view.sql("select path from entries_at(?)", [at]).rows()} == shown
-    files = {path for path in shown if then.status[path].st_mode >> 12 == 8}
+    files = {path for path in shown if then.status[path].st_mode & stat.S_IFREG}
     hashed = {path for (path,) in view.sql("select path from files where sha256 is not null", at=at).rows()}
     assert hashed == {path for path in files if world.bytes_for(person, path, number)}
     for path in world.rng.sample(sorted(files), min(len(files), 3)):

@@ -92,9 +92,10 @@ def test_an_owner_restores_their_files_from_a_deleted_folder_of_others(arc, top,
     assert [path.read_text() for path in files] == ["mine"] and restored.problems
 
 
-def test_ones_own_file_in_a_closed_folder_stays_hidden_when_that_is_deleted(arc, top, tmp_path):
-    give(make(top, {"hr/dismissal/mail": "x", "other": ""}) / "hr/dismissal/mail", ANN, 0o644)
-    give(top / "hr/dismissal", BOB, 0o700)
+@pytest.mark.parametrize("mode", [0o700, 0o711])
+def test_ones_own_file_in_a_closed_folder_stays_hidden_when_that_is_deleted(arc, top, tmp_path, mode):
+    give(make(top, {"hr/dismissal/x/mail": "x", "other": ""}) / "hr/dismissal/x/mail", ANN, 0o644)
+    give(top / "hr/dismissal", BOB, mode)
     arc.ingest(top, content="store")
     arc.ingest(top / "hr/dismissal")
     shutil.rmtree(top / "hr")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,19 +136,20 @@ class World:
         return {path for path in self.rounds[number].seen[person] if self._is_shown(person, path, number)}
 
     def _is_shown(self, person, path, number):
-        now, child = self.rounds[-1], Path(path)
+        then, now, child = self.rounds[number], self.rounds[-1], Path(path)
         if not any(str(root) in now.seen[person] and child.is_relative_to(root) for root in self.roots):
             return False
         while child not in self.roots:
             folder = str(child.parent)
-            status = now.status.get(folder)
-            is_there = status and status.st_mode >> 12 == 4
-            if is_there and folder not in now.listable[person] and str(child) not in now.seen[person]:
+            statuses = [round.status.get(folder) for round in self.rounds[number:]]
+            is_there = statuses[-1] and stat.S_ISDIR(statuses[-1].st_mode)
+            was_listable = folder in then.listable[person]
+            is_listable = was_listable and folder in now.listable[person]
+            if is_there and not is_listable and str(child) not in now.seen[person]:
                 return False
-            inodes = {
-                round.status.get(folder) and round.status[folder].st_ino for round in self.rounds[number:]
-            }
-            if len(inodes) > 1 and not self.is_current(path, number) and not self.owned(person, path, number):
+            has_ended = len({status and status.st_ino for status in statuses}) > 1
+            is_spared = self.is_current(path, number) or (was_listable and self.owned(person, path, number))
+            if has_ended and not is_spared:
                 return False
             child = child.parent
         return True

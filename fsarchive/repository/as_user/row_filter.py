@@ -86,6 +86,7 @@ class RowFilter:
             high=sql.literal(span.top.rstrip("/") + "0"),
             owns=self._account.owns,
             may_enter=self._account.may("x"),
+            may_list=self._account.may("r"),
         )
         return f"({query})"
 

@@ -17,7 +17,7 @@ with folders as materialized (
            lead(since, 1, ended_at) over (partition by source, parent, name order by since) as until
     from turns
   )
-  where not is_known or acl is not null or mode & 73 <> 73
+  where not is_known or acl is not null or mode & 365 <> 365
 )
 select * exclude (path)
 from (
