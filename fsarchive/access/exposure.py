@@ -16,6 +16,6 @@ def needless_limits(view: State, hosts: list[str]) -> Iterator[str]:
     elif unknown := view.user.rights.unknown_rights:
         yield (
             f"Only the owner passes where the permissions are not known: {counted(len(unknown), 'folder')}, such as "
-            f"{unknown[0]}. A new scan records those of a disk. For an NFSv4 ACL, a bucket or a listing without "
-            "modes, give people an export, or `users add --all`."
+            f"{unknown[0]}. A new scan records those of a disk, and a listing with modes needs `import --no-acls`. "
+            "For an NFSv4 ACL or a bucket, give people an export, or `users add --all`."
         )

@@ -22,7 +22,7 @@ def blind_spots(state: State, place: Place) -> str:
     """What the scans of a place could not read, and the folders in it that they were not asked to go through."""
     here, path = state.on(place.host), sql.literal(place.path)
     errors = concerned(state, place).open_errors(with_doubts=True)
-    related = f"kind <> 'forgotten' and (is_within(path, {path}) or is_within({path}, path))"
+    related = f"kind <> 'forgotten' and (is_within(path, {path}) or (is_within({path}, path) and kind <> 'restricted'))"
     rows = _rows("unlisted", _unscanned(here, place))
     return f"(select {sql.listed(GAPS)} from {errors} where {related} union all {rows})"
 

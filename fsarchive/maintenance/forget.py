@@ -20,6 +20,7 @@ from fsarchive.repository.tags import without_earlier_paths
 from fsarchive.repository.versioned import Versioned
 from fsarchive.repository.writer import writing
 from fsarchive.scan import totals
+from fsarchive.scan.folders_above import with_others_sightings
 from fsarchive.scan.scan_log import scrubbed, with_forgotten
 from fsarchive.scan.split import without
 
@@ -140,9 +141,12 @@ def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
         for source in related
         if source not in inside
     ]
+    # What the forgotten sources saw of the folders above must still close the others.
+    leaving = State(tables.writer.store, (replace(catalog, sources=tuple(inside)),))
+    staying = (source for source in catalog.sources if source not in inside)
     catalog = replace(
         catalog,
-        sources=tuple(source for source in catalog.sources if source not in inside),
+        sources=tuple(with_others_sightings(leaving, s) if inside and s.host == host else s for s in staying),
         forgotten=(*catalog.forgotten, Forgotten.of(host, path, times.now())),
     )
     return without_unneeded(tables, scrubbed(tables, catalog.with_sources(*outer), host, path))

@@ -74,7 +74,7 @@ class Backend(Protocol):
         """None if there is no such file."""
 
     def stamp(self, path: str) -> str | None:
-        """For a manifest that was just listed: text that changes if another file takes its name."""
+        """Text that changes if another file takes its name. A bucket knows it only for a manifest that was just listed."""
 
     def write(self, path: str) -> BinaryIO:
         """A new, private file, under a name that no other writer uses. It may be lost or partial until it is synced."""

@@ -159,11 +159,13 @@ class FolderAbove:
     gid: int | None = None
     acl: str | None = None
     has_acl: bool | None = None
+    # Whether the scan that saw it also went over all that the source holds beneath it. 0.3.0 did not say.
+    is_whole: bool | None = None
 
     def without_owners(self) -> FolderAbove:
         """With only the rights that everyone has."""
         if self.mode is None or self.has_acl is not False:
-            return FolderAbove(self.path, self.since)
+            return FolderAbove(self.path, self.since, is_whole=self.is_whole)
         return FolderAbove(
             self.path,
             self.since,
@@ -172,6 +174,7 @@ class FolderAbove:
             -1,
             None,
             False,
+            self.is_whole,
         )
 
 
@@ -226,6 +229,13 @@ class Source:
     @property
     def is_imported(self) -> bool:
         return self.origin == IMPORTED
+
+    @property
+    def above_with_wholes(self) -> Iterator[FolderAbove]:
+        """Where 0.3.0 did not say, a note inside the root is taken for that of a refresh."""
+        for each in self.above:
+            is_above_root = not names.within(each.path, self.root)
+            yield replace(each, is_whole=is_above_root) if each.is_whole is None else each
 
     @property
     def has_no_acls(self) -> bool:

@@ -22,6 +22,7 @@ class Checks:
     def __init__(self, store: "Store") -> None:
         self._store = store
         self._passed: dict[str, File] = {}  # by path; the one that was named last comes last
+        self._stamps: dict[str, str | None] = {}  # a file that is replaced or rewritten is checked again
         self.used_at = 0.0
         duck.CHECKS.add(self)
 
@@ -32,7 +33,9 @@ class Checks:
     def faults(self, files: list[File]) -> dict[str, str]:
         """By path, what is wrong with any of these."""
         self.note_use()
-        new = [file for file in files if file.path not in self._passed]
+        stamps = {file.path: self._store.backend.stamp(file.path) for file in files}
+        new = [f for f in files if f.path not in self._passed or stamps[f.path] != self._stamps.get(f.path)]
+        self._stamps.update(stamps)
         found = zip(new, self._store.each(self._fault, new), strict=True)
         faults = {file.path: f"{self._store.name_of(file)} {fault}" for file, fault in found if fault}
         for file in files:

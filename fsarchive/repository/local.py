@@ -43,7 +43,7 @@ class LocalBackend(Backend):
 
     def stamp(self, path: str) -> str | None:
         with suppress(OSError):  # reading it will report the error
-            status = (self.folder / path).lstat()
+            status = os.lstat(f"{self.folder}/{path}")
             return f"{status.st_ino} {status.st_mtime_ns}"
         return None
 

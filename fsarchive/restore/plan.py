@@ -89,7 +89,7 @@ def restore(
                 restorer.place(batch)
             for batch in _items(db, "kind = 'dir'", f"{_DEPTH} desc, relative"):
                 restorer.finish_folders(batch)
-    blind = f"select path, message from {coverage.blind_spots(state, place)} where kind in ('unlisted', 'unmounted')"
+    blind = f"select path, message from {coverage.blind_spots(state, place)} where kind in ('unlisted', 'unmounted', 'restricted')"
     unseen = [
         Problem(path, f"only what the scans saw of it is restored: {why}") for path, why in state.fetch(blind)
     ]

@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsarchive import names, schema, sql
+from fsarchive.posix import birth
+from fsarchive.posix.mounts import Remount
 from fsarchive.repository import duck, keyed, parquet, registry, spans
 from fsarchive.repository.catalog import Files, Source
 from fsarchive.repository.groups import blanked, dropped_columns
@@ -47,6 +49,7 @@ class Terms:
     listed: Columns
     shared_paths: bool
     work: Path
+    remount: Remount | None  # where its paths are now, if they are on a disk
     held: list[str]  # folders whose listing is ignored
     gaps: list[str]  # a spool
     unstored: list[str]  # a spool of the folders with a file that is hashed but not yet stored
@@ -127,12 +130,29 @@ def apply(
     if not counts and not section.shares_parts:
         return Applied(section.parts, (), counts, [])
     db.unregister("listed")  # writing needs the memory
+    _end_replaced_folders(db, terms)
     history = tables.write(entries.history_folder, entries.history_layout, "all_superseded")
     [(first, last, has_links)] = db.execute(sql.render("scan/reach", may_be_link=MAY_BE_LINK)).fetchall()
     changed = None if has_links else [names.common_folder([first[:-1], last[:-1]])] if first else []
     rows = db.sql(f"from {entries.patched('stored', 'all_put', 'replaced')}").to_arrow_table()
     current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(rows))
     return Applied(current, history, counts, changed)
+
+
+def _end_replaced_folders(db: duck.Connection, terms: Terms) -> None:
+    """After `rm -r d; mkdir d` the new folder often has the old one's inode. Only its birth time tells them apart."""
+    if not terms.remount or terms.source.settings.ignore_inodes:
+        return
+    path, is_changed_folder = "path_of(parent, name)", "kind = 'dir' and ended = 'changed'"
+    query = f"select {path}, inode, epoch_us(ctime) from all_superseded where {is_changed_folder} and ctime is not null"
+    replaced = [
+        folder
+        for folder, inode, changed_at in db.execute(query).fetchall()
+        if (birth.born_at(names.decode(terms.remount.real(folder)), inode) or 0) > changed_at
+    ]
+    db.execute(
+        f"update all_superseded set ended = 'removed' where {is_changed_folder} and {path} in (select unnest({sql.texts(replaced)}))"
+    )
 
 
 def _listed(terms: Terms, section: Section, listing: list[str]) -> pa.Table:

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import starmap
+from operator import attrgetter
 
 from fsarchive import names
 from fsarchive.repository import spans
-from fsarchive.repository.catalog import FolderAbove
+from fsarchive.repository.catalog import FolderAbove, Source
 from fsarchive.repository.state import State
 from fsarchive.scan.job import Job
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sources.local import LocalTree
 
 _COLUMNS = ("mode", "uid", "gid", "acl", "has_acl")
+_SINCE = attrgetter("since")
 
 
 def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
@@ -21,7 +24,12 @@ def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
     """
     root, tree = job.source.root, job.tree
     if tree.origin == IMPORTED:
-        return _with_what_is_recorded(job, time)
+        everything = State.seen_with(job.base, job.base.all_auths())
+        return (
+            with_others_sightings(everything, job.source, imported_at=time).above
+            if job.scope == root
+            else job.source.above
+        )
     if not is_disk(tree.origin):
         return job.source.above
     moved_from = tree.remount.then if isinstance(tree, LocalTree) else "/"
@@ -32,28 +40,44 @@ def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
     for path in sorted({*names.ancestors(job.scope), *noted}):
         # If a disk has moved, the recorded folders above its old mount point no longer lead to it.
         found = tree.stat(path).entries.to_pylist() if names.within(path, moved_from) else []
-        now = FolderAbove(path, time, **{column: row.get(column) for row in found for column in _COLUMNS})
+        permissions = {column: row.get(column) for row in found for column in _COLUMNS}
+        is_whole = names.within(max(path, root, key=len), job.scope)
+        now = FolderAbove(path, time, **permissions, is_whole=is_whole)
         known = noted[path] or ([entries[path]] if path in entries else [])
-        same = [replace(each, since=time) == now for each in known[-2:]]
         if names.within(path, root):
-            noted[path] += [now] if found and same[-1:] != [True] else []
+            last = replace(known[-1], since=time) if known else None
+            noted[path] += [now] if found and last not in (now, replace(now, is_whole=True)) else []
         elif found or not known:
-            # The last sighting is kept too, as another source may have seen something else in between.
-            noted[path] = [*(known[:-1] if same == [True, True] else known), now]
+            noted[path] = _with_sighting(known, now)
     return tuple(folder for folders in noted.values() for folder in folders)
 
 
-def _with_what_is_recorded(job: Job, time: int) -> tuple[FolderAbove, ...]:
-    """A listing tells nothing of the folders above. What other sources know is noted, as prune may drop their rows."""
-    noted, last = list(job.source.above), {each.path: each for each in job.source.above}
-    others = State.seen_with(job.base, job.base.all_auths()).on(job.source.host).lenient()
-    above = names.ancestors(job.source.root)
-    query = f"select path, {', '.join(_COLUMNS)} from {others.entries(spans.among(above or ['']))} where kind = 'dir'"
-    for path, *permissions in others.fetch(query):
-        now = FolderAbove(path, time, *permissions)
-        if now.mode is not None and (path not in last or replace(last[path], since=time) != now):
-            noted.append(now)
-    return tuple(noted)
+def with_others_sightings(state: State, source: Source, *, imported_at: int | None = None) -> Source:
+    """The source with notes of what the others last saw of the folders above it, so that it does not depend on them.
+
+    A listing tells nothing of those folders, so an import takes the sightings as its own.
+    """
+    others = state.on(source.host).narrowed(lambda other: other.id != source.id).lenient()
+    above = names.ancestors(source.root)
+    rows = others.entries(spans.among(above or [""]))
+    query = f"select path, epoch_us(checked_at), {', '.join(_COLUMNS)} from {rows} where kind = 'dir'"
+    seen = [*starmap(FolderAbove, others.fetch(query)), *(each for s in others.sources for each in s.above)]
+    latest = {each.path: each for each in sorted(seen, key=_SINCE) if each.mode is not None}
+    noted = list[FolderAbove]()
+    for path in above:
+        known = [each for each in source.above if each.path == path]
+        if path in latest and imported_at:
+            known = _with_sighting(known, replace(latest[path], since=imported_at, is_whole=True))
+        elif path in latest and (known or source.is_imported):
+            known = sorted([*known, replace(latest[path], is_whole=False)], key=_SINCE)
+        noted += known
+    return replace(source, above=(*noted, *(each for each in source.above if each.path not in above)))
+
+
+def _with_sighting(known: list[FolderAbove], now: FolderAbove) -> list[FolderAbove]:
+    """Of a run of equal sightings the last is kept too, as another source may have seen something else in between."""
+    is_run = [replace(each, since=now.since) for each in known[-2:]] == [now, now]
+    return [*(known[:-1] if is_run else known), now]
 
 
 def folders_between(state: State, root: str) -> tuple[FolderAbove, ...]:
@@ -61,7 +85,11 @@ def folders_between(state: State, root: str) -> tuple[FolderAbove, ...]:
     [outer] = state.sources
     if not outer.above and outer.root != "/":
         return ()
-    noted = (each for each in outer.above if names.within(root, each.path) or names.within(each.path, root))
+    noted = (
+        each
+        for each in outer.above_with_wholes
+        if names.within(root, each.path) or names.within(each.path, root)
+    )
     return tuple(sorted((*noted, *_recorded(state, outer.root, root)), key=lambda each: each.since))
 
 
@@ -73,6 +101,6 @@ def _recorded(state: State, root: str, path: str) -> list[FolderAbove]:
     changes, last = [], dict[str, object]()
     for folder, since, *permissions in state.fetch(query) if rows else ():
         if last.get(folder) != permissions:
-            changes.append(FolderAbove(folder, since, *permissions))
+            changes.append(replace(FolderAbove(folder, since, *permissions), is_whole=True))
         last[folder] = permissions
     return changes

@@ -23,6 +23,7 @@ from fsarchive.scan.sections import sections
 from fsarchive.scan.sorted_files import Listed, SortedFile
 from fsarchive.scan.workspace import Workspace
 from fsarchive.schema import IMPORTED
+from fsarchive.sources.local import LocalTree
 from fsarchive.tasks import in_order
 
 T = TypeVar("T")
@@ -62,6 +63,7 @@ class SectionWriter:
             listed=job.listed,
             shared_paths=job.tree.traits.shared_paths,
             work=work.folder,
+            remount=job.tree.remount if isinstance(job.tree, LocalTree) else None,
             held=held,
             gaps=crawl.gaps.written(),
             unstored=[],

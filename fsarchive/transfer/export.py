@@ -22,6 +22,7 @@ from fsarchive.repository.patterns import for_partial_copy
 from fsarchive.repository.state import State
 from fsarchive.repository.versioned import copied_tables
 from fsarchive.repository.writer import writing
+from fsarchive.scan.folders_above import with_others_sightings
 from fsarchive.scan.split import inherited_logs, inheriting
 from fsarchive.transfer import as_user, tags
 
@@ -99,6 +100,8 @@ def _copied(
         else:
             readable = source.with_each_table(lambda _, table: _readable(table, state))
             copies = copied_tables(reading, new.folder(part), readable, spans.subtree(part.root))
+        if place.host and not state.user:  # the other sources stay behind
+            part = with_others_sightings(state, part)
         new = new.with_sources(
             replace(part, tables=copies, tags=tags.for_export(state, old, source, part.root))
         )

@@ -43,7 +43,8 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
     path = sql.literal(place.path)
     unlisted = (
         f"(select path from {state.open_errors()} "
-        f"where kind in ('unlisted', 'unmounted') and (is_within(path, {path}) or is_within({path}, path)))"
+        f"where (kind in ('unlisted', 'unmounted', 'restricted') and is_within(path, {path})) "
+        f"or (kind in ('unlisted', 'unmounted') and is_within({path}, path)))"
     )
     if format == "ncdu":
         _refuse(

@@ -286,7 +286,8 @@ def test_any_scan_beneath_a_folder_tells_that_it_was_closed_or_opened(arc, top, 
     arc.ingest(make(top, {"p/x/new": "new"}) / "p/x")
     assert readable(arc, EVE) == set() and not any(column(view(arc, EVE).sql("from directories"), "complete"))
     (top / "p").chmod(0o755)
-    arc.ingest(top / sources[0])
+    for source in {sources[0], sources[-1]}:
+        arc.ingest(top / source)
     assert relative(view(arc, EVE).find(kind="file"), top) == ["p/x/new", "p/x/old", "p/y/f"]
 
 
@@ -295,6 +296,13 @@ def test_a_closed_folder_is_not_passed_over_in_silence(scanned, top, tmp_path, c
     assert "may not list" in cli("restore", top / "home", tmp_path / "out", *as_eve, status=3).err
     assert "could not list" in cli("export", "--format", "sha256sum", "--under", top, *as_eve, status=1).err
     assert "read_error" in cli("export", "--format", "ncdu", "--under", top, *as_eve).out
+
+
+def test_a_home_in_a_folder_that_cannot_be_listed_is_whole(scanned, top, tmp_path):
+    for reader in (view(scanned, ANN), fsarchive.open(view(scanned, ANN).export(tmp_path / "ann.fsa"))):
+        assert not reader.restore(top / "home/ann", tmp_path / "out").problems
+        assert b"notes" in b"".join(reader.listing("sha256sum", top / "home/ann"))
+        assert reader.restore(top / "home", tmp_path / "all").problems
 
 
 def test_a_users_export_can_be_merged(scanned, top, tmp_path):

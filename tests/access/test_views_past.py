@@ -54,7 +54,7 @@ def test_a_new_account_with_an_old_uid_is_not_the_owner(arc, top, monkeypatch, s
 
 
 @pytest.mark.parametrize("is_pruned", [False, True])
-@pytest.mark.parametrize("end", ["deleted", "moved", "excluded", "replaced", "made again"])
+@pytest.mark.parametrize("end", ["deleted", "moved", "excluded", "replaced", "made again", "made anew"])
 def test_beneath_a_folder_that_has_ended_a_user_sees_only_their_own(arc, top, monkeypatch, end, is_pruned):
     folder = make(top, {"p/d/theirs": "1", "p/d/sub/mine": "22", "p/other": "333"}) / "p/d"
     give(folder / "sub/mine", ANN, 0o600)
@@ -65,9 +65,9 @@ def test_beneath_a_folder_that_has_ended_a_user_sees_only_their_own(arc, top, mo
         folder.rename(top / "e")
     elif end != "excluded":
         shutil.rmtree(folder)
-    if end != "replaced":
+    if end not in ("replaced", "made anew"):
         arc.ingest(top, exclude=["d/"] * (end == "excluded"))
-    if end in ("replaced", "made again"):
+    if end in ("replaced", "made again", "made anew"):
         folder.mkdir()
     arc.ingest(top)
     if is_pruned:
@@ -118,3 +118,41 @@ def test_a_time_when_a_folder_was_closed_is_closed_in_an_export_too(arc, top, tm
             "name",
         )
     assert not exported.check()
+
+
+@pytest.mark.parametrize(
+    "sources", [["."], ["p/a", "p/b"], ["p/a", "."]], ids=["refresh", "siblings", "nested"]
+)
+def test_a_scan_beside_old_entries_does_not_open_them(arc, top, sources):
+    (make(top, {"p/a/secret": "secret", "p/b/other": ""}) / "p").chmod(0o700)
+    for source in sources:
+        arc.ingest(top / source, content="store")
+    (top / "p/a/secret").unlink()
+    (top / "p").chmod(0o755)
+    arc.ingest(top / "p/b")
+    assert b"secret" not in readable(arc, EVE) and "p/a/secret" not in old_names(arc, EVE, top)
+    for source in sources:
+        arc.ingest(top / source, yes=True)
+    assert old_names(arc, EVE, top) == ["p/b/other"]
+
+
+def test_a_folder_stays_closed_without_the_source_that_saw_it_closed(arc, top, tmp_path):
+    make(top, {"p/a/secret": "", "p/b/other": ""})
+    arc.ingest([top / "p/a", top / "p/b"])
+    (top / "p").chmod(0o700)
+    arc.ingest(top / "p/b")
+    exported = fsarchive.open(arc.export(tmp_path / "a.fsa", under=top / "p/a"))
+    arc.forget(top / "p/b", yes=True)
+    assert old_names(exported, EVE, top) == old_names(arc, EVE, top) == []
+
+
+def test_a_source_beneath_a_folder_that_has_ended_shows_only_to_its_owner(arc, top):
+    inner = make(top, {"g/inner/f": "", "other": ""}) / "g/inner"
+    for path in (inner, inner / "f"):
+        give(path, ANN, 0o755)
+    arc.ingest(inner)
+    arc.ingest(top)
+    shutil.rmtree(top / "g")
+    arc.ingest(top, yes=True)
+    assert "inner" not in view(arc, EVE).views() and not len(view(arc, EVE).find("inner", all_versions=True))
+    assert old_names(arc, ANN, top) == ["g/inner/f", "other"]

@@ -18,6 +18,7 @@ from fsarchive.repository.bucket import ranges
 from fsarchive.repository.store import Store
 from tests.archives import Machine, rows
 from tests.soak import IS_SOAK, long
+from tests.support import make
 
 ENTRIES = [
     lambda arc: arc.find(),
@@ -248,3 +249,13 @@ def test_damage_fails_only_the_sql_that_needs_its_source(arc, where):
         rows(again.sql(spared[2]).then("from files"))
     with pytest.raises(duckdb.Error):
         again.connect().execute("from files").fetchall()
+
+
+def test_an_open_archive_notices_a_file_that_is_replaced(arc, root):
+    for name in "ab":
+        arc.ingest(make(root, {f"{name}/{name}": name}) / name)
+    assert len(arc.sql("from files")) == 2
+    one, other = arc.path.glob("public/sources/*/current/*.parquet")
+    other.write_bytes(one.read_bytes())
+    with pytest.raises(fsarchive.DamagedError, match=other.name):
+        list(arc.sql("from files"))

@@ -19,7 +19,7 @@ from fsarchive.repository.spans import EVERYTHING
 from fsarchive.repository.state import State
 from fsarchive.times import EARLIEST
 
-_NOTED = dict.fromkeys(("host", "source", "path"), "VARCHAR") | {"since": "BIGINT"}
+_NOTED = dict.fromkeys(("host", "source", "path"), "VARCHAR") | {"since": "BIGINT", "is_whole": "BOOLEAN"}
 _NOTED |= {column: schema.OBSERVED[column] for column in ("mode", "uid", "gid", "acl", "has_acl")}
 
 
@@ -63,7 +63,12 @@ class Folders:
 def noted(state: State) -> str:
     """The permissions that the sources have noted for the folders above what they scanned."""
     return sql.rows(
-        _NOTED, ({"host": s.host, "source": s.id} | vars(each) for s in state.sources for each in s.above)
+        _NOTED,
+        (
+            {"host": s.host, "source": s.id} | vars(each)
+            for s in state.sources
+            for each in s.above_with_wholes
+        ),
     )
 
 
@@ -105,13 +110,15 @@ def _refreshed(state: State) -> dict[str, list[str]]:
 def _unreached(state: State) -> set[str]:
     """The sources whose way from `/` is not known.
 
-    Those are the disks that 0.2.0 scanned, and the listings that lie in a folder which the source around them lacks.
+    Those are the disks that 0.2.0 scanned; and the listings and deleted roots that lie in a folder which the
+    source around them lacks.
     """
     roots = {(source.host, source.root) for source in state.sources}
     parents = {
         source.id: (source.host, names.split(source.root)[0])
         for source in state.sources
-        if source.is_imported and any((source.host, path) in roots for path in names.ancestors(source.root))
+        if (source.is_imported or not source.entries.current)
+        and any((source.host, path) in roots for path in names.ancestors(source.root))
     }
     existing = _existing(state, {path for _, path in parents.values()})
     return {source for source, parent in parents.items() if parent not in existing} | {

@@ -22,7 +22,13 @@ _OF_ALL_THAT_WAS_SEEN = (
     "previous",
     "volumes",
 )
-_PERIODS = {"source": "VARCHAR", "path": "VARCHAR", "since": "BIGINT", "until": "BIGINT"}
+_PERIODS = {
+    "source": "VARCHAR",
+    "path": "VARCHAR",
+    "problem": "VARCHAR",
+    "since": "BIGINT",
+    "until": "BIGINT",
+}
 
 
 class Logs:
@@ -68,7 +74,7 @@ class Logs:
 
     def closed_as_errors(self, state: State, *, ever: bool = False) -> str:
         """The folders that the user cannot fully see, as scan errors, so that other code treats them like
-        folders that could not be listed.
+        folders that could not be listed. A `restricted` one casts no doubt on what is shown beneath it.
 
         With `ever`, those of all times, each with its period from `since` to `until`.
         """
@@ -81,7 +87,9 @@ class Logs:
             )
 
         rules = [
-            (s.id, rule.folder, *rule.period) for s in state.sources for rule in self._rights.rules[s.id].all
+            (s.id, rule.folder, "restricted" if rule.shown else "unlisted", *rule.period)
+            for s in state.sources
+            for rule in self._rights.rules[s.id].all
         ]
         periods = sql.rows(_PERIODS, (dict(zip(_PERIODS, rule, strict=True)) for rule in rules))
         found = [folders(spans.among({folder for _, folder, *_ in rules} or {"/"}), periods)]

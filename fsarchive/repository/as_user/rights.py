@@ -1,7 +1,8 @@
 """Working out one user's rules for each source of one commit."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import get_args
 
 from fsarchive import names, sql
 from fsarchive.repository import duck, spans
@@ -50,8 +51,8 @@ class Rights:
         verdicts = defaultdict[str, Verdicts](dict)
         with duck.translated_errors(), self.everything.store.engine.cursor() as cursor:
             duck.register(cursor, "guarded", self.folders.guarded)
-            for source, path, timeline, is_unknown in cursor.execute(query).fetchall():
-                verdicts[source][path] = timeline
+            for source, path, sightings, is_unknown in cursor.execute(query).fetchall():
+                verdicts[source][path] = _timeline(sightings)
                 if is_unknown:
                     self._unknown.add((source, path))
         return verdicts
@@ -72,6 +73,7 @@ class Rights:
             "repository/as_user/claims",
             versions=sql.union((f"from {state.stored(span, ever=True)}" for span in wanted), {}),
             noted=noted(state),
+            unreached=sql.texts(sorted(self.folders.unreached)),
             sources=state.source_rows(),
             evidence=accounts.evidence(state),
             is_known=accounts.is_known(state),
@@ -82,3 +84,15 @@ class Rights:
         for source, parent, name, timeline in state.fetch(query):
             claims[source][parent][name] = timeline
         return claims
+
+
+def _timeline(sightings: Iterable[tuple[int, Verdict, bool]]) -> Timeline[Verdict]:
+    """Any scan that sees a folder can close it. Only one that goes over what the source holds in it can open it,
+    since that may have been removed before the folder was opened.
+    """
+    found = list[tuple[int, Verdict]]()
+    for since, verdict, is_whole in sightings:
+        if found and not is_whole:
+            verdict = max(verdict, found[-1][1], key=get_args(Verdict).index)
+        found.append((since, verdict))
+    return found

@@ -16,7 +16,7 @@ from fsarchive.times import EARLIEST
 
 T = TypeVar("T")
 # A passage is a folder such as /projects: it cannot be listed, and only its owner puts things in it.
-Verdict = Literal["open", "passage", "unlistable", "closed"]
+Verdict = Literal["open", "passage", "unlistable", "closed"]  # ever stricter
 Claim = Literal["own", "group", "none"]  # on a child of a folder that cannot be listed
 Timeline = Sequence[tuple[int, T]]  # each value holds from its time; the first also holds before that
 
