@@ -97,9 +97,9 @@ def test_odd_times(arc, root, mount, cli):
 def test_an_inode_above_2_to_the_63(arc, root, monkeypatch):
     add = lister.Raw.add
 
-    def with_large_inode(self, task, name, s, link=b""):
+    def with_large_inode(self, task, name, s, *rest, **options):
         fields = {key: getattr(s, key) for key in dir(s) if key.startswith("st_")}
-        add(self, task, name, type("Status", (), fields | {"st_ino": s.st_ino + 2**63}), link)
+        add(self, task, name, type("Status", (), fields | {"st_ino": s.st_ino + 2**63}), *rest, **options)
 
     monkeypatch.setattr(lister.Raw, "add", with_large_inode)
     arc.ingest(make(root, {"f": "x"}), content="hash")
