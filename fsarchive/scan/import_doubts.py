@@ -24,6 +24,7 @@ def mark(
     recorded = state.lenient().entries(span) if state.sources else None
     if rows.doubtful:
         doubt(rows.doubtful, "message")
+    doubt(sql.render("sources/listings/only_folders"), "message")
     if rows.cut == "likely":
         doubt(root, "'the listing seems cut short, as its last line has no end'")
     elif recorded and rows.has_no_end_mark and lost_end.is_likely(db, tree, recorded, bool(rows.cut)):

@@ -265,3 +265,19 @@ def test_a_listing_of_the_folder_itself_is_no_copy(arc, root, a, tmp_path, there
         bool(list(arc.removable(arc.duplicates(prefer=f"friend:{root / there}"), trust_record=True)))
         == is_copy
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/d/\n/d/a/\n/d/b/\n",
+        "/d/a/\0/d/b/\0",
+        "File Name,Size,Allocated,Modified,Attributes,Files,Folders\r\n"
+        '"C:\\d\\",0,0,2026/01/01 10:00:00,0,5,1\r\n"C:\\d\\a\\",0,0,2026/01/01 10:00:00,0,5,0\r\n',
+    ],
+)
+def test_a_listing_of_folders_alone_does_not_show_that_they_are_empty(arc, b, tmp_path, text):
+    arc.ingest(make(b, {"f": "1"}), content="hash")
+    (listed := tmp_path / "list").write_bytes(text.encode())
+    arc.import_(listed, host="far")
+    assert "only folders" in str(column(arc.compare("far:", b), "reason"))

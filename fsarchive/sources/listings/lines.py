@@ -53,7 +53,6 @@ def read_find(file: ListingFile, request: Request) -> Rows:
         has_folder_times=True,
         maybe_unread=sql.render("sources/listings/find_closed"),
         incomplete=sql.render("sources/listings/more_links"),
-        doubtful=sql.render("sources/listings/only_folders"),
     )
 
 

@@ -22,10 +22,9 @@ def is_rclone(file: ListingFile) -> bool:
 def read(file: ListingFile, request: Request) -> Rows:
     rows = tables.from_json(file, request, _COLUMNS)
     pictures, controls = (sql.literal("".join(each)) for each in (_CONTROLS.keys(), _CONTROLS.values()))
-    only_folders = sql.render("sources/listings/only_folders")
     return Rows(
         sql.render("sources/listings/rclone", rows=rows, pictures=pictures, controls=controls),
         "item",
         maybe_unread=EMPTY_FOLDERS,
-        doubtful=sql.render("sources/listings/rclone_doubtful", only_folders=only_folders),
+        doubtful=sql.render("sources/listings/rclone_doubtful"),
     )

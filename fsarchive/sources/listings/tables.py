@@ -250,9 +250,7 @@ def described(request: Request, rows: str, delimiter: str = "") -> Rows:
     # Trimming is slow, so skip it for a row with a full path, which cannot be blank or a header.
     is_entry = f"case when {sql.identifier(header)}::varchar ^@ '/' then true else not ({is_blank} or {is_header}) end"
     query = f"select {', '.join(['line', f'{path} as path', *others])} from {rows} where {is_entry}"
-    doubtful = sql.render("sources/listings/only_folders")
-    if {"nlink", "kind"} <= values.keys():
-        doubtful += f" union all {sql.render('sources/listings/more_links')}"
+    doubtful = sql.render("sources/listings/more_links") if {"nlink", "kind"} <= values.keys() else ""
     summed = sql.render("sources/listings/summed_folders") if "size" in values else ""
     found = Rows(query, "row", host=host, is_table=True, incomplete=summed, doubtful=doubtful)
     return urls.with_host(found, next(iter(cells.sample(header)), ""))
