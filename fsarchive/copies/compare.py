@@ -14,11 +14,10 @@ from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
 _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded", "extra")
-# The record of an offline disk is accepted, unless the file's own ctime shows that it came later. A listing
-# cannot be scanned again, and is taken at its word.
+# The record of a copy is accepted, unless the file's own times show that it came later.
 _IS_STALE = (
-    f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false) "
-    "and copy.facts.medium <> 'listing'"
+    f"{is_stale('copy.facts', 'mine')} "
+    "and coalesce(copy.facts.seen_at < coalesce(mine.ctime, mine.mtime), false)"
 )
 _FROM_TOP = "'/' || relative"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
@@ -72,7 +71,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         b_errors=sql.union((f"select kind, {b.relative} as relative from {b.errors()}" for b in others), {}),
         allowed=coverage.BY_CHOICE if allow_excluded else "[]",
         independence=independence("mine", "copy.facts"),
-        is_stale=_IS_STALE if evidence.disks else "false",
+        is_stale=_IS_STALE,
         stale=sql.literal(STALE),
         no_evidence=sql.literal(_NO_EVIDENCE),
     )

@@ -42,7 +42,7 @@ class Entry(NamedTuple):
 
 class Twins(NamedTuple):
     kept: tuple[str, str]  # host and path
-    others: list[tuple[str, str]]
+    others: list[tuple[str, str, str | None]]  # with the doubt that is left to settle
     entries: list[Entry]
 
     @property
@@ -111,17 +111,19 @@ class _Checker:
         return [outcome for group in groups for outcome in self._check(group)]
 
     def _check(self, group: Twins) -> Iterator[bytes | Withheld]:
+        keeper = self._source(*group.kept)
+        place, is_offline = ":".join(group.kept), not keeper or self._is_offline(keeper, group.kept[1])
         here = []
-        for host, path in group.others:
+        for host, path, doubt in group.others:
             source = self._source(host, path)
-            if source and (real := self._disks.real_path(source, path)):
+            if is_offline and doubt == STALE:
+                yield Withheld(STALE)
+            elif source and (real := self._disks.real_path(source, path)):
                 here.append((source, path, real))
             else:
                 yield Withheld(f"the disk of {host}:{source.root if source else '/'} is not mounted here")
         if not here:
             return
-        keeper = self._source(*group.kept)
-        place, is_offline = ":".join(group.kept), not keeper or self._is_offline(keeper, group.kept[1])
         if is_offline and not self._trust_record:
             reason = f"the copy to keep is on {group.kept[0]}, which is out of reach; --trust-record accepts its record"
             yield from [Withheld(reason)] * len(here)

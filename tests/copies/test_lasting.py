@@ -1,5 +1,6 @@
 """A copy counts only if it will last, and if there is reason to think that it is still there."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -73,7 +74,9 @@ def test_a_copy_seen_before_the_file_appeared_may_be_that_file(arc, a, b, disk, 
     assert "last seen before" in doubts_in_browser(arc, a / "d/f")[0]
     assert len(removable(arc, a, **asked)) == (0 if moved else 1)  # which reads the copy
     usb.unplug()
-    assert statuses(arc.compare(a / "d", f"usb:{b}"))["f"] == "unknown"
+    for trust_record in (False, True):
+        assert statuses(arc.compare(a / "d", f"usb:{b}", trust_record=trust_record))["f"] == "unknown"
+        assert removable(arc, a, trust_record=trust_record, **asked) == []
     usb.plug(b)
     arc.ingest(b, host="usb")
     assert len(arc.duplicates(**asked).where("redundant")) == (0 if moved else 1)
@@ -95,3 +98,11 @@ def test_compare_reads_what_an_edit_could_leave_looking_the_same(arc, root, a, b
     time.sleep(0.02)
     os.utime(make(root / edited, {"f": "two"}) / "f", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert statuses(arc.compare(a, b)) == {"f": "different"}
+
+
+@pytest.mark.parametrize("dated", ["2019-01-01", None])
+def test_a_listing_vouches_only_for_files_that_are_older(arc, a, tmp_path, dated):
+    arc.ingest(make(a, {"f": "1"}), content="hash")
+    (listed := tmp_path / "list").write_text(f"{hashlib.sha256(b'1').hexdigest()}  f\n")
+    arc.import_(listed, host="nas", root="/backup", dated=dated)
+    assert statuses(arc.compare(a, "nas:/backup")) == {"f": "unknown" if dated else "same"}

@@ -26,7 +26,9 @@ def test_bytes_are_compared_now_even_if_size_and_times_are_as_recorded(arc, root
 def test_a_copy_on_another_disk_mounted_offline_and_moved(arc, root, disk, cli, folders):
     disks = {name: disk().plug(root / name) for name in ("one", "two")}
     for name in disks:
-        arc.ingest(make(root / name, {"d/f": "same", "d/g": "too", name: name}), content="hash", host=name)
+        make(root / name, {"d/f": "same", "d/g": "too", name: name})
+    for name in disks:
+        arc.ingest(root / name, content="hash", host=name)
     asked, expected = {"prefer": f"one:{root}/one", "folders": folders}, ["d"] if folders else ["d/f", "d/g"]
     assert removable(arc, root / "two", f"two:{root}/two", **asked) == expected
     disks["one"].unplug()

@@ -1,6 +1,6 @@
 -- Each copy to keep, with the copies that may be deleted and the entries that all of them must have.
 with groups as materialized (
-  select copy_host as host, copy as top, min("group") as number, list(row(host, path) order by host, path) as others
+  select copy_host as host, copy as top, min("group") as number, list(row(host, path, reason) order by host, path) as others
   from result where $wanted group by all
 ), contents as (
   select host, top,
