@@ -15,7 +15,8 @@ IN_MEMORY = "it is held in memory, which a restart empties"
 # Snapshots expire, so a copy in one is as temporary as a copy in the trash.
 _DISCARDED = (
     r"(?i)/(\.trash(es|-\d+)?|\.local/share/trash|\$recycle\.bin|recycler|[#@.]recycle|"
-    r"[.#~]snapshot|\.snapshots|\.zfs|@recently-snapshot|\.stversions|\.dropbox\.cache|lost\+found)(/|$)"
+    r"[.#~]snapshot|\.snapshots|\.zfs|@recently-snapshot|\.stversions|\.dropbox\.cache|lost\+found|"
+    r"\.trashcan|network trash folder|\.snap|\.ckpt|@sharesnap|timeshift(-btrfs)?/snapshots(-\w+)?)(/|$)"
 )
 
 

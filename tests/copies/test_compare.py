@@ -14,7 +14,7 @@ from fsarchive.sources.local_files import LocalFile
 from tests import system
 from tests.archives import Machine
 from tests.copies.conftest import statuses
-from tests.support import Link, make, only, output_of
+from tests.support import Link, column, make, only, output_of
 
 
 def test_every_status_with_both_disks_offline(arc, a, b, cli, disk):

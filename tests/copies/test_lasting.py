@@ -106,3 +106,14 @@ def test_a_listing_vouches_only_for_files_that_are_older(arc, a, tmp_path, dated
     (listed := tmp_path / "list").write_text(f"{hashlib.sha256(b'1').hexdigest()}  f\n")
     arc.import_(listed, host="nas", root="/backup", dated=dated)
     assert statuses(arc.compare(a, "nas:/backup")) == {"f": "unknown" if dated else "same"}
+
+
+def test_trash_and_snapshot_folders_are_known_by_their_whole_names(arc, a, b):
+    fleeting = [".snap", ".ckpt", "@sharesnap", ".trashcan", "Network Trash Folder"]
+    fleeting += ["timeshift/snapshots", "timeshift-btrfs/snapshots"]
+    expected = dict.fromkeys(fleeting, "missing")
+    expected |= dict.fromkeys(["snap", "model.ckpt", "snapshots", "timeshift"], "elsewhere")
+    make(a, {str(number): name for number, name in enumerate(expected)})
+    arc.ingest([a, make(b, {f"{name}/f": name for name in expected})], content="hash")
+    found = statuses(arc.compare(a, b))
+    assert {name: found[str(number)] for number, name in enumerate(expected)} == expected
