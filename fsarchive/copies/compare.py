@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fsarchive import names, sql, times
-from fsarchive.copies import containers, coverage
+from fsarchive.copies import containers, coverage, lasting
 from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
 from fsarchive.query.result import Result
@@ -53,7 +53,8 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
     """`typed` is A's path as the user gave it, if that named no host."""
     evidence, now = a.evidence, times.now()
     # A itself may be a trash folder, from which the user wants to save everything.
-    own = f"null::varchar as dependence, {evidence.fleeting(_FROM_TOP)} as fleeting"
+    in_memory = f"nullif({evidence.fleeting()}, {sql.literal(lasting.DISCARDED)})"
+    own = f"null::varchar as dependence, coalesce({lasting.by_name(_FROM_TOP)}, {in_memory}) as fleeting"
     sides = [f"select 'a' as side, 0 as place, {own}, * from ({a.files(now)})"]
     for number, b in enumerate(others, 1):
         parts = containers.dependent_parts(evidence.state, evidence.disks, a.place, b.place)

@@ -101,9 +101,9 @@ class Evidence:
         )
         return f"({query})"
 
-    def fleeting(self, path: str = "path") -> str:
+    def fleeting(self) -> str:
         """SQL for why a row is no lasting copy, or null."""
-        return lasting.why_not(self.state, self.disks, path)
+        return lasting.why_not(self.state, self.disks)
 
     def identified(self, rows: str, *hosts: str | None) -> str:
         """Adds `file`, a number that the rows of one physical file share, and the `facts` for `independence`."""

@@ -20,8 +20,13 @@ _DISCARDED = (
 )
 
 
-def why_not(state: State, disks: Disks | None, path: str = "path") -> str:
-    """SQL for why the row with a `host` and a `path` will not last, or null. Folders' names are read from `path`."""
+def by_name(path: str) -> str:
+    """SQL for why a path will not last, to judge by its folders' names, or null."""
+    return f"if(regexp_matches({path}, {sql.literal(_DISCARDED)}), {sql.literal(DISCARDED)}, null)"
+
+
+def why_not(state: State, disks: Disks | None) -> str:
+    """SQL for why the row with a `host` and a `path` will not last, or null."""
     tops = {(source.host, top): why for source in state.sources for top, why in _mounts(state, disks, source)}
     fleeting = [place for place, why in tops.items() if why]
     # A disk that is mounted inside such a mount does last. Inner mounts come first.
@@ -30,8 +35,7 @@ def why_not(state: State, disks: Disks | None, path: str = "path") -> str:
         for host, top in sorted(tops, reverse=True)
         if any(host == its_host and names.within(top, outer) for its_host, outer in fleeting)
     )
-    by_name = f"when regexp_matches({path}, {sql.literal(_DISCARDED)}) then {sql.literal(DISCARDED)}"
-    return f"(case {by_name} {cases} end)"
+    return f"coalesce({by_name('path')}, case {cases} end)" if cases else by_name("path")
 
 
 def _mounts(state: State, disks: Disks | None, source: Source) -> Iterator[tuple[str, str | None]]:
@@ -42,4 +46,13 @@ def _mounts(state: State, disks: Disks | None, source: Source) -> Iterator[tuple
         if servers.is_zip(source):
             holder, volume = containers.zip_file(source)[1], containers.zip_volume(source)
         why = IN_MEMORY if holder == mounts.MEMORY or volume in in_memory else None
-        yield max(point, source.root, key=len), DISCARDED if re.search(_DISCARDED, holder) else why
+        top = max(point, source.root, key=len)
+        is_discarded = re.search(_DISCARDED, holder) or (disks and _shows_discarded(disks, source, top))
+        yield top, DISCARDED if is_discarded else why
+
+
+def _shows_discarded(disks: Disks, source: Source, path: str) -> bool:
+    """Whether a path is on a bind mount of such a folder. Some systems run from a snapshot, which does last."""
+    points = {m.path for m in disks.table.values() if m.path != "/" and re.search(_DISCARDED, m.top)}
+    real = disks.real_path(source, path) if points else None
+    return real is not None and disks.holder(real).path in points

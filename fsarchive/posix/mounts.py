@@ -122,7 +122,15 @@ def image_of(mount: Mount) -> str | None:
 
 def backing_of(mount: Mount) -> str | None:
     """What holds a file system that is not a disk of its own: `MEMORY`, or an image file."""
-    return MEMORY if mount.type in ("tmpfs", "ramfs") else image_of(mount)
+    return MEMORY if mount.type in ("tmpfs", "ramfs") or _is_overlay_on_tmpfs(mount) else image_of(mount)
+
+
+def _is_overlay_on_tmpfs(mount: Mount) -> bool:
+    """An overlay reports the capacity of its top layer. That layer's path may be relative, so it is of no use."""
+    if mount.type != "overlay" or not (own := space_of(mount)):
+        return False
+    spaces = (space_of(other) for other in mount_table().values() if other.type == "tmpfs")
+    return any(space and space.capacity == own.capacity for space in spaces)
 
 
 def volume_of(mount: Mount) -> str | None:

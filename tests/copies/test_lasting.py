@@ -117,3 +117,21 @@ def test_trash_and_snapshot_folders_are_known_by_their_whole_names(arc, a, b):
     arc.ingest([a, make(b, {f"{name}/f": name for name in expected})], content="hash")
     found = statuses(arc.compare(a, b))
     assert {name: found[str(number)] for number, name in enumerate(expected)} == expected
+
+
+def test_a_bind_mount_does_not_make_the_trash_last(arc, root, a, b, mount):
+    make(root, {"a/f": "1", ".Trash/one/f": "1", ".Trash/two/f": "1"})
+    mount(b, "--bind", root / ".Trash/one")
+    arc.ingest([a, b, root / ".Trash/two"], content="hash")
+    assert statuses(arc.compare(a, b)) == statuses(arc.compare(b, root / ".Trash/two")) == {"f": "missing"}
+    assert "a/f" not in removable(arc, root, prefer=b)
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_an_overlay_lasts_as_long_as_the_layer_that_it_writes_to(arc, root, a, b, mount, disk, in_memory):
+    top = mount(root / "top") if in_memory else disk().plug(root / "top").folder
+    make(root, {"a/f": "1", "low": {}, "top/up": {}, "top/work": {}})
+    mount(b, "-t", "overlay", "o", "-o", f"lowerdir={root}/low,upperdir={top}/up,workdir={top}/work")
+    backdate(a / "f")
+    arc.ingest([a, make(b, {"f": "1"})], content="hash")
+    assert statuses(arc.compare(a, b)) == {"f": "missing" if in_memory else "same"}
