@@ -28,7 +28,12 @@ def cat(
     \b
     fsarchive cat /data/results.csv --at 7d
     """
-    with open_archive(archive, auths).open_file(place, at=at) as file:
+    from fsarchive.query.stored import SUSPECT
+
+    arc = open_archive(archive, auths)
+    with arc.open_file(place, at=at) as file:
+        if any(row.get("content_flag") == "suspect" for row in arc.stat(place, at=at)):
+            say(f"Warning: {SUSPECT}.")
         write(iter(lambda: file.read(1 << 20), b""), output)
 
 

@@ -8,6 +8,9 @@ from fsarchive.query.places import Place
 from fsarchive.repository import spans
 from fsarchive.repository.state import State
 
+SUSPECT = (
+    "these are bytes that verify found corrupt; `fsarchive history` shows the last good version, for --at"
+)
 _WHY_UNREAD = {
     "unreadable": "it could not be read when it was scanned",
     "changing": "it was changing when it was scanned",

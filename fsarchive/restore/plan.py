@@ -15,6 +15,7 @@ from fsarchive.posix import placing
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
+from fsarchive.query.stored import SUSPECT
 from fsarchive.query.places import Place
 from fsarchive.repository import duck
 from fsarchive.repository.state import State
@@ -24,9 +25,6 @@ from fsarchive.tasks import FilePool, batched, in_order, worker_count
 from fsarchive.units import counted, format_size
 
 _AS_STORED = "length(pieces[1][4]), pieces[1][4], pieces[1][5], relative"  # a pack's name ends in its number
-_SUSPECT = (
-    "these are bytes that verify found corrupt; `fsarchive history` shows the last good version, for --at"
-)
 _DEPTH = "depth_of('/' || relative)"  # ordered by it, a folder's subfolders come together
 
 
@@ -94,7 +92,7 @@ def restore(
         Problem(path, f"only what the scans saw of it is restored: {why}") for path, why in state.fetch(blind)
     ]
     suspect = f"select path from {state.on(place.host).entries(place.span)} where content_flag = 'suspect'"
-    unseen += (Problem(path, _SUSPECT) for (path,) in state.fetch(suspect))
+    unseen += (Problem(path, SUSPECT) for (path,) in state.fetch(suspect))
     if labelled := labels_left_out(state, place, "not restored without their --auths: {} in it"):
         unseen.append(Problem(place.path, labelled))
     counts = restorer.counts

@@ -51,6 +51,7 @@ def test_each_edit_after_a_verify_is_stored_and_prune_keeps_the_last_good_bytes(
     assert column(arc.history(root / "f"), "content_flag") == ["suspect", "corrupt"]
     assert "corrupt" in str(arc.history(root / "f"))
     assert arc.cat(root / "f", at=good.id) == b"good"
+    assert "corrupt" in cli("cat", root / "f").err and not cli("cat", root / "f", "--at", good.id).err
     assert "corrupt" in cli("restore", root, tmp_path / "out", status=3).err
     arc.restore(root / "f", root, overwrite=True, at=good.id)
     assert arc.verify(root).tally("status") == {"ok": 1}
