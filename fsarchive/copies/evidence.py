@@ -164,8 +164,6 @@ def advice(
         return f"run: fsarchive ingest {shlex.quote(f'{source.url}:{folder}')}{renamed}{more}"
 
     def remedy(source: Source) -> str:
-        if state.user:
-            return "only files that were hashed, and that this user may read, can be compared"
         if source.is_imported:
             return f"import a sha256sum list of {source.host}:{source.root}"
         lacks_hashes = source.settings.content in ("none", "duplicates")
@@ -178,7 +176,10 @@ def advice(
             for s, folder in emptied
         }
     )
-    lines += sorted(f"To settle what is unknown, {remedy(s)}" for s in state.sources if s.id in wanted)
+    if not state.user:
+        lines += sorted(f"To settle what is unknown, {remedy(s)}" for s in state.sources if s.id in wanted)
+    elif wanted:
+        lines.append("Only files that were hashed, and that this user may read, can be compared.")
     rows = state.narrowed(lambda source: source.id in wanted).stored(spans.EVERYTHING)
     if (
         wanted

@@ -74,6 +74,11 @@ def test_restore_writes_only_what_the_user_could_read(scanned, top, tmp_path):
     assert sorted(path.name for path in written) == ["notes", "readme"] and restored.problems
 
 
+def test_a_view_says_what_can_be_compared(arc, top):
+    arc.ingest(make(top, {"a/f": "same", "b/f": "same"}))
+    assert "\nOnly files that were hashed" in view(arc, ANN).compare(top / "a", top / "b").verdict
+
+
 def test_nothing_is_safe_to_delete_on_a_partial_view(arc, top, cli):
     make(top, {"a/f": "same", "a/shut/only": "only", "b/f": "same", "b/shut": {}})
     for name in "ab":
