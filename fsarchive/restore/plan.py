@@ -15,8 +15,8 @@ from fsarchive.posix import placing
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
-from fsarchive.query.stored import SUSPECT
 from fsarchive.query.places import Place
+from fsarchive.query.stored import SUSPECT
 from fsarchive.repository import duck
 from fsarchive.repository.state import State
 from fsarchive.restore import fetching
