@@ -70,7 +70,7 @@ def test_gdus_folder_sizes_and_hard_links_are_not_counted_again(arc, load):
 
 
 def test_what_ncdu_could_not_read_or_left_out_is_not_deleted(arc, load, root):
-    make(root, {"shut/f": "1", "dim/f": "2", "cache/f": "3", "gone": "4"})
+    make(root, {"shut/f": "1", "dim/f": "2", "cache/f": "3", "gone": "4", "stays": "5"})
     load(ncdu(root))
     (root / "gone").unlink()
     (root / "shut").chmod(0)

@@ -91,8 +91,8 @@ def test_contents_are_hashed_stored_and_read_once(arc, source):
 
 @on("s3", "blobs", "lake", "sftp", "zip", "md5sum", "sha256sum")
 def test_it_can_be_compared_with_a_folder(arc, source, tmp_path):
-    source.hold(FILES).scan(arc, **{"content": "hash"} if source.has_contents else {})
     mine = make(tmp_path / "mine", {"top.txt": b"top", "renamed": b"awkward", "a/one.csv": b"?", "new": b"!"})
+    source.hold(FILES).scan(arc, **{"content": "hash"} if source.has_contents else {})
     arc.ingest(mine, content="hash")
     result = arc.compare(mine, source.place(), storage_options=source.options).where("status <> 'extra'")
     assert dict(result.select("relative", "status").rows()) == {
