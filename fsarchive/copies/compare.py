@@ -14,11 +14,8 @@ from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
 _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded", "extra")
-# The record of a copy is accepted, unless the file's own times show that it came later.
-_IS_STALE = (
-    f"{is_stale('copy.facts', 'mine')} "
-    "and coalesce(copy.facts.seen_at < coalesce(mine.ctime, mine.mtime), false)"
-)
+# The record of a copy is accepted, unless the file's own ctime shows that it came later.
+_IS_STALE = f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false)"
 _FROM_TOP = "'/' || relative"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
 
