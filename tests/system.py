@@ -1,6 +1,7 @@
 """What tests need from the machine. What it lacks skips a test, or in CI fails it."""
 
 import ctypes
+import multiprocessing.forkserver
 import os
 import shutil
 import subprocess
@@ -70,3 +71,5 @@ def enter_private_mounts():
     if ctypes.CDLL(None).unshare(_CLONE_NEWNS):
         unavailable("needs a private mount namespace")
     subprocess.run([program("mount"), "--make-rprivate", "/"], check=True)
+    # A fork server that is already running would give its children the old mounts. The next child starts a new one.
+    multiprocessing.forkserver._forkserver._stop()
