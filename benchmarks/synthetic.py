@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 
 from benchmarks.data import SYSTEM
 from fsarchive import times, units
-from fsarchive.repository.creation import create_archive
 from fsarchive.repository.store import Store
 from fsarchive.sample.memory import MemoryTree
 from fsarchive.scan.ingest import ingest
@@ -25,6 +24,7 @@ from fsarchive.scan.options import Options
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Listing, Task, Traits
 from fsarchive.sources.walk import Walk
+from fsarchive.writing.creation import create_archive
 
 ROOT = "/big"
 SMALL_FOLDER = f"{ROOT}/project000/results"

@@ -30,7 +30,7 @@ from fsarchive.errors import (
     SystemFailure,
     UsageError,
 )
-from fsarchive.query.result import Result
+from fsarchive.output.result import Result
 from fsarchive.scan.outcome import Scan
 from fsarchive.version import __version__
 

@@ -11,9 +11,9 @@ from fsarchive import names
 from fsarchive.posix import identity, mounts
 from fsarchive.posix.mounts import Mount, Remount
 from fsarchive.posix.opening import closing, open_folder
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 _BTRFS_TOP = 256  # the inode of every subvolume's top folder
 _SAMPLED_NAMES = 1000

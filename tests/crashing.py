@@ -74,7 +74,7 @@ def _run(moment, sender, environment, archive, method, arguments, options):
     if os.environ.get("TEST_WITHOUT_LOCKS"):
         fcntl.flock = lambda *_: None
     if expiry := os.environ.get("TEST_LEASE_SECONDS"):
-        from fsarchive.repository.bucket import presence
+        from fsarchive.storage.bucket import presence
 
         # As if every writer were on a machine of its own.
         presence.EXPIRY, presence._process_space = float(expiry), str

@@ -8,18 +8,20 @@ from functools import partial
 from fsarchive import schema, sql
 from fsarchive.errors import ConfirmationError, NotFoundError, UsageError, system_errors
 from fsarchive.posix import identity
-from fsarchive.repository import aside, duck, vacuum
-from fsarchive.repository.catalog import Catalog, Files, Source, Table
-from fsarchive.repository.claims import claim
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import COMPANIONS, DERIVED, Group
-from fsarchive.repository.location import BucketUrl
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.registry import SCANS
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.spans import EVERYTHING
 from fsarchive.repository.store import Store
-from fsarchive.repository.versioned import Versioned
-from fsarchive.repository.writer import writing
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.storage.location import BucketUrl
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spans import EVERYTHING
+from fsarchive.tables.versioned import Versioned
+from fsarchive.writing import aside, vacuum
+from fsarchive.writing.claims import claim
+from fsarchive.writing.writer import writing
 
 EXAMPLE = "[owner, uid, acl] secure by group:audit perm:640"
 _HINT = re.compile(r"\s*\[([^\]]*)\]\s*secure\s+by((?:\s+(?:group|perm)\s*:\s*\S+)+)\s*", re.IGNORECASE)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fsarchive.repository.state import State
 from fsarchive.units import counted
+from fsarchive.views.state import State
 
 
 def needless_limits(view: State, hosts: list[str]) -> Iterator[str]:

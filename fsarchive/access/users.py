@@ -8,9 +8,9 @@ import msgspec
 
 from fsarchive import names, sql, times
 from fsarchive.errors import AccessError, NotFoundError, UsageError
-from fsarchive.repository import private
-from fsarchive.repository.as_user.accounts import Account
+from fsarchive.permissions.accounts import Account
 from fsarchive.repository.store import Store
+from fsarchive.writing import private
 
 _LISTED = {
     "name": "VARCHAR",

@@ -10,14 +10,14 @@ from typing import Self
 
 from fsarchive import labels, names
 from fsarchive.errors import NotAnArchiveError, UsageError
+from fsarchive.permissions.accounts import Account
 from fsarchive.query import moments, overview
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.repository.as_user.accounts import Account
-from fsarchive.repository.location import Location, archive_path
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
+from fsarchive.storage.location import Location, archive_path
+from fsarchive.views.state import State
 
 
 class Base:
@@ -49,12 +49,12 @@ class Base:
         except NotAnArchiveError:
             if not create:
                 raise
-            from fsarchive.repository.creation import create_archive
+            from fsarchive.writing.creation import create_archive
 
             create_archive(self._store)
             self._is_new = True
         if create and isinstance(self.path, Path):
-            from fsarchive.repository.mount_points import remember_disk_of
+            from fsarchive.writing.mount_points import remember_disk_of
 
             remember_disk_of(self.path)
         if columns is not None and group not in self._store.head().manifest.groups.values():
@@ -77,7 +77,7 @@ class Base:
         auths = self._auths_in(head := self._store.head())
         if not self._account:
             return moments.travel(State.seen_with(head, auths, guest=self._guest), at)
-        from fsarchive.repository.as_user.view import seen_by
+        from fsarchive.permissions.view import seen_by
 
         return moments.travel(seen_by(head, auths, self._account), at)
 

@@ -7,8 +7,8 @@ from fsarchive.errors import NotFoundError
 from fsarchive.maintenance.compact import compact as compact_archive
 from fsarchive.parquet_tools.compact_folder import compact_folder
 from fsarchive.parquet_tools.compaction import Compacted, Plan
-from fsarchive.repository.location import archive_path
 from fsarchive.repository.store import Store
+from fsarchive.storage.location import archive_path
 
 
 def compact(

@@ -16,9 +16,9 @@ from fsarchive.copies.evidence import Evidence
 from fsarchive.copies.sides import Side
 from fsarchive.errors import UsageError
 from fsarchive.mounted import Disks
+from fsarchive.output.result import Result
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed, followed, locate, other_disk_at, refuse_other_disk
-from fsarchive.query.result import Result
 from fsarchive.sources import addresses
 from fsarchive.targets import local_path
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from fsarchive.api.base import Base
 from fsarchive.errors import UsageError
+from fsarchive.output.result import Result
 from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
-from fsarchive.query.result import Result
 
 
 class History(Base):

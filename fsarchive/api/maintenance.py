@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from fsarchive import times
 from fsarchive.api.base import Base
+from fsarchive.output.result import Result
 from fsarchive.query.listing import labels_left_out
 from fsarchive.query.places import Typed
-from fsarchive.query.result import Result
-from fsarchive.repository import aside, vacuum
-from fsarchive.repository.location import archive_path
-from fsarchive.repository.vacuum import Vacuumed
+from fsarchive.storage.location import archive_path
+from fsarchive.writing import aside, vacuum
+from fsarchive.writing.vacuum import Vacuumed
 
 if TYPE_CHECKING:
     from fsarchive.maintenance.removal import Removal

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 from fsarchive import names, times
 from fsarchive.api.base import Base
+from fsarchive.output.result import Params, Result
 from fsarchive.query import custom, find, listing, overview
 from fsarchive.query.find import Found
 from fsarchive.query.moments import When
 from fsarchive.query.ordering import ordered
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Typed, refuse_other_disk
-from fsarchive.query.result import Params, Result
-from fsarchive.repository.selection import Selection, Tagged, Whose
-from fsarchive.repository.tags import Tags
 from fsarchive.sources import addresses
+from fsarchive.views.selection import Selection, Tagged, Whose
+from fsarchive.views.tags import Tags
 
 if TYPE_CHECKING:
     import duckdb
@@ -123,4 +123,4 @@ class Queries(Base):
 
     def views(self, *, at: When | None = None) -> str:
         """The SQL script that defines the views for this reader."""
-        return custom.script(self._state(at))
+        return custom.portable_script(self._state(at))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from fsarchive import names, times
 from fsarchive.api.base import Base
 from fsarchive.errors import UsageError
+from fsarchive.output.result import Result
+from fsarchive.permissions.accounts import Account
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.query.result import Result
-from fsarchive.repository.as_user.accounts import Account
-from fsarchive.repository.selection import Selection, Tagged, Whose, pairs
-from fsarchive.repository.state import State
+from fsarchive.views.selection import Selection, Tagged, Whose, pairs
+from fsarchive.views.state import State
 
 if TYPE_CHECKING:
     from fsarchive.reports.tagging import Retagged

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from fsarchive import names, units
 from fsarchive.api.base import Base
+from fsarchive.output.result import Result
 from fsarchive.query import listing
 from fsarchive.query.places import Typed
-from fsarchive.query.result import Result
 from fsarchive.times import Moment
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from fsarchive import labels
 from fsarchive.access import users
 from fsarchive.api.base import Base
 from fsarchive.errors import UsageError
-from fsarchive.query import formats
+from fsarchive.output import formats
+from fsarchive.output.result import Result
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
-from fsarchive.query.result import Result
-from fsarchive.repository.location import Location, archive_path, bucket_url
+from fsarchive.storage.location import Location, archive_path, bucket_url
 from fsarchive.targets import local_path
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Sharing(Base):
 
         If the group would see more than it can on the disks, that needs `yes`, which accepts all present sources.
         """
-        from fsarchive.repository.sharing import share
+        from fsarchive.writing.sharing import share
 
         if private == (group is not None):
             raise UsageError("give either a group, or --private")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fsarchive.api import Archive
 from fsarchive.errors import UsageError
-from fsarchive.repository.union import UnionStore
+from fsarchive.views.union import UnionStore
 
 
 class Union(Archive):

@@ -7,8 +7,8 @@ from itertools import chain
 from fsarchive import names, sql
 from fsarchive.cli.app import FAILED, say, stop_printing
 from fsarchive.errors import UsageError
-from fsarchive.query import formats
-from fsarchive.query.result import Result
+from fsarchive.output import formats
+from fsarchive.output.result import Result
 
 
 def chosen_format(format: str | None, output: str | None) -> str | None:

@@ -7,8 +7,8 @@ from fsarchive.cli import app as shared
 from fsarchive.cli.app import argument, command, open_archive, option, say
 from fsarchive.cli.output import alarm, chosen_format, paths, raw_paths, remark, show, write
 from fsarchive.errors import UsageError
-from fsarchive.query import display
-from fsarchive.query.tree import text_tree
+from fsarchive.output import display
+from fsarchive.output.tree import text_tree
 from fsarchive.units import format_size
 
 MAX_QUERY = 64 << 20

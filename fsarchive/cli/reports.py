@@ -7,7 +7,7 @@ from fsarchive.cli import app as shared
 from fsarchive.cli.app import argument, command, open_archive, option
 from fsarchive.cli.output import alarm, chosen_format, show, write
 from fsarchive.errors import UsageError
-from fsarchive.query.result import Result
+from fsarchive.output.result import Result
 
 if TYPE_CHECKING:
     from fsarchive.reports.summary import Summary

@@ -16,8 +16,8 @@ from fsarchive.cli import startup
 from fsarchive.cli.app import argument, command, confirmed, open_archive, option, say
 from fsarchive.cli.output import show
 from fsarchive.errors import NotAnArchiveError, NotFoundError, UsageError, system_errors
-from fsarchive.repository.location import refuse_inside_archive
 from fsarchive.sources import addresses
+from fsarchive.storage.destinations import refuse_inside_archive
 from fsarchive.targets import local_path
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fsarchive import sql
-from fsarchive.repository import duck
+from fsarchive.storage import duck
 
 Place = tuple[str, int]  # pack and slot
 _HELD_IN_MEMORY = 200_000

@@ -12,9 +12,9 @@ from fsarchive.contents.digests import Block, Digests, Hasher, Recent, SparseHas
 from fsarchive.contents.index import Index, Place
 from fsarchive.contents.packs import PackWriter
 from fsarchive.contents.reader import Piece
-from fsarchive.repository.catalog import File
-from fsarchive.repository.writer import Writer
 from fsarchive.sources.tree import Readable
+from fsarchive.storage.files import File
+from fsarchive.writing.writer import Writer
 
 
 class Load(NamedTuple):

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsarchive import schema
-from fsarchive.repository.catalog import File, Footer
-from fsarchive.repository.parquet import arrow_schema
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import Writer
+from fsarchive.storage.files import File, Footer
+from fsarchive.tables.parquet import arrow_schema
+from fsarchive.writing.writer import Writer
 
 ROW_GROUP_BYTES = 4 << 20
 ROW_GROUP_CHUNKS = 65_536

@@ -18,8 +18,8 @@ from fsarchive.contents.digests import Block, SparseHasher, filled
 from fsarchive.contents.packs import pack_name
 from fsarchive.errors import AccessError, DamagedError, SystemFailure
 from fsarchive.repository.catalog import Contents
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
+from fsarchive.views.state import State
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

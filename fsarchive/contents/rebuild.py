@@ -5,9 +5,10 @@ import pyarrow as pa
 from fsarchive import schema, sql
 from fsarchive.contents.packs import chunks_in, pack_name
 from fsarchive.contents.repack import PLACES
-from fsarchive.repository import parquet, registry
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Contents
-from fsarchive.repository.parquet import Tables
+from fsarchive.tables import parquet
+from fsarchive.tables.parquet import Tables
 
 _CHUNKS = PLACES | {"length": "BIGINT"}
 

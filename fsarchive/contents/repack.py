@@ -8,11 +8,13 @@ import pyarrow as pa
 from fsarchive import schema, sql
 from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import ContentReader, Piece
-from fsarchive.repository import parquet, registry
-from fsarchive.repository.catalog import Catalog, Contents, File
-from fsarchive.repository.parquet import Tables, recipes_of
-from fsarchive.repository.state import State
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Contents
 from fsarchive.repository.store import Store
+from fsarchive.storage.files import File
+from fsarchive.tables import parquet
+from fsarchive.tables.parquet import Tables, recipes_of
+from fsarchive.views.state import State
 
 PLACES = {"chunk": "VARCHAR", "pack": "VARCHAR", "slot": "INTEGER"}
 

@@ -8,7 +8,7 @@ from typing import Any
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.errors import DamagedError
 from fsarchive.progress import progress_bar
-from fsarchive.repository import duck
+from fsarchive.storage import duck
 from fsarchive.tasks import batched, in_order, worker_count
 
 

@@ -12,9 +12,12 @@ from fsarchive.contents.packer import Load, Packer
 from fsarchive.contents.packs import chunks_in, pack_name
 from fsarchive.contents.reader import Piece
 from fsarchive.errors import BusyError
-from fsarchive.repository import duck, parquet, registry
-from fsarchive.repository.catalog import Catalog, Contents, File
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Contents
+from fsarchive.storage import duck
+from fsarchive.storage.files import File
+from fsarchive.tables import parquet
+from fsarchive.tables.parquet import Tables
 
 
 class ContentWriter(Packer):

@@ -9,7 +9,7 @@ from fsarchive import names, sql, times
 from fsarchive.copies import containers, coverage, lasting
 from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
-from fsarchive.query.result import Result
+from fsarchive.output.result import Result
 from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"

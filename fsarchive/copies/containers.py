@@ -9,10 +9,10 @@ from fsarchive.mounted import Disks, Position
 from fsarchive.posix import mounts
 from fsarchive.posix.spelling import true_path
 from fsarchive.query.places import Place, concerned
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
 from fsarchive.sources import addresses
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 _GONE, _CHANGED = "its zip file is gone", "its zip file has changed since the scan"
 

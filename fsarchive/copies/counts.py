@@ -6,7 +6,7 @@ from fsarchive import sql
 from fsarchive.copies.evidence import STALE, Evidence, advice, independence, is_stale
 from fsarchive.copies.holders import holder_rows
 from fsarchive.query.places import Place
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 _EVERYWHERE = Place(None, "/")
 

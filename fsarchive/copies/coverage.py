@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from fsarchive import names, sql, times
 from fsarchive.query.places import Place, concerned, held_its_path
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
 # Gaps of these kinds are what the user's excludes and the snapshot rule left out.

@@ -5,9 +5,9 @@ from functools import partial
 from fsarchive import names, sql, units
 from fsarchive.copies import coverage, lasting, protected, shared_blocks
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, STALE, Evidence, advice, independence, is_stale
+from fsarchive.output.result import Result
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 # Why a row is not redundant.
 PAST = "this is a past state"

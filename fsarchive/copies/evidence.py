@@ -13,9 +13,9 @@ from fsarchive.copies import containers, lasting, servers
 from fsarchive.errors import DroppedColumnError
 from fsarchive.mounted import Disks
 from fsarchive.query.places import Place
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 # SQL for the only entries that need no copy. With a size, the kind that a server or a listing gave is wrong.
 HAS_NO_CONTENTS = f"(kind in {schema.SPECIAL} and size is not distinct from 0)"

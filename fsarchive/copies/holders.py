@@ -9,7 +9,7 @@ from fsarchive.copies import containers, servers
 from fsarchive.mounted import Disks
 from fsarchive.posix import mounts
 from fsarchive.repository.catalog import Json, Source
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 _COLUMNS = dict.fromkeys(("source", "volume", "disk", "medium"), "VARCHAR")
 _DEEPEST = 8  # images within images; a stale record can make them a loop

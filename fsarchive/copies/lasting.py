@@ -8,7 +8,7 @@ from fsarchive.copies import containers, holders, servers
 from fsarchive.mounted import Disks
 from fsarchive.posix import mounts
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 DISCARDED = "it lies in a trash or snapshot folder"
 IN_MEMORY = "it is held in memory, which a restart empties"

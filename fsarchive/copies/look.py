@@ -13,15 +13,16 @@ from fsarchive.copies.reach import Reach
 from fsarchive.posix import mounts
 from fsarchive.progress import progress_bar
 from fsarchive.query.places import Place, concerned
-from fsarchive.repository import duck, spans
 from fsarchive.repository.catalog import Catalog, Source
-from fsarchive.repository.state import State
 from fsarchive.scan import moved_labels
 from fsarchive.scan.job import limits_of
 from fsarchive.scan.options import Options
 from fsarchive.scan.workspace import GAPS, Spool
 from fsarchive.sources.tree import Gap, Task, Tree
 from fsarchive.sources.walk import Descend, Walk
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 _COMPARED = ("kind", "size", "mtime", "mtime_ns", "link_target", "etag")
 _UNSTABLE = ("ctime", "ctime_ns")

@@ -6,7 +6,7 @@ from fsarchive import names, sql
 from fsarchive.copies import containers, servers
 from fsarchive.posix import mounts
 from fsarchive.repository.catalog import Catalog
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 _REPOSITORIES = r"\.(hg|svn|bzr|jj)|[^/]*\.git"
 # Repositories that can have any name are known by what they hold: git's, Subversion's, restic's, borg's and ours.

@@ -13,12 +13,12 @@ from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository.catalog import Settings, Source
-from fsarchive.repository.state import State
 from fsarchive.scan.ingest import record
 from fsarchive.scan.options import Options, local_tree
 from fsarchive.sources import addresses, remote
 from fsarchive.sources.addresses import Address
 from fsarchive.sources.tree import Tree
+from fsarchive.views.state import State
 
 
 class Reach(ExitStack):

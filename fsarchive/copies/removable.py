@@ -16,13 +16,13 @@ from fsarchive.copies.evidence import STALE
 from fsarchive.copies.reach import Reach
 from fsarchive.errors import UsageError
 from fsarchive.mounted import Disks
-from fsarchive.query.result import Result
+from fsarchive.output.result import Result
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
 from fsarchive.sources.local_files import LocalFile
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.tasks import FilePool, batched, in_order, worker_count
 from fsarchive.units import counted
+from fsarchive.views.state import State
 
 _CHANGED = "is not as it was scanned"
 

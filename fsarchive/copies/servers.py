@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from fsarchive import sql
 from fsarchive.repository.catalog import Json, Source
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 # An sshfs mount's volume. One of NFS can look the same.
 _MOUNT = re.compile(

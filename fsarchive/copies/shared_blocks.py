@@ -9,7 +9,7 @@ from fsarchive import names, sql
 from fsarchive.copies.evidence import Evidence
 from fsarchive.posix import extents
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
-from fsarchive.repository import duck
+from fsarchive.storage import duck
 
 _COLUMNS = {"source": "VARCHAR", "path": "VARCHAR", "shared": "BIGINT"}
 _remembered: dict[str, str] = {}
@@ -28,7 +28,7 @@ def measured(evidence: Evidence, files: str, *, remember: bool) -> str:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from fsarchive.repository.parquet import arrow_schema
+    from fsarchive.tables.parquet import arrow_schema
 
     sources, rows = {source.id: source for source in evidence.state.sources}, list[dict[str, object]]()
     twins = f"select source, parent, name from {files} where digest is not null qualify count(*) over (partition by digest) > 1"

@@ -13,15 +13,19 @@ from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError
 from fsarchive.progress import progress_bar
-from fsarchive.repository import aside, duck, mending, published, registry
-from fsarchive.repository.catalog import Catalog, Contents, File, Files, Json, Source, Table
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Contents, Json, Source, Table
 from fsarchive.repository.groups import blanked
-from fsarchive.repository.index.checking import index_faults
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
 from fsarchive.scan import counting
+from fsarchive.storage import duck
+from fsarchive.storage.files import File, Files
 from fsarchive.tasks import in_order, worker_count
+from fsarchive.views import published
+from fsarchive.views.index.checking import index_faults
+from fsarchive.views.state import State
+from fsarchive.writing import aside, mending
 
 
 class Damage(NamedTuple):

@@ -10,17 +10,20 @@ from fsarchive import schema
 from fsarchive.contents import repack
 from fsarchive.errors import system_errors
 from fsarchive.parquet_tools.compaction import Compacted, Joined, Plan
-from fsarchive.repository import duck, parquet, registry
-from fsarchive.repository.catalog import Catalog, Contents, Files, Table
-from fsarchive.repository.claims import claim
-from fsarchive.repository.index import building
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Contents, Table
 from fsarchive.repository.registry import Layout
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.repository.vacuum import vacuum_if_due
-from fsarchive.repository.writer import Writer, writing
 from fsarchive.scan import totals
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables import parquet
+from fsarchive.tables.index import building
+from fsarchive.tables.parquet import Tables
+from fsarchive.writing.claims import claim
+from fsarchive.writing.vacuum import vacuum_if_due
+from fsarchive.writing.writer import Writer, writing
 
 _MEMORY = 512 << 20
 

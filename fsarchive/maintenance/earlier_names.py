@@ -7,11 +7,11 @@ from typing import NamedTuple
 from fsarchive import names, sql
 from fsarchive.mounted import Disks
 from fsarchive.posix import birth
-from fsarchive.repository import spans
-from fsarchive.repository.moves import Move, moves_in
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.times import EARLIEST, LATEST
+from fsarchive.views.moves import Move, moves_in
+from fsarchive.views.state import State
 
 
 class Name(NamedTuple):

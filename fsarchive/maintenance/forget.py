@@ -10,19 +10,23 @@ from fsarchive.errors import system_errors
 from fsarchive.maintenance.earlier_names import Earlier, earlier_names, possible_names, same_bytes
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.query.places import Place
-from fsarchive.repository import aside, chains, duck, spans, vacuum
-from fsarchive.repository.catalog import Catalog, Files, Forgotten, Table
-from fsarchive.repository.claims import claim
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
+from fsarchive.repository.catalog import Catalog, Forgotten, Table
 from fsarchive.repository.store import Store
-from fsarchive.repository.tags import without_earlier_paths
-from fsarchive.repository.versioned import Versioned
-from fsarchive.repository.writer import writing
 from fsarchive.scan import totals
 from fsarchive.scan.folders_above import with_others_sightings
 from fsarchive.scan.scan_log import scrubbed, with_forgotten
 from fsarchive.scan.split import without
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
+from fsarchive.views import chains
+from fsarchive.views.state import State
+from fsarchive.views.tags import without_earlier_paths
+from fsarchive.writing import aside, vacuum
+from fsarchive.writing.claims import claim
+from fsarchive.writing.writer import writing
 
 
 def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bool, dry_run: bool) -> Removal:

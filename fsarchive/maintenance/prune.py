@@ -8,17 +8,20 @@ from fsarchive import sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import UsageError, system_errors
 from fsarchive.maintenance.removal import Removal, preview
-from fsarchive.repository import chains, duck, registry
-from fsarchive.repository.catalog import Catalog, Files, Source, Table
-from fsarchive.repository.chains import Chain
-from fsarchive.repository.claims import claim
-from fsarchive.repository.folder_ends import changed_folders, folder_ends
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.store import Store
-from fsarchive.repository.vacuum import vacuum_if_due
-from fsarchive.repository.views import PERIODS
-from fsarchive.repository.writer import writing
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables.parquet import Tables
+from fsarchive.views import chains
+from fsarchive.views.chains import Chain
+from fsarchive.views.folder_ends import changed_folders, folder_ends
+from fsarchive.views.script import PERIODS
+from fsarchive.views.state import State
+from fsarchive.writing.claims import claim
+from fsarchive.writing.vacuum import vacuum_if_due
+from fsarchive.writing.writer import writing
 
 # Each rule keeps the last scan in each of the latest N periods that have a scan, by local time.
 _PERIODS = {"daily": "%Y-%m-%d", "weekly": "%G-%V", "monthly": "%Y-%m", "yearly": "%Y"}

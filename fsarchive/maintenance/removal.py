@@ -7,8 +7,8 @@ from fsarchive import names, schema, sql
 from fsarchive.errors import ConfirmationError
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.units import counted, format_size
+from fsarchive.views.state import State
 
 _SHOWN = 20
 

@@ -13,18 +13,23 @@ from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
 from fsarchive.maintenance.check import Checker, Damage
 from fsarchive.maintenance.lost import without_lost
-from fsarchive.query.result import Result
-from fsarchive.repository import aside, chains, duck, mending, parquet, registry
-from fsarchive.repository.catalog import Catalog, Contents, Files, Source, Table
-from fsarchive.repository.claims import claim
-from fsarchive.repository.location import Location
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
+from fsarchive.output.result import Result
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.store import Store
-from fsarchive.repository.vacuum import vacuum
-from fsarchive.repository.writer import writing
 from fsarchive.scan import totals
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.storage.location import Location
+from fsarchive.tables import parquet
+from fsarchive.tables.parquet import Tables
 from fsarchive.units import counted, format_size
+from fsarchive.views import chains
+from fsarchive.views.state import State
+from fsarchive.writing import aside, mending
+from fsarchive.writing.claims import claim
+from fsarchive.writing.vacuum import vacuum
+from fsarchive.writing.writer import writing
 
 _COLUMNS = dict.fromkeys(Damage._fields, "VARCHAR") | {"repairable": "BOOLEAN", "repaired": "BOOLEAN"}
 

@@ -19,21 +19,23 @@ from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
 from fsarchive.copies.reach import Reach
 from fsarchive.errors import NotFoundError, SystemFailure, UsageError, system_errors
+from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
 from fsarchive.query.places import Place, concerned
-from fsarchive.query.result import Result
-from fsarchive.repository import duck, parquet, registry
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
-from fsarchive.repository.claims import claim
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import Versioned
-from fsarchive.repository.writer import writing
 from fsarchive.scan import scan_log
 from fsarchive.scan.workspace import Spool
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
+from fsarchive.storage import duck
+from fsarchive.tables import parquet
+from fsarchive.tables.versioned import Versioned
 from fsarchive.tasks import batched, in_order, worker_count
+from fsarchive.views.state import State
+from fsarchive.writing.claims import claim
+from fsarchive.writing.writer import writing
 
 _COLUMNS = dict.fromkeys(("status", "host", "path", "detail"), "VARCHAR") | {"size": "BIGINT"}
 _FINDINGS = _COLUMNS | {"indexed": "BIGINT", "source": "VARCHAR", "old_flag": "VARCHAR", "flag": "VARCHAR"}

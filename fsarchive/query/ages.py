@@ -1,7 +1,7 @@
 """Classes of age. Ages count back from when each file was last checked, as what happened since is not known."""
 
 from fsarchive import sql
-from fsarchive.repository.index.sums import Term
+from fsarchive.views.index.sums import Term
 
 LIMITS = {
     "under 1 month": 30,

@@ -8,15 +8,16 @@ from functools import lru_cache
 import duckdb
 
 from fsarchive.errors import QueryError, UsageError
-from fsarchive.query import syntax
-from fsarchive.query.meanings import meanings
-from fsarchive.query.result import Params, Result
-from fsarchive.repository import duck, views
-from fsarchive.repository.state import State
+from fsarchive.output import syntax
+from fsarchive.output.meanings import meanings
+from fsarchive.output.result import Params, Result
+from fsarchive.storage import duck
+from fsarchive.views import script
+from fsarchive.views.state import State
 
 
 def connect(state: State) -> duck.Connection:
-    return _connect(views.script(state))
+    return _connect(script.script(state))
 
 
 def _connect(script: str) -> duck.Connection:
@@ -30,7 +31,7 @@ _shared = lru_cache(4)(_connect)
 def run(state: State, query: str, params: Params | None, tables: Mapping[str, object]) -> Result:
     if "data_table" in query.lower():  # the only view that reads packs
         state.store.check_packs(state.catalogs)
-    connection = _shared(views.script(state))
+    connection = _shared(script.script(state))
 
     def cursor(query: str) -> duck.Connection:
         opened = state.store.cursor_for(query, connection)
@@ -54,7 +55,7 @@ def _narrowed(state: State, query: str, tree: syntax.Node) -> str:
     near = state.narrowed(lambda source: not any(syntax.rules_out(each, source) for each in conditions))
     if view not in ("entries", "files", "versions") or state.user or len(near.sources) == len(state.sources):
         return query
-    return f"with {view} as ({views.rows_of(near, view)})\nfrom (\n{query}\n)"
+    return f"with {view} as ({script.rows_of(near, view)})\nfrom (\n{query}\n)"
 
 
 def _one_query(connection: duck.Connection, text: str) -> str:
@@ -75,7 +76,7 @@ def _one_query(connection: duck.Connection, text: str) -> str:
     return bytes(32 if offset in ends else byte for offset, byte in enumerate(encoded)).decode().strip()
 
 
-def script(state: State) -> str:
+def portable_script(state: State) -> str:
     """With full paths or URLs if DuckDB can take them literally; else for a DuckDB started in the archive's folder."""
     portable = replace(state, portable=True)
-    return views.check_files(portable) + views.script(portable)
+    return script.check_files(portable) + script.script(portable)

@@ -4,15 +4,15 @@ from functools import partial
 
 from fsarchive import names, sql
 from fsarchive.errors import UsageError
+from fsarchive.output.result import Result
 from fsarchive.query import diff_summary, keys
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
-from fsarchive.repository.tags import Tags
-from fsarchive.repository.views import PERIODS
+from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST, format_time
+from fsarchive.views.script import PERIODS
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 Points = dict[str, tuple[int, int]]  # for each source, from when to when
 
@@ -39,7 +39,7 @@ def diff(
     )
     dated = "(from {} e semi join {} p on e.source = p.source and e.scanned_at <= p.until)"
     errors = sql.render(
-        "repository/open_errors",
+        "views/open_errors",
         errors=dated.format(state.errors(), rows),
         scans=dated.format(state.scans(), rows),
     )

@@ -3,10 +3,10 @@
 from functools import partial
 
 from fsarchive import names, sql
-from fsarchive.query import charts
+from fsarchive.output import charts
 from fsarchive.query.keys import Key
 from fsarchive.query.places import Place
-from fsarchive.repository.tags import Tags, value_sql
+from fsarchive.views.tags import Tags, value_sql
 
 
 def summary(

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from fsarchive import names
 from fsarchive.query.places import Place, accent_forms, concerned, recorded_as
-from fsarchive.repository.state import State
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
+from fsarchive.views.state import State
 
 # A `!`, the names before the first with a wildcard, and the rest.
 _PARTS = re.compile(r"(!?)((?:(?:[^*?[\\]|\\.)*(?:/|$))?)(.*)", re.DOTALL)

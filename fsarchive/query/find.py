@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from fsarchive import schema, sql, times, units
 from fsarchive.errors import QueryError, UsageError
+from fsarchive.output.result import Result
 from fsarchive.query import hits
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
-from fsarchive.repository import views
-from fsarchive.repository.selection import Selection, Tagged, Whose
-from fsarchive.repository.state import State
-from fsarchive.repository.tags import Tags
 from fsarchive.sql import literal
+from fsarchive.views import script
+from fsarchive.views.selection import Selection, Tagged, Whose
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 # Without an access time, nobody can tell when a file was last used.
 _TIMES = {time: time for time in ("mtime", "atime", "ctime")} | {
@@ -109,7 +109,7 @@ def find(
         conditions.append(f"not {exclusion.condition(state, place, exclude)}")
     conditions += [Selection.of(tag).resolved(Tags(state.sources), state.at).condition] if tag else []
     indexed = None if all_versions else hits.look_up(state, place.span, pattern)
-    columns = f"* exclude ({views.INTERNAL})" if all_versions else views.ENTRY_COLUMNS
+    columns = f"* exclude ({script.INTERNAL})" if all_versions else script.ENTRY_COLUMNS
     order = " order by host, path, valid_from desc" if all_versions else ""
     order = " order by host, parent, name" if indexed and indexed.listed else order
 

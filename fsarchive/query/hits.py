@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from fsarchive import sql
 from fsarchive.query.patterns import Pattern
-from fsarchive.repository import spans
-from fsarchive.repository.index import search
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
+from fsarchive.views.index import search
+from fsarchive.views.state import State
 
 COLUMNS = ("host", "path", "parent", "name")
 _MOST_LISTED = 20_000  # with more hits, most row groups have to be read anyway

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fsarchive import sql
 from fsarchive.errors import UsageError
 from fsarchive.query import ages
-from fsarchive.repository.index.sums import Term, column
+from fsarchive.views.index.sums import Term, column
 
 TERMS = {
     "owner": Term("coalesce(owner, uid::varchar)", ("owner", "uid")),

@@ -2,13 +2,14 @@
 
 from fsarchive import names, schema, sql
 from fsarchive.errors import UsageError
+from fsarchive.output.result import Result
 from fsarchive.query import selected_totals
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
-from fsarchive.repository import spans, views
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.units import counted
+from fsarchive.views import script
+from fsarchive.views.state import State
 
 _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime", "name")
 INCOMPLETE = "Totals are incomplete: some paths could not be read. The view scan_errors lists them."
@@ -57,7 +58,7 @@ def described(state: State, span: Span) -> str:
     """The entries of one folder with their totals. Folders above a root have only totals."""
     rows = {"entries": state.entries(span), "directories": state.directories(span)}
     return state.without_withheld(
-        sql.render("query/described", **rows, hidden=f"{views.INTERNAL}, {views.VERSION_ONLY}")
+        sql.render("query/described", **rows, hidden=f"{script.INTERNAL}, {script.VERSION_ONLY}")
     )
 
 
@@ -87,7 +88,7 @@ def du(state: State, place: Place, depth: int) -> Result:
 
 def history(state: State, place: Place) -> Result:
     versions = state.on(place.host).versions(spans.only(place.path))
-    query = sql.render("query/history", versions=versions, internal=views.INTERNAL, scans=state.scans())
+    query = sql.render("query/history", versions=versions, internal=script.INTERNAL, scans=state.scans())
     shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
     flagged = state.fetch(f"select 1 from {versions} where content_flag in {schema.ROTTEN} limit 1")
     return Result.of(state, state.without_withheld(query), shown=shown + ("content_flag",) * bool(flagged))
@@ -104,7 +105,7 @@ def scans(state: State, place: Place, host: str | None) -> Result:
 
 def configuration(state: State, host: str | None) -> Result:
     return Result.of(
-        state, f"from {views.conf(state)} where coalesce(host = {sql.literal(host)}, true) order by all"
+        state, f"from {script.conf(state)} where coalesce(host = {sql.literal(host)}, true) order by all"
     )
 
 

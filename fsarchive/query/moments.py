@@ -5,7 +5,7 @@ from typing import Protocol
 
 from fsarchive import schema, sql, times
 from fsarchive.errors import NotFoundError, UsageError
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 
 class HasId(Protocol):

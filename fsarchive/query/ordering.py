@@ -2,8 +2,9 @@
 
 from fsarchive import sql
 from fsarchive.errors import UsageError
-from fsarchive.query import ages, display
-from fsarchive.query.result import Result
+from fsarchive.output import display
+from fsarchive.output.result import Result
+from fsarchive.query import ages
 
 
 def check_limit(limit: int | None) -> None:

@@ -3,12 +3,13 @@
 import html
 
 from fsarchive import names, sql
+from fsarchive.output.result import Result
 from fsarchive.query.listing import labels_left_out, why_incomplete
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
-from fsarchive.repository import spans, views
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
 from fsarchive.units import counted, format_size
+from fsarchive.views import script
+from fsarchive.views.state import State
 
 EMPTY = (
     'Nothing here yet. Scan a folder with `fsarchive ingest FOLDER`, or in Python with arc.ingest("FOLDER").'
@@ -23,7 +24,7 @@ def why_empty(state: State) -> str:
 def sources(state: State) -> Result:
     """Each source with its own totals, without those of the sources nested in it."""
     totals = state.totals(spans.ROOTS)
-    query = sql.render("query/overview", sources=views.sources(state), totals=totals, scans=state.scans())
+    query = sql.render("query/overview", sources=script.sources(state), totals=totals, scans=state.scans())
 
     def explain(result: Result) -> str:
         first = (

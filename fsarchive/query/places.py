@@ -11,13 +11,13 @@ from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
 from fsarchive.sources import addresses
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.units import first_few
+from fsarchive.views.state import State
 
 Typed = str | bytes | os.PathLike[str]
 

@@ -14,18 +14,18 @@ import pyarrow as pa
 from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.mounted import Disks
+from fsarchive.output.result import Result
 from fsarchive.posix import access_times, identity
 from fsarchive.query.find import Filters
 from fsarchive.query.purge_folders import Contents, Folder, spared_folders
-from fsarchive.query.result import Result
-from fsarchive.repository import duck
 from fsarchive.repository.catalog import Source
-from fsarchive.repository.state import State
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task
 from fsarchive.sources.walk import Walk
+from fsarchive.storage import duck
 from fsarchive.tasks import batched
 from fsarchive.units import counted
+from fsarchive.views.state import State
 
 _AT_ONCE = 8192
 _SPARED = "they are folders with something in them that does not match, or was not scanned"

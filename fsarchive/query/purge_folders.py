@@ -6,14 +6,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import names
+from fsarchive.output.result import Result
 from fsarchive.posix.access_times import may_lack_atime
-from fsarchive.query.result import Result
-from fsarchive.repository import duck
-from fsarchive.repository.state import State
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task
 from fsarchive.sources.walk import Walk
+from fsarchive.storage import duck
 from fsarchive.tasks import batched
+from fsarchive.views.state import State
 
 _AT_ONCE = 8192
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from fsarchive import names, sql
 from fsarchive.query.places import Place
-from fsarchive.repository import spans
-from fsarchive.repository.index.summary_columns import MAY_BE_LINK, SAME_FILE
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
+from fsarchive.views.state import State
 
 
 def directories(state: State, place: Place, levels: int | None) -> str:

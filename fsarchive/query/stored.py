@@ -5,8 +5,8 @@ import io
 from fsarchive.contents.reader import ContentReader, Piece, StoredFile
 from fsarchive.errors import NotReadableError, NotStoredError, UsageError
 from fsarchive.query.places import Place
-from fsarchive.repository import spans
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 SUSPECT = (
     "these are bytes that verify found corrupt; `fsarchive history` shows the last good version, for --at"

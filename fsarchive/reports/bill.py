@@ -7,13 +7,14 @@ from functools import partial
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
-from fsarchive.query import charts, keys, moments
+from fsarchive.output import charts
+from fsarchive.query import keys, moments
 from fsarchive.query.keys import By, Key
 from fsarchive.query.moments import When
 from fsarchive.reports import over_time
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import IS_DIR, columns_of, order_of, terms_of
-from fsarchive.repository import spans
+from fsarchive.tables import spans
 from fsarchive.units import first_few
 
 MONTH = 30 * times.DAY

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from fsarchive.errors import UsageError
-from fsarchive.query import charts, ordering
-from fsarchive.query.result import Result
+from fsarchive.output import charts
+from fsarchive.output.result import Result
+from fsarchive.query import ordering
 from fsarchive.reports import standard
 from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold

@@ -6,12 +6,13 @@ from typing import Any
 
 from fsarchive import names, sql, times
 from fsarchive.copies import coverage
-from fsarchive.query import charts, selected_totals
+from fsarchive.output import charts
+from fsarchive.query import selected_totals
 from fsarchive.query.ordering import check_limit
 from fsarchive.reports.report import Report, Scope
-from fsarchive.repository import spans
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
+from fsarchive.views.state import State
 
 _COLUMNS = {
     "host": "VARCHAR",

@@ -10,10 +10,11 @@ from fsarchive import names, sql, times, units
 from fsarchive.reports import forecast_chart
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.trend import LEAST_SCANS, Point, recent, trend
-from fsarchive.repository import spans, tags, volumes
 from fsarchive.repository.catalog import Json
-from fsarchive.repository.index.sums import Term, sums
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views import tags, volumes
+from fsarchive.views.index.sums import Term, sums
+from fsarchive.views.state import State
 
 QUOTA = "quota"
 _COLUMNS = (

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fsarchive import times
-from fsarchive.query import charts
+from fsarchive.output import charts
 from fsarchive.reports.trend import Point
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
 from fsarchive.reports.report import Scope
 from fsarchive.reports.usage import usage
-from fsarchive.repository import spans, volumes
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.views import volumes
+from fsarchive.views.state import State
 
 MOST_SOURCES, MOST_VALUES, MOST_TAGS = 200, 100, 10
 OTHERS = "(others)"

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from fsarchive import sql
 from fsarchive.reports.report import Scope
 from fsarchive.reports.usage import tag_periods
-from fsarchive.repository.index.sums import Term, sums
-from fsarchive.repository.tags import FOREVER
 from fsarchive.times import EARLIEST
+from fsarchive.views.index.sums import Term, sums
+from fsarchive.views.tags import FOREVER
 
 
 def held(

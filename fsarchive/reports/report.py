@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fsarchive import names, sql, times
-from fsarchive.query import charts
+from fsarchive.output import charts
 from fsarchive.query.listing import labels_left_out, why_incomplete
 from fsarchive.query.places import Place
-from fsarchive.repository import spans, volumes
-from fsarchive.repository.index.sums import Term, sums
-from fsarchive.repository.selection import Selection
-from fsarchive.repository.state import State
-from fsarchive.repository.tags import Tags
+from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
+from fsarchive.views import volumes
+from fsarchive.views.index.sums import Term, sums
+from fsarchive.views.selection import Selection
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 
 @dataclass(frozen=True)

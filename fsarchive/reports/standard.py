@@ -8,13 +8,14 @@ from typing import Any
 from fsarchive import sql, units
 from fsarchive.copies import counts
 from fsarchive.errors import UsageError
-from fsarchive.query import ages, charts
+from fsarchive.output import charts
+from fsarchive.query import ages
 from fsarchive.reports import over_time
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import IS_DIR
-from fsarchive.repository import spans
-from fsarchive.repository.index.sums import Term, column, sums
+from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
+from fsarchive.views.index.sums import Term, column, sums
 
 _PEOPLE = {"owner": ("owner", "uid"), "group": ("group_name", "gid")}
 _IS_FILE = Term("kind = 'file'", ("kind",))

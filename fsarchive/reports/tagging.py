@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 from fsarchive import names, sql, times, units, wording
 from fsarchive.errors import NotFoundError, UsageError, system_errors
-from fsarchive.query.formats import unguarded
+from fsarchive.output.formats import unguarded
+from fsarchive.output.result import Result
 from fsarchive.query.places import Place, locate
-from fsarchive.query.result import Result
 from fsarchive.reports.forecast import QUOTA
-from fsarchive.repository import duck, spans
 from fsarchive.repository.catalog import Catalog, Source, Tagging
-from fsarchive.repository.selection import pairs
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
-from fsarchive.repository.tags import Tags
 from fsarchive.sources import addresses
+from fsarchive.storage import duck
+from fsarchive.tables import spans
 from fsarchive.units import counted
+from fsarchive.views.selection import pairs
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 MAX_TAGGINGS = 100_000  # in one source, whose document every query reads
 MAX_KEY, MAX_VALUE = 64, 1024
@@ -87,7 +88,7 @@ def removal(state: State, place: Place, key: str) -> Wanted:
 
 def apply(state: State, wanted: Iterable[Wanted], now: int, since: int | None = None) -> Retagged:
     """All of them in one commit, or none. Only the state's sources are looked at and changed."""
-    from fsarchive.repository.writer import writing
+    from fsarchive.writing.writer import writing
 
     wanted, visible, made = list(wanted), {source.id for source in state.sources}, set[tuple[str, Tagging]]()
     for each in wanted:

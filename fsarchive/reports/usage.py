@@ -3,11 +3,12 @@
 from functools import partial
 
 from fsarchive import sql
-from fsarchive.query import charts, keys
+from fsarchive.output import charts
+from fsarchive.query import keys
 from fsarchive.query.keys import By, Key
 from fsarchive.reports.report import Report, Scope
-from fsarchive.repository.index.sums import Term, sums
 from fsarchive.times import LATEST
+from fsarchive.views.index.sums import Term, sums
 
 IS_DIR = Term("kind = 'dir'", ("kind",))
 

@@ -1,1 +1,1 @@
-"""The archive's storage. Only this package knows its paths, its locks and its lists of files."""
+"""Commits: the documents that say which files an archive consists of, and the checks of those files."""

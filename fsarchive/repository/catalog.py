@@ -4,62 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from fsarchive import names
-from fsarchive.errors import DamagedError
 from fsarchive.schema import IMPORTED, Level, is_disk
 from fsarchive.sql import literal
-
-PUBLIC = "public"
-_INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet)", re.ASCII)
+from fsarchive.storage.files import PUBLIC, File, Files, Key
 
 T = TypeVar("T", int, int | None)
 Json = dict[str, Any]
-Key = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Footer:
-    """The checksums of a file's bytes after its pages."""
-
-    start: int
-    crc32: int
-    digest: str | None = None  # for a stock DuckDB, which cannot read part of a file
-
-
-@dataclass(frozen=True)
-class File:
-    path: str  # from the archive's folder
-    bytes: int
-    sha256: str
-    rows: int = 0
-    first: Key = ()
-    last: Key = ()
-    until: int | None = None  # in history: when the last of its versions ended
-    since: int | None = None  # when the last of its versions began
-    secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
-    group: str | None = None  # in such a file: its group,
-    columns: tuple[str, ...] = ()  # and its columns
-    width: int = 0  # how many columns its table had when it was written
-    first_row: str | None = None  # as JSON, without its nulls
-    footer: Footer | None = None  # of a sealed file or a pack
-
-    def __post_init__(self) -> None:
-        if not _INSIDE.fullmatch(self.path):
-            raise DamagedError(f"a document names a file outside the archive: {self.path}")
-
-    @property
-    def name(self) -> str:
-        """A name that is unique within the archive."""
-        return self.path.rpartition("/")[2]
-
-
-Files = tuple[File, ...]
 
 
 @dataclass(frozen=True)

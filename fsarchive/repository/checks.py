@@ -9,8 +9,8 @@ import zlib
 from typing import TYPE_CHECKING
 
 from fsarchive.errors import system_errors
-from fsarchive.repository import duck
-from fsarchive.repository.catalog import File
+from fsarchive.storage import duck
+from fsarchive.storage.files import File
 
 if TYPE_CHECKING:
     from fsarchive.repository.store import Store

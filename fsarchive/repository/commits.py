@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from itertools import chain, count, takewhile
 
 from fsarchive.repository import manifest
-from fsarchive.repository.backend import Backend, side_by_side
+from fsarchive.storage.backend import Backend, side_by_side
+from fsarchive.storage.files import MANIFEST_NAME, MANIFESTS, SPARE_MANIFESTS, spare_of
 
 _JUST_NOW = 0.25  # seconds
 
@@ -32,18 +33,18 @@ class Commits:
             if self.has(since):  # vacuum takes the oldest first
                 return [since, *later]
         refreshes = self._refreshes
-        found = side_by_side(self._backend, self._backend.names, (manifest.FOLDER, manifest.SPARE_FOLDER))
-        listed = sorted(int(name[:-5]) for name in set(chain(*found)) if manifest.NAME.fullmatch(name))
+        found = side_by_side(self._backend, self._backend.names, (MANIFESTS, SPARE_MANIFESTS))
+        listed = sorted(int(name[:-5]) for name in set(chain(*found)) if MANIFEST_NAME.fullmatch(name))
         if self._backend.is_remote and refreshes == self._refreshes:
             self._listed, self._spares = listed, set(found[1])
         return list(listed)
 
     def has(self, number: int) -> bool:
         path = manifest.path_of(number)
-        return any(self._backend.size(copy) is not None for copy in (path, manifest.spare_of(path) or ""))
+        return any(self._backend.size(copy) is not None for copy in (path, spare_of(path) or ""))
 
     def has_spare(self, number: int) -> bool:
-        spare = manifest.spare_of(manifest.path_of(number)) or ""
+        spare = spare_of(manifest.path_of(number)) or ""
         return spare.rpartition("/")[2] in self._spares or self._backend.size(spare) is not None
 
     @contextmanager

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from fsarchive.errors import DamagedError
-from fsarchive.repository.catalog import PUBLIC, Catalog, File, Json
+from fsarchive.repository.catalog import Catalog, Json
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.storage.files import PUBLIC, File
 
 if TYPE_CHECKING:
     from fsarchive.repository.store import Store

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fsarchive import sql
-from fsarchive.repository import duck
-from fsarchive.repository.catalog import File
 from fsarchive.schema import NEWEST, Columns
+from fsarchive.storage import duck
+from fsarchive.storage.files import File
 
 # Stored columns that would reveal another column, and so are secured along with it.
 COMPANIONS = {

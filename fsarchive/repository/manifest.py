@@ -2,18 +2,16 @@
 
 import hashlib
 import json
-import re
 import zlib
 from dataclasses import dataclass, field
 
 import msgspec
 
-from fsarchive.repository.catalog import PUBLIC, File, Json
+from fsarchive.repository.catalog import Json
 from fsarchive.repository.groups import Group
+from fsarchive.storage.files import MANIFESTS, File
 from fsarchive.version import FORMAT_VERSION
 
-NAME = re.compile(r"\d{8,}\.json")
-FOLDER, SPARE_FOLDER = "manifests", f"{PUBLIC}/spare/manifests"
 _PAGES = 64
 
 # The documents' names. The key `COMPARTMENT` gives a catalog, and `COMPARTMENT/SOURCE` a source.
@@ -43,14 +41,7 @@ def checksum(body: Json) -> str:
 
 
 def path_of(number: int) -> str:
-    return f"{FOLDER}/{number:08}.json"
-
-
-def spare_of(path: str) -> str | None:
-    """Where the second copy of a manifest, a document or a log lies. Other files have none."""
-    if path.startswith(f"{FOLDER}/"):
-        return path.replace(FOLDER, SPARE_FOLDER, 1)
-    return path.replace("/catalog/", "/spare/catalog/", 1) if "/catalog/" in path else None
+    return f"{MANIFESTS}/{number:08}.json"
 
 
 def document(key: str, name: str) -> File:

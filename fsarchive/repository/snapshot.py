@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from fsarchive import labels, names
 from fsarchive.errors import AccessError, DamagedError
-from fsarchive.repository.catalog import PUBLIC, Catalog, Contents, File, Source
+from fsarchive.repository.catalog import Catalog, Contents, Source
 from fsarchive.repository.manifest import Index, Manifest, document
+from fsarchive.storage.files import PUBLIC, File
 
 if TYPE_CHECKING:
     from fsarchive.repository.store import Store

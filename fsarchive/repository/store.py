@@ -25,16 +25,18 @@ from fsarchive.errors import (
     system_errors,
 )
 from fsarchive.posix import durable
-from fsarchive.repository import duck, format_1, groups, manifest
-from fsarchive.repository.backend import Backend, side_by_side
-from fsarchive.repository.catalog import PUBLIC, Catalog, Contents, File
+from fsarchive.repository import format_1, groups, manifest
+from fsarchive.repository.catalog import Catalog, Contents
 from fsarchive.repository.checks import MISSING, Checks
 from fsarchive.repository.commits import Commits
-from fsarchive.repository.local import LocalBackend, UntrustedFolder
-from fsarchive.repository.location import BucketUrl, Location
-from fsarchive.repository.manifest import Manifest, spare_of
+from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import PACKS, Columns
+from fsarchive.storage import duck
+from fsarchive.storage.backend import Backend, side_by_side
+from fsarchive.storage.files import PUBLIC, File, spare_of
+from fsarchive.storage.local import LocalBackend, UntrustedFolder
+from fsarchive.storage.location import BucketUrl, Location
 from fsarchive.version import FORMAT_VERSION
 
 T = TypeVar("T")
@@ -49,7 +51,7 @@ class Store:
         self.backend: Backend
         if isinstance(path, BucketUrl):
             with missing_extra("archives in buckets", "bucket"):
-                from fsarchive.repository.bucket.backend import BucketBackend
+                from fsarchive.storage.bucket.backend import BucketBackend
             self.backend = BucketBackend(path, cache)
         else:
             self.backend = (LocalBackend if trusted else UntrustedFolder)(path)

@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from fsarchive import sql
 from fsarchive.contents.packs import ROW_GROUP_BYTES
 from fsarchive.contents.reader import ContentReader, Piece
-from fsarchive.repository import duck
 from fsarchive.restore.entries import Item
+from fsarchive.storage import duck
 from fsarchive.tasks import AHEAD
 
 _BYTES_AHEAD = 128 << 20  # well within what a bucket's back end holds of packs

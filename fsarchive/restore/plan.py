@@ -17,12 +17,12 @@ from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
 from fsarchive.query.places import Place
 from fsarchive.query.stored import SUSPECT
-from fsarchive.repository import duck
-from fsarchive.repository.state import State
 from fsarchive.restore import fetching
 from fsarchive.restore.entries import Item, Problem, Restorer
+from fsarchive.storage import duck
 from fsarchive.tasks import FilePool, batched, in_order, worker_count
 from fsarchive.units import counted, format_size
+from fsarchive.views.state import State
 
 _AS_STORED = "length(pieces[1][4]), pieces[1][4], pieces[1][5], relative"  # a pack's name ends in its number
 _DEPTH = "depth_of('/' || relative)"  # ordered by it, a folder's subfolders come together

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from fsarchive import names, schema
 from fsarchive.posix.mounts import Space
-from fsarchive.repository.parquet import arrow_schema
 from fsarchive.sources.tree import Gap, Listing, OpenFile, Task, Traits
+from fsarchive.tables.parquet import arrow_schema
 
 _SCHEMA = arrow_schema(schema.OBSERVED)
 _BLOCK = 4096

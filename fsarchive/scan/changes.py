@@ -15,18 +15,21 @@ import pyarrow.compute as pc
 from fsarchive import names, schema, sql
 from fsarchive.posix import birth
 from fsarchive.posix.mounts import Remount
-from fsarchive.repository import duck, keyed, parquet, registry, spans
-from fsarchive.repository.catalog import Files, Source
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
-from fsarchive.repository.index.summary_columns import MAY_BE_LINK
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.source_rows import last_covered
-from fsarchive.repository.versioned import Versioned
 from fsarchive.scan.sections import Section
 from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
 from fsarchive.scan.workspace import GAPS, PATHS, Spool
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables import keyed, parquet, spans
+from fsarchive.tables.index.summary_columns import MAY_BE_LINK
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
+from fsarchive.views.source_rows import last_covered
 
 FAILED, LEFT_OUT = sql.literal(get_args(Failed)), sql.literal(get_args(LeftOut))
 CANDIDATES = schema.OBSERVED | schema.DIGESTS

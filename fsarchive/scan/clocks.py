@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from fsarchive import names, sql, times
 from fsarchive.errors import ArchiveError
-from fsarchive.repository import duck, registry
-from fsarchive.repository.catalog import Catalog, Files, Source, Table
-from fsarchive.repository.claims import claim
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.registry import Layout
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.repository.versioned import Versioned
-from fsarchive.repository.writer import writing
 from fsarchive.scan.options import Options
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
+from fsarchive.writing.claims import claim
+from fsarchive.writing.writer import writing
 
 _DATED = ("valid_from", "valid_to", "last_seen", "scanned_at", "started_at", "finished_at")
 

@@ -22,11 +22,7 @@ from fsarchive.contents.index import Index
 from fsarchive.contents.packer import Packer
 from fsarchive.contents.writer import ContentWriter
 from fsarchive.errors import SystemFailure
-from fsarchive.repository import duck
-from fsarchive.repository.location import Location
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import WorkersWriter
 from fsarchive.scan.cluster import Cluster
 from fsarchive.scan.job import Job
 from fsarchive.scan.read_files import Batch, FileReader, Hashes, Wanted
@@ -36,7 +32,11 @@ from fsarchive.schema import Columns
 from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Listing, Task, Tree
 from fsarchive.sources.walk import BATCH, Submit, list_batch
+from fsarchive.storage import duck
+from fsarchive.storage.location import Location
+from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__
+from fsarchive.writing.writer import WorkersWriter
 
 T = TypeVar("T")
 _LONGEST_LISTING = 5.0  # seconds in one task

@@ -12,10 +12,10 @@ from fsarchive.posix import identity
 from fsarchive.repository.catalog import Catalog, Json, Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import writing
 from fsarchive.scan.options import Options, setting_changes
 from fsarchive.schema import LEVELS
 from fsarchive.sources import addresses
+from fsarchive.writing.writer import writing
 
 
 def _switch(value: str) -> bool:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import names, schema, sql
-from fsarchive.repository import duck, parquet, spans
-from fsarchive.repository.index import summaries
-from fsarchive.repository.index.summary_columns import SAME_FILE
-from fsarchive.repository.spans import Range, Span
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import neighbours
 from fsarchive.scan.roll_up import UNKNOWN_TIME, roll_up
+from fsarchive.storage import duck
+from fsarchive.tables import parquet, spans
+from fsarchive.tables.index.summary_columns import SAME_FILE
+from fsarchive.tables.spans import Range, Span
+from fsarchive.tables.versioned import neighbours
+from fsarchive.views.index import summaries
+from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
 _FEW = 200  # folders

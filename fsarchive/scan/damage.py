@@ -4,12 +4,15 @@ from dataclasses import replace
 
 from fsarchive import names, sql, times
 from fsarchive.errors import DamagedError
-from fsarchive.repository import aside, duck, registry, spans
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
-from fsarchive.repository.writer import Writer
 from fsarchive.scan.options import Options
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.views.state import State
+from fsarchive.writing import aside
+from fsarchive.writing.writer import Writer
 
 
 def lost_places(head: Snapshot) -> dict[str, tuple[str, str]]:

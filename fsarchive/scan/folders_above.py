@@ -6,12 +6,12 @@ from itertools import starmap
 from operator import attrgetter
 
 from fsarchive import names
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import FolderAbove, Source
-from fsarchive.repository.state import State
 from fsarchive.scan.job import Job
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sources.local import LocalTree
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 _COLUMNS = ("mode", "uid", "gid", "acl", "has_acl")
 _SINCE = attrgetter("since")

@@ -3,13 +3,13 @@
 from fsarchive import names
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
 from fsarchive.posix.mounts import Space
-from fsarchive.repository import spans
-from fsarchive.repository.duck import Connection
 from fsarchive.scan.job import Job
 from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Gap, Measurable, Task
 from fsarchive.sql import literal
+from fsarchive.storage.duck import Connection
+from fsarchive.tables import spans
 
 _KEPT = "its entries are kept as last seen. To record it as it is now, add --yes"
 

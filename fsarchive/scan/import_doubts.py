@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from fsarchive import names, sql, times
 from fsarchive.posix import opening
-from fsarchive.repository import duck, spans
-from fsarchive.repository.state import State
 from fsarchive.sources.listings import lost_end
 from fsarchive.sources.listings.rows import Rows
 from fsarchive.sources.listings.tree import ImportedTree
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 
 def mark(

@@ -12,10 +12,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from fsarchive import names, sql, times
 from fsarchive.errors import ConfirmationError, UsageError, system_errors
 from fsarchive.posix import identity
-from fsarchive.repository import duck, spans
-from fsarchive.repository.index import building
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
 from fsarchive.scan import import_doubts, ingest, plan
 from fsarchive.scan.options import Options
@@ -25,7 +22,11 @@ from fsarchive.sources.listings import checksums, formats, tables
 from fsarchive.sources.listings.files import ListingFile
 from fsarchive.sources.listings.rows import NAMING, TAKEN, Request, Rows, errors_of
 from fsarchive.sources.listings.tree import ImportedTree
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.tables.index import building
 from fsarchive.units import counted
+from fsarchive.views.state import State
 
 _MEMORY = 512 << 20
 

@@ -19,14 +19,9 @@ from fsarchive.errors import (
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
 from fsarchive.progress import notice
-from fsarchive.repository import duck, exposure
 from fsarchive.repository.catalog import Catalog, Settings
-from fsarchive.repository.claims import claim
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.repository.vacuum import vacuum_if_due
-from fsarchive.repository.writer import Writer, writing
 from fsarchive.scan import clocks, config, damage, plan
 from fsarchive.scan.folders_above import with_folders_now
 from fsarchive.scan.job import Job
@@ -40,6 +35,12 @@ from fsarchive.scan.stages import scan
 from fsarchive.scan.workspace import workspace
 from fsarchive.sources import addresses
 from fsarchive.sources.tree import Tree
+from fsarchive.storage import duck
+from fsarchive.tables.parquet import Tables
+from fsarchive.writing import exposure
+from fsarchive.writing.claims import claim
+from fsarchive.writing.vacuum import vacuum_if_due
+from fsarchive.writing.writer import Writer, writing
 
 log = logging.getLogger("fsarchive")
 Place = str | bytes | os.PathLike[str]

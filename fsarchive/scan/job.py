@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsarchive import names, schema
-from fsarchive.repository import exposure
 from fsarchive.repository.catalog import Catalog, Source
-from fsarchive.repository.location import BucketUrl, Location
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.scan.options import Options
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
 from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Tree
+from fsarchive.storage.location import BucketUrl, Location
+from fsarchive.views.state import State
+from fsarchive.writing import exposure
 
 _ALL_BUT_FOLDERS = ("*", "!*/")
 

@@ -10,12 +10,12 @@ from fsarchive.errors import ConfirmationError
 from fsarchive.mounted import Disks, Recorded
 from fsarchive.posix import identity
 from fsarchive.posix.mounts import Remount
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.scan import plan
 from fsarchive.scan.options import Options, local_tree
+from fsarchive.tables import spans
+from fsarchive.views.state import State
 
 
 def as_recorded(head: Snapshot, host: str | None, path: str, options: Options) -> tuple[str, str, Options]:

@@ -6,21 +6,23 @@ from uuid import uuid4
 from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError
-from fsarchive.repository import duck, private, registry, vacuum
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
-from fsarchive.repository.claims import claim
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.patterns import without_patterns_in
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.spans import EVERYTHING
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
-from fsarchive.repository.versioned import copied_tables
-from fsarchive.repository.writer import writing
 from fsarchive.scan import config, plan
 from fsarchive.scan.moved_labels import other_names
 from fsarchive.scan.options import Options
 from fsarchive.scan.split import split
+from fsarchive.storage import duck
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spans import EVERYTHING
+from fsarchive.tables.versioned import copied_tables
+from fsarchive.views.patterns import without_patterns_in
+from fsarchive.views.state import State
+from fsarchive.writing import private, vacuum
+from fsarchive.writing.claims import claim
+from fsarchive.writing.writer import writing
 
 
 def label(store: Store, host: str, path: str, options: Options) -> None:

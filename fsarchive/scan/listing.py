@@ -7,8 +7,6 @@ from dataclasses import asdict
 
 from fsarchive import names, times
 from fsarchive.progress import progress_bar
-from fsarchive.repository.duck import Connection
-from fsarchive.repository.private import RESUMABLE_FOR
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
 from fsarchive.scan.resume import resume
@@ -17,7 +15,9 @@ from fsarchive.scan.workspace import GAPS, Spool, Workspace
 from fsarchive.sources.limits import Listable
 from fsarchive.sources.tree import Listing, Task
 from fsarchive.sources.walk import Walk
+from fsarchive.storage.duck import Connection
 from fsarchive.version import __version__
+from fsarchive.writing.private import RESUMABLE_FOR
 
 log = logging.getLogger("fsarchive")
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from fsarchive import names, sql
 from fsarchive.errors import ConfirmationError
 from fsarchive.posix import birth
-from fsarchive.repository import spans
-from fsarchive.repository.duck import Connection
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
 from fsarchive.scan.job import Job
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task, Tree
+from fsarchive.storage.duck import Connection
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
 from fsarchive.units import counted
+from fsarchive.views.state import State
 
 # What a move keeps of a file, even to another disk. In a bucket it keeps the ETag, but not the time.
 _LIKENESS = "name || '/' || size || '/' || coalesce(etag, epoch_us(mtime)::varchar)"

@@ -5,11 +5,11 @@ from itertools import count
 from typing import NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Catalog, Tagging
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
-from fsarchive.repository.tags import FOREVER, Tags, fingerprint
+from fsarchive.tables import spans
+from fsarchive.views.state import State
+from fsarchive.views.tags import FOREVER, Tags, fingerprint
 
 
 class _End(NamedTuple):

@@ -5,16 +5,16 @@ from uuid import uuid4
 
 from fsarchive import names
 from fsarchive.errors import BusyError, ConfirmationError, UsageError
-from fsarchive.repository import spans
 from fsarchive.repository.catalog import Settings, Source
 from fsarchive.repository.groups import dropped_columns
-from fsarchive.repository.patterns import without_patterns_in
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import config
 from fsarchive.scan.guards import Guards
 from fsarchive.scan.job import Job
 from fsarchive.scan.options import Options
 from fsarchive.schema import IMPORTED, LEVELS
+from fsarchive.tables import spans
+from fsarchive.views.patterns import without_patterns_in
 
 
 def main_job(snapshot: Snapshot, host: str, path: str, options: Options, *, apart: bool = False) -> Job:

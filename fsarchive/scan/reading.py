@@ -14,11 +14,9 @@ from fsarchive.contents.writer import ContentWriter
 from fsarchive.errors import SystemFailure
 from fsarchive.posix import lister
 from fsarchive.progress import Advance, progress_bar
-from fsarchive.repository import duck, registry, spans
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.groups import blanked
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
 from fsarchive.scan.changes import CANDIDATES, lacks_md5
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
@@ -28,7 +26,11 @@ from fsarchive.scan.workspace import PATHS, Spool, Workspace
 from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Tree
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
+from fsarchive.views.state import State
 
 # What `verify` flagged is read again. It keeps its hashes until that succeeds, and so its stored bytes.
 _IN_DOUBT = "content_flag is not null"

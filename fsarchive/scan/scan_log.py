@@ -5,8 +5,8 @@ from dataclasses import replace
 from fsarchive import names, schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
+from fsarchive.tables.parquet import Tables
+from fsarchive.views.state import State
 
 
 def begun(tables: Tables, catalog: Catalog, row: Json) -> Catalog:

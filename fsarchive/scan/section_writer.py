@@ -10,10 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from fsarchive import names
 from fsarchive.progress import progress_bar
-from fsarchive.repository import parquet, registry, spans
-from fsarchive.repository.catalog import Catalog, Files, Key, Source, Table
-from fsarchive.repository.index import building
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.scan import changes, totals
 from fsarchive.scan.changes import Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
@@ -24,6 +22,10 @@ from fsarchive.scan.sorted_files import Listed, SortedFile
 from fsarchive.scan.workspace import Workspace
 from fsarchive.schema import IMPORTED
 from fsarchive.sources.local import LocalTree
+from fsarchive.storage.files import Files, Key
+from fsarchive.tables import parquet, spans
+from fsarchive.tables.index import building
+from fsarchive.tables.parquet import Tables
 from fsarchive.tasks import in_order
 
 T = TypeVar("T")

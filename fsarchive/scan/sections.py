@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from math import ceil
 from typing import NamedTuple
 
-from fsarchive.repository import parquet, spans
-from fsarchive.repository.catalog import Files, Key
-from fsarchive.repository.spans import Span
-from fsarchive.repository.versioned import neighbours
 from fsarchive.scan.sorted_files import Mark, SortedFile
+from fsarchive.storage.files import Files, Key
+from fsarchive.tables import parquet, spans
+from fsarchive.tables.spans import Span
+from fsarchive.tables.versioned import neighbours
 
 _SPARE = 1.25
 

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from fsarchive import names, schema, sql
-from fsarchive.repository import registry, spans
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import Versioned
 from fsarchive.scan import totals
 from fsarchive.scan.folders_above import folders_between
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spans import Span
+from fsarchive.tables.versioned import Versioned
+from fsarchive.views.state import State
 
 
 def split(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Catalog:

@@ -11,11 +11,8 @@ from threading import Timer
 from fsarchive import names, schema, sql, times
 from fsarchive.contents.writer import check_nothing_removed
 from fsarchive.errors import ArchiveError, BusyError, system_errors
-from fsarchive.repository import duck, spans, volumes
 from fsarchive.repository.catalog import Catalog, Json, Source
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.writer import Writer
 from fsarchive.scan import changes, moved_labels, moved_tags, scan_log
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.folders_above import with_folders_now
@@ -27,6 +24,11 @@ from fsarchive.scan.reading import Reading
 from fsarchive.scan.section_writer import SectionWriter
 from fsarchive.scan.sorted_files import Listed
 from fsarchive.scan.workspace import PATHS, Spool, Workspace, workspace
+from fsarchive.storage import duck
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.views import volumes
+from fsarchive.writing.writer import Writer
 
 log = logging.getLogger("fsarchive")
 _LOGGED_AFTER = 3.0  # seconds

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsarchive import schema, sql
-from fsarchive.repository import duck, keyed, parquet, registry, spans
-from fsarchive.repository.catalog import Catalog, Files, Source
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.groups import blanked
-from fsarchive.repository.index import summaries
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import Versioned
 from fsarchive.scan.counting import count
 from fsarchive.scan.workspace import PATHS, Spool
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.tables import keyed, parquet, spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
+from fsarchive.views.index import summaries
+from fsarchive.views.state import State
 
 
 def update(

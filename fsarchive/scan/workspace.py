@@ -16,11 +16,12 @@ import pyarrow.parquet as pq
 
 from fsarchive.errors import AccessError
 from fsarchive.posix import durable
-from fsarchive.repository import duck, private
-from fsarchive.repository.parquet import arrow_schema, conformed
 from fsarchive.scan.job import Job
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Gap
+from fsarchive.storage import duck
+from fsarchive.tables.parquet import arrow_schema, conformed
+from fsarchive.writing import private
 
 S = TypeVar("S")
 GAPS: Columns = {"path": "VARCHAR", "kind": "VARCHAR", "message": "VARCHAR"}

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 from fsarchive import names
 from fsarchive.errors import ConflictError, DamagedError
-from fsarchive.repository import chains, spans
 from fsarchive.repository.catalog import Catalog, Source
-from fsarchive.repository.chains import Chain
 from fsarchive.repository.groups import dropped_columns
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
 from fsarchive.scan.labelling import moved
 from fsarchive.scan.split import split
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
 from fsarchive.transfer.catch_up import Copies
 from fsarchive.transfer.foreign import Foreign
+from fsarchive.views import chains
+from fsarchive.views.chains import Chain
+from fsarchive.views.state import State
 
 
 class Alignment:

@@ -3,11 +3,13 @@ paths.
 """
 
 from fsarchive import sql
-from fsarchive.repository import chains, registry, spans
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.state import State
 from fsarchive.scan import totals
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.views import chains
+from fsarchive.views.state import State
 
 
 def entries(tables: Tables, view: State, folder: str, part: Source) -> Table:

@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 
 from fsarchive import names, sql
-from fsarchive.repository import chains, registry, spans
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.repository.chains import Chain
 from fsarchive.repository.groups import blanked
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.registry import ENTRIES, ENTRY_HISTORY
-from fsarchive.repository.source_rows import last_covered
 from fsarchive.repository.store import Store
-from fsarchive.repository.versioned import Versioned
 from fsarchive.scan import totals
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
 from fsarchive.times import EARLIEST
+from fsarchive.views import chains
+from fsarchive.views.chains import Chain
+from fsarchive.views.source_rows import last_covered
 
 _KEEP_CORRUPT = (
     ", case when m.content_flag = 'corrupt' then 'corrupt' else t.content_flag end as content_flag"

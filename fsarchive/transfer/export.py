@@ -12,19 +12,23 @@ from fsarchive.contents import repack
 from fsarchive.errors import AccessError, UsageError
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
-from fsarchive.repository import chains, duck, registry, spans
-from fsarchive.repository.catalog import Catalog, Files, Settings, Source, Table
-from fsarchive.repository.creation import drafted_archive
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Settings, Source, Table
 from fsarchive.repository.groups import Group, Groups
-from fsarchive.repository.location import Location
-from fsarchive.repository.parquet import Tables
-from fsarchive.repository.patterns import for_partial_copy
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import copied_tables
-from fsarchive.repository.writer import writing
 from fsarchive.scan.folders_above import with_others_sightings
 from fsarchive.scan.split import inherited_logs, inheriting
+from fsarchive.storage import duck
+from fsarchive.storage.files import Files
+from fsarchive.storage.location import Location
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import copied_tables
 from fsarchive.transfer import as_user, tags
+from fsarchive.views import chains
+from fsarchive.views.patterns import for_partial_copy
+from fsarchive.views.state import State
+from fsarchive.writing.creation import drafted_archive
+from fsarchive.writing.writer import writing
 
 
 def export(

@@ -10,10 +10,10 @@ from typing import Any
 from fsarchive import names, sql
 from fsarchive.errors import NotStoredError, UsageError
 from fsarchive.query.places import Place
-from fsarchive.repository import duck
-from fsarchive.repository.state import State
+from fsarchive.storage import duck
 from fsarchive.units import counted
 from fsarchive.version import __version__
+from fsarchive.views.state import State
 
 FORMATS = ("ncdu", "md5sum", "sha256sum")
 _TYPES = {

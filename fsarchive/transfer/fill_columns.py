@@ -7,15 +7,18 @@ from dataclasses import dataclass, field, replace
 
 from fsarchive import names, schema, sql
 from fsarchive.access.columns import SEPARABLE, stored_columns
-from fsarchive.repository import chains, registry, spans
-from fsarchive.repository.catalog import Catalog, Files, Source, Table
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import dropped_columns
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.registry import Layout
-from fsarchive.repository.state import State
-from fsarchive.repository.versioned import Versioned
 from fsarchive.scan import totals
+from fsarchive.storage.files import Files
+from fsarchive.tables import spans
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
 from fsarchive.transfer.align import Alignment
+from fsarchive.views import chains
+from fsarchive.views.state import State
 
 _COLUMNS = [column for column in stored_columns(SEPARABLE) if column in schema.ENTRIES]
 _KEY = "parent, name, kind, valid_from"

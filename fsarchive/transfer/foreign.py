@@ -8,12 +8,12 @@ from fsarchive import labels, schema, sql
 from fsarchive.errors import DamagedError, FormatError, UsageError
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
-from fsarchive.repository.location import Location
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.registry import ERRORS, SCANS
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import checked_host
+from fsarchive.storage.location import Location
+from fsarchive.tables.parquet import Tables
 
 _CONF = dict.fromkeys(("host", "key", "value", "origin"), str) | {"changed_at": int, "removed": bool}
 

@@ -11,24 +11,26 @@ from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
 from fsarchive.posix import identity
-from fsarchive.repository import duck, exposure, registry
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
-from fsarchive.repository.claims import claim
 from fsarchive.repository.groups import Group
-from fsarchive.repository.location import Location
-from fsarchive.repository.parquet import Tables
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
-from fsarchive.repository.vacuum import vacuum_if_due
-from fsarchive.repository.writer import writing
 from fsarchive.scan.scan_log import scrubbed, with_forgotten
+from fsarchive.storage import duck
+from fsarchive.storage.location import Location
+from fsarchive.tables.parquet import Tables
 from fsarchive.transfer import tags
 from fsarchive.transfer.align import Alignment
 from fsarchive.transfer.catch_up import caught_up
 from fsarchive.transfer.fill_columns import Completion, complete
 from fsarchive.transfer.foreign import Foreign
 from fsarchive.units import counted, format_size
+from fsarchive.views.state import State
+from fsarchive.writing import exposure
+from fsarchive.writing.claims import claim
+from fsarchive.writing.vacuum import vacuum_if_due
+from fsarchive.writing.writer import writing
 
 
 @dataclass(repr=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fsarchive import names
 from fsarchive.repository.catalog import Catalog, Source, Tagging
-from fsarchive.repository.state import State
+from fsarchive.views.state import State
 
 
 def merged(catalogs: Iterable[Catalog], theirs: Iterable[Source]) -> list[Catalog]:

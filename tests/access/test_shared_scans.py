@@ -11,8 +11,8 @@ import pytest
 
 import fsarchive
 from fsarchive import ConfirmationError
-from fsarchive.repository import exposure
 from fsarchive.scan.workspace import Workspace
+from fsarchive.writing import exposure
 from tests.access.people import Person
 from tests.archives import holds
 from tests.support import column, make

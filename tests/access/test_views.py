@@ -11,7 +11,7 @@ import fsspec
 import pytest
 
 import fsarchive
-from fsarchive.repository import duck
+from fsarchive.storage import duck
 from fsarchive.ui.browse import requests
 from tests.access.people import ANN, BOB, EVE, give, homes, listed
 from tests.archives import Machine, holds

@@ -15,8 +15,8 @@ import pytest
 import fsarchive
 from fsarchive import times
 from fsarchive.maintenance import prune
+from fsarchive.permissions import conditions
 from fsarchive.posix import identity
-from fsarchive.repository.as_user import conditions
 from fsarchive.ui.browse import requests
 from tests.access.people import ANN, BOB, EVE
 from tests.access.world import PEOPLE, World

@@ -15,7 +15,7 @@ import pytest
 
 import fsarchive
 from fsarchive import errors
-from fsarchive.repository.bucket import clients, ranges
+from fsarchive.storage.bucket import clients, ranges
 from tests.archives import Machine, rows
 from tests.soak import long
 from tests.sources import servers

@@ -14,8 +14,8 @@ import pytest
 
 import fsarchive
 from fsarchive import errors, times
-from fsarchive.repository import location
-from fsarchive.repository.bucket import clients, objects, presence, ranges
+from fsarchive.storage import destinations, location
+from fsarchive.storage.bucket import clients, objects, presence, ranges
 from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
@@ -235,7 +235,7 @@ def test_a_restore_stops_when_the_store_cannot_be_reached(s3, tmp_path, monkeypa
 def test_an_upload_in_parts_outlasts_a_dropped_connection(s3, monkeypatch, request_, fault):
     monkeypatch.setattr(objects, "_IN_ONE_REQUEST", 1)
     s3.proxy.rule = once(request_, lambda: fault)
-    location.upload([data := bytes(17 << 20)], location.BucketUrl(f"{s3.top}/large"))
+    destinations.upload([data := bytes(17 << 20)], location.BucketUrl(f"{s3.top}/large"))
     assert s3.get("large") == data
 
 

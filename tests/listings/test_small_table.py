@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from fsarchive import errors
-from fsarchive.repository import duck
 from fsarchive.sources.listings.small_table import read_table
+from fsarchive.storage import duck
 
 EXPECTED = [
     {"path": "/C:/d/a", "line": "HeLa", "Year": "2024"},

@@ -9,10 +9,12 @@ from random import Random
 import pytest
 
 import fsarchive
-from fsarchive.repository import duck, parquet, registry
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Table
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import writing
+from fsarchive.storage import duck
+from fsarchive.tables import parquet
+from fsarchive.writing.writer import writing
 from tests import system
 from tests.soak import long
 from tests.support import make, recorded_totals, relative

@@ -13,9 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import fsarchive
-from fsarchive.repository import duck, parquet, sealing
-from fsarchive.repository.bucket import ranges
 from fsarchive.repository.store import Store
+from fsarchive.storage import duck
+from fsarchive.storage.bucket import ranges
+from fsarchive.tables import parquet, sealing
 from tests.archives import Machine, rows
 from tests.soak import IS_SOAK, long
 from tests.support import make

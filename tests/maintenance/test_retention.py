@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import fsarchive
 from fsarchive import times
 from fsarchive.maintenance.prune import Rules
-from fsarchive.repository import parquet
 from fsarchive.sources.local import LocalTree
+from fsarchive.tables import parquet
 from tests.archives import EDITS, Machine, answers, holds, state_at
 from tests.crashing import killed_at
 from tests.soak import long, sample

@@ -11,8 +11,8 @@ import pytest
 
 from fsarchive import times
 from fsarchive.maintenance import prune
-from fsarchive.repository import parquet
-from fsarchive.repository.index import building, summary_file
+from fsarchive.tables import parquet
+from fsarchive.tables.index import building, summary_file
 from fsarchive.times import DAY
 from tests import system
 from tests.soak import SEEDS, long

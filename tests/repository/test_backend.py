@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fsarchive.repository.local import LocalBackend
-from fsarchive.repository.location import archive_path
 from fsarchive.repository.store import Store
+from fsarchive.storage.local import LocalBackend
+from fsarchive.storage.location import archive_path
 
 
 @pytest.fixture(params=["folder", "exfat", "s3", "az"])

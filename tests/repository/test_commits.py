@@ -9,8 +9,8 @@ from itertools import product
 import pytest
 
 import fsarchive
-from fsarchive.repository import writer
-from fsarchive.repository.local import LocalBackend
+from fsarchive.storage.local import LocalBackend
+from fsarchive.writing import writer
 from tests.archives import Machine
 from tests.soak import long, sample
 from tests.support import column, make

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 import fsarchive
-from fsarchive.repository.index import building
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import writing
+from fsarchive.tables.index import building
 from fsarchive.version import FORMAT_VERSION
+from fsarchive.writing.writer import writing
 from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
@@ -21,7 +21,7 @@ from tests.support import CHECKOUT, column, model_entries, only
 GOLDEN = CHECKOUT / "tests/golden"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=(1, 2))
 def golden(request, tmp_path):
     folder = shutil.copytree(GOLDEN / f"format-{request.param}", tmp_path / "golden")
     return fsarchive.open(folder, auths="hr")
@@ -97,7 +97,7 @@ def test_a_killed_upgrade(rich, tmp_path):
         fsarchive.open(folder).vacuum(grace="0")
         upgrade(folder)
         assert not fsarchive.open(folder).check(read_data=True)
-    assert formats == {1, 2}
+    assert formats == {1, FORMAT_VERSION}
 
 
 def test_format_1_is_read_on_a_read_only_disk_merged_and_united(rich, arc, mount, tmp_path):

@@ -9,13 +9,13 @@ import pytest
 
 import fsarchive
 from fsarchive.query import hits
-from fsarchive.repository import parquet
 from fsarchive.repository.catalog import Table
-from fsarchive.repository.index import building, summary_file
-from fsarchive.repository.index.summary_columns import DETAILS
-from fsarchive.repository.index.sums import Term, sums
 from fsarchive.repository.store import Store
+from fsarchive.tables import parquet
+from fsarchive.tables.index import building, summary_file
+from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.times import DAY
+from fsarchive.views.index.sums import Term, sums
 from tests.archives import START, Machine, holds, rows
 from tests.soak import SEEDS, long
 from tests.support import column, make

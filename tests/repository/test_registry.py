@@ -8,12 +8,13 @@ import pytest
 
 import fsarchive
 from fsarchive import schema, sql
-from fsarchive.repository import duck, registry
-from fsarchive.repository.parquet import Tables
+from fsarchive.repository import registry
 from fsarchive.repository.registry import Layout, SourceTable
 from fsarchive.repository.store import Store
-from fsarchive.repository.versioned import Versioned
-from fsarchive.repository.writer import writing
+from fsarchive.storage import duck
+from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
+from fsarchive.writing.writer import writing
 from tests.archives import Machine, holds, rows
 from tests.soak import long
 from tests.support import column

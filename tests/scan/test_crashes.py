@@ -7,12 +7,12 @@ from random import Random
 import pytest
 
 import fsarchive
-from fsarchive.repository import vacuum
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import writing
 from fsarchive.scan import workspace
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.local_files import LocalFolder
+from fsarchive.writing import vacuum
+from fsarchive.writing.writer import writing
 from tests.crashing import killed_at
 from tests.soak import long, sample
 from tests.support import (

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 import fsarchive
-from fsarchive.repository.claims import claim
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import ingest
 from fsarchive.scan.options import Options
+from fsarchive.writing.claims import claim
 from tests import system
 from tests.support import COMMAND, assert_matches, column, make, only, relative
 

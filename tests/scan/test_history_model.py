@@ -13,8 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 import fsarchive
 from fsarchive import names
-from fsarchive.repository import parquet
 from fsarchive.scan import changes
+from fsarchive.tables import parquet
 from tests import system
 from tests.soak import long
 from tests.support import Totals, column, entry_of, make, recorded_entries, recorded_totals, walk

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import fsarchive
 from fsarchive import names
 from fsarchive.posix import lister
-from fsarchive.repository import parquet
+from fsarchive.tables import parquet
 from tests import strategies, system
 from tests.soak import long
 from tests.support import assert_matches, column, make, model_hashes, recorded_hashes, walk

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import fsarchive
-from fsarchive.repository import parquet
 from fsarchive.sources.local_files import LocalFile
+from fsarchive.tables import parquet
 from tests.support import (
     assert_matches,
     column,

@@ -11,10 +11,10 @@ from azure.storage.blob import ContentSettings
 
 import fsarchive
 from fsarchive import errors
-from fsarchive.repository import parquet
 from fsarchive.sources.remote.blobs import BlobTree
 from fsarchive.sources.remote.buckets import Keys
 from fsarchive.sources.remote.s3 import S3Tree
+from fsarchive.tables import parquet
 from tests.sources import servers
 from tests.sources.backends import S3, Blobs, Zip
 from tests.sources.conftest import on

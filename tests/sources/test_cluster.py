@@ -15,8 +15,8 @@ from distributed import Client
 
 import fsarchive
 from fsarchive import errors
-from fsarchive.repository import parquet
 from fsarchive.scan import cluster_tasks
+from fsarchive.tables import parquet
 from tests import system
 from tests.soak import long
 from tests.sources import servers

@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fsarchive
-from fsarchive.repository import duck, parquet, registry
+from fsarchive.repository import registry
 from fsarchive.repository.store import Store
-from fsarchive.repository.writer import writing
+from fsarchive.storage import duck
+from fsarchive.tables import parquet
+from fsarchive.writing.writer import writing
 from tests.archives import EDITS, Machine, answers, holds, state_at
 from tests.soak import long
 from tests.support import column, make, only

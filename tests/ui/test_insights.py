@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 import fsarchive
-from fsarchive.repository import parquet
-from fsarchive.repository.index import building, summary_file
+from fsarchive.tables import parquet
+from fsarchive.tables.index import building, summary_file
 from fsarchive.ui.browse import shares
 from tests.support import HOST, column, make
 from tests.ui.test_widgets_requests import PROJECTS, ask, every_row

@@ -11,18 +11,20 @@ from pathlib import Path
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError, system_errors
-from fsarchive.query import formats, keys
-from fsarchive.query.result import Result
+from fsarchive.output import formats
+from fsarchive.output.result import Result
+from fsarchive.permissions.accounts import Account
+from fsarchive.query import keys
 from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import page
 from fsarchive.reports.summary.facts import gather
 from fsarchive.reports.usage import usage
-from fsarchive.repository.as_user.accounts import Account
-from fsarchive.repository.index.sums import Term, column, sums
-from fsarchive.repository.location import bucket_url, refuse_inside_archive
-from fsarchive.repository.state import State
+from fsarchive.storage.destinations import refuse_inside_archive
+from fsarchive.storage.location import bucket_url
 from fsarchive.targets import local_path
 from fsarchive.units import first_few
+from fsarchive.views.index.sums import Term, column, sums
+from fsarchive.views.state import State
 
 MAX_PAGES = 5000
 

@@ -8,14 +8,14 @@ from typing import Any
 from fsarchive import names, sql, times
 from fsarchive.copies.coverage import blind_spots
 from fsarchive.copies.duplicates import duplicates
+from fsarchive.output.result import Result
 from fsarchive.query import ages, listing
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
 from fsarchive.reports import forecast, standard
 from fsarchive.reports.cold import TIMELESS, cold, stale_scans
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import usage
-from fsarchive.repository import spans
+from fsarchive.tables import spans
 
 SHOWN = 8
 Row = dict[str, Any]

@@ -4,8 +4,8 @@ import re
 
 from fsarchive import sql
 from fsarchive.query import ages, keys
-from fsarchive.repository.index.summary_columns import EXPRESSIONS
-from fsarchive.repository.index.sums import Term
+from fsarchive.tables.index.summary_columns import EXPRESSIONS
+from fsarchive.views.index.sums import Term
 
 OTHER = "other"
 TYPES = {

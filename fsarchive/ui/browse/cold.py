@@ -3,10 +3,10 @@
 from fsarchive import sql
 from fsarchive.reports.cold import cold_among
 from fsarchive.reports.report import Scope
-from fsarchive.repository.selection import Selection
 from fsarchive.ui.browse import filtered
 from fsarchive.ui.browse.lists import PagedList, order_of, totals
 from fsarchive.ui.browse.view import View
+from fsarchive.views.selection import Selection
 
 _FOLDERS = 500
 

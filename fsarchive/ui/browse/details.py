@@ -9,13 +9,14 @@ from datetime import datetime, timedelta
 from fsarchive import sql, times, units
 from fsarchive.copies import counts
 from fsarchive.errors import NotReadableError, NotStoredError
-from fsarchive.query import display, listing, moments
+from fsarchive.output import display
+from fsarchive.query import listing, moments
 from fsarchive.reports import standard
 from fsarchive.reports.report import Scope
-from fsarchive.repository import spans
-from fsarchive.repository.selection import Selection
+from fsarchive.tables import spans
 from fsarchive.ui.browse.lists import PAGE_ROWS, Row, entries, records, with_nulls_for_secured
 from fsarchive.ui.browse.view import View
+from fsarchive.views.selection import Selection
 
 _ATTRIBUTES = {
     "link_target": "Points to",

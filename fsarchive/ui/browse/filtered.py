@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from fsarchive import sql
 from fsarchive.errors import AccessError
-from fsarchive.repository import spans
-from fsarchive.repository.index.sums import Folders, Term, sums
-from fsarchive.repository.spans import Span
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.ui.browse import classes, filters
 from fsarchive.ui.browse.view import View
+from fsarchive.views.index.sums import Folders, Term, sums
 
 
 def condition(view: View) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.query import ages
-from fsarchive.repository.selection import Selection
 from fsarchive.ui.browse import classes
+from fsarchive.views.selection import Selection
 
 # Any of a key's values will do, and all keys must hold. None stands for unknown, or for no tag.
 Filters = dict[str, list[str | None]]

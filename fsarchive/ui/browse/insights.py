@@ -6,11 +6,11 @@ from fsarchive import sql, times
 from fsarchive.reports import forecast, standard
 from fsarchive.reports.report import Scope
 from fsarchive.reports.trend import Point, trend
-from fsarchive.repository.index.sums import Term
-from fsarchive.repository.selection import Selection
 from fsarchive.ui.browse import classes, filtered, filters, shares
 from fsarchive.ui.browse.lists import Row, records, totals
 from fsarchive.ui.browse.view import View
+from fsarchive.views.index.sums import Term
+from fsarchive.views.selection import Selection
 
 _BARS, _POINTS, _LIMITS = 50, 400, 3
 

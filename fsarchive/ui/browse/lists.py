@@ -6,16 +6,16 @@ from typing import Any
 
 from fsarchive import names, schema, sql
 from fsarchive.copies import duplicates
+from fsarchive.output.result import Result
 from fsarchive.query import diff, find, listing, overview
 from fsarchive.query.patterns import Pattern
-from fsarchive.query.result import Result
-from fsarchive.repository import spans
-from fsarchive.repository.spans import Span
-from fsarchive.repository.state import State
+from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
 from fsarchive.ui.browse import filtered
 from fsarchive.ui.browse.view import View
 from fsarchive.units import first_few
+from fsarchive.views.state import State
 
 PAGE_ROWS = 100
 _HUGE = 200_000

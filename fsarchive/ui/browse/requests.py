@@ -10,17 +10,17 @@ from typing import Any
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
+from fsarchive.output.result import Result
 from fsarchive.query import moments
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.query.result import Result
 from fsarchive.reports import tagging
-from fsarchive.repository.state import State
 from fsarchive.repository.store import Store
-from fsarchive.repository.tags import Tags
 from fsarchive.ui.browse import cold, details, insights, lists, shares
 from fsarchive.ui.browse.lists import PagedList, Row, records
 from fsarchive.ui.browse.view import View
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 Asked = Mapping[str, object]
 _OFFERED_SCANS = 500

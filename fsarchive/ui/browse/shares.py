@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from fsarchive import sql
 from fsarchive.query import ages
-from fsarchive.repository import spans
-from fsarchive.repository.tags import value_sql
+from fsarchive.tables import spans
 from fsarchive.ui.browse import classes, filtered
 from fsarchive.ui.browse.lists import Row, entries, records, totals
 from fsarchive.ui.browse.view import View
+from fsarchive.views.tags import value_sql
 
 _OWN_FOLDERS = 6
 # Of the deepest folder that holds all of a group's parents.

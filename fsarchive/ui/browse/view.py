@@ -9,10 +9,10 @@ from fsarchive import names
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.query import moments
 from fsarchive.query.places import Place
-from fsarchive.repository.state import State
-from fsarchive.repository.tags import Tags
 from fsarchive.times import format_time
 from fsarchive.ui.browse.filters import Filters, parse
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
 
 _COLUMNS = ("name", "path", "size", "change", "files", "dirs", "mtime", "owner")
 # The first of each is the default. The empty sort leaves each list in its most telling order.

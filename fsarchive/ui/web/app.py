@@ -26,8 +26,8 @@ from fsarchive.errors import (
     NotStoredError,
     UsageError,
 )
-from fsarchive.query.formats import FORMATS
-from fsarchive.repository import duck
+from fsarchive.output.formats import FORMATS
+from fsarchive.storage import duck
 from fsarchive.ui.browse.requests import Requests
 from fsarchive.ui.web.tabs import Tabs
 from fsarchive.ui.widgets import assets

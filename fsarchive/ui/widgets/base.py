@@ -14,8 +14,8 @@ import traitlets
 
 from fsarchive import names, times, units
 from fsarchive.errors import ArchiveError, BusyError, UsageError
+from fsarchive.output.result import Result
 from fsarchive.query.places import Place
-from fsarchive.query.result import Result
 from fsarchive.ui.browse import filters as browse_filters
 from fsarchive.ui.browse import view as browse_view
 from fsarchive.ui.browse.requests import Requests

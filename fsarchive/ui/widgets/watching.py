@@ -7,7 +7,7 @@ from contextlib import suppress
 from fsarchive.errors import ArchiveError
 from fsarchive.repository.commits import Commits
 from fsarchive.repository.store import Store
-from fsarchive.repository.union import UnionStore
+from fsarchive.views.union import UnionStore
 
 _PAUSE = 1.0  # seconds
 

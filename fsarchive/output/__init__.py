@@ -1,0 +1,1 @@
+"""Answers as tables, files and charts."""

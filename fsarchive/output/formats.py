@@ -1,0 +1,152 @@
+"""A result as a stream of bytes, in each of the formats."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from fsarchive import sql
+from fsarchive.errors import UsageError, system_errors
+from fsarchive.output import display
+from fsarchive.output.result import Result
+from fsarchive.storage.destinations import refuse_inside_archive, upload
+from fsarchive.storage.location import bucket_url
+from fsarchive.targets import local_path
+
+# A spreadsheet would run a cell that starts with one of these.
+_FORMULA = r"^([=+\-@\t\r])"
+_OTHER_ENDINGS = {"ndjson": "jsonl", "pq": "parquet", "htm": "html"}
+# A program that opens files with these endings could not read a text table.
+_UNWRITTEN = re.compile(
+    r"xls[mb]?|ods|numbers|docx?|odt|rtf|pdf|xml|ya?ml|toml|tex|ipynb|png|jpe?g|svg|"
+    r"arrow|feather|ipc|orc|avro|h5|hdf5?|pkl|pickle|rds|db|duckdb|sqlite3?|gz|bz2|xz|zst|lz4|zip|7z|tar|tgz"
+)
+
+
+def table(result: Result, *, exact: bool = False) -> Iterator[bytes]:
+    return (
+        f"{line}\n".encode()
+        for line in display.text_table(*result.for_display(), result.meanings, exact=exact)
+    )
+
+
+def separated(result: Result, dialect: str) -> Iterator[bytes]:
+    def text(column: str, kind: str) -> str:
+        value = sql.identifier(column)
+        return rf"regexp_replace({value}, '{_FORMULA}', '''\1')" if kind == "VARCHAR" else f"{value}::varchar"
+
+    rows = result.then(
+        f"select {', '.join(text(*column) for column in result.types.items())} from result"
+    ).rows()
+    header = ["'" * bool(re.match(_FORMULA, column)) + column for column in result.columns]
+    batch: list[Sequence[object]] = [header, *islice(rows, 2048)]
+    while batch:
+        buffer = io.StringIO()
+        csv.writer(buffer, dialect).writerows(batch)
+        yield buffer.getvalue().encode()
+        batch = list(islice(rows, 2048))
+
+
+def json_lines(result: Result) -> Iterator[bytes]:
+    finite = _replaced(result, ("DOUBLE", "FLOAT"), "if(isfinite({0}), {0}, null)")  # JSON has no NaN
+    return (f"{line}\n".encode() for (line,) in finite.then("select to_json(_row) from result _row").rows())
+
+
+def _replaced(result: Result, kinds: Sequence[str], expression: str) -> Result:
+    columns = [sql.identifier(column) for column, kind in result.types.items() if kind in kinds]
+    values = ", ".join(f"{expression.format(column)} as {column}" for column in columns)
+    return result.then(f"select * replace ({values}) from result") if columns else result
+
+
+def json_array(result: Result) -> Iterator[bytes]:
+    yield b"["
+    for number, line in enumerate(json_lines(result)):
+        yield (b",\n" if number else b"\n") + line.rstrip()
+    yield b"\n]\n"
+
+
+def web_page(result: Result) -> Iterator[bytes]:
+    yield b'<!doctype html>\n<meta charset="utf-8">\n<title>fsarchive</title>\n'
+    for part in display.html_parts(*result.for_display(), result.note.splitlines(), result.meanings):
+        yield f"{part}\n".encode()
+
+
+def parquet(result: Result) -> Iterator[bytes]:
+    import pyarrow.parquet as pq
+
+    sink, result = _Drained(), _replaced(result, ("INTERVAL",), "{}::varchar")  # which Arrow cannot write
+    with pq.ParquetWriter(sink, result.head(0).arrow().schema, compression="zstd") as writer:
+        for batch in result.batches():
+            writer.write_batch(batch)
+            yield sink.drain()
+    yield sink.drain()
+
+
+def spreadsheet(result: Result) -> Iterator[bytes]:
+    from fsarchive.output.spreadsheet import workbook
+
+    return workbook(result)
+
+
+class _Drained(io.BytesIO):
+    def drain(self) -> bytes:
+        data = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return data
+
+
+FORMATS: dict[str, Callable[[Result], Iterator[bytes]]] = {
+    "table": table,
+    "csv": partial(separated, dialect="excel"),
+    "tsv": partial(separated, dialect="excel-tab"),
+    "json": json_array,
+    "jsonl": json_lines,
+    "html": web_page,
+    "parquet": parquet,
+    "xlsx": spreadsheet,
+}
+
+
+def format_named_by(file: str) -> str | None:
+    """The format that a file's ending asks for, if any."""
+    ending = Path(file).suffix[1:].lower()
+    if _UNWRITTEN.fullmatch(ending):
+        raise UsageError(f"cannot write a .{ending} file; the formats are {', '.join(FORMATS)}")
+    return ending if ending in FORMATS else _OTHER_ENDINGS.get(ending)
+
+
+def save(chunks: Iterable[bytes], path: str | os.PathLike[str]) -> None:
+    with system_errors(f"write {os.fspath(path)}"):
+        refuse_inside_archive(target := bucket_url(path) or local_path(path))
+        if isinstance(target, Path):
+            _write_file(chunks, target)
+        else:
+            upload(chunks, target)
+
+
+def _write_file(chunks: Iterable[bytes], path: Path) -> None:
+    """A file that is there already is replaced only once the new one is whole."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            file.writelines(chunks)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            file.writelines(chunks)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that our CSV puts before what a spreadsheet would run."""
+    return cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell[1:]) else cell

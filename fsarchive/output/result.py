@@ -1,0 +1,227 @@
+"""The answer to any query. It runs when it is used, against the state that it was made from."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import duckdb
+
+from fsarchive import sql, wording
+from fsarchive.errors import UsageError
+from fsarchive.output import display
+from fsarchive.storage import duck
+from fsarchive.units import counted
+from fsarchive.views.state import State
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+    from matplotlib.axes import Axes
+
+Params = Sequence[object] | Mapping[str, object]
+PREVIEW_ROWS = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The rows that answer a query. It runs when you use it, and `.query` is its SQL."""
+
+    query: str
+    _cursor: Callable[[str], duck.Connection]  # for a query
+    params: Params | None = None
+    shown: Sequence[str] = ()  # the columns that a preview shows; none: all
+    _explain: Callable[[Result], str] = field(default=lambda _: "")
+    _chart: Callable[[pandas.DataFrame, Axes], None] | None = None
+    _count: Callable[[], int] | None = None  # a quicker way than running the query
+    meanings: Mapping[str, str] = field(default_factory=dict)  # for a column, the one that it is shown like
+    _unselected: Result | None = None  # the same rows before `select`, since a chart needs its own columns
+
+    @staticmethod
+    def of(
+        state: State,
+        query: str,
+        *,
+        shown: Sequence[str] = (),
+        explain: Callable[[Result], str] = lambda _: "",
+        chart: Callable[[pandas.DataFrame, Axes], None] | None = None,
+    ) -> Result:
+        return Result(query, state.store.cursor_for, None, shown, explain, chart)
+
+    @staticmethod
+    def holding(table: pyarrow.Table, *, shown: Sequence[str] = (), note: str = "") -> Result:
+        """A Result of rows that have already been computed."""
+        connection = duck.connect()
+        return Result(
+            "from rows", lambda _: connection.cursor().register("rows", table), None, shown, lambda _: note
+        )
+
+    @cached_property
+    def note(self) -> str:
+        """Remarks on the rows, such as what the archive cannot tell. Often empty."""
+        return wording.for_caller(self._explain(self))
+
+    @property
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """The rows as a DuckDB relation."""
+        with duck.translated_errors():
+            return self._cursor(self.query).sql(self.query, params=self.params)
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """Each column's DuckDB type."""
+        described = Result(f"describe from (\n{self.query}\n)", self._cursor, self.params)
+        return {name: kind for name, kind, *_ in described.rows()}
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names."""
+        return list(self.types)
+
+    def df(self) -> pandas.DataFrame:
+        """All rows as a pandas DataFrame."""
+        with self._run() as relation:
+            return cast("pandas.DataFrame", relation.df())
+
+    def arrow(self) -> pyarrow.Table:
+        """All rows as a pyarrow Table."""
+        with self._run() as relation:
+            return relation.to_arrow_table()
+
+    def batches(self, rows: int = 65_536) -> Iterator[pyarrow.RecordBatch]:
+        """Streams Arrow batches of up to `rows` rows."""
+        with self._run() as relation:
+            try:
+                yield from relation.to_arrow_reader(rows)
+            except OSError as error:  # how Arrow passes on DuckDB's errors
+                raise duckdb.Error(str(error)) from error
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Streams plain tuples."""
+        with duck.translated_errors(), self._cursor(self.query) as cursor:
+            cursor.execute(self.query, self.params)
+            while batch := cursor.fetchmany(2048):
+                yield from batch
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Streams one dictionary a row."""
+        columns = self.columns
+        return (dict(zip(columns, row, strict=True)) for row in self.rows())
+
+    def head(self, n: int = 10) -> Result:
+        """The first `n` rows."""
+        return self._part(f"limit {n:d}")
+
+    def then(self, query: str) -> Result:
+        """A further query, which reads this one's rows as the table `result`."""
+        return Result(
+            f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)", self._cursor, self.params
+        )
+
+    def where(self, condition: str) -> Result:
+        """The rows that meet an SQL condition, with this result's note."""
+        return self._part(f"where {condition}")
+
+    def sorted(self, order: str) -> Result:
+        """The rows sorted by the terms of an SQL `order by`."""
+        return self._part(f"order by {order}")
+
+    def _part(self, clause: str) -> Result:
+        query = f"from (\n{self.query}\n) {clause}"
+        return Result(
+            query,
+            self._cursor,
+            self.params,
+            self.shown,
+            lambda _: self.note,
+            self._chart,
+            None,
+            self.meanings,
+            None if self._unselected is None else self._unselected._part(clause),
+        )
+
+    def computed(self) -> Self:
+        """Compute the rows now, so that reading them several times is quick.
+
+        They are kept while the archive is open.
+        """
+        table = f"result_{os.urandom(6).hex()}"
+        with duck.translated_errors(), self._cursor(self.query) as cursor:
+            cursor.execute(f"create table {table} as from (\n{self.query}\n)", self.params)
+        return replace(self, query=f"from {table}", params=None)
+
+    def tally(self, column: str) -> Counter[Any]:
+        """How many rows have each value."""
+        return Counter(
+            dict(self.then(f"select {sql.identifier(column)}, count(*) from result group by 1").rows())
+        )
+
+    def select(self, *columns: str) -> Result:
+        """Only these columns."""
+        chosen = self.then(f"select {', '.join(map(sql.identifier, columns))} from result")
+        return replace(chosen, meanings=self.meanings, _unselected=self if self._chart else self._unselected)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw a report, on new axes or the given ones."""
+        from fsarchive.output import charts
+
+        if self._unselected is not None:
+            return self._unselected.plot(ax)
+        if not self._chart:
+            raise UsageError(
+                "only reports and growth summaries have a plot; for other results, use .df().plot()"
+            )
+        return charts.draw(self._chart, self.df(), ax)
+
+    def __len__(self) -> int:
+        if self._count:
+            return self._count()
+        [(count,)] = self.then("select count(*) from result").rows()
+        return int(count)
+
+    def __bool__(self) -> bool:
+        return bool(list(self.then("select 1 from result limit 1").rows()))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow
+
+        schema = self.head(0).arrow().schema
+        return pyarrow.RecordBatchReader.from_batches(schema, self.batches()).__arrow_c_stream__(
+            requested_schema
+        )
+
+    def __repr__(self) -> str:
+        types, rows, footer = self._preview()
+        return "\n".join([*display.text_table(types, rows, self.meanings), *footer])
+
+    def _repr_html_(self) -> str:
+        return "".join(display.html_parts(*self._preview(), self.meanings))
+
+    def for_display(self) -> tuple[dict[str, str], Iterator[tuple[Any, ...]]]:
+        """The types and rows of the columns worth showing."""
+        if not self.shown:
+            return self.types, self.rows()
+        types = {column: self.types[column] for column in self.shown if column in self.types}
+        return types, self.select(*types).rows()
+
+    def _preview(self) -> tuple[dict[str, str], list[tuple[Any, ...]], list[str]]:
+        types, rows = self.head(PREVIEW_ROWS + 1).for_display()
+        first = list(rows)
+        count = (
+            f"{PREVIEW_ROWS} of {len(self):,} rows"
+            if len(first) > PREVIEW_ROWS
+            else counted(len(first), "row")
+        )
+        if self.shown and (more := len(self.columns) - len(self.shown)):
+            count += f"; {counted(more, 'more column')} in .df()"
+        return types, first[:PREVIEW_ROWS], [count, *self.note.splitlines()]
+
+    @contextmanager
+    def _run(self) -> Iterator[duckdb.DuckDBPyRelation]:
+        with duck.translated_errors(), self._cursor(self.query) as cursor:
+            yield cursor.sql(self.query, params=self.params)

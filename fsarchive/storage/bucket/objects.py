@@ -1,0 +1,203 @@
+"""The requests to a store. They fail with OSErrors, whose text has no credential in it."""
+
+import errno
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any, NamedTuple, TypeVar
+
+import obstore
+from obstore import exceptions
+
+from fsarchive import times
+from fsarchive.errors import ArchiveError, SystemFailure, UsageError
+from fsarchive.storage.bucket.clients import RETRIES, client_for
+from fsarchive.storage.location import BucketUrl
+
+T = TypeVar("T")
+_IN_ONE_REQUEST = 64 << 20  # bytes
+_TRIES = 4  # for failures that the client does not try again itself
+_SECRET = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(KEY|SECRET|TOKEN|PASSWORD|CONNECTION)\w*")
+
+
+class Object(NamedTuple):
+    size: int
+    modified: int  # by the server's clock
+    etag: str
+
+
+class Objects:
+    def __init__(self, url: BucketUrl) -> None:
+        self.url = url
+        self.latest_time = 0  # a lower bound on the server's clock
+        self._honours_conditions = False
+        try:
+            self._client = client_for(url)
+        except ArchiveError:
+            raise
+        except Exception as error:
+            raise UsageError(f"cannot use {url}: {_explained(error)}") from None
+
+    def get(self, path: str, start: int = 0, end: int | None = None) -> bytes:
+        """Less than was asked for if the object ends sooner."""
+        return bytes(self.view(path, start, end))
+
+    def view(self, path: str, start: int = 0, end: int | None = None) -> memoryview:
+        """Like `get`, but without copying the bytes, which would hold the GIL."""
+        span = (start, end) if end is not None else {"offset": start} if start else None
+        options: Any = {"range": span} if span else None
+        try:
+            return memoryview(self._asked(lambda: obstore.get(self._client, path, options=options).bytes()))
+        except SystemFailure as error:
+            if (
+                span
+                and re.search("416|[Rr]ange", str(error))
+                and (found := self.head(path))
+                and found.size <= start
+            ):
+                return memoryview(b"")
+            raise
+
+    def head(self, path: str) -> Object | None:
+        with suppress(FileNotFoundError):
+            return self._object(self._asked(lambda: obstore.head(self._client, path)))
+        return None
+
+    def list(self, folder: str) -> dict[str, Object]:
+        """All that lies beneath a folder, by its path."""
+        found = self._asked(lambda: obstore.list(self._client, folder or None, chunk_size=1000).collect())
+        return {each["path"]: self._object(each) for each in found}
+
+    def first_paths(self, folder: str | None = None) -> set[str]:
+        found = self._asked(lambda: next(iter(obstore.list(self._client, folder, chunk_size=1000)), ()))
+        return {each["path"] for each in found}
+
+    def put(self, path: str, data: bytes | IO[bytes]) -> None:
+        if not isinstance(data, bytes):
+            if data.seek(0, os.SEEK_END) > _IN_ONE_REQUEST:
+                return self._put_in_parts(path, data)
+            data.seek(0)
+            data = data.read()
+        self._asked(lambda: obstore.put(self._client, path, data, use_multipart=False))
+        return None
+
+    def create(self, path: str, data: bytes) -> str | None:
+        """Create an object, and return its ETag if a reply came.
+
+        If it exists with exactly these bytes, it is our own write, whose reply was lost.
+        """
+        self._test_conditions()
+        for pause in range(_TRIES):
+            with suppress(FileExistsError, ConnectionError):
+                return self._put_if_absent(path, data)
+            with suppress(FileNotFoundError):  # it was not written, or another write of it was under way
+                if self.get(path) == data:
+                    return None
+                raise FileExistsError(errno.EEXIST, f"{self.url / path} exists")
+            time.sleep(pause / 5)
+        return self._put_if_absent(path, data)
+
+    def rename(self, path: str, target: str) -> None:
+        self._asked(lambda: obstore.copy(self._client, path, target))
+        self.delete(path)
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self._asked(lambda: obstore.delete(self._client, path))
+
+    def _asked(self, request: Callable[[], T]) -> T:
+        """Retry a request that is safe to repeat.
+
+        The client itself does not retry a broken reply or a lost POST.
+        """
+        for _ in range(_TRIES):
+            try:
+                with self._translated():
+                    return request()
+            except Unreachable as error:
+                if error.was_retried:
+                    raise
+        with self._translated():
+            return request()
+
+    def _test_conditions(self) -> None:
+        """Test that conditional writes work.
+
+        Some servers ignore the condition, and commits would then overwrite each other.
+        """
+        for _ in range(_TRIES):
+            with suppress(ConnectionError):
+                try:
+                    for _ in range(0 if self._honours_conditions else 2):
+                        self._put_if_absent("locks/test", b"")
+                except FileExistsError:
+                    self._honours_conditions = True
+                if self._honours_conditions:
+                    return
+                raise SystemFailure(
+                    f"the server of {self.url} ignores conditional writes (If-None-Match), so writers could undo "
+                    "each other's commits; nothing was committed. Use a server that honours them"
+                )
+        raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
+
+    def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
+        def send() -> None:
+            file.seek(0)
+            obstore.put(self._client, path, file, use_multipart=True, chunk_size=16 << 20, max_concurrency=4)
+
+        try:
+            self._asked(send)
+        except FileNotFoundError:  # the request that completes it was repeated, and found the upload gone
+            self._asked(send)
+
+    def _put_if_absent(self, path: str, data: bytes) -> str | None:
+        with self._translated():
+            return obstore.put(self._client, path, data, mode="create")["e_tag"]
+
+    def _object(self, found: "obstore.ObjectMeta") -> Object:
+        modified = times.from_datetime(found["last_modified"])
+        self.latest_time = max(self.latest_time, modified)
+        return Object(found["size"], modified, (found["e_tag"] or "").strip('"'))
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.BaseError, OSError, ValueError) as error:
+            text = str(error)
+            if re.search("NoSuchBucket|ContainerNotFound|specified bucket does not exist", text):
+                raise SystemFailure(f"the bucket of {self.url} does not exist; make it first") from None
+            if isinstance(error, FileNotFoundError):
+                raise FileNotFoundError(errno.ENOENT, "No such object") from None
+            if isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError):
+                raise FileExistsError(errno.EEXIST, "The object exists") from None
+            if isinstance(
+                error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError
+            ) or re.search(r"status code: 40[13]", text):
+                raise PermissionError(
+                    errno.EACCES, f"the credentials are wrong, or lack the right ({_explained(error)})"
+                ) from None
+            failure = Unreachable(f"cannot reach {self.url}: {_explained(error)}")
+            failure.was_retried = f"after {RETRIES['max_retries']} retries" in text
+            raise failure from None
+
+
+class Unreachable(SystemFailure, ConnectionError):
+    """A request failed, and may or may not have had its effect."""
+
+    was_retried = False  # as often as it may be
+
+
+def _explained(error: Exception) -> str:
+    """The server's code for it, or else the client's first line."""
+    text = str(error).partition("Debug source")[0]
+    status, code = re.search(r"status code: (\d+ [A-Za-z ]+)", text), re.search(r"<Code>(\w+)</Code>", text)
+    if status:
+        return status[1].strip() + (f", {code[1]}" if code else "")
+    text = re.sub(r"(?<=://)[^/\s]*@|\?\S*", "", text.strip().partition("\n")[0])
+    values = (value for name, value in os.environ.items() if _SECRET.fullmatch(name))
+    for secret in (part for value in values for part in re.findall(r"(?:^|Key=|sig=)([^;&]{4,})", value)):
+        text = text.replace(secret, "***")
+    return text or type(error).__name__

@@ -1,0 +1,190 @@
+"""DuckDB connections, and the one place where files become SQL."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from threading import Timer
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import duckdb
+
+from fsarchive import sql
+from fsarchive.errors import AccessError, ArchiveError, BusyError, DamagedError, QueryError, SystemFailure
+from fsarchive.schema import Columns
+
+if TYPE_CHECKING:
+    import pyarrow
+
+    from fsarchive.repository.checks import Checks
+
+Connection = duckdb.DuckDBPyConnection
+
+DENIED, UNREACHABLE, DAMAGED = "permission denied:", "request failed:", "damaged object:"
+FILE_SYSTEMS: dict[str, Any] = {}  # by protocol: those that back ends have added
+CHECKS: "WeakSet[Checks]" = WeakSet()  # of the open archives
+_deadline = ContextVar[tuple[float, float] | None]("deadline", default=None)
+# DuckDB reads these as globs or separators, and takes only valid UTF-8.
+_AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
+
+
+def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "disable_database_invalidation": True,  # a damaged page can cause an internal error
+        "python_enable_replacements": False,  # else a table name could mean one of our variables
+        "temp_directory": plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}",
+    }
+    connection = duckdb.connect(config=config)
+    connection.execute("set enable_progress_bar = false; set global parquet_metadata_cache = true")
+    connection.execute("set global asof_loop_join_threshold = 0")  # DuckDB underestimates unnested rows
+    connection.execute(sql.render("storage/macros"))
+    for file_system in list(FILE_SYSTEMS.values()):
+        connection.register_filesystem(file_system)
+    if memory_limit:
+        limit_memory(connection, memory_limit)
+    return connection
+
+
+def threads_within(memory: int) -> int:
+    return max(1, min(os.cpu_count() or 1, memory // (190 << 20)))  # each needs room for its own buffers
+
+
+def limit_memory(connection: Connection, limit: int) -> None:
+    connection.execute(f"set memory_limit = '{limit:d}B'; set threads = {threads_within(limit):d}")
+    connection.execute("set enable_external_file_cache = false; set global parquet_metadata_cache = false")
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="fsarchive-")
+
+
+def scratch() -> Path:
+    return Path(_scratch_folder().name)
+
+
+def is_plain(folder: Path) -> bool:
+    return not _AWKWARD.search(str(folder))
+
+
+@cache
+def plain_path(folder: Path) -> str:
+    """A name for a folder that DuckDB takes literally: its own, or that of a temporary link to it."""
+    if is_plain(folder):
+        return str(folder)
+    link = scratch() / os.urandom(6).hex()
+    link.symlink_to(folder)
+    return str(link)
+
+
+def read_parquet(
+    folder: Path | None, paths: Sequence[str], columns: Columns, *, by_name: bool = False, also: str = ""
+) -> str:
+    """A table expression for files in a folder, or with None for those so named. No files give no rows.
+
+    With `by_name`, the files may lack some of the columns, and have others. `also` adds virtual columns to those.
+    """
+    if not paths:
+        return sql.rows(columns)
+    prefix = f"{plain_path(folder)}/" if folder else ""
+    options = "hive_partitioning = false" + (", union_by_name = true" if by_name else "")
+    files = f"read_parquet({sql.texts([prefix + path for path in paths])}, {options})"
+    if not by_name:
+        return files
+    return f"(select {sql.listed(columns)}{also} from (from {sql.rows(columns)} union all by name select *{also} from {files}))"
+
+
+def register(connection: Connection, name: str, rows: "pyarrow.Table") -> None:
+    """As a plain stream: given a table itself, DuckDB would import pyarrow.dataset and filter through that."""
+    connection.register(name, SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__))
+
+
+def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
+    """A query's rows, through a cursor of their own, so that the connection stays free."""
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        while rows := cursor.fetchmany(2048):
+            yield from rows
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """For all the queries that this thread fetches in the block."""
+    token = _deadline.set((time.monotonic() + seconds, seconds))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+@contextmanager
+def within_deadline(cursor: Connection) -> Iterator[None]:
+    if not (limit := _deadline.get()):
+        yield
+        return
+    refusal = BusyError(f"the answer would take more than {limit[1]:g} seconds; ask about a smaller folder")
+    if (left := limit[0] - time.monotonic()) <= 0:
+        raise refusal
+    (timer := Timer(left, cursor.interrupt)).start()
+    try:
+        yield
+    except (duckdb.Error, RuntimeError):
+        if time.monotonic() >= limit[0]:
+            raise refusal from None
+        raise
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise _translate(error) from error
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _translate(error: duckdb.Error) -> ArchiveError:
+    message = " ".join(str(error).split("\n\n")[0].split())
+    ours = re.search(r"/[0-9a-f]{12}-\d+\.parquet", message)
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return SystemFailure(
+            f"out of memory or temporary space; see --memory-limit and --temp-dir ({message})"
+        )
+    if DENIED in message:
+        return AccessError(DENIED + message.partition(DENIED)[2].partition(";")[0])
+    if UNREACHABLE in message:
+        return SystemFailure(message.partition(UNREACHABLE)[2].partition(";")[0].strip())
+    if DAMAGED in message:
+        return _damage(message.partition(DAMAGED)[2].partition(";")[0].strip())
+    if "No space left" in message or "quota exceeded" in message:
+        return SystemFailure(message)
+    if ours and "Permission denied" in message:
+        return AccessError(message)
+    if ours or _may_be_from_decoder(message):
+        for checks in sorted(CHECKS, key=lambda checks: -checks.used_at):
+            if culprit := checks.culprit(message, names_file=bool(ours)):
+                return _damage(culprit)
+    return _damage(message) if ours else QueryError(message)
+
+
+def _damage(what: str) -> DamagedError:
+    return DamagedError(f"{what}. If this result is not older than a day, run `fsarchive check`")
+
+
+def _may_be_from_decoder(message: str) -> bool:
+    """Most errors of DuckDB's Parquet decoders have no class, and name no file."""
+    return not re.match(r"(?!INTERNAL)[\w ]+ Error: (?!Parquet file|Failed to read \d+ bytes)", message)

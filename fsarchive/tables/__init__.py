@@ -1,0 +1,1 @@
+"""Sorted, versioned Parquet tables, and how they are written."""

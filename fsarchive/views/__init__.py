@@ -1,0 +1,1 @@
+"""Reading: what one reader sees of one commit, as SQL."""

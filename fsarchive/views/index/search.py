@@ -1,0 +1,110 @@
+"""Finding entries by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
+
+from fsarchive import schema, sql
+from fsarchive.repository.catalog import PartsIndex, Source
+from fsarchive.sql import literal
+from fsarchive.tables.index import trigrams
+from fsarchive.tables.spans import EVERYTHING, Span
+from fsarchive.views.state import State
+
+_COLUMNS = dict.fromkeys(("source", "parent", "name"), "VARCHAR")
+
+
+class _Searched(NamedTuple):
+    source: Source
+    files: PartsIndex
+    is_current: str  # SQL that is true unless the row's part has been replaced
+
+
+def candidates(state: State, span: Span, glob: str) -> str | None:
+    """The `source, parent, name` of all entries whose folded names match, plus some false hits.
+
+    None if no index helps.
+    """
+    searched = list(_searched(state, span))
+    if not searched or state.at is not None:
+        return None
+    folded = glob.lower() if glob.isascii() else state.fetch(f"select folded({literal(glob)})")[0][0]
+    first, *_, last = pieces = re.split(r"[*?]", folded) * (1 if re.search(r"[*?]", folded) else 2)
+    longest = max(pieces, key=len)
+    if longest not in (first, last) and len(longest.encode()) >= 3:
+        selects = [
+            _select(state, some, "names", f"block in {blocks} and contains(key, {literal(longest)})")
+            for blocks, some in _by_blocks(state, searched, pieces).items()
+        ]
+    elif len(last) > len(first):
+        selects = [_select(state, searched, "endings", _starting(last[::-1]))]
+    else:
+        matches = _starting(first) + f" and contains(key, {literal(longest)})" * (longest != first)
+        selects = [
+            _select(state, searched, "names", f"key = {literal(first)}" if first == folded else matches)
+        ]
+    indexed = f"(from {sql.union(selects, _COLUMNS)} where {span.condition})"
+    indexed = state.shown(indexed, span)
+    return f"(from {indexed} union all select source, parent, name from {state.without_indexed_names().stored(span)})"
+
+
+def every_name(state: State, order: str) -> str:
+    """All that the indexes list, by `names` or by `endings`."""
+    return f"({_select(state, list(_searched(state, EVERYTHING)), order, 'true')})"
+
+
+def _searched(state: State, span: Span) -> Iterator[_Searched]:
+    for source in (source for source in state.sources if span.reaches(source.root)):
+        for index, parts in source.entries.indexed:
+            if index.names and any(map(span.overlaps, parts.values())):
+                replaced = (
+                    f"(parent, name) between {_key(part.first)} and {_key(part.last)}"
+                    for number, part in enumerate(index.parts)
+                    if number not in parts
+                )
+                yield _Searched(source, index, f"not ({' or '.join(replaced) or 'false'})")
+
+
+def _starting(text: str) -> str:
+    """A prefix match written as a range, with which DuckDB skips row groups fastest."""
+    if not text or not text[-1] < "\ud7ff":  # the next character may not exist
+        return f"starts_with(key, {literal(text)})"
+    return f"key >= {literal(text)} and key < {literal(text[:-1] + chr(ord(text[-1]) + 1))}"
+
+
+def _key(key: tuple[str, ...]) -> str:
+    return f"({', '.join(map(literal, key))})"
+
+
+def _select(state: State, searched: list[_Searched], order: str, matches: str) -> str:
+    rows = state.read([getattr(each.files, order) for each in searched], schema.NAMES, numbered=True)
+    name = f"coalesce(name, {'key' if order == 'names' else 'reversed(key)'})"
+    cases = " ".join(
+        f"when {number} then {each.is_current}"
+        for number, each in enumerate(searched, 1)
+        if each.is_current != "not (false)"
+    )
+    return (
+        f"select {sql.by_file([each.source.id for each in searched])} as source, parent, name "
+        f"from (select file, parent, {name} as name from {rows} where {matches})"
+    ) + f" where case file {cases} else true end" * bool(cases)
+
+
+def _by_blocks(state: State, searched: list[_Searched], pieces: list[str]) -> dict[str, list[_Searched]]:
+    """The indexes, grouped by the SQL list of their blocks that contain every trigram of the pieces."""
+    wanted = {trigram for piece in pieces for trigram in trigrams.of_text(piece)}
+    rows = state.read(
+        filter(None, (each.files.trigrams for each in searched)), schema.TRIGRAMS, numbered=True
+    )
+    found = defaultdict[str, list[_Searched]](list)
+    for file, bitmaps in state.fetch(
+        f"select file, list(blocks) from {rows} where trigram in ({', '.join(map(str, wanted))}) "
+        f"group by file having count(*) = {len(wanted)}"
+    ):
+        if bits := reduce(and_, (int.from_bytes(bitmap, "little") for bitmap in bitmaps)):
+            blocks = (str(block) for block in range(bits.bit_length()) if bits >> block & 1)
+            found[f"({', '.join(blocks)})"].append(searched[file - 1])
+    return found

@@ -1,0 +1,173 @@
+"""Reading summaries: which of their rows stand for a folder, and which entries must be read to make that exact."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from fsarchive import names, schema, sql
+from fsarchive.repository.catalog import Source
+from fsarchive.sql import literal
+from fsarchive.storage.files import File
+from fsarchive.tables import spans
+from fsarchive.tables.index import summary_columns as columns
+from fsarchive.tables.spans import Span
+from fsarchive.views.state import State
+
+_MOST_EDGES = 64  # with more small folders to pick out of a part, it is quicker to read all of it
+
+
+@dataclass(frozen=True, eq=False)
+class Summarised:
+    source: Source
+    summary: File
+    number: int  # of the part, in the summary
+    part: File
+
+
+class Edges(NamedTuple):
+    """The rows of a summarised part that still have to be read."""
+
+    entries: list[str]  # paths
+    folders: list[str]  # with all that they hold
+    anchors: set[str]  # the summary counts those rows for the nearest of these
+
+    @property
+    def condition(self) -> str:
+        """It begins with plain ranges of parents, which DuckDB can hold against Parquet's statistics."""
+        parents = [
+            f"parent = {literal(parent)}"
+            for parent in sorted({names.split(path)[0] for path in self.entries})
+        ]
+        parents += (
+            f"(parent >= {literal(path)} and parent < {literal(path.rstrip('/') + '0')})"
+            for path in self.folders
+        )
+        exact = [*map(spans.beneath, self.folders), *([spans.among(self.entries)] if self.entries else [])]
+        quick = f"({' or '.join(parents)}) and " * (len(parents) <= 2 * _MOST_EDGES)
+        return f"{quick}({' or '.join(span.condition for span in exact)})"
+
+
+def summarised(state: State, span: Span) -> list[Summarised]:
+    """The parts that overlap the span and have a summary. The past has none."""
+    return [
+        Summarised(source, index.summary, number, part)
+        for source in state.sources
+        if state.at is None and span.reaches(source.root)
+        for index, parts in source.entries.indexed
+        for number, part in parts.items()
+        if index.summary and span.overlaps(part)
+    ]
+
+
+def rest(state: State, parts: Collection[Summarised]) -> State:
+    """The state without those parts."""
+    paths = {each.part.path for each in parts}
+    return state.with_parts(lambda part: part.path not in paths) if paths else state
+
+
+def stored(state: State, span: Span, since: int | None) -> str:
+    return state.stored(span) if since is None else state.stored(span, ever=True, since=since)
+
+
+def rows(state: State, parts: Sequence[Summarised], detail: str, condition: str = "true") -> str:
+    """Summary rows with a `host` and a `source`.
+
+    The anchor is given as `parent`, so conditions on its children apply to the row.
+    """
+    files = defaultdict[str, list[Summarised]](list)
+    for each in parts:
+        files[each.summary.path].append(each)
+    firsts = [found[0] for found in files.values()]
+    numbers = [sum(1 << each.number for each in found) for found in files.values()]
+    origin = (
+        f"{sql.by_file([each.source.host for each in firsts])} as host, "
+        f"{sql.by_file([each.source.id for each in firsts])} as source"
+    )
+    read = state.read([each.summary for each in firsts], schema.SUMMARY, numbered=True)
+    return (
+        f"(from (select {origin}, anchor as parent, null::timestamptz as valid_to, * replace (coalesce(name, '') as name) from {read} "
+        f"where detail = '{detail}' and (({numbers}::bigint[])[file] >> part) & 1 = 1) where {condition})"
+    )
+
+
+def links(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
+    """The entries that may be hard links, with what tells their files apart and the `wanted` columns.
+
+    With `since`, also the versions that have ended since then.
+    """
+    parts, own = summarised(state, span), f"host, source, parent, name, {columns.SAME_FILE}, nlink"
+    values = "".join(f", {columns.EXPRESSIONS[name]} as {name}" for name in wanted)
+    selects = [
+        f"select {own}, allocated{values} from {stored(rest(state, parts), span, since)} where {columns.MAY_BE_LINK}"
+    ]
+    if parts:
+        found = state.shown(rows(state, parts, columns.LINKS, span.condition), span)
+        selects.append(f"select {own}, allocated{''.join(f', {name}' for name in wanted)} from {found}")
+    return sql.union(selects, {})
+
+
+def edges(
+    state: State, parts: list[Summarised], cuts: Mapping[str, Mapping[str, bool]]
+) -> dict[Summarised, Edges]:
+    """By part, the rows that a summary does not keep apart.
+
+    `cuts` has, by source, the paths whose contents must be kept apart, and whether their own entries must be too.
+    """
+    met = _met(parts, cuts)
+    asked = {above for paths in met.values() for path in paths for above in (*names.ancestors(path), path)}
+    anchors = defaultdict[tuple[str, int], set[str]](lambda: {""})
+    if met:
+        files = list(dict.fromkeys(each.summary.path for each in met))
+        found = rows(
+            state, list(met), columns.ANCHORS, f"anchor in (select unnest({sql.texts(list(asked))}))"
+        )
+        for file, number, anchor in state.fetch(f"select file, part, anchor from {found}"):
+            anchors[files[file - 1], number].add(anchor)
+    needed = {}
+    for each, paths in met.items():
+        own = anchors[each.summary.path, each.number]
+        small = set(paths) - own
+        folders = [path for path in small if small.isdisjoint(names.ancestors(path))]
+        entries = [
+            path for path in paths if cuts[each.source.id][path] and spans.only(path).overlaps(each.part)
+        ]
+        if folders or entries:
+            needed[each] = Edges(entries, folders, own)
+    return needed
+
+
+def is_worth_it(found: Edges | None) -> bool:
+    return not found or len(found.folders) <= _MOST_EDGES
+
+
+def edge_rows(state: State, each: Summarised, found: Edges) -> str:
+    """Stored entries, each with the `anchor` for which the summary counts it. No rules or selection are applied."""
+    alone = replace(state.only(each.source), user=None, selected=None).with_parts(
+        lambda part: part.path == each.part.path
+    )
+    anchor = f"list_max([a for a in {sql.texts(sorted(found.anchors))} if is_within(parent, a)])"
+    return f"select *, {anchor} as anchor from {alone.stored(spans.EVERYTHING)} where {found.condition}"
+
+
+def _met(parts: list[Summarised], cuts: Mapping[str, Collection[str]]) -> dict[Summarised, list[str]]:
+    """For each part, the paths whose subtrees begin or end in it.
+
+    A folder that contains the whole part is one of its anchors.
+    """
+    by_source, met = defaultdict[str, list[Summarised]](list), defaultdict[Summarised, list[str]](list)
+    for each in sorted(parts, key=lambda each: each.part.first):
+        by_source[each.source.id].append(each)
+    for source, ordered in by_source.items():
+        for path in cuts[source]:
+            for each in dict.fromkeys(_overlapping(ordered, spans.subtree(path))):
+                if not names.within(each.part.first[0], path) or each.part.first[0] == "":
+                    met[each].append(path)
+    return met
+
+
+def _overlapping(ordered: list[Summarised], span: Span) -> Iterator[Summarised]:
+    for keys in span.ranges:
+        start = bisect_left(ordered, keys.low, key=lambda each: each.part.last)
+        yield from ordered[start : bisect_left(ordered, keys.high, key=lambda each: each.part.first)]

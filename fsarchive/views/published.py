@@ -1,0 +1,137 @@
+"""`views.sql`: the views for a stock DuckDB. It finds the newest commit itself, so commits do not rewrite it."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fsarchive import schema, sql
+from fsarchive.repository import groups
+from fsarchive.repository.manifest import Manifest
+from fsarchive.repository.snapshot import Snapshot
+from fsarchive.schema import Columns
+from fsarchive.storage.backend import Backend
+from fsarchive.times import EARLIEST
+from fsarchive.version import FORMAT_VERSION
+from fsarchive.views import script, volumes
+from fsarchive.views.source_rows import USED
+
+PATH = "views.sql"
+# DuckDB refuses an empty list of files. This one has no rows, and gives null for columns that older files lack.
+_EMPTY = "public/empty.parquet"
+_EVERY_FILE = (
+    "getvariable('fsarchive_logs') || flatten([list_concat(s.tables.entries.current, s.tables.entries.history, "
+    "s.tables.totals.current) for s in getvariable('fsarchive_sources')])"
+)
+_STORED = schema.ENTRY_HISTORY | schema.TOTAL_HISTORY
+
+
+def write(snapshot: Snapshot) -> None:
+    """An archive of an older format keeps its own script until it is upgraded."""
+    backend = snapshot.store.backend
+    if snapshot.manifest.format == FORMAT_VERSION:
+        body = _script(snapshot)
+        header = f"-- fsarchive views, SHA-256 of the rest {hashlib.sha256(body).hexdigest()}\n"
+        for path, data in ((_EMPTY, _empty_file()), (PATH, header.encode() + body)):
+            if _read(backend, path) != data:
+                backend.replace(path, data)
+
+
+def may_differ(before: Manifest, after: Manifest) -> bool:
+    return (before.groups, before.format, before.column_count) != (
+        after.groups,
+        after.format,
+        after.column_count,
+    )
+
+
+def damaged(snapshot: Snapshot) -> Iterator[str]:
+    """A script that another release wrote is not damaged. The first commit may have been killed before it wrote one."""
+    backend = snapshot.store.backend
+    header, _, body = _read(backend, PATH).partition(b"\n")
+    if snapshot.manifest.number and not header.endswith(hashlib.sha256(body).hexdigest().encode()):
+        yield PATH
+    if _EMPTY.encode() in body and _read(backend, _EMPTY) != _empty_file():
+        yield _EMPTY
+
+
+def _read(backend: Backend, path: str) -> bytes:
+    with suppress(FileNotFoundError):
+        return backend.read(path)
+    return b""
+
+
+def _script(snapshot: Snapshot) -> bytes:
+    closed = groups.refusals(snapshot.manifest.groups, _STORED)
+
+    def read(variable: str, columns: Columns) -> str:
+        values = ", ".join(
+            f"{closed[name] if name in closed and 'parent' in columns else name} as {name}"
+            for name in columns
+        )
+        files = f"read_parquet(getvariable('fsarchive_{variable}'), hive_partitioning = false, union_by_name = true)"
+        return f"(select {values}, file_index + 1 as file from (from {sql.rows(columns)} union all by name select *, file_index from {files}))"
+
+    def of_sources(table: str, part: str, columns: Columns) -> str:
+        rows = read(f"{table}_{part}", columns)
+        return sql.render("views/published_rows", rows=rows, owners=f"fsarchive_{table}_{part}_owners")
+
+    parts = {
+        "entries_current": of_sources("entries", "current", schema.ENTRIES),
+        "entries_history": of_sources("entries", "history", schema.ENTRY_HISTORY),
+        "totals_current": of_sources("totals", "current", schema.TOTALS),
+    }
+    lists = (
+        sql.render("views/published_files", name=name, part=name.replace("_", "."), empty=sql.literal(_EMPTY))
+        for name in parts
+    )
+    header = sql.render(
+        "views/published",
+        lists="\n".join(lists),
+        file=script.FILE_RECORD,
+        checking=script.checking(_EVERY_FILE, _EMPTY),
+        empty=sql.literal(_EMPTY),
+        scans=sql.literal(sql.structure(schema.SCANS)),
+        settings=sql.literal(sql.structure(script.SETTINGS)),
+    )
+    current = sql.render("views/published_current", rows=parts["entries_current"], used=USED)
+    history = f"select *, last_seen as checked_at, {USED} from ({parts['entries_history']})"
+    entries, totals = (
+        f"({sql.render('views/entries', stored=f'({current})')})",
+        f"({parts['totals_current']})",
+    )
+    sources = "(select unnest(getvariable('fsarchive_sources'), max_depth := 2))"
+    joined = sql.render(
+        "views/junctions",
+        own=f"(select * exclude (owned_by) from {totals})",
+        roots=f"(select * exclude (owned_by) from {totals} where path_of(parent, name) = owned_by.root)",
+        recorded=totals,
+        links=f"(from {entries} where getvariable('fsarchive_has_links'))",
+        in_span="true",
+    )
+    logs = {name: f"(select * exclude (file) from {read(name, columns)})" for name, columns in _LOGS.items()}
+    body = script.filled(
+        entries=entries,
+        versions=f"({sql.render('views/entries', stored=f'({current} union all by name {history})')})",
+        directories=f"({sql.render('views/directories', totals=f'({joined})')})",
+        pruned=f"(select id as source, make_timestamptz(p[1]) as since, make_timestamptz(p[2]) as until from (select id, unnest(pruned) as p from {sources}))",
+        sources=f"({sql.render('views/published_sources', sources=sources, columns=sql.listed(map(sql.identifier, script.SOURCES)))})",
+        scans=f"(from {logs['scans']} union all by name from fsarchive_running)",
+        errors=f"(select s.host, e.* from {logs['errors']} e join {sources} s on e.source = s.id)",
+        conf="(select host, key, value from (select unnest(getvariable('fsarchive_conf'), max_depth := 2)) where not removed)",
+        volumes=volumes.rows(
+            logs["scans"],
+            f"(select id as source, unnest(map_keys(mounts)) as mount_point, unnest(map_values(mounts)) as volume from {sources})",
+        ),
+        tag_history=f"({sql.render('views/published_tags', sources=sources, earliest=EARLIEST)})",
+        pieces=f"(select 'public' as compartment, * from {logs['pieces']})",
+        packs=logs["packs"],
+    )
+    return f"-- In this folder, run: duckdb -init views.sql\n\n{header}\n\n{body}".encode()
+
+
+_LOGS = {"scans": schema.SCANS, "errors": schema.ERRORS, "pieces": schema.PIECES, "packs": schema.PACKS}
+
+
+def _empty_file() -> bytes:
+    return Path(__file__).with_name("empty.parquet").read_bytes()

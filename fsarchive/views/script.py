@@ -1,0 +1,129 @@
+"""The public SQL views, as one script that a stock DuckDB runs."""
+
+import json
+
+from fsarchive import schema, sql
+from fsarchive.repository import groups
+from fsarchive.views import volumes
+from fsarchive.views.state import State
+from fsarchive.views.tags import Tags
+
+# Columns of State.entries that are not for users, and those that only `versions` shows.
+INTERNAL = "source, last_seen, used, sample_digest, sparse_digest, digest"
+VERSION_ONLY = "valid_from, valid_to, ended"
+ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
+
+FILE_RECORD = '{"path": "VARCHAR", "sha256": "VARCHAR", "footer": {"digest": "VARCHAR"}}'
+PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
+SETTINGS = {
+    "content": "VARCHAR",
+    "chunk_size": "BIGINT",
+    "exclude": "VARCHAR[]",
+    "exclude_base": "VARCHAR",
+    "max_depth": "INTEGER",
+    "only": "VARCHAR",
+    "host_exclude": "VARCHAR[]",
+} | dict.fromkeys(("one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall"), "BOOLEAN")
+SOURCES = (
+    dict.fromkeys(("id", "host", "root", "visibility"), "VARCHAR")
+    | SETTINGS
+    | {"machine": "VARCHAR", "volume": "VARCHAR", "mount_points": "VARCHAR[]"}
+    | {"last_scan": "VARCHAR", "scanned_at": "TIMESTAMPTZ", "compartment": "VARCHAR"}
+)
+
+
+def script(state: State) -> str:
+    contents = {catalog.id: state.store.contents(catalog) for catalog in state.catalogs if catalog.contents}
+    pieces = (
+        f"select {sql.literal(compartment)} as compartment, * from {state.read(held.pieces, schema.PIECES)}"
+        for compartment, held in contents.items()
+    )
+    chunks = sql.union(pieces, {"compartment": "VARCHAR"} | schema.PIECES)
+    packs = state.read((pack for held in contents.values() for pack in held.packs), schema.PACKS)
+    if state.user:
+        chunks = f"(from {chunks} semi join {state.versions()} using (digest))"
+        packs = f"(from {packs} semi join {chunks} using (pack, slot))"
+    return filled(
+        entries=state.entries(),
+        versions=state.versions(),
+        directories=state.directories(),
+        pruned=pruned(state),
+        sources=sources(state),
+        scans=state.scans(),
+        errors=state.errors(),
+        conf=conf(state),
+        volumes=volumes.rows(state.scans(), volumes.mounts_of(state.sources)),
+        tag_history=Tags(state.sources).history(state.at),
+        pieces=chunks,
+        packs=packs,
+    )
+
+
+def rows_of(state: State, view: str) -> str:
+    """The query of the view `entries`, `files` or `versions`."""
+    if view == "versions":
+        return f"select * exclude ({INTERNAL}) from {state.versions()}"
+    entries = f"select {ENTRY_COLUMNS} from {state.entries()}"
+    return f"{entries} where kind = 'file'" if view == "files" else entries
+
+
+def check_files(state: State) -> str:
+    """Statements with which a stock DuckDB checks the files that `script` names."""
+    files = [
+        file for s in state.sources for file in (*s.entries.current, *s.entries.history, *s.totals.current)
+    ]
+    if state.at is not None:
+        files += (file for source in state.sources for file in source.totals.history)
+    for catalog in state.catalogs:
+        files += map(state.store.verify, (*catalog.scans, *catalog.errors))
+        files += state.store.contents(catalog).pieces
+    records = [
+        {"path": state.store.locate(file, portable=True), "sha256": file.sha256, "footer": file.footer}
+        for file in groups.opened(files, state.withheld)
+    ]
+    if not records:
+        return ""
+    listed = f"from_json({sql.literal(json.dumps(records, default=vars))}, '[{FILE_RECORD}]')"
+    return checking(listed, str(records[0]["path"]))
+
+
+def checking(files: str, any_file: str) -> str:
+    """`files` is SQL for a list of FILE_RECORD. `any_file` is needed as DuckDB refuses an empty list."""
+    digests = sql.render("tables/footer_digests", paths="getvariable('fsarchive_names')")
+    script = sql.render("views/check_files", files=files, any_file=sql.literal(any_file), digests=digests)
+    return script + "\n\n"
+
+
+def filled(**rows: str) -> str:
+    """The script, given SQL for the rows of each view."""
+    names = {"internal": INTERNAL, "version_only": VERSION_ONLY}
+    templates = ("storage/macros", "views/views", "views/accumulo")
+    return "\n\n".join(sql.render(template, **rows, **names) for template in templates) + "\n"
+
+
+def pruned(state: State) -> str:
+    return sql.rows(
+        PERIODS, ({"source": s.id, "since": a, "until": b} for s in state.sources for a, b in s.pruned)
+    )
+
+
+def sources(state: State) -> str:
+    rows = (
+        vars(source.settings)
+        | {"id": source.id, "host": source.host, "root": source.root, "visibility": catalog.label}
+        | {"machine": source.origin, "volume": source.volume, "mount_points": sorted(source.mounts)}
+        | {"last_scan": source.head, "scanned_at": source.scanned_at, "compartment": catalog.id}
+        for catalog in state.catalogs
+        for source in catalog.sources
+    )
+    return sql.rows(SOURCES, rows)
+
+
+def conf(state: State) -> str:
+    by_age = sorted(
+        (row for catalog in state.catalogs for row in catalog.conf), key=lambda row: row["changed_at"]
+    )
+    latest = {(row["host"], row["key"], row["value"]): row for row in by_age}  # a union may have one twice
+    return sql.rows(
+        dict.fromkeys(("host", "key", "value"), "VARCHAR"), (r for r in latest.values() if not r["removed"])
+    )

@@ -1,0 +1,360 @@
+"""What one reader sees of one commit at one time, as SQL over just the files that can hold the answer."""
+
+import warnings
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from fsarchive import labels, names, schema, sql
+from fsarchive.errors import DamageWarning
+from fsarchive.repository import groups, registry
+from fsarchive.repository.catalog import Catalog, Source
+from fsarchive.repository.snapshot import Snapshot
+from fsarchive.repository.store import Store
+from fsarchive.schema import Columns
+from fsarchive.sql import literal, timestamp
+from fsarchive.storage import duck
+from fsarchive.storage.files import File, Key
+from fsarchive.tables import spans
+from fsarchive.tables.spans import EVERYTHING, Span
+from fsarchive.times import EARLIEST
+from fsarchive.views.patterns import without_patterns_for
+from fsarchive.views.selection import Selected, Selection
+from fsarchive.views.source_rows import last_covered, selects
+from fsarchive.views.tags import Tags
+
+if TYPE_CHECKING:
+    from fsarchive.permissions.view import UserView
+
+_ORIGIN: Columns = {"host": "VARCHAR", "source": "VARCHAR", "visibility": "VARCHAR"}
+_VERSIONS: Columns = _ORIGIN | schema.ENTRY_HISTORY | dict.fromkeys(("checked_at", "used"), "TIMESTAMPTZ")
+_STORED: Columns = schema.ENTRIES | schema.TOTALS
+_TOTALS: Columns = _ORIGIN | schema.TOTAL_HISTORY
+
+
+@dataclass(frozen=True)
+class State:
+    store: Store
+    catalogs: tuple[Catalog, ...]
+    at: int | None = None  # None: now
+    portable: bool = False  # name files from the archive's folder
+    withheld: Mapping[str, str] = field(default_factory=dict)  # secured columns, with the SQL in their place
+    nulled: Set[str] = frozenset()  # those of them that read as null
+    dropped: Set[str] = frozenset()
+    hidden: tuple[Source, ...] = ()  # those that this reader could open with other auths
+    has_damaged_label: bool = False  # or a lost source; either way, not all sources are known
+    checked_then: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # `Source.checked` as of `at`
+
+    user: "UserView | None" = None  # if set, the rows are only those that this user could see on disk
+    selected: Selected | None = None  # if set, it filters the entries, but not the totals
+    secured: Set[str] = frozenset()  # columns in groups, whether this reader may see them or not
+
+    @staticmethod
+    def seen_with(snapshot: Snapshot, auths: labels.Auths, *, guest: bool = False) -> "State":
+        """A guest reads through someone else's process, so Unix groups cannot protect secured columns.
+
+        The guest needs the auth `columns:NAME` instead.
+        """
+        catalogs, damage = snapshot.readable_catalogs()
+        for error in damage if auths and not guest else ():
+            warnings.warn(f"a label is left out, as {error}", DamageWarning, stacklevel=1)
+        allowed, lost = tuple(c for c in catalogs if labels.allows(c.label, auths)), snapshot.lost_sources
+        for key in (key for key in lost if any(key.startswith(f"{c.id}/") for c in allowed)):
+            warnings.warn(f"a source is left out, as {lost[key]}", DamageWarning, stacklevel=1)
+        others = (source for c in catalogs if not labels.allows(c.label, auths) for source in c.sources)
+        hidden = (*others, *snapshot.left_out)
+        state = State(
+            snapshot.store,
+            tuple(without_patterns_for(c, hidden) for c in allowed),
+            hidden=() if guest else hidden,
+        )
+        secured = {column for group in snapshot.manifest.groups.values() for column in group.columns}
+        state = replace(state, has_damaged_label=bool(damage or lost), secured=secured)
+        closed = {
+            name: group
+            for name, group in snapshot.manifest.groups.items()
+            if (guest and f"columns:{name}" not in auths) or not state._may_read(name)
+        }
+        withheld = groups.refusals(closed, _STORED, for_guest=guest)
+        return replace(state, withheld=withheld, dropped=groups.dropped_columns(snapshot.manifest.groups))
+
+    @staticmethod
+    def alone(store: Store, catalog: Catalog, source: Source) -> "State":
+        """Just this source, as given, with its catalog's logs."""
+        return State(store, (replace(catalog, sources=(source,)),))
+
+    def _may_read(self, group: str) -> bool:
+        parts = (
+            part
+            for source in self.sources
+            for part in source.entries.current[:1] or source.entries.history[:1]
+        )
+        return all(
+            self.store.may_read(file) for part in parts for file in part.secured if file.group == group
+        )
+
+    def for_bucket(self) -> "State":
+        """The state to export to a bucket. It lacks the secured columns, which a bucket cannot protect."""
+        secured = self.store.head().manifest.groups
+        return replace(self, withheld=groups.refusals(secured, _STORED, ", and so cannot go to a bucket"))
+
+    def lenient(self, *but: str) -> "State":
+        """Withheld columns read as null instead of failing, except for those named."""
+        return replace(self, nulled=self.withheld.keys() - but)
+
+    def strict(self) -> "State":
+        return replace(self, nulled=frozenset())
+
+    def without_withheld(self, query: str) -> str:
+        hidden = [
+            *self.withheld,
+            *(name for name, stored in groups.DERIVED.items() if stored in self.withheld),
+        ]
+        return f"select columns(lambda c: c not in {literal(hidden)}) from ({query})" if hidden else query
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        with duck.translated_errors(), self.store.cursor_for(query) as cursor, duck.within_deadline(cursor):
+            return cursor.execute(query).fetchall()
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return [source for catalog in self.catalogs for source in catalog.sources]
+
+    @property
+    def hosts(self) -> list[str]:
+        return sorted({source.host for source in self.sources})
+
+    def narrowed(self, keep: Callable[[Source], bool]) -> "State":
+        catalogs = (replace(c, sources=tuple(filter(keep, c.sources))) for c in self.catalogs)
+        return replace(self, catalogs=tuple(catalogs))
+
+    def only(self, source: Source) -> "State":
+        return self.narrowed(lambda other: other.id == source.id)
+
+    def on(self, *hosts: str | None) -> "State":
+        """Only these hosts; None stands for all."""
+        return self.narrowed(lambda source: source.host in hosts or None in hosts)
+
+    def with_parts(self, keep: Callable[[File], bool], tables: Iterable[str] = ("entries",)) -> "State":
+        """With only some of the current parts of these tables."""
+
+        def cut(source: Source) -> Source:
+            held = {name: source.table(name) for name in tables}
+            return source.with_tables(
+                **{n: replace(t, current=tuple(filter(keep, t.current))) for n, t in held.items()}
+            )
+
+        return replace(
+            self, catalogs=tuple(replace(c, sources=tuple(map(cut, c.sources))) for c in self.catalogs)
+        )
+
+    def holding(self, keys: Sequence[Key], tables: Iterable[str] = ("entries",)) -> "State":
+        """With only the current parts that may have any of these keys, which are in order."""
+        return self.with_parts(
+            lambda part: bisect_left(keys, part.first) < bisect_right(keys, part.last), tables
+        )
+
+    def selecting(self, selection: Selection, tags: Tags | None = None) -> "State":
+        return (
+            replace(self, selected=selection.resolved(tags or Tags(self.sources), self.at))
+            if selection
+            else self
+        )
+
+    def shown(self, rows: str, span: Span) -> str:
+        """Filter rows that stand for present entries by the user's rules and the selection."""
+        rows = self.user.shown(self, rows, span) if self.user else rows
+        return f"(from {rows} where {self.selected.condition})" if self.selected else rows
+
+    def without_indexed_names(self) -> "State":
+        paths = {
+            part.path for source in self.sources for part in source.entries.with_only_name_indexes().unindexed
+        }
+        return self.with_parts(lambda part: part.path in paths)
+
+    def storing(self) -> "State":
+        """The sources that have ever stored contents.
+
+        A source that has only a file's hash does not keep its bytes from being deleted.
+        """
+        ids = {
+            source
+            for (source,) in self.fetch(f"select distinct source from {self.scans()} where content = 'store'")
+        }
+        return self.narrowed(lambda source: source.id in ids)
+
+    def as_of(self, at: int | None) -> "State":
+        return replace(self, at=at, checked_then={})
+
+    def as_it_stood(self, at: int) -> "State":
+        """Like `as_of`, but `checked_at` is also what it was then. That costs one query."""
+        then, checked = self.as_of(at), defaultdict[str, dict[str, int]](dict)
+        covered = f"select source, path, epoch_us(max(scanned_at)) from {then.scans()} where status in {sql.CHAINED}"
+        for source, path, time in self.fetch(f"{covered} and path is not null group by all order by 3"):
+            checked[source] = {p: t for p, t in checked[source].items() if not names.within(p, path)} | {
+                path: time
+            }
+        return replace(then, checked_then=checked)
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        return {**self.withheld, **{column: f"null::{_STORED[column]}" for column in self.nulled}}
+
+    def read(self, files: Iterable[File], columns: Columns, *, numbered: bool = False) -> str:
+        # A user's view needs the permissions, and so withholds columns only once it has used them.
+        stand_ins = (self.user.everything if self.user else self).stand_ins
+        return self.store.read(files, columns, stand_ins, portable=self.portable, numbered=numbered)
+
+    def entries(self, span: Span = EVERYTHING) -> str:
+        """The paths that exist, with the columns of `versions`."""
+        return f"({sql.render('views/entries', stored=self.stored(span))})"
+
+    def versions(self, span: Span = EVERYTHING, since: int = EARLIEST) -> str:
+        """Every version so far. Those that ended by `since` may be left out."""
+        return f"({sql.render('views/entries', stored=self.stored(span, ever=True, since=since))})"
+
+    def stored(self, span: Span, *, ever: bool = False, since: int = EARLIEST) -> str:
+        """The rows of `entries` or `versions` without the computed columns, which are slow even to plan."""
+        rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
+        if self.user:
+            rows = self.user.entries(self, rows, span, is_past=ever or self.at is not None)
+        if self.selected:
+            rows = f"(from {rows} where {self.selected.condition})"
+        if self.at is None:
+            return rows
+        # These columns are updated in place, so a later value has overwritten the one that held at that time.
+        seen_later, time = f"checked_at > {self._time}", self._time
+        was_read = f"{seen_later} and atime > greatest({time}, coalesce(ctime, mtime))"
+        unstable = literal([source.id for source in self.sources if source.settings.ignore_inodes])
+        known = (
+            f"least(checked_at, {self._last_covered}) as checked_at",
+            *(f"if({was_read}, null, {column}) as {column}" for column in ("atime", "used")),
+            f"if({seen_later} and ctime > {time} and list_contains({unstable}, source), null, ctime) as ctime",
+        )
+        holding = f"valid_from <= {time}" if ever else self._holding
+        return f"(select * replace ({', '.join(known)}) from {rows} where {holding})"
+
+    def has_versions(self, path: str) -> bool:
+        """Whether a folder was ever recorded at a path, or anything beneath it."""
+        rows = self.versions(spans.subtree(path))
+        return bool(self.fetch(f"select 1 from {rows} where kind = 'dir' or path <> {literal(path)} limit 1"))
+
+    def totals(self, span: Span = EVERYTHING) -> str:
+        """Each source's own counts for its folders."""
+        rows = sql.union(self._select("totals", span, since=self.at), _TOTALS)
+        rows = rows if self.at is None else f"(from {rows} where {self._holding})"
+        return self.user.totals(self, rows, span) if self.user else rows
+
+    def total_versions(self, span: Span) -> str:
+        rows = sql.union(self._select("totals", span, since=EARLIEST), _TOTALS)
+        return self.user.total_versions(self, rows, span) if self.user else rows
+
+    def directories(self, span: Span = EVERYTHING) -> str:
+        """Counts for folders, with the sources rooted beneath them added in."""
+        nested = self.narrowed(lambda s: names.within(s.root, span.top) and s.root != span.top)
+        if not nested.sources:
+            return f"({sql.render('views/directories', totals=self.totals(span))})"
+        junctions = {folder for source in nested.sources for folder in names.ancestors(source.root)}
+        # Only a source that holds a junction can have a row for one.
+        outer = self.narrowed(lambda source: source.root in junctions)
+        joined = sql.render(
+            "views/junctions",
+            own=self.totals(span),
+            roots=nested.totals(spans.ROOTS),
+            recorded=outer.totals(spans.among(junctions)),
+            links=self._sharing_links(span.top).entries(spans.beneath(span.top)),
+            in_span=span.condition,
+        )
+        return f"({sql.render('views/directories', totals=f'({joined})')})"
+
+    def _sharing_links(self, top: str) -> "State":
+        """The sources under a folder that may hold names of one file."""
+        linked = [s for s in self.sources if s.has_links and spans.beneath(top).reaches(s.root)]
+        ids, hosts = {source.id for source in linked}, Counter(source.host for source in linked)
+        return self.narrowed(lambda source: source.id in ids and hosts[source.host] > 1)
+
+    def scans(self) -> str:
+        """The run log, including pruned scans and those that a source inherited when it was split off."""
+        begun = (
+            row if self.store.is_alive(lease) else row | {"status": "interrupted"}
+            for catalog in self.catalogs
+            for lease, row in catalog.running.items()
+        )
+        logged = self._log("scans", schema.SCANS)
+        rows = f"(from (from {logged} union all from {sql.rows(schema.SCANS, begun)}) where {self._dated})"
+        return self.user.logs.scans(self, rows) if self.user else rows
+
+    def first_scans(self) -> dict[str, int]:
+        """By source, the time of its earliest scan that is held."""
+        held = f"{self.scans()} where status in {sql.HELD}"
+        return dict(self.fetch(f"select source, epoch_us(min(scanned_at)) from {held} group by source"))
+
+    def errors(self) -> str:
+        logged = self._log("errors", schema.ERRORS)
+        rows = f"(select s.host, e.* from {logged} e join {self.source_rows()} s on e.source = s.id where {self._dated})"
+        return self.user.logs.errors(self, rows) if self.user else rows
+
+    def _log(self, name: Literal["scans", "errors"], columns: Columns) -> str:
+        """Logs are small, so they are verified, and a damaged one is read from its spare."""
+        files = defaultdict[tuple[str, ...], list[File]](list)  # by the sources that do not count in them
+        for catalog in self.catalogs:
+            files[tuple(self.store.superseded(catalog))] += map(self.store.verify, getattr(catalog, name))
+        parts = (
+            f"from {self.read(found, columns)}" + f" where source not in {literal(ids)}" * bool(ids)
+            for ids, found in files.items()
+        )
+        return sql.union(parts, columns)
+
+    def open_errors(self, *, with_doubts: bool = False) -> str:
+        """The errors that no later scan has resolved.
+
+        The kinds `missing` (a root) and `forgotten` (a path) only cast doubt: they belong to no scan's
+        record, so totals ignore them.
+        """
+        errors = f"(from {self.errors()} where {with_doubts} or kind not in ('missing', 'forgotten'))"
+        rows = f"({sql.render('views/open_errors', errors=errors, scans=self.scans())})"
+        return (
+            f"(from {rows} union all by name {self.user.logs.closed_as_errors(self)})" if self.user else rows
+        )
+
+    def source_rows(self) -> str:
+        columns = dict.fromkeys(("id", "host", "root"), "VARCHAR")
+        return sql.rows(columns, ({name: getattr(s, name) for name in columns} for s in self.sources))
+
+    @property
+    def _time(self) -> str:
+        """SQL for the state's time, for a row with a `source`.
+
+        In a pruned period, it is the time of the last kept scan before it.
+        """
+        cases = [
+            f"when {literal(source.id)} then {timestamp(source.snapped(self.at))}"
+            for source in self.sources
+            if source.snapped(self.at) != self.at
+        ]
+        return f"case source {' '.join(cases)} else {timestamp(self.at)} end" if cases else timestamp(self.at)
+
+    @property
+    def _last_covered(self) -> str:
+        """For an entry with a `source`: when a scan had last gone over its path, at the state's time."""
+        cases = [
+            f"when {literal(source.id)} then {last_covered(replace(source, checked=dict(checked)))}"
+            for source in self.sources
+            if (checked := self.checked_then.get(source.id)) and checked != source.checked
+        ]
+        return f"coalesce(case source {' '.join(cases)} end, {self._time})" if cases else self._time
+
+    @property
+    def _dated(self) -> str:
+        return "true" if self.at is None else f"scanned_at <= {self._time}"
+
+    @property
+    def _holding(self) -> str:
+        return f"valid_from <= {self._time} and (valid_to is null or valid_to > {self._time})"
+
+    def _select(self, name: str, span: Span, since: int | None) -> Iterator[str]:
+        labelled = [(catalog.label, source) for catalog in self.catalogs for source in catalog.sources]
+        return selects(partial(self.read, numbered=True), registry.SOURCE_TABLES[name], labelled, span, since)

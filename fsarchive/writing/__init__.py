@@ -1,0 +1,1 @@
+"""Changing an archive: leases, commits and vacuum."""

@@ -1,0 +1,100 @@
+"""The files that a repair has taken out of the archive. They stay until the user has them deleted."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from fsarchive.repository.catalog import Contents
+from fsarchive.repository.store import Store
+from fsarchive.storage.files import File, Files
+
+FOLDER = "aside"
+
+
+def put(store: Store, path: str) -> None:
+    """Set a file aside. If one with that path was set aside before, both are kept."""
+    target = f"{FOLDER}/{path}"
+    if store.backend.size(path) is None:
+        return
+    if store.backend.size(target) is not None:
+        store.backend.move(target, f"{target}.{os.urandom(4).hex()}")
+    store.backend.move(path, target)
+
+
+def take(store: Store, files: Iterable[File]) -> None:
+    for file in files:
+        put(store, file.path)
+
+
+def originals(store: Store) -> set[str]:
+    """The original paths of the set-aside files, and of the files that they name.
+
+    Vacuum sets these aside too, as a repair may need them.
+    """
+    named = (file.path for _, held in _lists_of_contents(store) for file in held.files())
+    return {*(path.removeprefix(f"{FOLDER}/") for path in store.backend.walk(FOLDER)), *named}
+
+
+def amount(store: Store) -> tuple[int, int]:
+    """Their number and their bytes."""
+    sizes = [store.backend.size(path) or 0 for path in store.backend.walk(FOLDER)]
+    return len(sizes), sum(sizes)
+
+
+def delete(store: Store, keep: Callable[[str, Files], bool] = lambda *_: False) -> tuple[int, int]:
+    """For each earlier list of contents, `keep` is called with its compartment and its pieces.
+
+    Such lists hold no file names.
+    """
+    kept = set[str]()
+    for path, held in _lists_of_contents(store):
+        pieces = _intact(store, held.pieces)
+        if len(pieces) == len(held.pieces) and keep(_compartment(path), pieces):
+            kept |= {path, *(f"{FOLDER}/{file.path}" for file in held.files())}
+    sizes = {path: store.backend.size(path) or 0 for path in store.backend.walk(FOLDER) if path not in kept}
+    for path in sizes:
+        store.backend.delete(path)
+    return len(sizes), sum(sizes.values())
+
+
+def delete_tables(store: Store) -> None:
+    """Delete all set-aside files except those that hold or list stored contents."""
+    kept = {path for path, _ in _lists_of_contents(store)}
+    for path in [path for path in store.backend.walk(FOLDER) if path not in kept and "/data/" not in path]:
+        store.backend.delete(path)
+
+
+def lost_files(store: Store) -> Iterator[File]:
+    """The files of dropped contents of which the archive has no good copy."""
+    return (
+        file for _, held in _lists_of_contents(store) for file in held.files() if not _intact(store, (file,))
+    )
+
+
+def contents(store: Store, compartment: str) -> Iterator[Contents]:
+    """Earlier lists of contents, with those of their files that are intact, here or in their old places."""
+    for path, held in _lists_of_contents(store):
+        if _compartment(path) == compartment:
+            yield Contents(_intact(store, held.pieces), _intact(store, held.packs))
+
+
+def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:
+    for path in store.backend.walk(FOLDER):
+        if path.endswith(".json") and store.backend.read(path, 0, 9) == b'{"pieces"':
+            with suppress(msgspec.DecodeError):
+                yield path, msgspec.json.decode(store.backend.read(path), type=Contents)
+
+
+def _compartment(path: str) -> str:
+    return path.split("/")[1]
+
+
+def _intact(store: Store, files: Files) -> Files:
+    copies = ((file, replace(file, path=f"{FOLDER}/{file.path}")) for file in files)
+    # A store remembers that a file was intact, though vacuum may have set it aside since.
+    present = ((file for file in each if store.backend.size(file.path) is not None) for each in copies)
+    found = (next(filter(store.is_intact, each), None) for each in present)
+    return tuple(filter(None, found))

@@ -1,0 +1,138 @@
+"""What a shared archive would give its group beyond what the disks do, and which sources may do so.
+
+The group reads the files directly, so no view limits it.
+"""
+
+import grp
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fsarchive import schema
+from fsarchive.errors import ConfirmationError
+from fsarchive.permissions.accounts import Account
+from fsarchive.permissions.view import seen_by
+from fsarchive.repository.catalog import Source
+from fsarchive.repository.snapshot import Snapshot
+from fsarchive.repository.store import Store
+from fsarchive.storage.files import PUBLIC
+from fsarchive.units import counted
+from fsarchive.views.state import State
+from fsarchive.writing import private
+
+_NO_AUTHS = frozenset[str]()
+
+
+def shared_with(store: Store) -> int | None:
+    """The gid that new files are opened to. A disk without modes, such as exFAT, is open to all, not shared."""
+    if isinstance(store.path, Path):
+        with suppress(FileNotFoundError):
+            status = (store.path / PUBLIC).stat()
+            if status.st_mode & 0o040 and not status.st_mode & 0o004:
+                return status.st_gid
+    return None
+
+
+def unaccepted(head: Snapshot, source_ids: Collection[str]) -> set[str]:
+    """Those of these unlabelled sources that must not give the group more than the disks do."""
+    if (gid := shared_with(head.store)) is None:
+        return set()
+    accepted = private.read(head.store, "sharing").get(str(gid), {})
+    # A source that has been labelled since is asked about again when it comes back.
+    return {key for key in source_ids if not (key in accepted and head.catalog().source(key))}
+
+
+def accept(store: Store, gid: int, sources: Collection[Source]) -> None:
+    """It is kept beside the commits, so that no merge or export carries it to another archive."""
+    with private.editing(store, "sharing") as accepted:
+        accepted.setdefault(str(gid), {}).update({source.id: True for source in sources})
+
+
+def accept_none(store: Store) -> None:
+    with private.editing(store, "sharing") as accepted:
+        accepted.clear()
+
+
+def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool, adds_history: bool) -> None:
+    """Before a scan or merge commits: each source that it changes needs `yes` once, if it exposes anything.
+
+    A scan adds no history that the group has not had already, so a deletion does not stop it.
+    """
+    if (gid := shared_with(head.store)) is None:
+        return
+    before = {source.id: replace(source, tags=()) for source in head.catalog().sources}
+    changed = {s.id: s for s in new.catalog().sources if replace(s, tags=()) != before.get(s.id)}
+    for source in (changed[key] for key in sorted(unaccepted(head, changed))):
+        if not (excess := _excess(new, gid, [source], with_history=adds_history)):
+            continue
+        if not yes:
+            raise ConfirmationError(
+                f"the archive is shared, and in {source.host}:{source.root} {excess}; nothing was recorded. "
+                "A label would keep the source from the group. To accept it, now and in future, add --yes"
+            )
+        accept(head.store, gid, [source])
+
+
+def confirm_sharing(head: Snapshot, gid: int) -> None:
+    if excess := _excess(head, gid, head.catalog().sources, with_history=True) or _unnamed_contents(head):
+        raise ConfirmationError(
+            f"{excess}. `fsarchive serve` shows each user only their own view. To share it all the same, add --yes"
+        )
+
+
+def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source], *, with_history: bool) -> str:
+    """In words, what these sources hold and a view as a member of the group does not. Empty if nothing."""
+    group, ids = _group_name(gid), {source.id for source in sources}
+    member = Account(group, None, frozenset({gid}), frozenset(source.host for source in sources))
+    held, seen = (
+        _counts(state.narrowed(lambda source: source.id in ids).lenient(), with_history)
+        for state in (State.seen_with(snapshot, _NO_AUTHS), seen_by(snapshot, _NO_AUTHS, member))
+    )
+    roots, entries, stored, hashed = (every - own for every, own in zip(held, seen, strict=True))
+    found = []
+    if entries or roots:
+        found.append(counted(entries or roots, "entry", "entries"))
+    if stored:
+        found.append(f"the bytes of {counted(stored, 'stored file')}")
+    if hashed > stored:
+        found.append(f"the hashes or extended attributes of {counted(hashed - stored, 'file')}")
+    if not found:
+        return ""
+    return f"the group {group} could read {' and '.join(found)} that it cannot see on the disks"
+
+
+def _counts(state: State, with_history: bool) -> tuple[int, int, int, int]:
+    """Its sources and versions, and the versions with stored bytes, and with anything else that comes of reading."""
+
+    def rows(state: State) -> str:
+        if not with_history:
+            return state.entries()
+        # A view may cut a version into pieces, of which only the last counts.
+        return f"(from {state.versions()} where {not state.user} or ended is distinct from 'excluded')"
+
+    columns = (column for column in (*schema.DIGESTS, "xattrs") if column not in state.secured)
+    was_read = " or ".join(f"{column} is not null" for column in columns) or "false"
+    [(versions, hashed)] = state.fetch(f"select count(*), count(*) filter ({was_read}) from {rows(state)}")
+    [(stored,)] = state.fetch(f"select count(digest) from {rows(state.storing())}")
+    return len(state.sources), versions, stored, hashed
+
+
+def _unnamed_contents(head: Snapshot) -> str:
+    """An unfinished scan leaves stored bytes that no entry names, so nothing shows who may read them."""
+    state = State(head.store, (head.catalog(),))
+    pieces = state.read(head.store.contents(head.catalog()).pieces, schema.PIECES)
+    [(count,)] = state.fetch(
+        f"select count(distinct digest) from {pieces} anti join {state.versions()} using (digest)"
+    )
+    return (
+        f"the group could read the bytes of {counted(count, 'file')} that an unfinished scan stored"
+        if count
+        else ""
+    )
+
+
+def _group_name(gid: int) -> str:
+    with suppress(KeyError):
+        return grp.getgrgid(gid).gr_name
+    return str(gid)
