@@ -17,11 +17,11 @@ from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.scan import moved_labels
 from fsarchive.scan.job import limits_of
 from fsarchive.scan.options import Options
-from fsarchive.scan.workspace import GAPS, Spool
 from fsarchive.sources.tree import Gap, Task, Tree
 from fsarchive.sources.walk import Descend, Walk
 from fsarchive.storage import duck
 from fsarchive.tables import spans
+from fsarchive.tables.spool import GAPS, Spool
 from fsarchive.views.state import State
 
 _COMPARED = ("kind", "size", "mtime", "mtime_ns", "link_target", "etag")

@@ -21,10 +21,10 @@ from fsarchive.copies.reach import Reach
 from fsarchive.copies.sides import Side
 from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
-from fsarchive.scan.workspace import Spool
 from fsarchive.sources.tree import Folder, Skipped, Tree
 from fsarchive.storage import duck
 from fsarchive.tables import parquet
+from fsarchive.tables.spool import Spool
 from fsarchive.tasks import batched, in_order, worker_count
 
 _COLUMNS = dict.fromkeys(("path", "md5", "sha256", "sparse_digest", "doubt"), "VARCHAR")

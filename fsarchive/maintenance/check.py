@@ -12,13 +12,13 @@ from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError
+from fsarchive.history import counting
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents, Json, Source, Table
 from fsarchive.repository.groups import blanked
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan import counting
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files
 from fsarchive.tasks import in_order, worker_count

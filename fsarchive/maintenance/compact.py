@@ -9,13 +9,13 @@ from typing import NamedTuple
 from fsarchive import schema
 from fsarchive.contents import repack
 from fsarchive.errors import system_errors
+from fsarchive.history import totals
 from fsarchive.parquet_tools.compaction import Compacted, Joined, Plan
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents, Table
 from fsarchive.repository.registry import Layout
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan import totals
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables import parquet
@@ -72,7 +72,7 @@ def _with_newest(writer: Writer, catalog: Catalog) -> Catalog:
     for source in (source for source in catalog.sources if not source.has_newest):
         with duck.connect(memory_limit=_MEMORY) as db:
             catalog = catalog.with_sources(
-                totals.through(Tables(writer, db), catalog, source, [source.scanned_at])
+                totals.recompute_for_scans(Tables(writer, db), catalog, source, [source.scanned_at])
             )
     return catalog
 

@@ -7,15 +7,15 @@ from functools import partial
 from fsarchive import names, schema, sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
+from fsarchive.history import totals
+from fsarchive.history.folders_above import with_others_sightings
+from fsarchive.history.scan_log import scrubbed, with_forgotten
+from fsarchive.history.split import without
 from fsarchive.maintenance.earlier_names import Earlier, earlier_names, possible_names, same_bytes
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Catalog, Forgotten, Table
 from fsarchive.repository.store import Store
-from fsarchive.scan import totals
-from fsarchive.scan.folders_above import with_others_sightings
-from fsarchive.scan.scan_log import scrubbed, with_forgotten
-from fsarchive.scan.split import without
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables import spans
@@ -106,7 +106,7 @@ def _without_names(tables: Tables, catalog: Catalog, earlier: Earlier) -> Catalo
             for link in chains.load(State(tables.writer.store, (catalog,)))[source.id]
             if link.is_held
         ]
-        catalog = catalog.with_sources(totals.through(tables, catalog, source, times))
+        catalog = catalog.with_sources(totals.recompute_for_scans(tables, catalog, source, times))
         catalog = without_unneeded(tables, catalog)
         for stay in (stay for stay in earlier.folders if stay.source == source.id):
             if not State(tables.writer.store, (catalog,)).on(source.host).has_versions(stay.path):

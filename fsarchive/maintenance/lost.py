@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from fsarchive import sql
 from fsarchive.errors import DamagedError
+from fsarchive.history.damage import lost_places
+from fsarchive.history.scan_log import with_forgotten
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.scan.damage import lost_places
-from fsarchive.scan.scan_log import with_forgotten
 from fsarchive.storage.files import PUBLIC
 from fsarchive.tables.parquet import Tables
 

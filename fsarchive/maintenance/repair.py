@@ -11,13 +11,13 @@ from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
+from fsarchive.history import totals
 from fsarchive.maintenance.check import Checker, Damage
 from fsarchive.maintenance.lost import without_lost
 from fsarchive.output.result import Result
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.store import Store
-from fsarchive.scan import totals
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location
@@ -156,7 +156,7 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
             scans = [
                 link.time for link in chains.load(State(checker.store, (catalog,)))[source.id] if link.is_held
             ]
-            source = totals.through(
+            source = totals.recompute_for_scans(
                 tables, catalog, source.with_tables(totals=Table()), scans or [source.scanned_at]
             )
         catalog = catalog.with_sources(source)

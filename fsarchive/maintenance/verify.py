@@ -19,6 +19,7 @@ from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
 from fsarchive.copies.reach import Reach
 from fsarchive.errors import NotFoundError, SystemFailure, UsageError, system_errors
+from fsarchive.history import scan_log
 from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
 from fsarchive.query.listing import labels_left_out
@@ -26,11 +27,10 @@ from fsarchive.query.places import Place, concerned
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.scan import scan_log
-from fsarchive.scan.workspace import Spool
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.storage import duck
 from fsarchive.tables import parquet
+from fsarchive.tables.spool import Spool
 from fsarchive.tables.versioned import Versioned
 from fsarchive.tasks import batched, in_order, worker_count
 from fsarchive.views.state import State

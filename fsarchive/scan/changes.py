@@ -20,7 +20,6 @@ from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
 from fsarchive.scan.sections import Section
 from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
-from fsarchive.scan.workspace import GAPS, PATHS, Spool
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
@@ -28,6 +27,7 @@ from fsarchive.storage.files import Files
 from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spool import GAPS, PATHS, Spool
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views.source_rows import last_covered
 

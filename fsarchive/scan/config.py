@@ -8,8 +8,9 @@ from typing import Any
 
 from fsarchive import names, times, units
 from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.history.labelling import place_of
 from fsarchive.posix import identity
-from fsarchive.repository.catalog import Catalog, Json, Settings
+from fsarchive.repository.catalog import Catalog, Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan.options import Options, setting_changes
@@ -150,14 +151,6 @@ def _normalised(key: str, value: str) -> tuple[str, str]:
     # Links are resolved at each scan, on the host that scans.
     return key, names.typed(
         os.path.abspath(os.path.expanduser(value)) if key in ("path", "temp-dir") else value
-    )
-
-
-def place_of(row: Json) -> tuple[str, str]:
-    """The host and the path that a `path` row has scanned."""
-    address = addresses.parse(row["value"])
-    return (
-        (address.host, address.path) if address and address.scheme != "file" else (row["host"], row["value"])
     )
 
 

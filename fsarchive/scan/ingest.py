@@ -16,21 +16,21 @@ from fsarchive.errors import (
     UsageError,
     system_errors,
 )
+from fsarchive.history import damage
+from fsarchive.history.labelling import label, label_nested_and_renamed
+from fsarchive.history.split import split
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
 from fsarchive.progress import notice
 from fsarchive.repository.catalog import Catalog, Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan import clocks, config, damage, plan
-from fsarchive.scan.folders_above import with_folders_now
+from fsarchive.scan import clocks, config, plan
 from fsarchive.scan.job import Job
 from fsarchive.scan.known_folders import as_recorded, labelled_elsewhere
-from fsarchive.scan.labelling import cover, label
 from fsarchive.scan.moved_labels import LabelMoved
 from fsarchive.scan.options import Options, local_tree
 from fsarchive.scan.outcome import Scan
-from fsarchive.scan.split import split
 from fsarchive.scan.stages import scan
 from fsarchive.scan.workspace import workspace
 from fsarchive.sources import addresses
@@ -136,11 +136,12 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         vacuum_if_due(store)
         clocks.check(store, host, path, options)
         if options.label is not None:
-            label(store, host, path, options)
-        covered = cover(store, host, path, options.label, options) if options.label else []
+            new_source = partial(plan.source_apart, host, path, options)
+            label(store, host, path, options.label, new_source, yes=options.yes, memory=options.memory)
+        covered = _label_others(store, host, path, options)
         confirm = partial(exposure.confirm_commit, yes=options.yes, adds_history=False)
         with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
-            if damage.check(writer, host, path, options):
+            if damage.check(writer, host, path, restart=options.restart and options.yes):
                 options = replace(options, note="its earlier history was damaged, and is given up")
             main = _scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
             # All sources get the same scan time, so that in `--at` the main scan's id stands for the whole folder.
@@ -151,11 +152,17 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
             ]
         # Apply the label before the scan, so that nothing new is recorded unlabelled. Apply it again
         # afterwards, as the scan may reveal another name of the folder.
-        if covered := covered + (cover(store, host, path, options.label, options) if options.label else []):
+        if covered := covered + _label_others(store, host, path, options):
             main = replace(
                 main, note=f"labelled too, as they lie in it or are other names of it: {', '.join(covered)}"
             )
     return main.including(nested)
+
+
+def _label_others(store: Store, host: str, path: str, options: Options) -> list[str]:
+    if not options.label:
+        return []
+    return label_nested_and_renamed(store, host, path, options.label, options.memory)
 
 
 def _scan(job: Job, writer: Writer, time: int) -> Scan:
@@ -227,7 +234,7 @@ def _prepared(writer: Writer, host: str, path: str, options: Options) -> Job:
             catalog = split(Tables(writer, db), *found, job.source)
             if job.is_held_back and (inner := catalog.source(job.source.id)):
                 # It may have no entries yet. The folders above it tell whether the group may learn of its root.
-                above = with_folders_now(replace(job, source=inner), options.clock())
+                above = replace(job, source=inner).folders_above(options.clock())
                 catalog = catalog.with_sources(replace(inner, above=above))
             return [writer.indexed(catalog)]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsarchive import names, schema
-from fsarchive.repository.catalog import Catalog, Source
+from fsarchive.history.folders_above import with_folders_now
+from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan.options import Options
 from fsarchive.sources import addresses
@@ -46,6 +47,9 @@ class Job:
     def listed(self) -> schema.Columns:
         """The columns of its listing."""
         return schema.OBSERVED | ({"md5": "VARCHAR", "sha256": "VARCHAR"} if self.tree.traits.digests else {})
+
+    def folders_above(self, time: int) -> tuple[FolderAbove, ...]:
+        return with_folders_now(self.base, self.state, self.tree, self.scope, time)
 
     def limits(self, held: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
         source = self.source

@@ -11,11 +11,12 @@ from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
 from fsarchive.scan.resume import resume
 from fsarchive.scan.sorted_files import SortedFiles
-from fsarchive.scan.workspace import GAPS, Spool, Workspace
+from fsarchive.scan.workspace import Workspace
 from fsarchive.sources.limits import Listable
 from fsarchive.sources.tree import Listing, Task
 from fsarchive.sources.walk import Walk
 from fsarchive.storage.duck import Connection
+from fsarchive.tables.spool import GAPS, Spool
 from fsarchive.version import __version__
 from fsarchive.writing.private import RESUMABLE_FOR
 

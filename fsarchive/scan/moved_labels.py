@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fsarchive import names, sql
 from fsarchive.errors import ConfirmationError
+from fsarchive.history.labelling import LIKENESS
 from fsarchive.posix import birth
 from fsarchive.scan.job import Job
 from fsarchive.sources.local import LocalTree
@@ -18,9 +19,6 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.units import counted
 from fsarchive.views.state import State
-
-# What a move keeps of a file, even to another disk. In a bucket it keeps the ETag, but not the time.
-_LIKENESS = "name || '/' || size || '/' || coalesce(etag, epoch_us(mtime)::varchar)"
 
 
 class LabelMoved(ConfirmationError):
@@ -70,37 +68,6 @@ def search(
     return found
 
 
-def other_names(labelled: State, others: State, host: str) -> list[tuple[str, str]]:
-    """The topmost folders of the other sources that record a labelled one under an earlier name, or on another host."""
-    machines = {source.machine for source in labelled.sources if source.is_disk}
-    others = others.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
-    if not (labelled.sources and others.sources):
-        return []
-    rows = {
-        "own": labelled.versions(),
-        "open": others.versions(),
-        "host": sql.literal(host),
-        "likeness": _LIKENESS,
-    }
-    roots, found = {source.root for source in labelled.sources}, set[tuple[str, str]]()
-    for its_host, was, path in others.fetch(sql.render("scan/other_names", **rows)):
-        # Go up to the folder that was moved, which may itself have no files to recognise it by.
-        while (
-            path not in roots
-            and names.split(was)[1] == names.split(path)[1]
-            and _is_gone(others.on(its_host), names.split(was)[0])
-        ):
-            was, path = names.split(was)[0], names.split(path)[0]
-        if found.isdisjoint((its_host, folder) for folder in names.ancestors(was)):
-            found.add((its_host, was))
-    return sorted(found)
-
-
-def _is_gone(state: State, folder: str) -> bool:
-    is_inside = any(names.within(folder, source.root) for source in state.sources)
-    return is_inside and not state.fetch(f"select 1 from {state.stored(spans.only(folder))}")
-
-
 def _advice(job: Job, found: list[MovedFolder]) -> str:
     first = max(found, key=lambda moved: names.depth(moved.path))  # labels are given from the inside out
     more = f" (and {counted(len(found) - 1, 'more folder')} like it)" if len(found) > 1 else ""
@@ -136,7 +103,7 @@ class _Search:
         alike = {
             source
             for (source,) in self._db.execute(
-                sql.render("scan/alike_sources", **rows, likeness=_LIKENESS)
+                sql.render("scan/alike_sources", **rows, likeness=LIKENESS)
             ).fetchall()
         }
         self._labelled = self._labelled.narrowed(lambda source: source.id in alike)
@@ -168,7 +135,7 @@ class _Search:
 
     def _candidates(self, template: str) -> Iterator[tuple[MovedFolder, list[Any]]]:
         rows = {"labelled": self._labelled.versions(), "own": self._own.entries()}
-        query = sql.render(template, **rows, listing=self._listing, likeness=_LIKENESS)
+        query = sql.render(template, **rows, listing=self._listing, likeness=LIKENESS)
         for path, was, label, source, *evidence in self._db.execute(query).fetchall():
             if not self._is_in_found(moved := MovedFolder(path, was, label, source), itself=True):
                 yield moved, evidence

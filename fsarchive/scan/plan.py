@@ -78,6 +78,13 @@ def nested_job(snapshot: Snapshot, host: str, root: str, options: Options) -> Jo
     return replace(main_job(snapshot, host, root, replace(options, changes={}, label=None)), nested=True)
 
 
+def source_apart(host: str, path: str, options: Options, snapshot: Snapshot, outer: Source) -> Source:
+    """The source that a folder of `outer` becomes when it gets a label."""
+    job = main_job(snapshot, host, path, replace(options, label=None), apart=True)
+    check_before_split(job, outer)
+    return job.source
+
+
 def check_before_split(job: Job, outer: Source) -> None:
     """So that a mistyped path or a wrong disk leaves no new source behind."""
     Guards(replace(job, source=replace(outer, settings=job.source.settings))).check_before()

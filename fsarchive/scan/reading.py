@@ -22,13 +22,14 @@ from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
 from fsarchive.scan.read_files import Batch, FileReader, Hashes, Wanted
 from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
-from fsarchive.scan.workspace import PATHS, Spool, Workspace
+from fsarchive.scan.workspace import Workspace
 from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Tree
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spool import PATHS, Spool
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
 from fsarchive.views.state import State
 

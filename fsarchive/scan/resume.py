@@ -6,11 +6,12 @@ from typing import Any
 from fsarchive import names, schema, sql
 from fsarchive.scan.job import Job
 from fsarchive.scan.sorted_files import Listed, SortedFiles
-from fsarchive.scan.workspace import GAPS, Spool, Workspace
+from fsarchive.scan.workspace import Workspace
 from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Listing, Task
 from fsarchive.sources.walk import Walk
 from fsarchive.storage.duck import Connection
+from fsarchive.tables.spool import GAPS, Spool
 
 
 def resume(

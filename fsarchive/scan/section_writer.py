@@ -9,10 +9,11 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from fsarchive import names
+from fsarchive.history import totals
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.scan import changes, totals
+from fsarchive.scan import changes
 from fsarchive.scan.changes import Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
@@ -95,7 +96,7 @@ class SectionWriter:
             is_narrow = None not in reach and len(changed) <= _FEW_CHANGES
             catalog, terms = Catalog(self._job.catalog.id), self._terms
             call = catalog, source, terms.work, errors, terms.time, changed if is_narrow else None
-            [source] = self._run("Adding up", totals.conclude, [call])
+            [source] = self._run("Adding up", totals.finish_scan_totals, [call])
             writer.adopt(source.files())
         return source, counts
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive.posix import durable
-from fsarchive.scan.workspace import Segments
 from fsarchive.schema import Columns
 from fsarchive.storage import duck
 from fsarchive.storage.files import Key
 from fsarchive.tables import keyed, parquet, spans
+from fsarchive.tables.spool import Segments
 
 _MARKS_IN_A_PART = 256
 _BATCH_ROWS = 8192

@@ -11,11 +11,11 @@ from threading import Timer
 from fsarchive import names, schema, sql, times
 from fsarchive.contents.writer import check_nothing_removed
 from fsarchive.errors import ArchiveError, BusyError, system_errors
+from fsarchive.history import scan_log
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.scan import changes, moved_labels, moved_tags, scan_log
+from fsarchive.scan import changes, moved_labels, moved_tags
 from fsarchive.scan.cluster_tasks import ClusterTasks
-from fsarchive.scan.folders_above import with_folders_now
 from fsarchive.scan.guards import Guards, Missing
 from fsarchive.scan.job import Job
 from fsarchive.scan.listing import Crawl
@@ -23,10 +23,11 @@ from fsarchive.scan.outcome import SHOWN_PROBLEMS, Scan
 from fsarchive.scan.reading import Reading
 from fsarchive.scan.section_writer import SectionWriter
 from fsarchive.scan.sorted_files import Listed
-from fsarchive.scan.workspace import PATHS, Spool, Workspace, workspace
+from fsarchive.scan.workspace import Workspace, workspace
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spool import PATHS, Spool
 from fsarchive.views import volumes
 from fsarchive.writing.writer import Writer
 
@@ -149,7 +150,7 @@ class _Run:
             mounts=guards.mounts(),
             backing=guards.backing(),
             head=self.id,
-            above=with_folders_now(job, self.time) if job.scope not in guards.held else source.above,
+            above=job.folders_above(self.time) if job.scope not in guards.held else source.above,
             checked={p: t for p, t in source.checked.items() if not names.within(p, job.scope)}
             | {job.scope: self.time},
         )

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from fsarchive import names
 from fsarchive.errors import ConflictError, DamagedError
+from fsarchive.history.labelling import moved
+from fsarchive.history.split import split
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.groups import dropped_columns
-from fsarchive.scan.labelling import moved
-from fsarchive.scan.split import split
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.transfer.catch_up import Copies

@@ -3,9 +3,9 @@ paths.
 """
 
 from fsarchive import sql
+from fsarchive.history import totals
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.scan import totals
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.views import chains
@@ -38,5 +38,5 @@ def with_totals(tables: Tables, catalog: Catalog) -> Catalog:
     known = chains.load(State(tables.writer.store, (catalog,)))
     for source in (source for source in catalog.sources if not source.totals.current):
         times = [link.time for link in known[source.id] if link.is_held] or [source.scanned_at]
-        catalog = catalog.with_sources(totals.through(tables, catalog, source, times))
+        catalog = catalog.with_sources(totals.recompute_for_scans(tables, catalog, source, times))
     return catalog

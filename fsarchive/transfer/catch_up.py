@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from fsarchive import names, sql
+from fsarchive.history import totals
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import blanked
 from fsarchive.repository.registry import ENTRIES, ENTRY_HISTORY
 from fsarchive.repository.store import Store
-from fsarchive.scan import totals
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
@@ -82,10 +82,10 @@ def caught_up(tables: Tables, origin: Store, catalog: Catalog, copies: Copies) -
         source = source.with_tables(
             entries=_filled_in(entries, origin, copies, source.entries), totals=Table()
         )
-        return totals.through(tables, catalog, source, held)
+        return totals.recompute_for_scans(tables, catalog, source, held)
     if copies.forgotten:  # their totals count what is forgotten here
         source = replace(source, has_newest=mine.has_newest)
-        return totals.through(tables, catalog, source, [t for t in held if t > mine.scanned_at])
+        return totals.recompute_for_scans(tables, catalog, source, [t for t in held if t > mine.scanned_at])
     return source
 
 

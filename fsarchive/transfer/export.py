@@ -10,13 +10,13 @@ from fsarchive import names, schema, sql
 from fsarchive.access.columns import SEPARABLE, stored_columns
 from fsarchive.contents import repack
 from fsarchive.errors import AccessError, UsageError
+from fsarchive.history.folders_above import with_others_sightings
+from fsarchive.history.split import inherited_logs, inheriting
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Settings, Source, Table
 from fsarchive.repository.groups import Group, Groups
-from fsarchive.scan.folders_above import with_others_sightings
-from fsarchive.scan.split import inherited_logs, inheriting
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from fsarchive import names, schema, sql
 from fsarchive.access.columns import SEPARABLE, stored_columns
+from fsarchive.history import totals
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import dropped_columns
 from fsarchive.repository.registry import Layout
-from fsarchive.scan import totals
 from fsarchive.storage.files import Files
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
@@ -134,7 +134,7 @@ def _sums(tables: Tables, catalog: Catalog, source: Source) -> int:
 
 
 def _with_totals(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
-    source = totals.through(tables, catalog, source.with_tables(totals=Table()), times)
+    source = totals.recompute_for_scans(tables, catalog, source.with_tables(totals=Table()), times)
     table = source.totals
     rows = sql.render(
         "transfer/known_totals",

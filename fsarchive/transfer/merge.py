@@ -10,13 +10,13 @@ from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, system_errors
+from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.posix import identity
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.groups import Group
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan.scan_log import scrubbed, with_forgotten
 from fsarchive.storage import duck
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables

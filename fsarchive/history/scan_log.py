@@ -82,7 +82,7 @@ def scrubbed(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
     there = f"is_within(path, {sql.literal(path)})"
     here = f"host = {sql.literal(host)} and coalesce({there}, is_within(root, {sql.literal(path)}))"
     scans = sql.render(
-        "scan/scrubbed_scans",
+        "history/scrubbed_scans",
         scans=tables.read(catalog.scans, registry.SCANS),
         here=here,
         path=sql.literal(path),

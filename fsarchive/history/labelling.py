@@ -1,20 +1,20 @@
 """Giving a source a label, its history included. No file mixes labels, so all of it moves."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from uuid import uuid4
 
 from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError
+from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan import config, plan
-from fsarchive.scan.moved_labels import other_names
-from fsarchive.scan.options import Options
-from fsarchive.scan.split import split
+from fsarchive.sources import addresses
 from fsarchive.storage import duck
+from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.tables.versioned import copied_tables
@@ -24,13 +24,24 @@ from fsarchive.writing import private, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
 
+# What a move keeps of a file, even to another disk. In a bucket it keeps the ETag, but not the time.
+LIKENESS = "name || '/' || size || '/' || coalesce(etag, epoch_us(mtime)::varchar)"
 
-def label(store: Store, host: str, path: str, options: Options) -> None:
-    """Prepare a folder for a scan with `options.label`.
 
-    If it lies in a source with another label, it is split off.
+def label(
+    store: Store,
+    host: str,
+    path: str,
+    wanted: str,
+    new_source: Callable[[Snapshot, Source], Source],
+    *,
+    yes: bool,
+    memory: int,
+) -> None:
+    """Prepare a folder for a scan with a label.
+
+    If it lies in a source with another label, it is split off, as `new_source(head, outer)`.
     """
-    wanted = options.label or ""
 
     def is_ready(head: Snapshot) -> bool:
         if owner := head.owner_of(host, path):
@@ -42,18 +53,21 @@ def label(store: Store, host: str, path: str, options: Options) -> None:
     if is_ready(store.head()):
         return
     with claim(store, None):
-        with writing(store) as writer, duck.connect(memory_limit=options.memory) as db:
+        with writing(store) as writer, duck.connect(memory_limit=memory) as db:
             if is_ready(head := store.head()):
                 return
             tables, owner = Tables(writer, db), head.owner_of(host, path)
             old, new = owner[0] if owner else head.catalog(), head.labelled(wanted)
             if owner:
-                if not wanted and not options.yes:
+                if not wanted and not yes:
                     raise ConfirmationError(
                         f"{host}:{path} is labelled '{old.label}', and would be open to all; to go on, add --yes"
                     )
-                old, new = moved(tables, *_alone(tables, head, owner, path, options), new)
-                # Unlabelled ones are left to `cover`.
+                outer, source = owner[1], new_source(head, owner[1])
+                if outer.root != path:
+                    old = split(tables, old, outer, source)
+                old, new = moved(tables, old, old.source(source.id) or outer, new)
+                # Unlabelled ones are left to `label_nested_and_renamed`.
                 for inner in old.sources if old.label and wanted else ():
                     if inner.host == host and names.within(inner.root, path):
                         old, new = moved(tables, old, inner, new)
@@ -66,7 +80,7 @@ def label(store: Store, host: str, path: str, options: Options) -> None:
             private.drop_work(store, only_stale=False)
 
 
-def cover(store: Store, host: str, path: str, wanted: str, options: Options) -> list[str]:
+def label_nested_and_renamed(store: Store, host: str, path: str, wanted: str, memory: int) -> list[str]:
     """Give a folder's label to the unlabelled sources in it, and to its records under other names.
 
     Returns those.
@@ -74,7 +88,7 @@ def cover(store: Store, host: str, path: str, wanted: str, options: Options) -> 
     covered = list[str]()
     while _open_parts(store.head(), host, path, wanted):
         with claim(store, None):
-            with writing(store) as writer, duck.connect(memory_limit=options.memory) as db:
+            with writing(store) as writer, duck.connect(memory_limit=memory) as db:
                 head, tables = store.head(), Tables(writer, db)
                 public, labelled = head.catalog(), head.labelled(wanted)
                 for place in _open_parts(head, host, path, wanted):
@@ -136,24 +150,51 @@ def _with_configuration(old: Catalog, new: Catalog, host: str, path: str) -> tup
 def _named(catalog: Catalog, host: str, path: str) -> list[Json]:
     """The configuration that names the folder, or one in it that is no source of this catalog."""
     inner = [s.root for s in catalog.sources if s.host == host and names.within(s.root, path)]
-    rows = (row for row in catalog.conf if row["key"] == "path" and config.place_of(row)[0] == host)
+    rows = (row for row in catalog.conf if row["key"] == "path" and place_of(row)[0] == host)
     return [
         row
         for row in rows
-        if names.within(where := config.place_of(row)[1], path) and not names.nearest(where, inner)
+        if names.within(where := place_of(row)[1], path) and not names.nearest(where, inner)
     ]
 
 
-def _alone(
-    tables: Tables, head: Snapshot, owner: tuple[Catalog, Source], path: str, options: Options
-) -> tuple[Catalog, Source]:
-    catalog, outer = owner
-    job = plan.main_job(head, outer.host, path, replace(options, label=None), apart=True)
-    plan.check_before_split(job, outer)
-    if outer.root == path:
-        return owner
-    catalog = split(tables, catalog, outer, job.source)
-    return catalog, next(source for source in catalog.sources if source.id == job.source.id)
+def place_of(row: Json) -> tuple[str, str]:
+    """The host and the path that a `path` row has scanned."""
+    address = addresses.parse(row["value"])
+    return (
+        (address.host, address.path) if address and address.scheme != "file" else (row["host"], row["value"])
+    )
+
+
+def other_names(labelled: State, others: State, host: str) -> list[tuple[str, str]]:
+    """The topmost folders of the other sources that record a labelled one under an earlier name, or on another host."""
+    machines = {source.machine for source in labelled.sources if source.is_disk}
+    others = others.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
+    if not (labelled.sources and others.sources):
+        return []
+    rows = {
+        "own": labelled.versions(),
+        "open": others.versions(),
+        "host": sql.literal(host),
+        "likeness": LIKENESS,
+    }
+    roots, found = {source.root for source in labelled.sources}, set[tuple[str, str]]()
+    for its_host, was, path in others.fetch(sql.render("history/other_names", **rows)):
+        # Go up to the folder that was moved, which may itself have no files to recognise it by.
+        while (
+            path not in roots
+            and names.split(was)[1] == names.split(path)[1]
+            and _is_gone(others.on(its_host), names.split(was)[0])
+        ):
+            was, path = names.split(was)[0], names.split(path)[0]
+        if found.isdisjoint((its_host, folder) for folder in names.ancestors(was)):
+            found.add((its_host, was))
+    return sorted(found)
+
+
+def _is_gone(state: State, folder: str) -> bool:
+    is_inside = any(names.within(folder, source.root) for source in state.sources)
+    return is_inside and not state.fetch(f"select 1 from {state.stored(spans.only(folder))}")
 
 
 def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[Catalog, Catalog]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import names, schema, sql
-from fsarchive.scan.roll_up import UNKNOWN_TIME, roll_up
+from fsarchive.history.roll_up import UNKNOWN_TIME, roll_up
 from fsarchive.storage import duck
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.index.summary_columns import SAME_FILE
@@ -45,7 +45,7 @@ def count(
         is_settled = f"parent in ({sql.literals(above)}) and path_of(parent, name) not in ({sql.literals(above | {*tops})})"
     links, no_amounts = _links(db, state, errors), sql.rows(_AMOUNTS)
     db.execute(
-        sql.render("scan/pending", no_amounts=no_amounts, links=links, same_file=SAME_FILE, errors=errors)
+        sql.render("history/pending", no_amounts=no_amounts, links=links, same_file=SAME_FILE, errors=errors)
     )
     state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
     for keys in reversed(_stretches(state)):
@@ -55,7 +55,7 @@ def count(
         entries, is_due = state.stored(span), spans.at_or_after(keys.low)
         shared = {"entries": entries, "unknown_time": UNKNOWN_TIME}
         folders = sql.render(
-            "scan/folders",
+            "history/folders",
             **shared,
             settled=f"(from {stored} where {is_settled})",
             # In a past version, `last_seen` does not mean that a scan missed it.
@@ -64,7 +64,7 @@ def count(
         rows, left = roll_up(
             *(
                 db.sql(query).to_arrow_table(parquet.PART_ROWS)
-                for query in (folders, sql.render("scan/amounts", **shared, is_due=is_due))
+                for query in (folders, sql.render("history/amounts", **shared, is_due=is_due))
             )
         )
         if keys.low != spans.FIRST:

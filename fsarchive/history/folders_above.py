@@ -7,9 +7,10 @@ from operator import attrgetter
 
 from fsarchive import names
 from fsarchive.repository.catalog import FolderAbove, Source
-from fsarchive.scan.job import Job
+from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sources.local import LocalTree
+from fsarchive.sources.tree import Tree
 from fsarchive.tables import spans
 from fsarchive.views.state import State
 
@@ -17,31 +18,34 @@ _COLUMNS = ("mode", "uid", "gid", "acl", "has_acl")
 _SINCE = attrgetter("since")
 
 
-def with_folders_now(job: Job, time: int) -> tuple[FolderAbove, ...]:
-    """The source's record of the folders above, brought up to date.
+def with_folders_now(
+    base: Snapshot, state: State, tree: Tree, scope: str, time: int
+) -> tuple[FolderAbove, ...]:
+    """The record of the folders above, brought up to date by a scan of `scope`. `state` has just its source.
 
     A folder inside the root is noted only if it differs from its entry.
     """
-    root, tree = job.source.root, job.tree
+    [source] = state.sources
+    root = source.root
     if tree.origin == IMPORTED:
-        everything = State.seen_with(job.base, job.base.all_auths())
+        everything = State.seen_with(base, base.all_auths())
         return (
-            with_others_sightings(everything, job.source, imported_at=time).above
-            if job.scope == root
-            else job.source.above
+            with_others_sightings(everything, source, imported_at=time).above
+            if scope == root
+            else source.above
         )
     if not is_disk(tree.origin):
-        return job.source.above
+        return source.above
     moved_from = tree.remount.then if isinstance(tree, LocalTree) else "/"
     noted = defaultdict[str, list[FolderAbove]](list)
-    for folder in job.source.above:
+    for folder in source.above:
         noted[folder.path].append(folder)
-    entries = {each.path: each for each in _recorded(job.state, root, job.scope)}
-    for path in sorted({*names.ancestors(job.scope), *noted}):
+    entries = {each.path: each for each in _recorded(state, root, scope)}
+    for path in sorted({*names.ancestors(scope), *noted}):
         # If a disk has moved, the recorded folders above its old mount point no longer lead to it.
         found = tree.stat(path).entries.to_pylist() if names.within(path, moved_from) else []
         permissions = {column: row.get(column) for row in found for column in _COLUMNS}
-        is_whole = names.within(max(path, root, key=len), job.scope)
+        is_whole = names.within(max(path, root, key=len), scope)
         now = FolderAbove(path, time, **permissions, is_whole=is_whole)
         known = noted[path] or ([entries[path]] if path in entries else [])
         if names.within(path, root):

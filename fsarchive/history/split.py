@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from fsarchive import names, schema, sql
+from fsarchive.history import totals
+from fsarchive.history.folders_above import folders_between
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
-from fsarchive.scan import totals
-from fsarchive.scan.folders_above import folders_between
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import Span
@@ -102,7 +102,7 @@ def _without_totals(tables: Tables, state: State, span: Span, is_forgotten: bool
     above, subtree = spans.among(names.ancestors(root)), spans.subtree(root)
     reduced = tables.saved(
         sql.render(
-            "scan/split_totals",
+            "history/split_totals",
             root=sql.literal(root),
             keeps_newest=not is_forgotten,
             above=state.total_versions(above),

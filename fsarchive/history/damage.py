@@ -6,7 +6,6 @@ from fsarchive import names, sql, times
 from fsarchive.errors import DamagedError
 from fsarchive.repository import registry
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.scan.options import Options
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
@@ -36,8 +35,8 @@ def refuse_lost(head: Snapshot, host: str, path: str) -> None:
             raise error
 
 
-def check(writer: Writer, host: str, path: str, options: Options) -> bool:
-    """With `restart` and `yes`, a damaged source loses its record, but keeps its settings and its label.
+def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
+    """With `restart`, a damaged source loses its record, but keeps its settings and its label.
 
     Returns whether that happened.
     """
@@ -45,7 +44,7 @@ def check(writer: Writer, host: str, path: str, options: Options) -> bool:
     if not (owner := base.owner_of(host, path)):
         return False
     catalog, source = owner
-    is_afresh = options.restart and options.yes and source.root == path
+    is_afresh = restart and source.root == path
     needed = (
         source.entries.files(indexes=False)
         if is_afresh

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsarchive import schema, sql
+from fsarchive.history.counting import count
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.groups import blanked
-from fsarchive.scan.counting import count
-from fsarchive.scan.workspace import PATHS, Spool
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spool import PATHS, Spool
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views.index import summaries
 from fsarchive.views.state import State
@@ -49,7 +49,7 @@ def update(
             )
             db.execute(
                 sql.render(
-                    "scan/total_changes",
+                    "history/total_changes",
                     new=new,
                     old=stored,
                     columns=sql.listed(compared),
@@ -66,7 +66,7 @@ def update(
     return replace(source.with_tables(totals=table), has_newest=True)
 
 
-def conclude(
+def finish_scan_totals(
     tables: Tables,
     catalog: Catalog,
     source: Source,
@@ -82,7 +82,7 @@ def conclude(
     return update(tables, catalog, source, Spool(work, PATHS, errors).rows(), time, changed=changed)
 
 
-def through(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
+def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
     """The source with its totals computed for each of its later scans."""
     state = State.alone(tables.writer.store, catalog, source)
     for time in times:

@@ -1,0 +1,92 @@
+"""Rows that are kept in working files, as they may not fit in memory."""
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fsarchive.posix import durable
+from fsarchive.schema import Columns
+from fsarchive.sources.tree import Gap
+from fsarchive.storage import duck
+from fsarchive.tables.parquet import arrow_schema, conformed
+
+S = TypeVar("S")
+GAPS: Columns = {"path": "VARCHAR", "kind": "VARCHAR", "message": "VARCHAR"}
+PATHS: Columns = {"path": "VARCHAR"}
+SEGMENT_BYTES = 16 << 20
+
+
+class Segments(ABC, Generic[S]):
+    """Rows, written to files of a bounded size as they come."""
+
+    def __init__(self, folder: Path, columns: Columns, segments: list[S] | None = None) -> None:
+        self._folder, self._columns = folder, columns
+        self._segments = segments or []
+        self._synced = len(self._segments)
+        self._buffered: list[pa.Table] = []
+        self._buffered_bytes = 0
+
+    @abstractmethod
+    def _write(self, rows: pa.Table, stem: str) -> S: ...
+
+    @abstractmethod
+    def _file_of(self, segment: S) -> str: ...
+
+    def add(self, rows: pa.Table) -> None:
+        self._buffered.append(rows)
+        self._buffered_bytes += rows.get_total_buffer_size() + 10_000  # so that small tables cannot pile up
+        if self._buffered_bytes >= SEGMENT_BYTES:
+            self.written()
+
+    def add_query(self, connection: duck.Connection, query: str) -> None:
+        for batch in connection.sql(query).to_arrow_reader(65_536):
+            self.add(conformed(pa.table(batch), self._columns))
+
+    def adopt(self, segments: list[S]) -> None:
+        """Take over what a task has written in the same folder."""
+        self._segments += segments
+
+    def written(self) -> list[S]:
+        if tables := list(filter(len, self._buffered)):
+            rows = pa.concat_tables(tables, promote_options="default")
+            self._segments.append(self._write(rows, os.urandom(6).hex()))
+        self._buffered, self._buffered_bytes = [], 0
+        return list(self._segments)
+
+    def sync(self) -> list[S]:
+        """Make the rows so far durable."""
+        for segment in self.written()[self._synced :]:
+            with (self._folder / self._file_of(segment)).open("rb+") as file:
+                durable.sync(file)
+        self._synced = len(self._segments)
+        return list(self._segments)
+
+
+class Spool(Segments[str]):
+    """Rows in no order, as Parquet."""
+
+    def add_gaps(self, gaps: list[Gap]) -> None:
+        if gaps:
+            self.add(pa.table(list(zip(*gaps, strict=True)), schema=arrow_schema(GAPS)))
+
+    def rows(self) -> str:
+        """The rows so far, as SQL."""
+        return duck.read_parquet(self._folder, self.written(), self._columns, by_name=True)
+
+    def _write(self, rows: pa.Table, stem: str) -> str:
+        with durable.create(self._folder / f"{stem}.parquet") as file:
+            pq.write_table(
+                rows.combine_chunks(),
+                file,
+                compression="snappy",
+                use_dictionary=False,
+                write_statistics=False,
+            )
+        return f"{stem}.parquet"
+
+    def _file_of(self, segment: str) -> str:
+        return segment
