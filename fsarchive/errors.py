@@ -33,6 +33,10 @@ class DamagedError(ArchiveError):
     """A file of the archive is missing or is not what was written."""
 
 
+class MissingFileError(DamagedError):
+    """A file of the archive is missing."""
+
+
 class DamageWarning(UserWarning):
     """The archive is damaged, but could still answer."""
 

@@ -11,10 +11,10 @@ from typing import Self
 from fsarchive import labels, names
 from fsarchive.errors import NotAnArchiveError, UsageError
 from fsarchive.permissions.accounts import Account
+from fsarchive.permissions.reader import Reader
 from fsarchive.query import moments, overview
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage.location import Location, archive_path
 from fsarchive.views.state import State
@@ -33,13 +33,13 @@ class Base:
         as_hosts: str | Iterable[str] = (),
     ) -> None:
         self.path: Location = archive_path(path)
-        self._auths, self._has_all_auths = labels.parse_auths(auths), all_auths
         hosts = [as_hosts] if isinstance(as_hosts, str) else list(as_hosts)
         if hosts and as_user is None:
             raise UsageError("--as-host says where the user of --as applies; give --as too")
-        self._account = None if as_user is None else Account.of(str(as_user), hosts)
+        account = None if as_user is None else Account.of(str(as_user), hosts)
+        self._reader = Reader(labels.parse_auths(auths), all_auths, account=account)
         self._store = Store(self.path)
-        self._guest = self._is_new = False
+        self._is_new = False
         if columns is not None:
             from fsarchive.access import columns as groups
 
@@ -66,7 +66,7 @@ class Base:
     @property
     def auths(self) -> labels.Auths:
         """The auths with which this archive was opened."""
-        return self._auths_in(self._store.head()) if self._has_all_auths else self._auths
+        return self._reader.auths_in(self._store.head()) if self._reader.has_all_auths else self._reader.auths
 
     @property
     def hosts(self) -> list[str]:
@@ -74,22 +74,14 @@ class Base:
         return self._state().hosts
 
     def _state(self, at: When | None = None) -> State:
-        auths = self._auths_in(head := self._store.head())
-        if not self._account:
-            return moments.travel(State.seen_with(head, auths, guest=self._guest), at)
-        from fsarchive.permissions.view import seen_by
-
-        return moments.travel(seen_by(head, auths, self._account), at)
-
-    def _auths_in(self, head: Snapshot) -> labels.Auths:
-        return self._auths | head.all_auths() if self._has_all_auths else self._auths
+        return moments.travel(self._reader.state(self._store.head()), at)
 
     def _for_writing(self) -> Store:
         self._refuse_view("change the archive")
         return self._store.for_writing()
 
     def _refuse_view(self, step: str) -> None:
-        if self._account:
+        if self._reader.account:
             raise UsageError(
                 f"a view as a user is partial and read-only, so it cannot {step}; leave out --as"
             )
@@ -100,8 +92,8 @@ class Base:
         state = self._state(at)
         return state, locate(state, place, host=host, ever=ever)
 
-    def _as(self, auths: labels.Auths, *, guest: bool, account: Account | None) -> Self:
+    def _as(self, reader: Reader) -> Self:
         """The same archive for another reader."""
-        reader = copy(self)
-        reader._auths, reader._has_all_auths, reader._guest, reader._account = auths, False, guest, account
-        return reader
+        other = copy(self)
+        other._reader = reader
+        return other

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fsarchive.access import users
 from fsarchive.api.reports import Reports
 from fsarchive.errors import missing_extra
+from fsarchive.permissions.reader import Reader
 from fsarchive.query import overview
 from fsarchive.query.places import Typed
 
@@ -26,7 +27,7 @@ class Browsing(Reports):
         """What the widgets and the web page may ask."""
         from fsarchive.ui.browse.requests import Requests
 
-        return Requests(lambda: self._state().lenient("size"))
+        return Requests(self._store, lambda: self._state().lenient("size"))
 
     @property
     def widgets(self) -> Widgets:
@@ -66,7 +67,9 @@ class Browsing(Reports):
         own_token = secrets.token_urlsafe(24)
 
         def visitor(login: users.Login) -> Visitor:
-            return Visitor(login.name, self._as(login.auths, guest=True, account=login.account).requests)
+            return Visitor(
+                login.name, self._as(Reader(login.auths, is_guest=True, account=login.account)).requests
+            )
 
         def by_token(token: str) -> Visitor | None:
             if secrets.compare_digest(token.encode(), own_token.encode()):
@@ -122,6 +125,6 @@ class Widgets:
         from fsarchive.ui.widgets import kinds
 
         archive = self._archive
-        tag = None if archive._account else archive.tag  # a view as a user is read-only
+        tag = None if archive._reader.account else archive.tag  # a view as a user is read-only
         widget: ArchiveWidget = getattr(kinds, kind)(archive.requests, tag, place, **options)
         return widget

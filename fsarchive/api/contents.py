@@ -123,9 +123,13 @@ class FileContents(Base):
             self._refuse_view("scan")
             with reach.Reach(Disks(state := self._state()), urls, storage_options) as within:
                 reach.refresh(
-                    state, within, [locate(state, place) for place in (a, b, *more)], progress=not quiet
+                    self._for_writing(),
+                    state,
+                    within,
+                    [locate(state, place) for place in (a, b, *more)],
+                    progress=not quiet,
                 )
-        evidence = Evidence(state := self._state(at), live=not (trust_record or self._account))
+        evidence = Evidence(state := self._state(at), live=not (trust_record or self._reader.account))
         sides = [
             Side(evidence, place) for place in (locate(state, a), *(followed(state, p) for p in (b, *more)))
         ]
@@ -168,4 +172,6 @@ class FileContents(Base):
         refuse_other_disk(state, place, where)
         url = addresses.parse(names.typed(place))
         with Reach(Disks(state), [url] if url else [], storage_options) as reach:
-            return verify(state, reach, where, strict=strict, workers=workers, progress=not quiet)
+            return verify(
+                self._store, state, reach, where, strict=strict, workers=workers, progress=not quiet
+            )

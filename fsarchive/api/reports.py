@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +50,7 @@ class Reports(Base):
         from fsarchive.reports.summary import summary
 
         def seen_by(account: Account) -> State:
-            return self._as(self.auths, guest=self._guest, account=account)._state(at)
+            return self._as(replace(self._reader, account=account))._state(at)
 
         make = partial(summary, seen_by)
         by_name.options_of(name, make, given)
@@ -108,7 +109,7 @@ class Reports(Base):
         )
         if start is not None and start > times.now():
             raise UsageError(f"--since is for the past, and {times.format_time(start)} has not come yet")
-        done = tagging.apply(state, wanted, times.now(), start)
+        done = tagging.apply(self._store, state, wanted, times.now(), start)
         done.unmatched = unmatched
         return done
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
 from fsarchive.storage.location import Location, archive_path, bucket_url
 from fsarchive.targets import local_path
+from fsarchive.views.visible import for_bucket
 
 if TYPE_CHECKING:
     from fsarchive.transfer.merge import Merged
@@ -70,7 +72,7 @@ class Sharing(Base):
         reader = (
             self
             if auths is None
-            else self._as(labels.parse_auths(auths), guest=self._guest, account=self._account)
+            else self._as(replace(self._reader, auths=labels.parse_auths(auths), has_all_auths=False))
         )
         if format != "archive":
             if columns is not None:
@@ -78,7 +80,7 @@ class Sharing(Base):
             from fsarchive.transfer.export_listing import export_listing
 
             state, place = reader._at(under, at)
-            state = state.for_bucket() if bucket_url(target) else state
+            state = for_bucket(state) if bucket_url(target) else state
             formats.save(export_listing(state, place, format), target)
         elif at is not None:
             raise UsageError("an exported archive has all the history; --at is for listings")
@@ -91,6 +93,7 @@ class Sharing(Base):
                 bucket_url(target) or local_path(target),
                 named,
                 content=not no_content,
+                compression=self._store.head().manifest.compression,
             )
         return bucket_url(target) or Path(target)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fsarchive.api import Archive
 from fsarchive.errors import UsageError
+from fsarchive.permissions.reader import Reader
 from fsarchive.views.union import UnionStore
 
 
@@ -12,12 +13,13 @@ class Union(Archive):
         if not archives:
             raise UsageError("a union needs at least one archive")
         self._store = UnionStore([(archive._store, archive.auths) for archive in archives])
-        self.path, self._guest = self._store.path, any(archive._guest for archive in archives)
-        self._auths, self._has_all_auths = (
-            frozenset[str]().union(*(archive.auths for archive in archives)),
-            False,
-        )
-        self._account = archives[0]._account
-        if any(archive._account != self._account for archive in archives):
+        readers = [archive._reader for archive in archives]
+        if any(reader.account != readers[0].account for reader in readers):
             raise UsageError("the archives of a union must all be opened as the same user")
+        auths = frozenset(auth for archive in archives for auth in archive.auths)
+        is_guest = any(reader.is_guest for reader in readers)
+        self.path, self._reader = (
+            self._store.path,
+            Reader(auths, is_guest=is_guest, account=readers[0].account),
+        )
         self._store.head()

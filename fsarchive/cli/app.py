@@ -16,6 +16,7 @@ from fsarchive import names, wording
 from fsarchive.api import Archive
 from fsarchive.cli import startup
 from fsarchive.errors import ArchiveError, ConfirmationError, UsageError
+from fsarchive.permissions.reader import Reader
 from fsarchive.version import FORMAT_VERSION, __version__
 
 T = TypeVar("T")
@@ -208,7 +209,7 @@ def explain_view(arc: Archive) -> None:
     """Tell the admin what a user's view hides although the disk's permissions may allow it."""
     from fsarchive.access.exposure import needless_limits
 
-    for line in needless_limits(arc._state(), arc._as(arc.auths, guest=True, account=None).hosts):
+    for line in needless_limits(arc._state(), arc._as(Reader(arc.auths, is_guest=True)).hosts):
         say(line)
 
 

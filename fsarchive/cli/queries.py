@@ -52,7 +52,11 @@ def stat(
     if chosen_format(format, output) not in (None, "table"):
         return show(result, format, output)
     write(
-        (f"{line}\n".encode() for row in result.rows() for line in display.text_record(result.types, row)),
+        (
+            f"{line}\n".encode()
+            for row in result.rows()
+            for line in display.text_record(result.types, row, result.units)
+        ),
         output,
     )
     return remark(result)

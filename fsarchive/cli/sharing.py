@@ -8,6 +8,7 @@ from fsarchive.cli import app as shared
 from fsarchive.cli.app import argument, command, confirmed, open_archive, option, say
 from fsarchive.cli.output import show, write
 from fsarchive.errors import UsageError
+from fsarchive.permissions.reader import Reader
 
 NoContent = Annotated[bool, option("Leave the stored bytes out.", "--no-content")]
 
@@ -152,7 +153,7 @@ def users(
         for user in (user for user in arc.users() if isinstance(user, dict) and user["name"] == name):
             say(f"{name} has the view of {user['view']}.")
         if account := User([], as_user, as_host or [], all).account(name or ""):
-            shared.explain_view(arc._as(arc.auths, guest=True, account=account))
+            shared.explain_view(arc._as(Reader(arc.auths, is_guest=True, account=account)))
         say("This token is shown only once. It goes in the page's address, as ?token=...")
     else:
         show(answer, format, output)

@@ -12,9 +12,9 @@ from fsarchive.contents.digests import Block, Digests, Hasher, Recent, SparseHas
 from fsarchive.contents.index import Index, Place
 from fsarchive.contents.packs import PackWriter
 from fsarchive.contents.reader import Piece
+from fsarchive.repository.new_files import NewFiles
 from fsarchive.sources.tree import Readable
 from fsarchive.storage.files import File
-from fsarchive.writing.writer import Writer
 
 
 class Load(NamedTuple):
@@ -49,7 +49,7 @@ class _Risk:
 class Packer:
     """`store` and `keep` may be called from many threads."""
 
-    def __init__(self, writer: Writer, compartment: str, chunk_size: int, index: Index) -> None:
+    def __init__(self, writer: NewFiles, compartment: str, chunk_size: int, index: Index) -> None:
         self.writer, self.compartment, self.chunk_size = writer, compartment, chunk_size
         self._index = index
         self._lanes: dict[int, _Lane] = {}
@@ -155,7 +155,7 @@ class Packer:
 class Survey(Packer):
     """Stores nothing, but notes the digests that storing the same files would look up."""
 
-    def __init__(self, writer: Writer, chunk_size: int) -> None:
+    def __init__(self, writer: NewFiles, chunk_size: int) -> None:
         super().__init__(writer, "", chunk_size, Index.empty())
         self.digests: set[str] = set()
 

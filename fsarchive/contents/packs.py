@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsarchive import schema
+from fsarchive.repository.new_files import NewFiles
 from fsarchive.repository.store import Store
 from fsarchive.storage.files import File, Footer
 from fsarchive.tables.parquet import arrow_schema
-from fsarchive.writing.writer import Writer
 
 ROW_GROUP_BYTES = 4 << 20
 ROW_GROUP_CHUNKS = 65_536
@@ -40,7 +40,7 @@ def chunks_in(store: Store, pack: File) -> Iterator[tuple[str, bytes]]:
 class PackWriter:
     """One pack. Not for several threads at once."""
 
-    def __init__(self, writer: Writer, compartment: str, max_bytes: int | None = None) -> None:
+    def __init__(self, writer: NewFiles, compartment: str, max_bytes: int | None = None) -> None:
         self._max_bytes = max_bytes or min(PACK_BYTES, writer.store.pack_bytes)
         self._path, file = writer.new_file(f"{compartment}/data/packs", "parquet")
         self.name = PurePath(self._path).stem

@@ -18,7 +18,7 @@ from fsarchive.contents.digests import Block, SparseHasher, filled
 from fsarchive.contents.packs import pack_name
 from fsarchive.errors import AccessError, DamagedError, SystemFailure
 from fsarchive.repository.catalog import Contents
-from fsarchive.repository.store import Store
+from fsarchive.repository.file_store import FileStore
 from fsarchive.views.state import State
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Piece(NamedTuple):
 class ContentReader:
     """The contents of some compartments. Safe for several threads."""
 
-    def __init__(self, store: Store, contents: Iterable[Contents]) -> None:
+    def __init__(self, store: FileStore, contents: Iterable[Contents]) -> None:
         self._store, self._contents = store, list(contents)
         self._packs = {pack_name(file): file for held in self._contents for file in held.packs}
         self._layout = lru_cache(64)(self._read_layout)

@@ -10,7 +10,7 @@ from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents
-from fsarchive.repository.store import Store
+from fsarchive.repository.file_store import FileStore
 from fsarchive.storage.files import File
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables, recipes_of
@@ -104,7 +104,7 @@ def with_contents(tables: Tables, catalog: Catalog, contents: Contents) -> Catal
     return replace(catalog, contents=tables.writer.write_document(catalog.id, contents))
 
 
-def brought_along(tables: Tables, origin: Store, old: Catalog, new: Catalog) -> Catalog:
+def brought_along(tables: Tables, origin: FileStore, old: Catalog, new: Catalog) -> Catalog:
     """The new catalog with the contents of the old one that its versions have."""
     store, offered = tables.writer.store, origin.contents(old)
     pieces = replace(tables, origin=origin).read(offered.pieces, registry.PIECES)

@@ -18,6 +18,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.files import File
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
+from fsarchive.writing.writer import Writer
 
 
 class ContentWriter(Packer):
@@ -25,7 +26,8 @@ class ContentWriter(Packer):
 
     def __init__(
         self,
-        tables: Tables,
+        writer: Writer,
+        db: duck.Connection,
         catalog: Catalog,
         chunk_size: int,
         scratch: Path,
@@ -37,6 +39,7 @@ class ContentWriter(Packer):
 
         One that `holds_back` commits nothing, and leaves that to the caller of `with_held_back`.
         """
+        tables = Tables(writer, db)
         self._found = tables.writer.store.contents(catalog)
         pieces = tables.read(self._found.pieces, registry.PIECES)
         if only is not None:
@@ -47,7 +50,7 @@ class ContentWriter(Packer):
         super().__init__(tables.writer, catalog.id, chunk_size, index)
         self.bytes_stored = 0
         self.held_back = Contents()
-        self._tables, self._holds_back = tables, holds_back
+        self._committer, self._tables, self._holds_back = writer, tables, holds_back
 
     def commit(self) -> None:
         """Make all that was kept so far part of the archive."""
@@ -81,7 +84,7 @@ class ContentWriter(Packer):
                     self._tables, self.compartment, self.held_back, "new_pieces", packs
                 )
             else:
-                self.writer.commit(
+                self._committer.commit(
                     lambda head: [self._with_added(head.catalog(self.compartment), "new_pieces", packs)]
                 )
             self.bytes_stored += sum(pack.bytes for pack in packs)

@@ -75,7 +75,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
     explain = partial(_verdict, a, others, rows, a.gaps(typed))
-    return Comparison(query, evidence.state.store.cursor_for, None, shown, explain)
+    return Comparison(query, evidence.state.store.database, None, shown, explain)
 
 
 def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Result) -> str:
@@ -118,7 +118,11 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             for source, folder in emptied
         )
         sources = f"select distinct source from {files} where ({unsure}){''.join(elsewhere)}"
-        lines += advice(state, sources, "hash", emptied).splitlines() if "sha256" not in state.dropped else ()
+        lines += (
+            advice(state, sources, "hash", emptied).splitlines()
+            if "sha256" not in state.columns.dropped
+            else ()
+        )
         if not counts["excluded"] and state.fetch(
             f"from {gaps} where list_contains({coverage.BY_CHOICE}, kind) limit 1"
         ):

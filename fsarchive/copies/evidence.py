@@ -69,7 +69,7 @@ class Evidence:
     """With `live`, this machine's disks may be consulted too. Without it, only the record is used."""
 
     def __init__(self, state: State, *, live: bool = True) -> None:
-        if lost := state.dropped & {"inode", "device", "ctime", "volume"}:
+        if lost := state.columns.dropped & {"inode", "device", "ctime", "volume"}:
             raise DroppedColumnError(
                 f"with {', '.join(sorted(lost))} dropped, the archive cannot tell a copy from the file itself"
             )

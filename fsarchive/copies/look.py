@@ -114,7 +114,7 @@ def _is_empty(tree: Tree, folder: str) -> bool:
 def _labelled_folders(state: State, source: Source, tree: Tree, top: str, listing: str) -> list[str]:
     """Where the folders that are hidden from this reader lie now, if they were moved since their scans."""
     hidden = replace(state, catalogs=(Catalog(sources=state.hidden),)).lenient()
-    with duck.translated_errors(), state.store.engine.cursor() as cursor:
+    with state.store.database.cursor() as cursor:
         found = moved_labels.search(cursor, state.only(source).lenient(), tree, top, listing, hidden)
     return sorted({moved.path for moved in found})
 

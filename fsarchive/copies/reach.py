@@ -13,6 +13,7 @@ from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository.catalog import Settings, Source
+from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import record
 from fsarchive.scan.options import Options, local_tree
 from fsarchive.sources import addresses, remote
@@ -63,7 +64,7 @@ class Reach(ExitStack):
         return None
 
 
-def refresh(state: State, reach: Reach, places: Sequence[Place], *, progress: bool) -> None:
+def refresh(store: Store, state: State, reach: Reach, places: Sequence[Place], *, progress: bool) -> None:
     """Scan each place again. Nothing is scanned unless all can be reached."""
     jobs = []
     for place in places:
@@ -84,7 +85,7 @@ def refresh(state: State, reach: Reach, places: Sequence[Place], *, progress: bo
             options = Options(
                 host=source.host, restart=True, progress=progress, open_tree=_opener(reach, source)
             )
-            done = record(state.store.for_writing(), source.host, top, options)
+            done = record(store, source.host, top, options)
             if done.status != "ok":
                 raise ArchiveError(f"could not refresh all of {source.host}:{top}: {done.trouble[0]}")
 

@@ -10,6 +10,7 @@ from fsarchive.copies.evidence import Evidence
 from fsarchive.posix import extents
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 
 _COLUMNS = {"source": "VARCHAR", "path": "VARCHAR", "shared": "BIGINT"}
 _remembered: dict[str, str] = {}
@@ -32,7 +33,7 @@ def measured(evidence: Evidence, files: str, *, remember: bool) -> str:
 
     sources, rows = {source.id: source for source in evidence.state.sources}, list[dict[str, object]]()
     twins = f"select source, parent, name from {files} where digest is not null qualify count(*) over (partition by digest) > 1"
-    with duck.translated_errors():
+    with translated_errors(evidence.state.store):
         for (source, parent), siblings in groupby(
             duck.stream(evidence.state.store.engine, f"{twins} order by all"), lambda row: row[:2]
         ):

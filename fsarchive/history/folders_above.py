@@ -13,6 +13,7 @@ from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Tree
 from fsarchive.tables import spans
 from fsarchive.views.state import State
+from fsarchive.views.visible import seen_with
 
 _COLUMNS = ("mode", "uid", "gid", "acl", "has_acl")
 _SINCE = attrgetter("since")
@@ -28,7 +29,7 @@ def with_folders_now(
     [source] = state.sources
     root = source.root
     if tree.origin == IMPORTED:
-        everything = State.seen_with(base, base.all_auths())
+        everything = seen_with(base, base.all_auths())
         return (
             with_others_sightings(everything, source, imported_at=time).above
             if scope == root

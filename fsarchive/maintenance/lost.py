@@ -11,6 +11,7 @@ from fsarchive.history.scan_log import with_forgotten
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.repository.store import Store
 from fsarchive.storage.files import PUBLIC
 from fsarchive.tables.parquet import Tables
 
@@ -30,7 +31,11 @@ def without_lost(
     for compartment in sorted(key for key in lost if "/" not in key):
         if sources := head.sources_of(compartment):
             # If the label cannot be recovered, its folders must still stay hidden.
-            label = "" if compartment == PUBLIC else _earlier_label(head, compartment) or UNKNOWN_LABEL
+            label = (
+                ""
+                if compartment == PUBLIC
+                else _earlier_label(tables.writer.store, compartment) or UNKNOWN_LABEL
+            )
             catalogs = [*catalogs, Catalog(compartment, label, sources)]
             kept = f"; its sources are kept{f' under the label {label}' * bool(label)}"
             given_up.append(f"the run log, configuration and stored contents of {compartment}/{kept}")
@@ -55,10 +60,10 @@ def without_lost(
     return catalogs, given_up
 
 
-def _earlier_label(head: Snapshot, compartment: str) -> str:
-    for number in reversed(head.store.manifest_numbers()):
+def _earlier_label(store: Store, compartment: str) -> str:
+    for number in reversed(store.manifest_numbers()):
         with suppress(DamagedError):
-            if label := head.store.snapshot(number).catalog(compartment).label:
+            if label := store.snapshot(number).catalog(compartment).label:
                 return label
     return ""
 

@@ -19,6 +19,7 @@ from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location
 from fsarchive.tables import parquet
@@ -48,7 +49,7 @@ def check(
         raise UsageError("--from and --yes go with --repair")
     with (
         system_errors(f"check {store.path}"),
-        duck.translated_errors(),
+        translated_errors(store),
         duck.connect() as db,
         ExitStack() as held,
     ):

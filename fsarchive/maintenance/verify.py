@@ -27,8 +27,10 @@ from fsarchive.query.places import Place, concerned
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.repository.store import Store
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import parquet
 from fsarchive.tables.spool import Spool
 from fsarchive.tables.versioned import Versioned
@@ -58,7 +60,14 @@ class RecordedFile(NamedTuple):
 
 
 def verify(
-    everywhere: State, reach: Reach, place: Place, *, strict: bool, workers: int | None, progress: bool
+    store: Store,
+    everywhere: State,
+    reach: Reach,
+    place: Place,
+    *,
+    strict: bool,
+    workers: int | None,
+    progress: bool,
 ) -> Result:
     spool = Spool(Path(mkdtemp(dir=duck.scratch())), _FINDINGS)  # there is a row for each file
     with system_errors(f"keep the findings in {duck.scratch()}"):
@@ -69,14 +78,14 @@ def verify(
             spool.add(rows)
         findings = spool.rows()
     db = duck.connect()
-    result = Result(f"select {sql.listed(_COLUMNS)} from {findings}", lambda _: db.cursor())
+    result = Result(f"select {sql.listed(_COLUMNS)} from {findings}", duck.Database(db.cursor))
     counts = Counter(result.tally("status"))
     lines = [_in_words(counts) or "There are no files."]
     if counts["unknown"]:
         lines.append(advice(state, f"select unnest({sql.literal([s.id for s in state.sources])})", "hash"))
     lines.append(labels_left_out(everywhere, place, "Not verified without their --auths: {}."))
     try:
-        _remember(state, place, findings, started)
+        _remember(store, state, place, findings, started)
     except (SystemFailure, UsageError) as error:
         lines.append(f"These findings are not saved, so compare does not know of them: {error}")
     return replace(result, _explain=lambda _: "\n".join(filter(None, lines)))
@@ -133,7 +142,7 @@ def _recorded(state: State, source: Source, place: Place) -> Iterator[RecordedFi
     )
     rows = state.only(source).entries(place.span)
     query = f"select {columns}, epoch_us(valid_from) from {rows} where kind = 'file'"
-    with duck.translated_errors():
+    with translated_errors(state.store):
         yield from map(RecordedFile._make, duck.stream(state.store.engine, query))
 
 
@@ -194,7 +203,7 @@ def _judge(tree: Tree, folder: Folder, file: RecordedFile, good: set[str]) -> tu
     )
 
 
-def _remember(state: State, place: Place, findings: str, started: int) -> None:
+def _remember(store: Store, state: State, place: Place, findings: str, started: int) -> None:
     with duck.connect() as db:
         db.execute(f"create view findings as from {findings}")
         db.execute("create table flags as from findings where flag is distinct from old_flag")
@@ -204,9 +213,9 @@ def _remember(state: State, place: Place, findings: str, started: int) -> None:
             )
             row = _log_row(source, place, Counter(dict(db.execute(tally).fetchall())), started)
             with (
-                system_errors(f"write to the archive {state.store.path}"),
-                claim(state.store.for_writing(), (source.host, source.root)),
-                writing(state.store) as writer,
+                system_errors(f"write to the archive {store.path}"),
+                claim(store.for_writing(), (source.host, source.root)),
+                writing(store) as writer,
             ):
                 writer.commit(partial(_flagged, parquet.Tables(writer, db), catalog.id, row))
 

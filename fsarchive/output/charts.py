@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fsarchive import names
 from fsarchive.errors import missing_extra
-from fsarchive.output import display
+from fsarchive.output import column_units, display
+from fsarchive.output.column_units import Unit
 from fsarchive.units import counted, format_size
 
 if TYPE_CHECKING:
@@ -20,10 +21,6 @@ Chart = Callable[["DataFrame", "Axes"], None]
 _BARS = 15
 _BLUE, _ORANGE, GREY = "#3b75af", "#e08a3c", "#8a8f98"
 SERIES = (_BLUE, _ORANGE, "#4f9d8b", "#c8553d", "#9575b8", "#b5a642", "#6fb7d6")
-_NUMBERS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(("small_files", "paths"), "{:,.0f}".format),
-    **{column: partial(display.cell, column) for column in ("cost", "tb_months")},
-}
 # A kernel cannot know the notebook's theme. So a new figure has no background, and these colours suit both
 # light and dark.
 _INK, _RULE = "#787878", "#80808040"
@@ -45,6 +42,10 @@ _CHANGES = {
     "deleted": "#2f6fab",
     "excluded": GREY,
 }
+
+
+def _label(unit: Unit, value: float) -> str:
+    return display.cell(unit, round(value) if unit is Unit.COUNT else value)
 
 
 def draw(chart: Chart, rows: DataFrame, ax: Axes | None) -> Axes:
@@ -79,7 +80,7 @@ def titled(chart: Chart, subtitle: str, rows: DataFrame, ax: Axes) -> None:
 def bars(title: str, label: str, value: str, rows: DataFrame, ax: Axes) -> None:
     top = rows.head(_BARS)
     drawn = ax.barh(range(len(top)), top[value].fillna(0), color=_BLUE, height=0.7)
-    ax.bar_label(drawn, fmt=_NUMBERS.get(value, format_size), padding=4, fontsize=10)
+    ax.bar_label(drawn, fmt=partial(_label, column_units.of_ours([value])[value]), padding=4, fontsize=10)
     _rows(ax, title, top[label], len(rows))
     ax.margins(x=0.12)
     ax.set_xticks([])

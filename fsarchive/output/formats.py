@@ -29,8 +29,7 @@ _UNWRITTEN = re.compile(
 
 def table(result: Result, *, exact: bool = False) -> Iterator[bytes]:
     return (
-        f"{line}\n".encode()
-        for line in display.text_table(*result.for_display(), result.meanings, exact=exact)
+        f"{line}\n".encode() for line in display.text_table(*result.for_display(), result.units, exact=exact)
     )
 
 
@@ -71,7 +70,7 @@ def json_array(result: Result) -> Iterator[bytes]:
 
 def web_page(result: Result) -> Iterator[bytes]:
     yield b'<!doctype html>\n<meta charset="utf-8">\n<title>fsarchive</title>\n'
-    for part in display.html_parts(*result.for_display(), result.note.splitlines(), result.meanings):
+    for part in display.html_parts(*result.for_display(), result.note.splitlines(), result.units):
         yield f"{part}\n".encode()
 
 

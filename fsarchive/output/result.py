@@ -14,8 +14,10 @@ import duckdb
 
 from fsarchive import sql, wording
 from fsarchive.errors import UsageError
-from fsarchive.output import display
+from fsarchive.output import column_units, display, lineage, syntax
+from fsarchive.output.column_units import VIEWS, Units
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.units import counted
 from fsarchive.views.state import State
 
@@ -33,13 +35,13 @@ class Result:
     """The rows that answer a query. It runs when you use it, and `.query` is its SQL."""
 
     query: str
-    _cursor: Callable[[str], duck.Connection]  # for a query
+    _database: duck.Database
     params: Params | None = None
     shown: Sequence[str] = ()  # the columns that a preview shows; none: all
     _explain: Callable[[Result], str] = field(default=lambda _: "")
     _chart: Callable[[pandas.DataFrame, Axes], None] | None = None
     _count: Callable[[], int] | None = None  # a quicker way than running the query
-    meanings: Mapping[str, str] = field(default_factory=dict)  # for a column, the one that it is shown like
+    _units: Callable[[Result], Units] = field(default=lambda result: column_units.of_ours(result.columns))
     _unselected: Result | None = None  # the same rows before `select`, since a chart needs its own columns
 
     @staticmethod
@@ -51,15 +53,14 @@ class Result:
         explain: Callable[[Result], str] = lambda _: "",
         chart: Callable[[pandas.DataFrame, Axes], None] | None = None,
     ) -> Result:
-        return Result(query, state.store.cursor_for, None, shown, explain, chart)
+        return Result(query, state.store.database, None, shown, explain, chart)
 
     @staticmethod
     def holding(table: pyarrow.Table, *, shown: Sequence[str] = (), note: str = "") -> Result:
         """A Result of rows that have already been computed."""
         connection = duck.connect()
-        return Result(
-            "from rows", lambda _: connection.cursor().register("rows", table), None, shown, lambda _: note
-        )
+        database = duck.Database(lambda: connection.cursor().register("rows", table))
+        return Result("from rows", database, None, shown, lambda _: note)
 
     @cached_property
     def note(self) -> str:
@@ -69,19 +70,24 @@ class Result:
     @property
     def relation(self) -> duckdb.DuckDBPyRelation:
         """The rows as a DuckDB relation."""
-        with duck.translated_errors():
-            return self._cursor(self.query).sql(self.query, params=self.params)
+        with translated_errors(self._database.archive):
+            return self._database.new_cursor().sql(self.query, params=self.params)
 
     @cached_property
     def types(self) -> dict[str, str]:
         """Each column's DuckDB type."""
-        described = Result(f"describe from (\n{self.query}\n)", self._cursor, self.params)
+        described = Result(f"describe from (\n{self.query}\n)", self._database, self.params)
         return {name: kind for name, kind, *_ in described.rows()}
 
     @property
     def columns(self) -> list[str]:
         """The columns' names."""
         return list(self.types)
+
+    @cached_property
+    def units(self) -> Units:
+        """What each column's numbers are, such as bytes or counts."""
+        return self._units(self)
 
     def df(self) -> pandas.DataFrame:
         """All rows as a pandas DataFrame."""
@@ -103,7 +109,7 @@ class Result:
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """Streams plain tuples."""
-        with duck.translated_errors(), self._cursor(self.query) as cursor:
+        with self._database.cursor() as cursor:
             cursor.execute(self.query, self.params)
             while batch := cursor.fetchmany(2048):
                 yield from batch
@@ -119,9 +125,15 @@ class Result:
 
     def then(self, query: str) -> Result:
         """A further query, which reads this one's rows as the table `result`."""
-        return Result(
-            f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)", self._cursor, self.params
-        )
+
+        def traced(further: Result) -> Units:
+            read = {column.lower(): unit for column, unit in self.units.items()}
+            return lineage.units_of(
+                syntax.parse(self._database, query), {**VIEWS, "result": read}, further.columns
+            )
+
+        both = f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)"
+        return Result(both, self._database, self.params, _units=traced)
 
     def where(self, condition: str) -> Result:
         """The rows that meet an SQL condition, with this result's note."""
@@ -135,13 +147,13 @@ class Result:
         query = f"from (\n{self.query}\n) {clause}"
         return Result(
             query,
-            self._cursor,
+            self._database,
             self.params,
             self.shown,
             lambda _: self.note,
             self._chart,
             None,
-            self.meanings,
+            lambda _: self.units,
             None if self._unselected is None else self._unselected._part(clause),
         )
 
@@ -151,7 +163,7 @@ class Result:
         They are kept while the archive is open.
         """
         table = f"result_{os.urandom(6).hex()}"
-        with duck.translated_errors(), self._cursor(self.query) as cursor:
+        with self._database.cursor() as cursor:
             cursor.execute(f"create table {table} as from (\n{self.query}\n)", self.params)
         return replace(self, query=f"from {table}", params=None)
 
@@ -164,7 +176,9 @@ class Result:
     def select(self, *columns: str) -> Result:
         """Only these columns."""
         chosen = self.then(f"select {', '.join(map(sql.identifier, columns))} from result")
-        return replace(chosen, meanings=self.meanings, _unselected=self if self._chart else self._unselected)
+        return replace(
+            chosen, _units=lambda _: self.units, _unselected=self if self._chart else self._unselected
+        )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw a report, on new axes or the given ones."""
@@ -197,10 +211,10 @@ class Result:
 
     def __repr__(self) -> str:
         types, rows, footer = self._preview()
-        return "\n".join([*display.text_table(types, rows, self.meanings), *footer])
+        return "\n".join([*display.text_table(types, rows, self.units), *footer])
 
     def _repr_html_(self) -> str:
-        return "".join(display.html_parts(*self._preview(), self.meanings))
+        return "".join(display.html_parts(*self._preview(), self.units))
 
     def for_display(self) -> tuple[dict[str, str], Iterator[tuple[Any, ...]]]:
         """The types and rows of the columns worth showing."""
@@ -223,5 +237,5 @@ class Result:
 
     @contextmanager
     def _run(self) -> Iterator[duckdb.DuckDBPyRelation]:
-        with duck.translated_errors(), self._cursor(self.query) as cursor:
+        with self._database.cursor() as cursor:
             yield cursor.sql(self.query, params=self.params)

@@ -11,12 +11,12 @@ import xlsxwriter
 
 from fsarchive import names
 from fsarchive.errors import UsageError
-from fsarchive.output import display
+from fsarchive.output.column_units import IN_BYTES, Unit
 from fsarchive.output.result import Result
 
 MAX_ROWS, MAX_TEXT = 1_048_575, 32_767  # a sheet's own limits
-_EXACT = 10**15  # a spreadsheet keeps 15 digits
-_FORMATS = {"share": "0.0%", "cost": "#,##0.00", "tb_months": "#,##0.000"}
+_EXACT = 10**15  # a spreadsheet keeps 15 digits, which is enough for a size but not for an inode
+_FORMATS = {Unit.SHARE: "0.0%", Unit.MONEY: "#,##0.00", Unit.TB_MONTHS: "#,##0.000"}
 
 
 def workbook(result: Result) -> Iterator[bytes]:
@@ -46,7 +46,7 @@ def _fill(book: Any, result: Result) -> None:
     sheet, columns, bold = book.add_worksheet("fsarchive"), result.columns, book.add_format({"bold": True})
     day, moment = (book.add_format({"num_format": text}) for text in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
     numbers = [
-        book.add_format({"num_format": _FORMATS.get(name, "0" if "INT" in kind else "General")})
+        book.add_format({"num_format": _FORMATS.get(result.units[name], "0" if "INT" in kind else "General")})
         for name, kind in result.types.items()
     ]
     for column, name in enumerate(columns):
@@ -62,7 +62,9 @@ def _fill(book: Any, result: Result) -> None:
                 case bool():
                     sheet.write_boolean(line, column, value)
                 case int() | float() | Decimal() if math.isfinite(value) and (
-                    math.fabs(value) < _EXACT or _is_amount(columns[column], value)
+                    math.fabs(value) < _EXACT
+                    or isinstance(value, float)
+                    or result.units[columns[column]] in IN_BYTES
                 ):
                     sheet.write_number(line, column, value, numbers[column])
                 case datetime() if 1900 < value.year < 9999:
@@ -81,11 +83,3 @@ def _fill(book: Any, result: Result) -> None:
                         f"a cell holds at most {MAX_TEXT:,} characters, and row {line} has more in {columns[column]}"
                     )
     sheet.autofilter(0, 0, line, len(columns) - 1)
-
-
-def _is_amount(column: str, value: object) -> bool:
-    """Whether a column may be rounded to a spreadsheet's 15 digits.
-
-    That is harmless for a size, but not for an inode.
-    """
-    return isinstance(value, float) or display.is_bytes(column)

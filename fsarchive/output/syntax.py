@@ -12,8 +12,8 @@ Node = dict[str, Any]
 _WILDCARDS = {"~~": "[%_]", "~~~": r"[*?[\\]"}  # of `like` and `glob`
 
 
-def parse(connection: duck.Connection, query: str) -> Node:
-    with connection.cursor() as cursor:
+def parse(database: duck.Database, query: str) -> Node:
+    with database.cursor() as cursor:
         [(tree,)] = cursor.execute("select json_serialize_sql(?::varchar)", [query]).fetchall()
     return dict(json.loads(tree))
 

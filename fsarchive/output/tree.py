@@ -33,4 +33,4 @@ def text_tree(result: Result, *, exact: bool) -> Iterator[bytes]:
                 pending.append((child, indent + branch + names.relative(child[1], folder[1]), indent + trunk))
 
     types = {column: result.types[column] for column in (*numbers, "path")}
-    return (f"{line}\n".encode() for line in display.text_table(types, lines(), {}, exact=exact))
+    return (f"{line}\n".encode() for line in display.text_table(types, lines(), result.units, exact=exact))

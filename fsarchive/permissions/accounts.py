@@ -107,7 +107,9 @@ def evidence(state: State) -> str:
     this machine found that the uid had no account, for then no account of today was the owner.
     """
     here = [
-        s.id for s in state.on(identity.host_name()).sources if s.is_disk and "owner" not in state.dropped
+        s.id
+        for s in state.on(identity.host_name()).sources
+        if s.is_disk and "owner" not in state.columns.dropped
     ]
     holder = f"coalesce(owner, case when list_contains({sql.texts(here)}, source) then '' end)"
     return f"{is_known(state)} as is_known, case when valid_to is not null then {holder} end as holder"

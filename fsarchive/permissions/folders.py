@@ -36,7 +36,7 @@ class Folders:
             evidence=accounts.evidence(everything),
             is_known=accounts.is_known(everything),
         )
-        with duck.translated_errors(), everything.store.cursor_for(query) as cursor:
+        with everything.store.database.cursor() as cursor:
             self.guarded = cursor.sql(query).to_arrow_table()
             duck.register(cursor, "guarded", self.guarded)
             counted = cursor.execute(sql.render("permissions/rows_before", versions=versions))
@@ -56,7 +56,7 @@ class Folders:
         """In a private file, which any connection can read. Only a question about the past needs it."""
         name, query = f"former-{os.urandom(6).hex()}.parquet", _former(self._state)
         weakref.finalize(self, Path.unlink, duck.scratch() / name, missing_ok=True)
-        with duck.translated_errors(), self._state.store.cursor_for(query) as cursor:
+        with self._state.store.database.cursor() as cursor:
             cursor.sql(query).to_parquet(f"{duck.plain_path(duck.scratch())}/{name}", row_group_size=16_384)
         return duck.read_parquet(duck.scratch(), [name], {})
 

@@ -50,7 +50,7 @@ class Rights:
             is_in_group=self.account.is_in_group,
         )
         verdicts = defaultdict[str, Verdicts](dict)
-        with duck.translated_errors(), self.everything.store.engine.cursor() as cursor:
+        with self.everything.store.database.cursor() as cursor:
             duck.register(cursor, "guarded", self.folders.guarded)
             for source, path, sightings, is_unknown in cursor.execute(query).fetchall():
                 verdicts[source][path] = _timeline(sightings)

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from fsarchive import labels, names, schema, sql
+from fsarchive import names, schema, sql
 from fsarchive.permissions import totals
 from fsarchive.permissions.accounts import Account
 from fsarchive.permissions.amounts import SharedAmounts
@@ -25,16 +25,17 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.views.source_rows import USED
 from fsarchive.views.state import State
+from fsarchive.views.visible import seen_with
 
 _OF_CONTENT = (*schema.DIGESTS, "etag", "xattrs")  # what only a reader of the file could know
 _MOMENTS = {"source": "VARCHAR", "moment": "BIGINT"}
 
 
-def seen_by(snapshot: Snapshot, auths: labels.Auths, account: Account) -> State:
-    """The state as one user sees it. Labels and secured columns still apply."""
+def seen_by(snapshot: Snapshot, state: State, account: Account) -> State:
+    """What one user sees of a reader's state."""
     with _lock:
         views = _of_snapshots.get(snapshot) or _of_snapshots.setdefault(snapshot, _Views(snapshot))
-    view, state = views.of(account), State.seen_with(snapshot, auths, guest=True)
+    view = views.of(account)
     catalogs = (
         replace(
             c,
@@ -52,7 +53,7 @@ class _Views:
     """The users' views of one commit. The work that they have in common is done once."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._state, self._lock = State.seen_with(snapshot, snapshot.all_auths()).lenient(), Lock()
+        self._state, self._lock = seen_with(snapshot, snapshot.all_auths()).lenient(), Lock()
         self._folders = cache(lambda hosts: Folders(self._state.on(*hosts)))
         self._amounts = SharedAmounts()
         self.of = lru_cache(1024)(self._view)
@@ -85,7 +86,7 @@ class UserView:
         if is_past:
             rows = self._filter.pieces(state, rows, span)
         values = {column: f"if(may_read, {column}, null)" for column in _OF_CONTENT}
-        entries = _replaced(rows, values, state.stand_ins, schema.ENTRIES)
+        entries = _replaced(rows, values, state.columns.stand_ins, schema.ENTRIES)
         return f"(select * exclude (is_known, holder, may_read) replace ({USED}) from {entries})"
 
     def shown(self, state: State, rows: str, span: Span) -> str:
@@ -120,7 +121,7 @@ class UserView:
         ]
         if state.at is None:
             rows = _with_counts(self.shown(state, rows, span), recounted, "source, parent, name")
-            return _replaced(rows, {}, state.stand_ins, schema.TOTALS)
+            return _replaced(rows, {}, state.columns.stand_ins, schema.TOTALS)
         rows = f"(select *, {moment_of(state)} as moment from {rows})"
         pairs = sql.rows(_MOMENTS, ({"source": source, "moment": time} for source, time in moments.items()))
         return self._past_totals(state, rows, span, recounted, pairs)
@@ -159,7 +160,7 @@ class UserView:
             )
             rows = f"({sql.render('permissions/without_withheld', totals=rows, withheld=withheld)})"
         return _replaced(
-            f"(select * exclude (moment, closed) from {rows})", {}, state.stand_ins, schema.TOTALS
+            f"(select * exclude (moment, closed) from {rows})", {}, state.columns.stand_ins, schema.TOTALS
         )
 
     def _gone_tagged(self) -> Sightings:

@@ -8,21 +8,22 @@ from functools import lru_cache
 import duckdb
 
 from fsarchive.errors import QueryError, UsageError
-from fsarchive.output import syntax
-from fsarchive.output.meanings import meanings
+from fsarchive.output import lineage, syntax
+from fsarchive.output.column_units import VIEWS, Units
 from fsarchive.output.result import Params, Result
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.views import script
 from fsarchive.views.state import State
 
 
 def connect(state: State) -> duck.Connection:
-    return _connect(script.script(state))
+    with translated_errors(state.store):
+        return _connect(script.script(state))
 
 
-def _connect(script: str) -> duck.Connection:
-    with duck.translated_errors():
-        return duck.connect().execute(script)
+def _connect(views: str) -> duck.Connection:
+    return duck.connect().execute(views)
 
 
 _shared = lru_cache(4)(_connect)
@@ -31,19 +32,27 @@ _shared = lru_cache(4)(_connect)
 def run(state: State, query: str, params: Params | None, tables: Mapping[str, object]) -> Result:
     if "data_table" in query.lower():  # the only view that reads packs
         state.store.check_packs(state.catalogs)
-    connection = _shared(script.script(state))
+    with translated_errors(state.store):
+        connection = _shared(script.script(state))
 
-    def cursor(query: str) -> duck.Connection:
-        opened = state.store.cursor_for(query, connection)
+    def new_cursor() -> duck.Connection:
+        cursor = connection.cursor()
         for name, table in tables.items():
-            opened.register(name, table)
-        return opened
+            cursor.register(name, table)
+        return cursor
+
+    def traced(result: Result) -> Units:
+        given = {
+            name.lower(): table.units if isinstance(table, Result) else {} for name, table in tables.items()
+        }
+        return lineage.units_of(tree, {**VIEWS, **given}, result.columns)
 
     query = _one_query(connection, query)
-    tree = syntax.parse(connection, query)
-    result = Result(query if tables else _narrowed(state, query, tree), cursor, params)
-    columns = result.columns  # bind it now, so that a mistake raises where the query was written
-    return replace(result, meanings=meanings(tree, columns))
+    tree = syntax.parse(duck.Database(connection.cursor), query)
+    database = duck.Database(new_cursor, state.store)
+    result = Result(query if tables else _narrowed(state, query, tree), database, params, _units=traced)
+    _ = result.columns  # bind it now, so that a mistake raises where the query was written
+    return result
 
 
 def _narrowed(state: State, query: str, tree: syntax.Node) -> str:
@@ -61,7 +70,7 @@ def _narrowed(state: State, query: str, tree: syntax.Node) -> str:
 def _one_query(connection: duck.Connection, text: str) -> str:
     if re.search("[\ud800-\udfff]", text):
         raise UsageError("the query is not valid UTF-8; in a name, write such a byte b as chr(1113856 + b)")
-    with duck.translated_errors(), connection.cursor() as cursor:
+    with translated_errors(), connection.cursor() as cursor:
         statements = cursor.extract_statements(text)
     if len(statements) != 1:
         raise QueryError(f"give one query, not {len(statements)}; for scripts, use connect() or views.sql")

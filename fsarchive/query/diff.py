@@ -59,7 +59,7 @@ def diff(
         shown = ["change", "size_delta", *["host"] * (len(state.hosts) > 1), "path", "old_path"]
         return Result.of(
             state,
-            state.without_withheld(f"select {columns} from ({changes}) order by host, path"),
+            state.columns.without_withheld(f"select {columns} from ({changes}) order by host, path"),
             shown=shown,
             explain=explain,
         )

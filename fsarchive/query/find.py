@@ -121,7 +121,7 @@ def find(
         )
 
     def query(count: int | None = None) -> str:
-        return state.without_withheld(
+        return state.columns.without_withheld(
             f"select {columns} from {' and '.join([named(count), *conditions])}{order}"
         )
 

@@ -57,7 +57,7 @@ def _listing(state: State, place: Place, span: Span, shown: tuple[str, ...]) -> 
 def described(state: State, span: Span) -> str:
     """The entries of one folder with their totals. Folders above a root have only totals."""
     rows = {"entries": state.entries(span), "directories": state.directories(span)}
-    return state.without_withheld(
+    return state.columns.without_withheld(
         sql.render("query/described", **rows, hidden=f"{script.INTERNAL}, {script.VERSION_ONLY}")
     )
 
@@ -80,7 +80,7 @@ def du(state: State, place: Place, depth: int) -> Result:
     shown = [*columns.split(", "), *["host"] * (not place.host and len(state.hosts) > 1), "path"]
     return Result.of(
         state,
-        state.without_withheld(query),
+        state.columns.without_withheld(query),
         shown=shown,
         explain=lambda rows: _notes(state, place, bool(rows.where("not complete"))),
     )
@@ -91,7 +91,9 @@ def history(state: State, place: Place) -> Result:
     query = sql.render("query/history", versions=versions, internal=script.INTERNAL, scans=state.scans())
     shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
     flagged = state.fetch(f"select 1 from {versions} where content_flag in {schema.ROTTEN} limit 1")
-    return Result.of(state, state.without_withheld(query), shown=shown + ("content_flag",) * bool(flagged))
+    return Result.of(
+        state, state.columns.without_withheld(query), shown=shown + ("content_flag",) * bool(flagged)
+    )
 
 
 def scans(state: State, place: Place, host: str | None) -> Result:

@@ -34,7 +34,7 @@ def sources(state: State) -> Result:
         )
         return "\n".join(filter(None, (first, labels_left_out(state, Place(None, "/")))))
 
-    return Result.of(state, state.without_withheld(query), explain=explain)
+    return Result.of(state, state.columns.without_withheld(query), explain=explain)
 
 
 def as_html(state: State) -> str:

@@ -40,7 +40,7 @@ def spared_folders(
         f"semi join (select host, path_of(parent, name) as above from ({hits.query}) where kind = 'dir') using (host, above)"
     )
     spared = set[Folder]()
-    with duck.translated_errors(), state.store.cursor_for(recorded.query) as db:
+    with state.store.database.cursor() as db:
         db.execute(
             "create temp table listed (host varchar, folder varchar, name varchar, kind varchar, matches boolean)"
         )

@@ -86,7 +86,9 @@ def stale_scans(state: State, since: int) -> str:
 
 def _is_computed(state: State) -> bool:
     """Whether the stored totals lack the newest times."""
-    return not all(source.has_newest for source in state.sources) or bool({"mtime", "atime"} & state.secured)
+    return not all(source.has_newest for source in state.sources) or bool(
+        {"mtime", "atime"} & state.columns.secured
+    )
 
 
 def _folders(scope: Scope, levels: int | None = None) -> str:

@@ -56,7 +56,7 @@ def metrics(scope: Scope, tags: list[str]) -> str:
         "owner",
         ("owner",),
         amounts("an owner"),
-        used_by("owner") if not {"owner", "uid"} & state.withheld.keys() else [],
+        used_by("owner") if not {"owner", "uid"} & state.columns.withheld.keys() else [],
     )
     add(
         "tag",

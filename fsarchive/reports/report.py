@@ -81,7 +81,7 @@ class Scope:
 
     def unsized(self) -> str:
         imported = self.state.narrowed(
-            lambda source: source.is_imported and "size" not in self.state.withheld
+            lambda source: source.is_imported and "size" not in self.state.columns.withheld
         )
         if not imported.sources:
             return ""

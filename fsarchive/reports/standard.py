@@ -110,7 +110,7 @@ def copies(scope: Scope, min_copies: int = 2) -> Report:
 
 def _top_files(scope: Scope, order: str, limit: int) -> str:
     state = scope.state.lenient(order, *(column for pair in scope.selection.people() for column in pair))
-    return state.without_withheld(
+    return state.columns.without_withheld(
         sql.render(
             "reports/top_files", entries=state.entries(scope.place.span), order=order, limit=int(limit)
         )

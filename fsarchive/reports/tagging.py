@@ -13,6 +13,7 @@ from fsarchive.query.places import Place, locate
 from fsarchive.reports.forecast import QUOTA
 from fsarchive.repository.catalog import Catalog, Source, Tagging
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.repository.store import Store
 from fsarchive.sources import addresses
 from fsarchive.storage import duck
 from fsarchive.tables import spans
@@ -86,7 +87,9 @@ def removal(state: State, place: Place, key: str) -> Wanted:
     return Wanted(place, key.strip(), None)
 
 
-def apply(state: State, wanted: Iterable[Wanted], now: int, since: int | None = None) -> Retagged:
+def apply(
+    store: Store, state: State, wanted: Iterable[Wanted], now: int, since: int | None = None
+) -> Retagged:
     """All of them in one commit, or none. Only the state's sources are looked at and changed."""
     from fsarchive.writing.writer import writing
 
@@ -108,7 +111,7 @@ def apply(state: State, wanted: Iterable[Wanted], now: int, since: int | None = 
             if changed := [_within_limit(s.with_tags(added[s.id])) for s in catalog.sources if added[s.id]]:
                 yield catalog.with_sources(*changed)
 
-    with system_errors(f"write to the archive {state.store.path}"), writing(state.store) as writer:
+    with system_errors(f"write to the archive {store.path}"), writing(store) as writer:
         writer.commit(change)
     paths = {(host, tagging.path) for host, tagging in made}
     return Retagged(len(made), len(paths), sum(t.since == now for _, t in made), gone=gone)

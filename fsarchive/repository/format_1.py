@@ -9,18 +9,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from fsarchive.errors import DamagedError
 from fsarchive.repository.catalog import Catalog, Json
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage.files import PUBLIC, File
-
-if TYPE_CHECKING:
-    from fsarchive.repository.store import Store
 
 _WIDTHS = {"entries": (35, 37), "totals": (10, 11), "scans": (20,), "errors": (6,)}  # numbers of columns
 _VIEWS_HEADER = re.compile(rb"-- fsarchive views of commit (\d+),")
@@ -29,7 +26,7 @@ _VIEWS_HEADER = re.compile(rb"-- fsarchive views of commit (\d+),")
 class Format1Snapshot(Snapshot):
     """Its index is empty, so the next commit writes every catalog and source as new."""
 
-    def __init__(self, store: Store, body: Json) -> None:
+    def __init__(self, store: FileStore, body: Json) -> None:
         super().__init__(store, msgspec.convert(body, Manifest))
         self._files = msgspec.convert(body["compartments"], dict[str, File])
 
@@ -65,7 +62,7 @@ class Format1Snapshot(Snapshot):
             raise self.store.invalid(file, error) from error
 
 
-def last_commit(store: Store) -> int:
+def last_commit(store: FileStore) -> int:
     """Format 1 keeps no spare manifests, but its views.sql names the commit that it was written for."""
     with suppress(FileNotFoundError):
         if header := _VIEWS_HEADER.match(store.backend.read("views.sql", 0, 64)):

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fsarchive import sql
+from fsarchive.errors import AccessError, DamagedError
 from fsarchive.schema import NEWEST, Columns
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import marked
 from fsarchive.storage.files import File
 
 # Stored columns that would reveal another column, and so are secured along with it.
@@ -105,7 +107,7 @@ def read_damaged(
     selects, intact = [], {}
     for number, file in enumerate(files, 1):
         if fault := next((faults[each.path] for each in (file, *file.secured) if each.path in faults), None):
-            error = f"error({sql.literal(f'{duck.DAMAGED} {fault}; run `fsarchive check`')})"
+            error = f"error({sql.literal(marked(DamagedError, fault) + ' run `fsarchive check`')})"
             values = ", ".join(f"{error}::{kind} as {name}" for name, kind in columns.items())
             selects.append(f"select {values}, {number} as file where {error}::boolean")
         else:
@@ -140,5 +142,5 @@ def _refusal(name: str, group: Group, why: str, for_guest: bool) -> str:
     right = (
         f"the Unix group {group.unix_group}" + f", and in a view needs the auth columns:{name}" * for_guest
     )
-    message = f"{duck.DENIED} the column group '{name}' is open only to {right}{why}"
-    return f"error({sql.literal(message + '; with that right, `fsarchive views` prints views that read it')})"
+    message = marked(AccessError, f"the column group '{name}' is open only to {right}{why}")
+    return f"error({sql.literal(message + ' with that right, `fsarchive views` prints views that read it')})"

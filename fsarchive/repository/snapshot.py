@@ -7,22 +7,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from fsarchive import labels, names
 from fsarchive.errors import AccessError, DamagedError
 from fsarchive.repository.catalog import Catalog, Contents, Source
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.manifest import Index, Manifest, document
 from fsarchive.storage.files import PUBLIC, File
-
-if TYPE_CHECKING:
-    from fsarchive.repository.store import Store
 
 
 class Snapshot:
     left_out: tuple[Source, ...] = ()  # in a union, because the reader lacks their auths
 
-    def __init__(self, store: Store, manifest: Manifest) -> None:
+    def __init__(self, store: FileStore, manifest: Manifest) -> None:
         self.store, self.manifest = store, manifest
         self._catalogs: dict[str, Catalog] = {}
         self._lost_sources: dict[str, DamagedError] = {}

@@ -1,16 +1,12 @@
-"""Reading an archive: finding its last whole commit, and its files. Nothing here writes."""
+"""Reading an archive: finding its last whole commit. Nothing here writes."""
 
-import hashlib
 import json
 import os
 import shutil
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -20,54 +16,37 @@ from fsarchive.errors import (
     DamagedError,
     DamageWarning,
     FormatError,
+    MissingFileError,
     NotAnArchiveError,
     missing_extra,
     system_errors,
 )
 from fsarchive.posix import durable
-from fsarchive.repository import format_1, groups, manifest
-from fsarchive.repository.catalog import Catalog, Contents
-from fsarchive.repository.checks import MISSING, Checks
+from fsarchive.repository import format_1, manifest
 from fsarchive.repository.commits import Commits
+from fsarchive.repository.file_store import MISSING, FileStore
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.schema import PACKS, Columns
 from fsarchive.storage import duck
-from fsarchive.storage.backend import Backend, side_by_side
-from fsarchive.storage.files import PUBLIC, File, spare_of
+from fsarchive.storage.backend import Backend
+from fsarchive.storage.files import PUBLIC, spare_of
 from fsarchive.storage.local import LocalBackend, UntrustedFolder
-from fsarchive.storage.location import BucketUrl, Location
+from fsarchive.storage.location import Location
 from fsarchive.version import FORMAT_VERSION
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-class Store:
-    """`path` says where the archive is, for messages and to keep it out of scans. Only this package goes into it."""
-
+class Store(FileStore):
     def __init__(self, path: Location, *, trusted: bool = True, cache: Path | None = None) -> None:
-        self.path = path
-        self.backend: Backend
-        if isinstance(path, BucketUrl):
-            with missing_extra("archives in buckets", "bucket"):
-                from fsarchive.storage.bucket.backend import BucketBackend
-            self.backend = BucketBackend(path, cache)
-        else:
-            self.backend = (LocalBackend if trusted else UntrustedFolder)(path)
+        super().__init__(path, _backend_for(path, trusted, cache))
         self.commits = Commits(self.backend)
-        self.forget_what_was_read()
 
     def afresh(self) -> "Store":
         """The same archive, with an empty cache."""
         return Store(self.path, cache=duck.scratch() / os.urandom(6).hex())
 
-    def forget_what_was_read(self) -> None:
-        # Files never change, so whatever was read or verified once stays valid.
+    def clear_memory(self) -> None:
+        super().clear_memory()
         self._snapshots = lru_cache(8)(self._read_snapshot)
-        self._documents: dict[str, tuple[str | File, object]] = {}
-        self._verified: dict[str, str] = {}  # for each path, that of its intact copy
-        self._checks = Checks(self)
         self._whole = -1  # the last commit found whole
         self._newest = -1  # the same, if it was also the newest
 
@@ -77,7 +56,7 @@ class Store:
 
     def drop_cache(self) -> None:
         self.backend.uncache()
-        self.forget_what_was_read()
+        self.clear_memory()
         self.commits.refresh()
 
     def look_at_head(self) -> None:
@@ -86,41 +65,8 @@ class Store:
             self.head_and_newest()
         self.commits.note_opened()
 
-    @property
-    def is_remote(self) -> bool:
-        return self.backend.is_remote
-
-    @property
-    def work_folder(self) -> Path:
-        """The local folder for this archive: the archive itself, or its cache."""
-        return self.backend.work_folder
-
-    @property
-    def pack_bytes(self) -> int:
-        return self.backend.pack_bytes
-
-    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        return side_by_side(self.backend, work, items)
-
-    @cached_property
-    def engine(self) -> duck.Connection:
-        """Shared by built-in queries, each through a cursor of its own."""
-        return duck.connect()
-
-    def cursor_for(self, _query: str, connection: duck.Connection | None = None) -> duck.Connection:
-        self._checks.note_use()
-        return (connection or self.engine).cursor()
-
     def for_writing(self) -> "Store":
         return self
-
-    def holds(self, path: str | os.PathLike[str]) -> bool:
-        """Whether a path of this machine lies in the archive."""
-        return isinstance(self.path, Path) and Path(path).is_relative_to(self.path)
-
-    def is_alive(self, lease: str) -> bool:
-        """Whether a writer may still be running."""
-        return self.backend.is_alive(lease)
 
     def manifest_numbers(self, since: int = -1) -> list[int]:
         with system_errors(f"read the archive {self.path}"):
@@ -169,112 +115,6 @@ class Store:
             f"Answers are as of commit {head.manifest.number}, the last whole one. Put the missing files back, "
             "or run `fsarchive check`, which names them and the way out"
         )
-
-    def document(self, key: str, name: str | File, kind: type[T]) -> T:
-        """One that the index names, or a file. The latest document of each key stays in memory."""
-        if not (cached := self._documents.get(key)) or cached[0] != name:
-            file = manifest.document(key, name) if isinstance(name, str) else name
-            cached = self._documents[key] = name, self._decoded(file, kind)
-        return cast(T, cached[1])
-
-    def contents(self, catalog: Catalog) -> Contents:
-        return (
-            self.document(f"{catalog.id} contents", catalog.contents, Contents)
-            if catalog.contents
-            else Contents()
-        )
-
-    def invalid(self, file: File, error: Exception) -> DamagedError:
-        return DamagedError(f"{self.path / file.path} is not one that fsarchive wrote: {error}")
-
-    def verify(self, file: File) -> File:
-        """The file if all of it is intact, or else its spare."""
-        if file.path not in self._verified:
-            spare = spare_of(file.path)
-            if (fault := self.fault(file)) and (not spare or self.fault(replace(file, path=spare))):
-                raise self._damage(file, fault)
-            self._verified[file.path] = spare if fault and spare else file.path
-        return (
-            file if self._verified[file.path] == file.path else replace(file, path=self._verified[file.path])
-        )
-
-    def is_intact(self, file: File) -> bool:
-        with suppress(DamagedError):
-            return bool(self.verify(file))
-        return False
-
-    def fault(self, file: File) -> str | None:
-        """What is wrong with a file, by reading all of it."""
-        fault = self._fault(file)
-        # The cache may hold blocks of a damaged object that has since been put right.
-        return self._fault(file) if self.is_remote and fault not in (None, MISSING) else fault
-
-    def _fault(self, file: File) -> str | None:
-        with system_errors(f"read {self.path / file.path}"):
-            try:
-                with self.open(file) as stream:
-                    intact = hashlib.file_digest(stream, "sha256").hexdigest().startswith(file.sha256)  # type: ignore[call-overload]
-            except FileNotFoundError:
-                return MISSING
-        if not intact:
-            self.backend.uncache(file)
-        return None if intact else "does not match its checksum"
-
-    def open(self, file: File) -> BinaryIO:
-        return self.backend.open_file(file)
-
-    def read_ahead(self, pack: File, row_groups: Collection[int] | None) -> int:
-        return self.backend.read_ahead(pack, row_groups)
-
-    def locate(self, file: File, *, portable: bool = False) -> str:
-        return self.backend.locate(file, portable=portable)
-
-    def name_of(self, file: File) -> str:
-        """For messages."""
-        return str(self.path / file.path)
-
-    def download(self, path: str, target: Path) -> None:
-        """A file that a writer has shared with its workers."""
-        with self.backend.open(path) as shared, target.open("wb") as copy:
-            shutil.copyfileobj(shared, copy)
-
-    def may_read(self, file: File) -> bool:
-        try:
-            self.backend.read(file.path, 0, 0)
-        except OSError as error:
-            return not isinstance(error, PermissionError)
-        return True
-
-    def read(
-        self,
-        files: Iterable[File],
-        columns: Columns,
-        withheld: Mapping[str, str] | None = None,
-        *,
-        portable: bool = False,
-        numbered: bool = False,
-    ) -> str:
-        """SQL for the rows of one table's files. `portable` names them for a stock DuckDB.
-
-        This is where files are checked. A damaged one fails only the queries that need its rows.
-        """
-        listed, withheld = list(files), withheld or {}
-        # Packs are many, and few queries read them. DuckDB always opens the first, to learn the columns.
-        faults = self._checks.faults(listed[:1] if columns is PACKS else groups.opened(listed, withheld))
-        locate = partial(self.locate, portable=portable)
-        if faults:
-            return groups.read_damaged(locate, listed, columns, withheld, faults, numbered=numbered)
-        return groups.read(locate, listed, columns, withheld, numbered=numbered)
-
-    def check_packs(self, catalogs: Iterable[Catalog]) -> None:
-        """Before SQL reads them, so that an error can name a damaged one."""
-        packs = [pack for catalog in catalogs for pack in self.contents(catalog).packs]
-        for fault in self._checks.faults(packs).values():
-            raise DamagedError(f"{fault}; `fsarchive check` tells the way out")
-
-    def superseded(self, catalog: Catalog) -> list[str]:
-        """Sources whose rows in the catalog's logs do not count. Only a union has any."""
-        return []
 
     def parse_manifest(self, number: int, text: bytes) -> Snapshot:
         try:
@@ -352,24 +192,7 @@ class Store:
         try:
             return absent < 2 and bool(snapshot.catalog(PUBLIC))
         except DamagedError as error:
-            return MISSING not in str(error)
-
-    def _decoded(self, file: File, kind: type[T]) -> T:
-        fault = MISSING
-        for path in (file.path, spare_of(file.path) or ""):
-            with system_errors(f"read {self.path}/{path}"), suppress(FileNotFoundError):
-                with self.open(replace(file, path=path)) as stream:
-                    data = stream.read()
-                if hashlib.sha256(data).hexdigest().startswith(file.sha256):
-                    try:
-                        return msgspec.json.decode(data, type=kind)
-                    except msgspec.DecodeError as error:
-                        raise self.invalid(file, error) from error
-                fault = "does not match its checksum"
-        raise self._damage(file, fault)
-
-    def _damage(self, file: File, fault: str) -> DamagedError:
-        return DamagedError(f"{self.name_of(file)} {fault}; `fsarchive check` tells the way out")
+            return not isinstance(error, MissingFileError)
 
     def _no_archive(self) -> Exception:
         if not (self.path.exists() if isinstance(self.path, Path) else self.backend.names("")):
@@ -379,3 +202,11 @@ class Store:
         if {"views.sql", "locks"} <= {*self.backend.names("")}:
             return DamagedError(f"the archive {self.path} has lost its manifests; restore them from a copy")
         return NotAnArchiveError(f"{self.path} is not an archive: it has no manifests")
+
+
+def _backend_for(path: Location, trusted: bool, cache: Path | None) -> Backend:
+    if isinstance(path, Path):
+        return LocalBackend(path) if trusted else UntrustedFolder(path)
+    with missing_extra("archives in buckets", "bucket"):
+        from fsarchive.storage.bucket.backend import BucketBackend
+    return BucketBackend(path, cache)

@@ -20,6 +20,7 @@ from fsarchive.query.stored import SUSPECT
 from fsarchive.restore import fetching
 from fsarchive.restore.entries import Item, Problem, Restorer
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tasks import FilePool, batched, in_order, worker_count
 from fsarchive.units import counted, format_size
 from fsarchive.views.state import State
@@ -60,7 +61,7 @@ def restore(
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is not a folder; a file, too, is restored into a folder")
     reader = ContentReader.of(state)
-    with duck.translated_errors(), duck.connect() as db, system_errors(f"restore into {target}"):
+    with translated_errors(state.store), duck.connect() as db, system_errors(f"restore into {target}"):
         size = _plan(db, state, place, reader)
         target.mkdir(parents=True, exist_ok=True)
         # Otherwise some files may be in place already, and their bytes are not read.

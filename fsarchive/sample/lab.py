@@ -53,7 +53,7 @@ def _projects(archive: Archive) -> None:
         for path, its in tags.items()
         for pair in its.items()
     )
-    tagging.apply(archive._state(), wanted, _day("2026-12-02"))
+    tagging.apply(archive._store, archive._state(), wanted, _day("2026-12-02"))
 
 
 def _day(date: str) -> int:

@@ -22,6 +22,7 @@ from fsarchive.contents.index import Index
 from fsarchive.contents.packer import Packer
 from fsarchive.contents.writer import ContentWriter
 from fsarchive.errors import SystemFailure
+from fsarchive.repository.new_files import WorkersFiles
 from fsarchive.repository.store import Store
 from fsarchive.scan.cluster import Cluster
 from fsarchive.scan.job import Job
@@ -33,10 +34,10 @@ from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Listing, Task, Tree
 from fsarchive.sources.walk import BATCH, Submit, list_batch
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__
-from fsarchive.writing.writer import WorkersWriter
 
 T = TypeVar("T")
 _LONGEST_LISTING = 5.0  # seconds in one task
@@ -187,7 +188,7 @@ def _read(site: _Site, packing: _Packing | None, hashes: Hashes, wanted: list[Wa
     if not packing:
         batch = FileReader(site.tree, None, int, hashes).read(wanted)
         return batch._replace(entries=site.renumbered(batch.entries))
-    writer = WorkersWriter(site.store, packing.lease)
+    writer = WorkersFiles(site.store, packing.lease)
     index = Path(_downloaded(site.store, packing.index).name, "index") if packing.index else site.beacon
     with closing(Packer(writer, packing.compartment, packing.chunk_size, Index.shared_at(index))) as packer:
         batch = FileReader(site.tree, packer, int, hashes).read(wanted)
@@ -211,8 +212,8 @@ def _download(store: Store, path: str) -> TemporaryDirectory[str]:
 
 def _write(site: _Site, lease: str, memory: int, task: Callable[..., T], *arguments: object) -> T:
     site.check()
-    writer = WorkersWriter(site.store, lease)
-    with duck.translated_errors(), duck.connect(site.beacon.parent, memory) as db:
+    writer = WorkersFiles(site.store, lease)
+    with translated_errors(site.store), duck.connect(site.beacon.parent, memory) as db:
         result = task(Tables(writer, db), *arguments)
     writer.sync()
     return result

@@ -23,6 +23,7 @@ from fsarchive.sources.listings.files import ListingFile
 from fsarchive.sources.listings.rows import NAMING, TAKEN, Request, Rows, errors_of
 from fsarchive.sources.listings.tree import ImportedTree
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import spans
 from fsarchive.tables.index import building
 from fsarchive.units import counted
@@ -49,7 +50,7 @@ def import_listing(store: Store, listing: object, told: Told, options: Options) 
     is_here = given_host in (None, identity.host_name())
     with (
         system_errors(f"keep the listing in {tempfile.gettempdir()}"),
-        duck.translated_errors(),
+        translated_errors(store),
         tempfile.TemporaryDirectory(dir=duck.plain_path(duck.scratch())) as scratch,
         duck.connect(memory_limit=_MEMORY) as db,
     ):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fsarchive import names, sql
 from fsarchive.repository.catalog import Catalog, Tagging
-from fsarchive.repository.store import Store
+from fsarchive.repository.file_store import FileStore
 from fsarchive.tables import spans
 from fsarchive.views.state import State
 from fsarchive.views.tags import FOREVER, Tags, fingerprint
@@ -23,7 +23,7 @@ class _End(NamedTuple):
     time: int  # when a scan found it gone, or there
 
 
-def followed(store: Store, catalog: Catalog, host: str, time: int) -> Catalog:
+def followed(store: FileStore, catalog: Catalog, host: str, time: int) -> Catalog:
     """The catalog has the scan of that time already. No tag crosses to a source with another label."""
     state = State(store, (catalog,)).on(host)
     tags, added = Tags(state.sources), defaultdict[str, list[Tagging]](list)

@@ -32,6 +32,7 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import PATHS, Spool
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
 from fsarchive.views.state import State
+from fsarchive.writing.writer import Writer
 
 # What `verify` flagged is read again. It keeps its hashes until that succeeds, and so its stored bytes.
 _IN_DOUBT = "content_flag is not null"
@@ -44,9 +45,16 @@ _FEW_CHUNKS, _MOST_SURVEYED = 20_000, 200_000
 
 class Reading(ExitStack):
     def __init__(
-        self, job: Job, work: Workspace, tables: Tables, gaps: Spool, cluster: ClusterTasks | None
+        self,
+        job: Job,
+        work: Workspace,
+        writer: Writer,
+        tables: Tables,
+        gaps: Spool,
+        cluster: ClusterTasks | None,
     ) -> None:
         super().__init__()
+        self._writer = writer
         self.bytes_read = self.corrupt = 0
         self._job, self._work, self._tables, self._gaps = job, work, tables, gaps
         self._cluster = cluster
@@ -85,7 +93,7 @@ class Reading(ExitStack):
         unhashed = f"{digest} is null or {lacks_md5(self._tables, self._job.source)}"
         if self._level != "store":
             return f"({unhashed})"
-        store = self._job.base.store
+        store = self._tables.writer.store
         committed = store.contents(store.head().catalog(self._job.catalog.id)).pieces
         held_back = self._content_writer.held_back.pieces if self._content_writer else ()
         pieces = store.read((*committed, *held_back), schema.PIECES)
@@ -186,9 +194,10 @@ class Reading(ExitStack):
         job = self._job
         if self._level == "store" and not self._content_writer:
             tables = Tables(self._tables.writer, self._db.cursor())  # commits go on while `unread` streams
-            catalog = job.base.store.head().catalog(job.catalog.id)
+            catalog = self._tables.writer.store.head().catalog(job.catalog.id)
             self._content_writer = ContentWriter(
-                tables,
+                self._writer,
+                self._db,
                 catalog,
                 job.source.settings.chunk_size,
                 self._work.scratch,

@@ -25,6 +25,7 @@ from fsarchive.scan.section_writer import SectionWriter
 from fsarchive.scan.sorted_files import Listed
 from fsarchive.scan.workspace import Workspace, workspace
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import PATHS, Spool
@@ -41,12 +42,13 @@ def scan(job: Job, writer: Writer, time: int) -> Scan:
         workspace(job) as work,
         closing(duck.connect(work.scratch, job.options.query_memory(0))) as db,
     ):
-        return _Run(job, work, Tables(writer, db), max(time, job.source.scanned_at + 1)).logged()
+        return _Run(job, work, writer, db, max(time, job.source.scanned_at + 1)).logged()
 
 
 class _Run:
-    def __init__(self, job: Job, work: Workspace, tables: Tables, time: int) -> None:
-        self.job, self.work, self.tables, self.db = job, work, tables, tables.connection
+    def __init__(self, job: Job, work: Workspace, writer: Writer, db: duck.Connection, time: int) -> None:
+        self.job, self.work, self.writer, self.db = job, work, writer, db
+        self.tables = Tables(writer, db)
         self.crawl, self._is_logged = Crawl(job, work, time), False
         self.time, self.id, source = self.crawl.time, os.urandom(8).hex(), job.source
         # The run log names the folder, which a group that reads it may not know of yet.
@@ -73,7 +75,7 @@ class _Run:
         try:
             with (
                 system_errors(f"write to the archive {self.job.base.store.path}"),
-                duck.translated_errors(),
+                translated_errors(self.job.base.store),
                 self._logged_if_long(),
             ):
                 result = self._scan()
@@ -91,7 +93,7 @@ class _Run:
         def change(head: Snapshot) -> list[Catalog]:
             return [] if self._has_ended(head) else [scan_log.begun(tables, self._catalog(head), self.row)]
 
-        tables.writer.commit(change)
+        self.writer.commit(change)
         self._is_logged = True
 
     @contextmanager
@@ -112,7 +114,10 @@ class _Run:
                     timer.join()
 
     def _try_to_log_start(self, tables: Tables) -> None:
-        with suppress(ArchiveError, OSError), duck.translated_errors():  # the scan's own commit will tell
+        with (
+            suppress(ArchiveError, OSError),
+            translated_errors(self.job.base.store),
+        ):  # the scan's own commit will tell
             self._log_start(tables)
 
     def _has_ended(self, head: Snapshot) -> bool:
@@ -137,7 +142,7 @@ class _Run:
         # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
         writers, read = None if job.base.store.is_remote else cluster, None
         sections = SectionWriter(job, self.work, self.tables, writers, self.crawl, list(guards.held))
-        with Reading(job, self.work, self.tables, gaps, cluster) as reading:
+        with Reading(job, self.work, self.writer, self.tables, gaps, cluster) as reading:
             if job.source.settings.content != "none":
                 found = sections.compare(reading.unstored_folders())
                 read = found._replace(candidates=reading.with_digests(found.candidates, listing))
@@ -163,7 +168,7 @@ class _Run:
         if result.corrupt:
             log.warning("%s", result.still_corrupt)
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
-        self.tables.writer.commit(
+        self.writer.commit(
             lambda head: [reading.with_held_back(self._committed(head, source, result, errors))]
         )
         return result
@@ -263,10 +268,10 @@ class _Run:
             return [scan_log.ended(self.tables, catalog, self._finished(status, message))] if is_open else []
 
         # On a full disk even this may fail. The row then stays `running`, which reads as interrupted.
-        with suppress(ArchiveError, OSError), duck.translated_errors():
+        with suppress(ArchiveError, OSError), translated_errors(self.job.base.store):
             self.tables.writer.discard_unused()
-            self.job.base.store.commits.refresh()
-            self.tables.writer.commit(change)
+            self.writer.store.commits.refresh()
+            self.writer.commit(change)
 
     def _finished(self, status: str, message: str | None) -> Json:
         finished_at = max(self.row["started_at"], self.job.options.clock())

@@ -4,35 +4,43 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from threading import Timer
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import duckdb
 
 from fsarchive import sql
-from fsarchive.errors import AccessError, ArchiveError, BusyError, DamagedError, QueryError, SystemFailure
+from fsarchive.errors import BusyError
 from fsarchive.schema import Columns
+from fsarchive.storage.duck_errors import NamedFiles, translated_errors
 
 if TYPE_CHECKING:
     import pyarrow
 
-    from fsarchive.repository.checks import Checks
-
 Connection = duckdb.DuckDBPyConnection
 
-DENIED, UNREACHABLE, DAMAGED = "permission denied:", "request failed:", "damaged object:"
 FILE_SYSTEMS: dict[str, Any] = {}  # by protocol: those that back ends have added
-CHECKS: "WeakSet[Checks]" = WeakSet()  # of the open archives
 _deadline = ContextVar[tuple[float, float] | None]("deadline", default=None)
 # DuckDB reads these as globs or separators, and takes only valid UTF-8.
 _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
+
+
+class Database(NamedTuple):
+    """Where queries run, and the archive whose files they name."""
+
+    new_cursor: Callable[[], Connection]
+    archive: NamedFiles | None = None
+
+    @contextmanager
+    def cursor(self) -> Iterator[Connection]:
+        with translated_errors(self.archive), self.new_cursor() as cursor:
+            yield cursor
 
 
 def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:
@@ -143,48 +151,3 @@ def within_deadline(cursor: Connection) -> Iterator[None]:
     finally:
         timer.cancel()
         timer.join()
-
-
-@contextmanager
-def translated_errors() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.Error as error:
-        raise _translate(error) from error
-    except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
-
-
-def _translate(error: duckdb.Error) -> ArchiveError:
-    message = " ".join(str(error).split("\n\n")[0].split())
-    ours = re.search(r"/[0-9a-f]{12}-\d+\.parquet", message)
-    if isinstance(error, duckdb.OutOfMemoryException):
-        return SystemFailure(
-            f"out of memory or temporary space; see --memory-limit and --temp-dir ({message})"
-        )
-    if DENIED in message:
-        return AccessError(DENIED + message.partition(DENIED)[2].partition(";")[0])
-    if UNREACHABLE in message:
-        return SystemFailure(message.partition(UNREACHABLE)[2].partition(";")[0].strip())
-    if DAMAGED in message:
-        return _damage(message.partition(DAMAGED)[2].partition(";")[0].strip())
-    if "No space left" in message or "quota exceeded" in message:
-        return SystemFailure(message)
-    if ours and "Permission denied" in message:
-        return AccessError(message)
-    if ours or _may_be_from_decoder(message):
-        for checks in sorted(CHECKS, key=lambda checks: -checks.used_at):
-            if culprit := checks.culprit(message, names_file=bool(ours)):
-                return _damage(culprit)
-    return _damage(message) if ours else QueryError(message)
-
-
-def _damage(what: str) -> DamagedError:
-    return DamagedError(f"{what}. If this result is not older than a day, run `fsarchive check`")
-
-
-def _may_be_from_decoder(message: str) -> bool:
-    """Most errors of DuckDB's Parquet decoders have no class, and name no file."""
-    return not re.match(r"(?!INTERNAL)[\w ]+ Error: (?!Parquet file|Failed to read \d+ bytes)", message)

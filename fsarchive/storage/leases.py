@@ -8,23 +8,26 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from fsarchive import times
 from fsarchive.posix import identity
-from fsarchive.storage.backend import Record
-
-if TYPE_CHECKING:
-    from fsarchive.storage.local import LocalBackend
+from fsarchive.storage.backend import Backend, Record
 
 LONGEST_SILENCE = 3 * times.DAY  # after this, a silent writer that cannot be checked counts as dead
 
 
+class LockingBackend(Backend, Protocol):
+    def lock(self, path: str) -> AbstractContextManager[None]: ...
+
+    def is_locked(self, path: str) -> bool: ...
+
+
 class FileLease(NamedTuple):
-    backend: "LocalBackend"
+    backend: LockingBackend
     name: str
 
     def renew(self, base: int) -> None:
@@ -62,7 +65,7 @@ class FileLease(NamedTuple):
 
 
 @contextmanager
-def held(backend: "LocalBackend", base: int) -> Iterator[FileLease]:
+def held(backend: LockingBackend, base: int) -> Iterator[FileLease]:
     lease = FileLease(backend, os.urandom(6).hex())
     try:
         with backend.lock(f"leases/{lease.name}"):
@@ -72,7 +75,7 @@ def held(backend: "LocalBackend", base: int) -> Iterator[FileLease]:
         lease.remove()  # after it is closed: NFS and exFAT keep a file that is open
 
 
-def listed(backend: "LocalBackend") -> list[FileLease]:
+def listed(backend: LockingBackend) -> list[FileLease]:
     found = [
         FileLease(backend, name)
         for name in {name.lstrip(".").partition(".")[0] for name in backend.names("leases")}
@@ -82,7 +85,7 @@ def listed(backend: "LocalBackend") -> list[FileLease]:
     return found
 
 
-def is_alive(backend: "LocalBackend", name: str) -> bool:
+def is_alive(backend: LockingBackend, name: str) -> bool:
     try:
         return name.isalnum() and FileLease(backend, name).is_running()
     except PermissionError:

@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.groups import dropped_columns
+from fsarchive.repository.new_files import NewFiles
 from fsarchive.repository.registry import PIECES, RECIPES, SCANS, Layout
-from fsarchive.repository.store import Store
 from fsarchive.schema import Columns
 from fsarchive.storage.duck import Connection
 from fsarchive.storage.files import File, Files
 from fsarchive.tables import sealing
-from fsarchive.writing.writer import Writer
 
 ROW_GROUP = 16_384
 PART_ROWS = 16 * ROW_GROUP
@@ -68,9 +68,9 @@ def dated(rows: pa.Table, time: int) -> pa.Table:
 class Tables:
     """Writes the results of queries on one connection."""
 
-    writer: Writer
+    writer: NewFiles
     connection: Connection
-    origin: Store | None = None  # the archive that `read` reads, if not the writer's
+    origin: FileStore | None = None  # the archive that `read` reads, if not the writer's
     max_bytes: int | None = None  # a file is closed once it passes this
 
     def write(self, folder: str, layout: Layout, rows: str) -> Files:

@@ -6,9 +6,9 @@ from fsarchive import names, sql
 from fsarchive.history import totals
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.groups import blanked
 from fsarchive.repository.registry import ENTRIES, ENTRY_HISTORY
-from fsarchive.repository.store import Store
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
@@ -52,7 +52,7 @@ class Copies:
         ]
 
 
-def caught_up(tables: Tables, origin: Store, catalog: Catalog, copies: Copies) -> Source:
+def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copies) -> Source:
     """`catalog` must have the merged logs already."""
     mine, folder, source = copies.mine, catalog.folder(copies.mine), copies.mine
     entries = Versioned(tables, folder, "entries")
@@ -93,7 +93,7 @@ def _is_forgotten(path: str, copies: Copies) -> bool:
     return names.nearest(path, copies.forgotten) is not None
 
 
-def _theirs(versioned: Versioned, origin: Store, copies: Copies, table: Table, since: int) -> str:
+def _theirs(versioned: Versioned, origin: FileStore, copies: Copies, table: Table, since: int) -> str:
     reading = replace(versioned.tables, origin=origin)
     current = reading.read(table.current, versioned.current_layout)
     history = reading.read(
@@ -106,7 +106,7 @@ def _theirs(versioned: Versioned, origin: Store, copies: Copies, table: Table, s
     return blanked(rows, columns, versioned.tables.writer.groups)
 
 
-def _forward(versioned: Versioned, origin: Store, copies: Copies, mine: Table, theirs: Table) -> Table:
+def _forward(versioned: Versioned, origin: FileStore, copies: Copies, mine: Table, theirs: Table) -> Table:
     """Use our history up to their first scan after our last one, and their history from then on."""
     tables, columns = versioned.tables, versioned.current_layout.columns
     later = copies.their_chain[len(copies.my_chain) :]
@@ -137,7 +137,7 @@ def _forward(versioned: Versioned, origin: Store, copies: Copies, mine: Table, t
     return updated
 
 
-def _filled_in(versioned: Versioned, origin: Store, copies: Copies, table: Table) -> Table:
+def _filled_in(versioned: Versioned, origin: FileStore, copies: Copies, table: Table) -> Table:
     tables, after = versioned.tables, copies.chain[len(copies.their_chain) :]
     rows = sql.render(
         "transfer/fill_in",

@@ -18,6 +18,7 @@ from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Settings, Source, Table
 from fsarchive.repository.groups import Group, Groups
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location
 from fsarchive.tables import spans
@@ -27,12 +28,19 @@ from fsarchive.transfer import as_user, tags
 from fsarchive.views import chains
 from fsarchive.views.patterns import for_partial_copy
 from fsarchive.views.state import State
+from fsarchive.views.visible import for_bucket
 from fsarchive.writing.creation import drafted_archive
 from fsarchive.writing.writer import writing
 
 
 def export(
-    state: State, place: Place, target: Location, columns: Iterable[str] | None, *, content: bool
+    state: State,
+    place: Place,
+    target: Location,
+    columns: Iterable[str] | None,
+    *,
+    content: bool,
+    compression: str,
 ) -> None:
     """Labels and secured columns stay as they are.
 
@@ -41,13 +49,18 @@ def export(
     if isinstance(target, Path):
         target = Path(os.path.realpath(target.expanduser()))
     else:
-        state = state.for_bucket()
+        state = for_bucket(state)
     if place.kind != "dir":
         raise UsageError(f"{place} is not a folder")
     groups = _groups(state, columns)
     content = content and not any(group.dropped and "sha256" in group.columns for group in groups.values())
-    with drafted_archive(target) as draft, writing(draft) as writer, duck.connect() as db:
-        writer.groups, writer.compression = dict(groups), state.store.head().manifest.compression
+    with (
+        drafted_archive(target) as draft,
+        writing(draft) as writer,
+        translated_errors(draft, state.store),
+        duck.connect() as db,
+    ):
+        writer.groups, writer.compression = dict(groups), compression
         tables, wanted = Tables(writer, db), concerned(state, place, ever=True)
         catalogs: dict[str, Catalog] = {}
         for catalog in (c for c in wanted.catalogs if c.sources or not (place.host or state.user)):
@@ -61,11 +74,13 @@ def _groups(state: State, columns: Iterable[str] | None) -> Groups:
     """The archive's column groups. Columns that are unwanted or forbidden become a dropped group."""
     every = stored_columns(SEPARABLE)
     wanted = every if columns is None else stored_columns(name.strip().lower() for name in columns)
-    if columns is not None and (denied := [column for column in wanted if column in state.withheld]):
-        state.fetch(f"select {state.withheld[denied[0]]}")
-    omitted = tuple(c for c in every if c not in wanted or c in state.withheld or c in state.dropped)
+    if columns is not None and (denied := [column for column in wanted if column in state.columns.withheld]):
+        state.fetch(f"select {state.columns.withheld[denied[0]]}")
+    omitted = tuple(
+        c for c in every if c not in wanted or c in state.columns.withheld or c in state.columns.dropped
+    )
     groups = {"omitted": Group(omitted, dropped=True)} if omitted else {}
-    for name, group in state.store.head().manifest.groups.items():
+    for name, group in state.columns.groups.items():
         if kept := tuple(column for column in group.columns if column not in omitted):
             try:
                 gid, mode = identity.assignable_group(str(group.unix_group)), group.mode
@@ -129,7 +144,7 @@ def _settings_from(source: Source, root: str) -> Settings:
 def _readable(table: Table, state: State) -> Table:
     def allowed(files: Files) -> Files:
         return tuple(
-            replace(f, secured=tuple(s for s in f.secured if s.columns[0] not in state.withheld))
+            replace(f, secured=tuple(s for s in f.secured if s.columns[0] not in state.columns.withheld))
             for f in files
         )
 

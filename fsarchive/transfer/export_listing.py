@@ -10,7 +10,6 @@ from typing import Any
 from fsarchive import names, sql
 from fsarchive.errors import NotStoredError, UsageError
 from fsarchive.query.places import Place
-from fsarchive.storage import duck
 from fsarchive.units import counted
 from fsarchive.version import __version__
 from fsarchive.views.state import State
@@ -83,7 +82,7 @@ def _refuse(state: State, rows: str, noun: str, trouble: str, advice: str) -> No
 
 
 def _rows(state: State, query: str) -> Iterator[tuple[Any, ...]]:
-    with duck.translated_errors(), state.store.cursor_for(query) as cursor:
+    with state.store.database.cursor() as cursor:
         cursor.execute(query)
         while rows := cursor.fetchmany(4096):
             yield from rows

@@ -18,6 +18,7 @@ from fsarchive.repository.groups import Group
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.transfer import tags
@@ -30,7 +31,7 @@ from fsarchive.views.state import State
 from fsarchive.writing import exposure
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum_if_due
-from fsarchive.writing.writer import writing
+from fsarchive.writing.writer import Writer, writing
 
 
 @dataclass(repr=False)
@@ -84,8 +85,14 @@ def merge(
             for name, group in unsecured.items():
                 columns.secure(store, group, name)
         confirm = partial(exposure.confirm_commit, yes=yes, adds_history=True)
-        with claim(store, None), writing(store, confirm=confirm) as writer, duck.connect() as db:
+        with (
+            claim(store, None),
+            writing(store, confirm=confirm) as writer,
+            translated_errors(store, foreign.head.store),
+            duck.connect() as db,
+        ):
             merged = _bring(
+                writer,
                 Alignment(Tables(writer, db), foreign, take_labels=take_labels),
                 content=content,
                 progress=progress,
@@ -110,7 +117,7 @@ def _groups_to_secure(store: Store, foreign: Foreign) -> dict[str, Group]:
     return wanted
 
 
-def _bring(aligned: Alignment, *, content: bool, progress: bool) -> Merged:
+def _bring(writer: Writer, aligned: Alignment, *, content: bool, progress: bool) -> Merged:
     tables, foreign, catalogs = aligned.tables, aligned.foreign, aligned.catalogs
     merged = Merged(foreign.head.store.path, forgotten=[f"{host}:{path}" for host, path in aligned.forgotten])
     offered = {theirs.label: theirs for theirs in foreign.head.catalogs()}
@@ -131,7 +138,7 @@ def _bring(aligned: Alignment, *, content: bool, progress: bool) -> Merged:
         _configured(base, c, offered.get(label, Catalog()), foreign) for label, c in catalogs.items()
     )
     if changed := [c for c in configured if c != replace(base.catalog(c.id), label=c.label)]:
-        tables.writer.commit_on(base, changed, purge=aligned.has_relabelled)
+        writer.commit_on(base, changed, purge=aligned.has_relabelled)
     return merged
 
 

@@ -79,7 +79,7 @@ def check_files(state: State) -> str:
         files += state.store.contents(catalog).pieces
     records = [
         {"path": state.store.locate(file, portable=True), "sha256": file.sha256, "footer": file.footer}
-        for file in groups.opened(files, state.withheld)
+        for file in groups.opened(files, state.columns.withheld)
     ]
     if not records:
         return ""

@@ -1,19 +1,16 @@
 """What one reader sees of one commit at one time, as SQL over just the files that can hold the answer."""
 
-import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from fsarchive import labels, names, schema, sql
-from fsarchive.errors import DamageWarning
-from fsarchive.repository import groups, registry
+from fsarchive import names, schema, sql
+from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
-from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.store import Store
+from fsarchive.repository.file_store import FileStore
 from fsarchive.schema import Columns
 from fsarchive.sql import literal, timestamp
 from fsarchive.storage import duck
@@ -21,7 +18,7 @@ from fsarchive.storage.files import File, Key
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST
-from fsarchive.views.patterns import without_patterns_for
+from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.selection import Selected, Selection
 from fsarchive.views.source_rows import last_covered, selects
 from fsarchive.views.tags import Tags
@@ -31,92 +28,37 @@ if TYPE_CHECKING:
 
 _ORIGIN: Columns = {"host": "VARCHAR", "source": "VARCHAR", "visibility": "VARCHAR"}
 _VERSIONS: Columns = _ORIGIN | schema.ENTRY_HISTORY | dict.fromkeys(("checked_at", "used"), "TIMESTAMPTZ")
-_STORED: Columns = schema.ENTRIES | schema.TOTALS
 _TOTALS: Columns = _ORIGIN | schema.TOTAL_HISTORY
 
 
 @dataclass(frozen=True)
 class State:
-    store: Store
+    store: FileStore
     catalogs: tuple[Catalog, ...]
     at: int | None = None  # None: now
     portable: bool = False  # name files from the archive's folder
-    withheld: Mapping[str, str] = field(default_factory=dict)  # secured columns, with the SQL in their place
-    nulled: Set[str] = frozenset()  # those of them that read as null
-    dropped: Set[str] = frozenset()
+    columns: ColumnAccess = field(default_factory=ColumnAccess)
     hidden: tuple[Source, ...] = ()  # those that this reader could open with other auths
     has_damaged_label: bool = False  # or a lost source; either way, not all sources are known
     checked_then: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # `Source.checked` as of `at`
 
     user: "UserView | None" = None  # if set, the rows are only those that this user could see on disk
     selected: Selected | None = None  # if set, it filters the entries, but not the totals
-    secured: Set[str] = frozenset()  # columns in groups, whether this reader may see them or not
 
     @staticmethod
-    def seen_with(snapshot: Snapshot, auths: labels.Auths, *, guest: bool = False) -> "State":
-        """A guest reads through someone else's process, so Unix groups cannot protect secured columns.
-
-        The guest needs the auth `columns:NAME` instead.
-        """
-        catalogs, damage = snapshot.readable_catalogs()
-        for error in damage if auths and not guest else ():
-            warnings.warn(f"a label is left out, as {error}", DamageWarning, stacklevel=1)
-        allowed, lost = tuple(c for c in catalogs if labels.allows(c.label, auths)), snapshot.lost_sources
-        for key in (key for key in lost if any(key.startswith(f"{c.id}/") for c in allowed)):
-            warnings.warn(f"a source is left out, as {lost[key]}", DamageWarning, stacklevel=1)
-        others = (source for c in catalogs if not labels.allows(c.label, auths) for source in c.sources)
-        hidden = (*others, *snapshot.left_out)
-        state = State(
-            snapshot.store,
-            tuple(without_patterns_for(c, hidden) for c in allowed),
-            hidden=() if guest else hidden,
-        )
-        secured = {column for group in snapshot.manifest.groups.values() for column in group.columns}
-        state = replace(state, has_damaged_label=bool(damage or lost), secured=secured)
-        closed = {
-            name: group
-            for name, group in snapshot.manifest.groups.items()
-            if (guest and f"columns:{name}" not in auths) or not state._may_read(name)
-        }
-        withheld = groups.refusals(closed, _STORED, for_guest=guest)
-        return replace(state, withheld=withheld, dropped=groups.dropped_columns(snapshot.manifest.groups))
-
-    @staticmethod
-    def alone(store: Store, catalog: Catalog, source: Source) -> "State":
+    def alone(store: FileStore, catalog: Catalog, source: Source) -> "State":
         """Just this source, as given, with its catalog's logs."""
         return State(store, (replace(catalog, sources=(source,)),))
 
-    def _may_read(self, group: str) -> bool:
-        parts = (
-            part
-            for source in self.sources
-            for part in source.entries.current[:1] or source.entries.history[:1]
-        )
-        return all(
-            self.store.may_read(file) for part in parts for file in part.secured if file.group == group
-        )
-
-    def for_bucket(self) -> "State":
-        """The state to export to a bucket. It lacks the secured columns, which a bucket cannot protect."""
-        secured = self.store.head().manifest.groups
-        return replace(self, withheld=groups.refusals(secured, _STORED, ", and so cannot go to a bucket"))
-
     def lenient(self, *but: str) -> "State":
         """Withheld columns read as null instead of failing, except for those named."""
-        return replace(self, nulled=self.withheld.keys() - but)
+        return replace(self, columns=replace(self.columns, nulled=self.columns.withheld.keys() - but))
 
     def strict(self) -> "State":
-        return replace(self, nulled=frozenset())
-
-    def without_withheld(self, query: str) -> str:
-        hidden = [
-            *self.withheld,
-            *(name for name, stored in groups.DERIVED.items() if stored in self.withheld),
-        ]
-        return f"select columns(lambda c: c not in {literal(hidden)}) from ({query})" if hidden else query
+        return replace(self, columns=replace(self.columns, nulled=frozenset()))
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
-        with duck.translated_errors(), self.store.cursor_for(query) as cursor, duck.within_deadline(cursor):
+        with self.store.database.cursor() as cursor, duck.within_deadline(cursor):
             return cursor.execute(query).fetchall()
 
     @cached_property
@@ -199,13 +141,9 @@ class State:
             }
         return replace(then, checked_then=checked)
 
-    @property
-    def stand_ins(self) -> dict[str, str]:
-        return {**self.withheld, **{column: f"null::{_STORED[column]}" for column in self.nulled}}
-
     def read(self, files: Iterable[File], columns: Columns, *, numbered: bool = False) -> str:
         # A user's view needs the permissions, and so withholds columns only once it has used them.
-        stand_ins = (self.user.everything if self.user else self).stand_ins
+        stand_ins = (self.user.everything if self.user else self).columns.stand_ins
         return self.store.read(files, columns, stand_ins, portable=self.portable, numbered=numbered)
 
     def entries(self, span: Span = EVERYTHING) -> str:

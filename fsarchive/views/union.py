@@ -19,6 +19,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files
 from fsarchive.views import chains
 from fsarchive.views.state import State
+from fsarchive.views.visible import seen_with
 
 
 class UnionStore(Store):
@@ -71,7 +72,7 @@ class UnionStore(Store):
 
     def _unite(self, _commits: tuple[tuple[int, str], ...]) -> Snapshot:
         heads = [store.head() for store, _ in self._members]
-        states = [State.seen_with(head, auths) for head, (_, auths) in zip(heads, self._members, strict=True)]
+        states = [seen_with(head, auths) for head, (_, auths) in zip(heads, self._members, strict=True)]
         holders, catalogs, tags = _holders(states), [], defaultdict[str, list[Tagging]](list)
         for source in (source for state in states for source in state.sources):
             tags[source.id] += source.tags

@@ -12,19 +12,17 @@ from pathlib import Path
 from fsarchive import schema
 from fsarchive.errors import ConfirmationError
 from fsarchive.permissions.accounts import Account
-from fsarchive.permissions.view import seen_by
+from fsarchive.permissions.reader import Reader
 from fsarchive.repository.catalog import Source
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.repository.store import Store
 from fsarchive.storage.files import PUBLIC
 from fsarchive.units import counted
 from fsarchive.views.state import State
 from fsarchive.writing import private
 
-_NO_AUTHS = frozenset[str]()
 
-
-def shared_with(store: Store) -> int | None:
+def shared_with(store: FileStore) -> int | None:
     """The gid that new files are opened to. A disk without modes, such as exFAT, is open to all, not shared."""
     if isinstance(store.path, Path):
         with suppress(FileNotFoundError):
@@ -43,13 +41,13 @@ def unaccepted(head: Snapshot, source_ids: Collection[str]) -> set[str]:
     return {key for key in source_ids if not (key in accepted and head.catalog().source(key))}
 
 
-def accept(store: Store, gid: int, sources: Collection[Source]) -> None:
+def accept(store: FileStore, gid: int, sources: Collection[Source]) -> None:
     """It is kept beside the commits, so that no merge or export carries it to another archive."""
     with private.editing(store, "sharing") as accepted:
         accepted.setdefault(str(gid), {}).update({source.id: True for source in sources})
 
 
-def accept_none(store: Store) -> None:
+def accept_none(store: FileStore) -> None:
     with private.editing(store, "sharing") as accepted:
         accepted.clear()
 
@@ -87,7 +85,7 @@ def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source], *, with_h
     member = Account(group, None, frozenset({gid}), frozenset(source.host for source in sources))
     held, seen = (
         _counts(state.narrowed(lambda source: source.id in ids).lenient(), with_history)
-        for state in (State.seen_with(snapshot, _NO_AUTHS), seen_by(snapshot, _NO_AUTHS, member))
+        for state in (Reader().state(snapshot), Reader(account=member).state(snapshot))
     )
     roots, entries, stored, hashed = (every - own for every, own in zip(held, seen, strict=True))
     found = []
@@ -111,7 +109,7 @@ def _counts(state: State, with_history: bool) -> tuple[int, int, int, int]:
         # A view may cut a version into pieces, of which only the last counts.
         return f"(from {state.versions()} where {not state.user} or ended is distinct from 'excluded')"
 
-    columns = (column for column in (*schema.DIGESTS, "xattrs") if column not in state.secured)
+    columns = (column for column in (*schema.DIGESTS, "xattrs") if column not in state.columns.secured)
     was_read = " or ".join(f"{column} is not null" for column in columns) or "false"
     [(versions, hashed)] = state.fetch(f"select count(*), count(*) filter ({was_read}) from {rows(state)}")
     [(stored,)] = state.fetch(f"select count(digest) from {rows(state.storing())}")

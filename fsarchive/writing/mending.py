@@ -8,7 +8,7 @@ from shutil import copyfileobj
 from fsarchive.errors import DamagedError, UsageError
 from fsarchive.posix.durable import Access
 from fsarchive.repository import manifest, registry
-from fsarchive.repository.checks import MISSING
+from fsarchive.repository.file_store import MISSING
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage.files import File, spare_of

@@ -11,12 +11,12 @@ from fsarchive import times
 from fsarchive.errors import DamagedError, system_errors
 from fsarchive.posix import durable
 from fsarchive.repository.catalog import Json
-from fsarchive.repository.store import Store
+from fsarchive.repository.file_store import FileStore
 
 RESUMABLE_FOR = 3 * times.DAY
 
 
-def read(store: Store, name: str) -> dict[str, Json]:
+def read(store: FileStore, name: str) -> dict[str, Json]:
     with system_errors(f"read the archive's {name}"):
         try:
             return msgspec.json.decode(store.backend.read(f"private/{name}.json"), type=dict[str, Json])
@@ -29,13 +29,13 @@ def read(store: Store, name: str) -> dict[str, Json]:
 
 
 @contextmanager
-def editing(store: Store, name: str) -> Iterator[dict[str, Json]]:
+def editing(store: FileStore, name: str) -> Iterator[dict[str, Json]]:
     with system_errors(f"change the archive's {name}"), store.backend.claim([name], wait=True):
         yield (data := read(store, name))
         store.backend.replace(f"private/{name}.json", msgspec.json.encode(data))
 
 
-def work_folder(store: Store, compartment: str) -> Path:
+def work_folder(store: FileStore, compartment: str) -> Path:
     folder = store.backend.work_folder / compartment / "work"
     if store.is_remote:
         with system_errors(
@@ -45,7 +45,7 @@ def work_folder(store: Store, compartment: str) -> Path:
     return folder
 
 
-def drop_work(store: Store, *, only_stale: bool) -> None:
+def drop_work(store: FileStore, *, only_stale: bool) -> None:
     for work in store.backend.work_folder.glob("*/work/*"):
         with suppress(FileNotFoundError):
             is_stale = work.stat().st_mtime_ns // 1000 < times.now() - RESUMABLE_FOR

@@ -3,19 +3,12 @@
 A commit is safe without any lock. It builds on the head, and creates the next manifest only if that is absent.
 """
 
-import hashlib
 import random
-import secrets
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
-from typing import BinaryIO
-
-import msgspec
 
 from fsarchive import times
 from fsarchive.errors import BusyError, DamagedError, FormatError, system_errors
@@ -23,11 +16,15 @@ from fsarchive.posix.durable import Access
 from fsarchive.repository import manifest, registry
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.manifest import Index, Manifest
+from fsarchive.repository.new_files import NewFiles
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.backend import Lease
+from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.files import PUBLIC, File, spare_of
+from fsarchive.tables.index import building
+from fsarchive.tables.parquet import Tables
 from fsarchive.version import FORMAT_VERSION
 from fsarchive.views import published
 
@@ -60,82 +57,23 @@ def writing(store: Store, *, repairing: bool = False, confirm: Confirm | None = 
     One that is `repairing` builds on the last whole state, even if there is a later commit.
     `confirm` gets the head and the state that would follow it, and may raise. Until then the new files are private.
     """
-    with system_errors(f"write to the archive {store.path}"), duck.translated_errors(), ExitStack() as held:
+    with system_errors(f"write to the archive {store.path}"), translated_errors(store), ExitStack() as held:
         held.enter_context(store.commits.steady())
         with commit_lock(store):
             began, _ = writable_head(store, repairing=repairing)
             lease = held.enter_context(store.backend.lease(began.manifest.number))
             _restore_spare(store, began.manifest)
-        writer = Writer(store, lease.name, lease, repairing=repairing, confirm=confirm)
+        writer = Writer(store, lease, repairing=repairing, confirm=confirm)
         held.callback(writer.discard_unused)
         yield writer
 
 
-class Writer:
-    def __init__(
-        self,
-        store: Store,
-        lease: str,
-        held: Lease | None = None,
-        *,
-        repairing: bool = False,
-        confirm: Confirm | None = None,
-    ) -> None:
-        self.store, self.lease, self._held, self._repairing = store, lease, held, repairing
-        self._confirm = confirm
-        self._young_until = time.monotonic() + 5 * store.is_remote
-        self._began = store.head_and_newest()[0].manifest
-        self.compression, self.groups = self._began.compression, self._began.groups
-        self._groups_before, self._numbers = self.groups, count()
-        self._uncommitted: set[str] = set()
-        self._documents: set[str] = set()
-
-    def new_file(self, folder: str, suffix: str) -> tuple[str, BinaryIO]:
-        """Its path, and a stream to write and close."""
-        path = f"{folder}/{self.lease}-{self._next_number()}.{suffix}"
-        self._uncommitted.add(path)
-        return path, self.store.backend.write(path)
-
-    def write(self, folder: str, suffix: str, data: bytes | memoryview) -> File:
-        path, stream = self.new_file(folder, suffix)
-        with stream:
-            stream.write(data)
-        self._write_spare(path, data)
-        return File(path, len(data), hashlib.sha256(data).hexdigest())
-
-    def write_document(self, compartment: str, document: object) -> File:
-        """It is named by its checksum."""
-        digest = hashlib.sha256(data := msgspec.json.encode(document)).hexdigest()
-        path = f"{compartment}/catalog/{self.lease}-{digest[:32]}.json"
-        if path not in self._documents:
-            self._uncommitted.add(path)
-            with self.store.backend.write(path) as stream:
-                stream.write(data)
-            self._write_spare(path, data)
-            self._documents.add(path)
-        return File(path, len(data), digest)
-
-    def share(self, compartment: str, database: Path) -> str:
-        """Put a working file where workers can download it. It is deleted when this writer ends."""
-        path, stream = self.new_file(f"{compartment}/data", "sqlite")
-        with stream, database.open("rb") as file:
-            shutil.copyfileobj(file, stream)
-        self.store.backend.sync([path])
-        return path
-
-    def adopt(self, files: Iterable[File]) -> None:
-        """Take responsibility for files that another process wrote under this lease."""
-        self._uncommitted.update(file.path for file in files if f"/{self.lease}-" in file.path)
-
-    def discard(self, path: str) -> None:
-        for copy in filter(None, (path, spare_of(path))):
-            self.store.backend.delete(copy)
-        self._uncommitted.discard(path)
-        self._documents.discard(path)
-
-    def discard_unused(self) -> None:
-        with suppress(ConnectionError):  # a vacuum will delete them then
-            self.store.each(self.discard, list(self._uncommitted))
+class Writer(NewFiles):
+    def __init__(self, store: Store, lease: Lease, *, repairing: bool, confirm: Confirm | None) -> None:
+        super().__init__(store, lease.name)
+        self._held, self._repairing, self._confirm = lease, repairing, confirm
+        self._young_until = time.monotonic() + (5 if store.is_remote else 0)
+        self._groups_before = self.groups
 
     def commit(self, change: Change, *, purge: bool = False, codec: str | None = None) -> Snapshot:
         """Apply a change, which returns the catalogs that it replaces, to whatever the head is by now.
@@ -165,8 +103,6 @@ class Writer:
 
     def indexed(self, catalog: Catalog) -> Catalog:
         """With indexes again, if a step has rewritten many parts."""
-        from fsarchive.tables.index import building
-        from fsarchive.tables.parquet import Tables
 
         if not building.is_lagging(catalog):
             return catalog
@@ -185,7 +121,6 @@ class Writer:
 
     def _commit(self, index_for: Callable[[Snapshot], Index], purge: bool, codec: str | None) -> Snapshot:
         lease = self._held
-        assert lease, "a worker's writer does not commit"
         with commit_lock(self.store):
             for attempt in count():
                 head, newest = writable_head(self.store, repairing=self._repairing)
@@ -281,14 +216,8 @@ class Writer:
             for n, page in enumerate(manifest.paged(index))
         )
 
-    def _write_spare(self, path: str, data: bytes | memoryview) -> None:
-        if spare := spare_of(path):
-            with self.store.backend.write(spare) as stream:
-                stream.write(data)
-
     def _upgraded(self, catalog: Catalog) -> Catalog:
         """With the second copies and the recipes that older formats lack."""
-        from fsarchive.tables.parquet import Tables
 
         store = self.store
         for file in (
@@ -302,19 +231,6 @@ class Writer:
                     catalog, contents=self.write_document(catalog.id, replace(held, recipes=recipes))
                 )
         return catalog
-
-    def _next_number(self) -> int:
-        return next(self._numbers)
-
-
-class WorkersWriter(Writer):
-    """Writes under another process's lease, and leaves the commit to it."""
-
-    def sync(self) -> None:
-        self.store.backend.sync(self._uncommitted)
-
-    def _next_number(self) -> int:
-        return secrets.randbits(80)  # a task may run twice
 
 
 def publish(store: Store, new: Manifest, base: int | None) -> bool:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import fsarchive
 from fsarchive import labels
+from fsarchive.permissions.reader import Reader
 from fsarchive.reports.by_name import REPORTS
 from tests import system
 from tests.archives import EDITS, Machine, answers, holds, state_at
@@ -117,7 +118,7 @@ def test_a_reader_gets_the_answers_of_an_archive_without_the_hidden_sources(tmp_
             machine.scan(arc, rounds[1])
             arc.config("add", f"{machine.host}:{machine.root}")
     expected = everything(seen)
-    assert everything(full._as(full.auths, guest=True, account=None)) == expected  # the owner gets a note
+    assert everything(full._as(Reader(full.auths, is_guest=True))) == expected  # the owner gets a note
     assert (
         everything(fsarchive.open(full.export(folder / "export.fsa"), auths=["hr", "audit", "lab"]))
         == expected

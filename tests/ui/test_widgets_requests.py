@@ -11,6 +11,7 @@ import pytest
 import fsarchive
 from fsarchive import names
 from fsarchive.access.columns import SEPARABLE
+from fsarchive.permissions.reader import Reader
 from fsarchive.ui.browse import requests, shares
 from fsarchive.ui.browse.view import place_at
 from tests.soak import IS_SOAK
@@ -142,7 +143,7 @@ def twice_scanned(tmp_path_factory):
 def test_every_request_copes_with_a_column_that_is_secured_or_dropped(twice_scanned, tmp_path, name):
     path, root, first = twice_scanned
     arc = fsarchive.open(shutil.copytree(path, tmp_path / "a.fsa"))
-    guest = arc._as(frozenset(), guest=True, account=None)
+    guest = arc._as(Reader(frozenset(), is_guest=True))
     particular = {request: {"place": f"{root}/a"} for request in ("copies", "preview", "versions")} | {
         "attributes": {"place": f"{root}/gone"},
         "changes": {"since": first, "measure": "allocated"},

@@ -167,7 +167,7 @@ def _duplicates(scope: Scope) -> tuple[int, int, int] | None:
     if (
         state.user
         or state.at is not None
-        or state.withheld
+        or state.columns.withheld
         or all(s.settings.content == "none" for s in state.sources)
     ):
         return None

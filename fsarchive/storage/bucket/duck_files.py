@@ -8,8 +8,10 @@ from typing import Any, BinaryIO, ClassVar
 
 from fsspec import AbstractFileSystem
 
+from fsarchive.errors import AccessError, DamagedError, SystemFailure
 from fsarchive.storage import duck
 from fsarchive.storage.bucket.ranges import RangeFile
+from fsarchive.storage.duck_errors import marked
 from fsarchive.storage.files import File
 
 _PROTOCOL = "fsarchive-bucket"
@@ -68,14 +70,14 @@ class _FileSystem(AbstractFileSystem):  # type: ignore[misc]
 
 @contextmanager
 def _marked(url: str) -> Iterator[None]:
-    """DuckDB passes on only an error's text, so mark a failed request in the text, lest it be taken for damage."""
+    """A failed request must not be taken for damage."""
     try:
         yield
     except FileNotFoundError:
-        raise OSError(f"{duck.DAMAGED} {url} is missing;") from None
+        raise OSError(marked(DamagedError, f"{url} is missing")) from None
     except EOFError:
-        raise OSError(f"{duck.DAMAGED} {url} is cut short;") from None
+        raise OSError(marked(DamagedError, f"{url} is cut short")) from None
     except PermissionError as error:
-        raise OSError(f"{duck.DENIED} cannot read {url}: {error.strerror};") from None
+        raise OSError(marked(AccessError, f"cannot read {url}: {error.strerror}")) from None
     except OSError as error:
-        raise OSError(f"{duck.UNREACHABLE} {error};") from None
+        raise OSError(marked(SystemFailure, str(error))) from None

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from fsarchive import sql, times, units
 from fsarchive.copies import counts
 from fsarchive.errors import NotReadableError, NotStoredError
-from fsarchive.output import display
+from fsarchive.output import column_units, display
 from fsarchive.query import listing, moments
 from fsarchive.reports import standard
 from fsarchive.reports.report import Scope
@@ -165,7 +165,9 @@ def _last_moment(valid_to: datetime | None) -> str:
 
 def _shown(column: str, value: object) -> str | datetime:
     """Times are left to the browser, which knows the user's time zone."""
-    return value if isinstance(value, datetime) else display.cell(column, value)
+    return (
+        value if isinstance(value, datetime) else display.cell(column_units.of_ours([column])[column], value)
+    )
 
 
 def _as_text(data: bytes) -> str | None:

@@ -60,6 +60,6 @@ def directories(view: View, span: Span, rest: str = "") -> str:
 
 
 def _on_classes(view: View) -> filters.Filters:
-    for by in (by for by in view.filters if classes.NEEDS.get(by) in view.state.withheld):
+    for by in (by for by in view.filters if classes.NEEDS.get(by) in view.state.columns.withheld):
         raise AccessError(f"the column {classes.NEEDS[by]} is secured, so you cannot filter by {by}")
     return {by: wanted for by, wanted in view.filters.items() if by in classes.TRAITS}

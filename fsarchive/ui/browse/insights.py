@@ -18,7 +18,7 @@ _BARS, _POINTS, _LIMITS = 50, 400, 3
 def bars(view: View) -> Row:
     """The folder's bytes by the view's `colour`. A chart's own filter does not narrow it, so that more can be chosen."""
     is_complete = totals(view.unfiltered)["complete"]
-    if classes.NEEDS.get(view.colour) in view.state.withheld:
+    if classes.NEEDS.get(view.colour) in view.state.columns.withheld:
         return {"rows": [], "note": f"The column {classes.NEEDS[view.colour]} is secured."}
     key = filters.TAG + view.shown_tag.lower() if view.colour == "tag" else view.colour
     if key == filters.TAG:

@@ -72,7 +72,7 @@ def records(state: State, query: str) -> list[Row]:
 
 def with_nulls_for_secured(state: State, result: Result) -> str:
     """The query of a result that leaves such columns out."""
-    absent = {name: kind for name, kind in schema.ENTRIES.items() if name in state.withheld}
+    absent = {name: kind for name, kind in schema.ENTRIES.items() if name in state.columns.withheld}
     return f"from ({result.query}) union all by name from {sql.rows(absent)}" if absent else result.query
 
 
@@ -158,7 +158,7 @@ def changes(view: View) -> PagedList:
     if view.measure == "allocated" and view.since is not None:
         query, delta = _with_allocated_delta(view, view.since, query), "allocated_delta"
     columns = {"name": "name_of(path)", "size": "size", "change": delta, "": f"-abs({delta})"}
-    absent = {key: None for key in ("size", "mtime", "owner") if key in view.state.withheld}
+    absent = {key: None for key in ("size", "mtime", "owner") if key in view.state.columns.withheld}
     order = order_of(view, "", columns | {"files": None, "dirs": None} | absent)
     shown = tuple(delta if column == "size_delta" else column for column in found.shown)
     return PagedList(view.state, (query,), order, shown, lambda: found.note)

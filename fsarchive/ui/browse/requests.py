@@ -109,8 +109,8 @@ def _add_tags(view: View, rows: list[Row]) -> None:
 class Requests:
     """Answers one reader, each time from the latest commit."""
 
-    def __init__(self, state: Callable[[], State]) -> None:
-        self._state = state
+    def __init__(self, store: Store, state: Callable[[], State]) -> None:
+        self.store, self._state = store, state
 
     def answer(self, request: str, asked: Asked) -> Row:
         """Plain JSON. Its `stamp` changes when the archive does, so that pages of two commits are never mixed."""
@@ -148,10 +148,6 @@ class Requests:
 
     def stamp(self) -> str:
         return _stamp(self._state())
-
-    @property
-    def store(self) -> Store:
-        return self._state().store
 
     def locate(self, typed: Typed) -> Place:
         """A place as a user typed it, at whatever time it existed."""

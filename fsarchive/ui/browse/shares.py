@@ -87,7 +87,7 @@ def traits(view: View) -> str:
 def mine(view: View) -> Row:
     """A user's own files: the folders that hold most of their bytes, and their ages."""
     uid = view.state.user and view.state.user.account.uid
-    if uid is None or "uid" in view.state.withheld:
+    if uid is None or "uid" in view.state.columns.withheld:
         return {
             "places": [],
             "ages": [],

@@ -73,7 +73,7 @@ def sums(
         "condition": " and ".join(f"({term.sql})" for term in where) or "true",
         # A sum is of known values or of none. Asking about a withheld size would fail queries that need none.
         "is_known": "size is null as no_size, allocated is null as no_blocks"
-        if parts or not {"size", "allocated"} & state.withheld.keys()
+        if parts or not {"size", "allocated"} & state.columns.withheld.keys()
         else "1 as no_size, 1 as no_blocks",
     }
     if folders is None:
