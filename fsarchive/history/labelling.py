@@ -223,7 +223,7 @@ def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[C
         scans=tables.write(
             f"{old.id}/catalog/scans",
             registry.SCANS,
-            f"({sql.render('scan/scans_left', scans=scans, others=others, **ids)})",
+            f"({sql.render('history/scans_left', scans=scans, others=others, **ids)})",
         ),
         errors=tables.write(f"{old.id}/catalog/errors", registry.ERRORS, f"(from {errors} where not {its})"),
         running={lease: run for lease, run in old.running.items() if run["source"] != source.id},

@@ -123,6 +123,6 @@ def inherited_logs(scans: str, errors: str, outer: Source, inner: Source) -> tup
     """A hidden copy of each scan for the new source; and all errors, with those in its folder now its own."""
     ids = {"outer": sql.literal(outer.id), "inner": sql.literal(inner.id), "root": sql.literal(inner.root)}
     return (
-        f"({sql.render('scan/split_scans', scans=scans, **ids)})",
-        f"({sql.render('scan/split_errors', errors=errors, **ids)})",
+        f"({sql.render('history/split_scans', scans=scans, **ids)})",
+        f"({sql.render('history/split_errors', errors=errors, **ids)})",
     )
