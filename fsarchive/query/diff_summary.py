@@ -6,20 +6,24 @@ from fsarchive import names, sql
 from fsarchive.output import charts
 from fsarchive.query.keys import Key
 from fsarchive.query.places import Place
-from fsarchive.views.tags import Tags, value_sql
+from fsarchive.views.tags import Tags
 
 
 def summary(
     changes: str, keys: list[Key], place: Place, depth: int, tags: Tags, period: tuple[int, int | None]
 ) -> tuple[str, charts.Chart]:
-    top = names.depth(place.path)
+    top, (start, end) = names.depth(place.path), period
+    tag_keys = [key.tag for key in keys if key.tag]
+    # If a folder's tags moved with it, its old path no longer has them.
+    changes = tags.joined(f"({changes})", tag_keys, start, "coalesce(old_path, path)", prefix="tag_then")
+    changes = tags.joined(changes, tag_keys, end, "path")
 
     def value(key: Key, side: str) -> str:
         path = f"{side}path"
         if key.tag:
-            # If a folder's tags moved with it, its old path no longer has them.
-            then, now = (value_sql(tags.values(key.tag, time), path) for time in period)
-            return f"if({'change = ' + sql.literal('moved') if side else 'bytes is null'}, {then}, {now})"
+            number = tag_keys.index(key.tag)
+            has_left = "change = 'moved'" if side else "bytes is null"
+            return f"if({has_left}, tag_then{number}, tag{number})"
         return {
             "folder": f"folder_at({path}, least({top + depth}, greatest(depth_of({path}) - 1, {top})))",
             "ext": f"ext_of(name_of({path}), kind)",
@@ -31,7 +35,7 @@ def summary(
     keys = [key._replace(name="group_name") if key.name == "group" and not key.tag else key for key in keys]
     query = sql.render(
         "query/diff_summary",
-        changes=f"({changes})",
+        changes=changes,
         **{
             f"{side}keys": ", ".join(f"{value(key, side)} as key{n}" for n, key in enumerate(keys))
             for side in ("", "old_")

@@ -65,6 +65,10 @@ class State:
     def sources(self) -> list[Source]:
         return [source for catalog in self.catalogs for source in catalog.sources]
 
+    @cached_property
+    def tags(self) -> Tags:
+        return Tags(self.sources)
+
     @property
     def hosts(self) -> list[str]:
         return sorted({source.host for source in self.sources})

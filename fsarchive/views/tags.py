@@ -2,13 +2,14 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from fsarchive import names, sql
 from fsarchive.repository.catalog import Source, Tagging
+from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST
 
 Values = dict[str, dict[str, str]]  # of one key, by host and path
@@ -16,6 +17,8 @@ HISTORY = dict.fromkeys(("host", "path", "key", "value"), "VARCHAR") | dict.from
     ("valid_from", "valid_to"), "TIMESTAMPTZ"
 )
 FOREVER = LATEST + 1
+_PATH = "path_of(parent, name)"
+_FEW_FOLDERS = 24  # each is tested on every row that is read
 
 
 class Period(NamedTuple):
@@ -99,6 +102,61 @@ class Tags:
             found[host].add(path)
         return dict(found)
 
+    def place(self, keys: Iterable[str]) -> str:
+        """SQL for a row's path if that is tagged, and else its parent. Rows of one place have the same values."""
+        paths = sorted({path for paths in self.folders(keys).values() for path in paths})
+        return f"if(name <> '' and {_PATH} in (select unnest({sql.texts(paths)})), {_PATH}, parent)"
+
+    def joined(
+        self, rows: str, keys: Sequence[str], at: int | None, path: str = _PATH, prefix: str = "tag"
+    ) -> str:
+        """The rows with their values for the keys, as `tag0` and so on."""
+        for number, key in enumerate(keys):
+            rows = _with_nearest(rows, path, self.values(key, at), f"{prefix}{number}")
+        return rows
+
+    def joined_over_time(self, rows: str, keys: Sequence[str], path: str = _PATH) -> str:
+        """Like `joined`, with a row for each period of its values, from `since` to `until` in microseconds."""
+        if not keys:
+            return f"(select *, {EARLIEST} as since, {FOREVER} as until from {rows})"
+        folders = self.folders(keys)
+        columns = {"host": "VARCHAR", "_folder": "VARCHAR", "since": "BIGINT", "until": "BIGINT"}
+        columns |= {f"tag{number}": "VARCHAR" for number in range(len(keys))}
+        periods = (
+            dict(zip(columns, (host, folder, since, until, *values), strict=True))
+            for host, paths in folders.items()
+            for folder in paths
+            for since, until, values in self.timeline(keys, host, folder)
+        )
+        themselves = {host: {folder: folder for folder in paths} for host, paths in folders.items()}
+        return (
+            f"(select * exclude (_folder) replace (coalesce(since, {EARLIEST}) as since, coalesce(until, {FOREVER}) as until) "
+            f"from {_with_nearest(rows, path, themselves, '_folder')} left join {sql.rows(columns, periods)} using (host, _folder))"
+        )
+
+    def kept(
+        self, rows: str, wanted: Mapping[str, Set[str | None]], at: int | None, path: str = _PATH
+    ) -> str:
+        """The rows that have one of the wanted values for each key. None stands for no value."""
+        for key, values in wanted.items():
+            # Marking the folders that differ from an untagged one leaves the fewest borders.
+            keeps_untagged = None in values
+            marks = {
+                host: {
+                    folder: "x" if (value in values) != keeps_untagged else None
+                    for folder, value in its.items()
+                }
+                for host, its in self.values(key, at).items()
+            }
+            tops = names.topmost(folder for its in marks.values() for folder, mark in its.items() if mark)
+            if path == _PATH and not keeps_untagged and len(tops) <= _FEW_FOLDERS:
+                # So that other row groups are not read.
+                inside = " or ".join(spans.subtree(top).condition for top in tops)
+                rows = f"(from {rows} where {inside or 'false'})"
+            marked = _with_nearest(rows, path, marks, "_mark")
+            rows = f"(select * exclude (_mark) from {marked} where (_mark is null) = {keeps_untagged})"
+        return rows
+
     def timeline(
         self, keys: Sequence[str], host: str, path: str
     ) -> Iterator[tuple[int, int, list[str | None]]]:
@@ -127,6 +185,23 @@ class Tags:
             if since <= at
         )
         return sql.rows(HISTORY, (dict(zip(HISTORY, row, strict=True)) for row in rows))
+
+
+def _with_nearest(rows: str, path: str, values: Mapping[str, Mapping[str, str | None]], column: str) -> str:
+    """The rows, with the value of the nearest folder at or above each as a further column. Their order is lost."""
+    steps = list[dict[str, str | None]]()
+    for host, its in values.items():
+        last = None
+        for start, folder in sorted(borders("/", its).items()):
+            value = its[folder] if folder else None
+            if value != last:
+                steps.append({"_host": host, "_start": start, column: value})
+            last = value
+    table = sql.rows(dict.fromkeys(("_host", "_start", column), "VARCHAR"), steps)
+    return (
+        f"(select * exclude (_host, _start) from {rows} "
+        f"asof left join {table} on host = _host and prefix_of({path}) >= _start)"
+    )
 
 
 def value_sql(

@@ -4,7 +4,7 @@ import pandas
 import pytest
 
 import fsarchive
-from fsarchive import times
+from fsarchive import names, times
 from fsarchive.maintenance import prune
 from tests.archives import Machine, holds
 from tests.support import column, make
@@ -220,3 +220,26 @@ def test_a_merge_brings_back_no_tag_of_a_hidden_folders_earlier_name(arc, root, 
         arc.ingest(root / "private", vis="hr")
     arc.merge(copy)
     assert tags(arc) == [] and not holds(arc.path / "public", "SECRET")
+
+
+def test_the_nearest_tag_is_found_among_names_that_sort_between_a_folder_and_its_children(arc, root):
+    folders = ["a", "a/b", "a/b/c", "a-b", "a0", "a b", "a/b0", "a/b.d", "z"]
+    arc.ingest(make(root, {f"{folder}/f": "1" for folder in folders}))
+    tagged = {
+        f"{root}/{path}": value for path, value in [("a", "1"), ("a/b", "2"), ("a0", "1"), ("a b/f", "2")]
+    }
+    arc.tag("import", pandas.DataFrame({"path": list(tagged), "Project": list(tagged.values())}))
+    state = arc._state()
+    entries = state.entries()
+    wanted = {
+        path: tagged.get(names.nearest(path, tagged))
+        for (path,) in state.fetch(f"select path from {entries}")
+    }
+    for rows in (
+        state.tags.joined(entries, ["project"], None),
+        state.tags.joined_over_time(entries, ["project"]),
+    ):
+        assert dict(state.fetch(f"select path, tag0 from {rows}")) == wanted
+    for values in ({"1"}, {"2", None}, {None}, {"3"}):
+        kept = state.fetch(f"select path from {state.tags.kept(entries, {'project': values}, None)}")
+        assert sorted(path for (path,) in kept) == sorted(path for path in wanted if wanted[path] in values)
