@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if sys.platform == "win32":
-    raise ImportError("fsarchive runs on Linux and macOS. On Windows, install it in WSL (wsl --install).")
+    raise ImportError("fsarchive runs on Linux and macOS. On Windows, install it in WSL (`wsl --install`).")
 
 from fsarchive import names
 from fsarchive.api import Archive

@@ -1,16 +1,50 @@
-"""Every error that fsarchive raises on purpose. Each message is one line that names the cause."""
+"""Every error that fsarchive raises on purpose. A message is one line that names the cause and the remedy."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fsarchive import wording
+_FLAGS = {
+    "as_user": "--as",
+    "as_hosts": "--as-host",
+    "from_": "--from",
+    "storage_options": "--storage-option",
+}
+_is_command_line = False
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """Spell options as flags while a command runs. Like its standard output, this holds in every thread."""
+    global _is_command_line
+    before, _is_command_line = _is_command_line, True
+    try:
+        yield
+    finally:
+        _is_command_line = before
+
+
+def flag(name: str) -> str:
+    """The command line's name for one of Python's arguments."""
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as the caller writes it: `option("yes", True)` is `--yes` or `yes=True`.
+
+    Text that is stored, or made at import, has no caller yet. It names a whole command, in backticks.
+    """
+    if not _is_command_line:
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    if value is None or value is True:
+        return flag(name)
+    if isinstance(value, dict):
+        return " ".join(option(name, f"{key}={each}") for key, each in value.items())
+    return f"{flag(name)} {shlex.quote(str(value))}"
 
 
 class ArchiveError(Exception):
     """The base of all fsarchive errors."""
-
-    def __str__(self) -> str:
-        return wording.for_caller(super().__str__())
 
 
 class UsageError(ArchiveError, ValueError):

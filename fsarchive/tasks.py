@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,7 +21,7 @@ _QUICK_FILE = 0.001  # seconds
 
 def check_workers(workers: int | None) -> None:
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
-        raise UsageError(f"--workers must be between 1 and {MAX_WORKERS}, not {workers}")
+        raise UsageError(f"{option('workers')} must be between 1 and {MAX_WORKERS}, not {workers}")
 
 
 def worker_count(workers: int | None) -> int:

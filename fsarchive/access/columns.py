@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from fsarchive import schema, sql
-from fsarchive.errors import ConfirmationError, NotFoundError, UsageError, system_errors
+from fsarchive.errors import ConfirmationError, NotFoundError, UsageError, option, system_errors
 from fsarchive.posix import identity
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import COMPANIONS, DERIVED, Group
@@ -113,7 +113,8 @@ def drop(store: Store, name: str, *, yes: bool) -> None:
         if not yes:
             columns = ", ".join(column for column in group.columns if column in SEPARABLE)
             raise ConfirmationError(
-                f"this deletes {columns} from all history, and no later scan records them; to go on, add --yes"
+                f"this deletes {columns} from all history, and no later scan records them; "
+                f"to go on, add {option('yes', True)}"
             )
         with writing(store) as writer:
             writer.groups = head.manifest.groups | {name: replace(group, dropped=True)}

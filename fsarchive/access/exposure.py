@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fsarchive.errors import option
 from fsarchive.units import counted
 from fsarchive.views.state import State
 
@@ -10,7 +11,10 @@ def needless_limits(view: State, hosts: list[str]) -> Iterator[str]:
     """Notes on what a user's view hides although the disk's permissions may allow it."""
     assert view.user
     if others := [host for host in hosts if host not in view.user.account.hosts]:
-        yield f"The view leaves out the other hosts, such as {others[0]}. Where uids are the same, add --as-host {others[0]}."
+        yield (
+            f"The view leaves out the other hosts, such as {others[0]}. "
+            f"Where uids are the same, add {option('as_hosts', others[0])}."
+        )
     if dropped := sorted({"uid", "gid", "mode", "acl"} & view.columns.dropped):
         yield f"The view shows at most what its user owns, as the archive has dropped the column {dropped[0]}."
     elif unknown := view.user.rights.unknown_rights:

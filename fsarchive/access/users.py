@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from fsarchive import names, sql, times
-from fsarchive.errors import AccessError, NotFoundError, UsageError
+from fsarchive.errors import AccessError, NotFoundError, UsageError, option
 from fsarchive.permissions.accounts import Account
 from fsarchive.repository.store import Store
 from fsarchive.writing import private
@@ -47,7 +47,10 @@ def add(store: Store, name: str, user: User) -> str:
     if not name or names.printable(name) != name:
         raise UsageError("a user's name must not be empty, or hold control characters")
     if user.is_steward and (user.as_user is not None or user.hosts):
-        raise UsageError("--all shows every host and owner, so it cannot go with --as or --as-host")
+        raise UsageError(
+            f"{option('all', True)} shows every host and owner, "
+            f"so it cannot go with {option('as_user')} or {option('as_hosts')}"
+        )
     user.as_user = None if user.as_user is None else Account.of(user.as_user).name
     token = secrets.token_hex(24)
     user.token_sha256, user.added_at = _hashed(token), times.now()

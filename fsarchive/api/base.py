@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from fsarchive import labels, names
-from fsarchive.errors import NotAnArchiveError, UsageError
+from fsarchive.errors import NotAnArchiveError, UsageError, option
 from fsarchive.permissions.accounts import Account
 from fsarchive.permissions.reader import Reader
 from fsarchive.query import moments, overview
@@ -35,7 +35,10 @@ class Base:
         self.path: Location = archive_path(path)
         hosts = [as_hosts] if isinstance(as_hosts, str) else list(as_hosts)
         if hosts and as_user is None:
-            raise UsageError("--as-host says where the user of --as applies; give --as too")
+            raise UsageError(
+                f"{option('as_hosts')} says where the user of {option('as_user')} applies; "
+                f"give {option('as_user')} too"
+            )
         account = None if as_user is None else Account.of(str(as_user), hosts)
         self._reader = Reader(labels.parse_auths(auths), all_auths, account=account)
         self._store = Store(self.path)
@@ -83,7 +86,8 @@ class Base:
     def _refuse_view(self, step: str) -> None:
         if self._reader.account:
             raise UsageError(
-                f"a view as a user is partial and read-only, so it cannot {step}; leave out --as"
+                "a view as a user is partial and read-only, "
+                f"so it cannot {step}; leave out {option('as_user')}"
             )
 
     def _at(

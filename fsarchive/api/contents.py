@@ -14,7 +14,7 @@ from fsarchive.copies import compare, duplicates
 from fsarchive.copies.compare import Comparison
 from fsarchive.copies.evidence import Evidence
 from fsarchive.copies.sides import Side
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result
 from fsarchive.query.moments import When
@@ -116,7 +116,10 @@ class FileContents(Base):
         from fsarchive.copies.reread import reread
 
         if refresh and (trust_record or at is not None):
-            raise UsageError("--refresh scans the present, so it cannot go with --trust-record or --at")
+            raise UsageError(
+                f"{option('refresh', True)} scans the present, "
+                f"so it cannot go with {option('trust_record', True)} or {option('at')}"
+            )
         typed = [names.typed(place) for place in (a, b, *more)]
         urls = list(filter(None, map(addresses.parse, typed)))
         if refresh:

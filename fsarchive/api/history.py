@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from fsarchive.api.base import Base
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
@@ -35,7 +35,7 @@ class History(Base):
     ) -> Result:
         """What changed, by default between each source's last two scans. A summary is by folder, or by keys as in the usage report."""
         if at is not None and to is not None:
-            raise UsageError("--at and --to both name the end of a diff; give one")
+            raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
         state, where = self._at(place, at if to is None else to, host=host, ever=True)
         grouping = by or (summary if isinstance(summary, str) else "folder" if summary else None)
         return diff.diff(state, where, moments.resolve(state, from_), state.at, grouping, depth)

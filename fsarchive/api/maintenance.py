@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fsarchive import times
 from fsarchive.api.base import Base
+from fsarchive.errors import option
 from fsarchive.output.result import Result
 from fsarchive.query.listing import labels_left_out
 from fsarchive.query.places import Typed
@@ -95,7 +96,7 @@ class Maintenance(Base):
         from fsarchive.maintenance.forget import forget
 
         state, where = self._at(place, None, ever=True)
-        note = labels_left_out(state, where, "Not forgotten without their --auths: {}.")
+        note = labels_left_out(state, where, f"Not forgotten without their {option('auths')}: {{}}.")
         return forget(self._for_writing(), where, self._visible, note, yes=yes, dry_run=dry_run)
 
     @property

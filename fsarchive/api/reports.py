@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsarchive import names, times
 from fsarchive.api.base import Base
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
 from fsarchive.query.moments import When
@@ -76,7 +76,7 @@ class Reports(Base):
         if action == "list" and not (tags or values or since):
             return tagging.listed(*self._at(subject, at, ever=True))
         if at is not None:
-            raise UsageError("--at is for `tag list`; a tag is changed now")
+            raise UsageError(f"{option('at')} is for `tag list`; a tag is changed now")
         self._for_writing()
         state, unmatched = self._state(), list[str]()
         if action == "import" and subject is not None and not (tags or values):
@@ -108,7 +108,9 @@ class Reports(Base):
             else times.parse_time(since, end_of_day=False)
         )
         if start is not None and start > times.now():
-            raise UsageError(f"--since is for the past, and {times.format_time(start)} has not come yet")
+            raise UsageError(
+                f"{option('since')} is for the past, and {times.format_time(start)} has not come yet"
+            )
         done = tagging.apply(self._store, state, wanted, times.now(), start)
         done.unmatched = unmatched
         return done
@@ -125,7 +127,8 @@ class Reports(Base):
         ]
         if any("=" in key for key in keys):
             raise UsageError(
-                "for metrics, --tag names just a key, such as project; each of its values gets a series"
+                f"for metrics, {option('tag')} names just a key, "
+                "such as project; each of its values gets a series"
             )
         return metrics(Scope(*self._at(None, None), Selection.of()), list(dict.fromkeys(keys)))
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from fsarchive import labels
 from fsarchive.access import users
 from fsarchive.api.base import Base
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output import formats
 from fsarchive.output.result import Result
 from fsarchive.query.moments import When
@@ -76,14 +76,14 @@ class Sharing(Base):
         )
         if format != "archive":
             if columns is not None:
-                raise UsageError("--columns is for exporting an archive; a listing has its own")
+                raise UsageError(f"{option('columns')} is for exporting an archive; a listing has its own")
             from fsarchive.transfer.export_listing import export_listing
 
             state, place = reader._at(under, at)
             state = for_bucket(state) if bucket_url(target) else state
             formats.save(export_listing(state, place, format), target)
         elif at is not None:
-            raise UsageError("an exported archive has all the history; --at is for listings")
+            raise UsageError(f"an exported archive has all the history; {option('at')} is for listings")
         else:
             from fsarchive.transfer.export import export
 
@@ -111,7 +111,7 @@ class Sharing(Base):
         from fsarchive.writing.sharing import share
 
         if private == (group is not None):
-            raise UsageError("give either a group, or --private")
+            raise UsageError(f"give either a group, or {option('private', True)}")
         share(self._for_writing(), group, yes=yes)
 
     def columns(

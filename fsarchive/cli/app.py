@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal, NoReturn, TypeVar
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from fsarchive import names, wording
+from fsarchive import names
 from fsarchive.api import Archive
 from fsarchive.cli import startup
-from fsarchive.errors import ArchiveError, ConfirmationError, UsageError
+from fsarchive.errors import ArchiveError, ConfirmationError, UsageError, command_line
 from fsarchive.permissions.reader import Reader
 from fsarchive.version import FORMAT_VERSION, __version__
 
@@ -236,13 +236,13 @@ def say(text: str) -> None:
 
 def main() -> NoReturn:
     startup.lighten()
-    wording.is_command_line = True
     warnings.showwarning = lambda message, *_, **__: say(f"fsarchive: {message}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scan logs its end and can resume
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        status = app(prog_name="fsarchive", standalone_mode=False)
+        with command_line():
+            status = app(prog_name="fsarchive", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:
         _fail(error.format_message(), WRONG_USAGE, is_help=type(error).__name__ == "NoArgsIsHelpError")

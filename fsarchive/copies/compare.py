@@ -9,6 +9,7 @@ from fsarchive import names, sql, times
 from fsarchive.copies import containers, coverage, lasting
 from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
+from fsarchive.errors import option
 from fsarchive.output.result import Result
 from fsarchive.units import counted
 
@@ -126,7 +127,9 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
         if not counts["excluded"] and state.fetch(
             f"from {gaps} where list_contains({coverage.BY_CHOICE}, kind) limit 1"
         ):
-            lines.append("If you can do without what the scans of A leave out, add --allow-excluded.")
+            lines.append(
+                f"If you can do without what the scans of A leave out, add {option('allow_excluded', True)}."
+            )
     lines.append(_answer(counts))
     return "\n".join(map(names.printable, filter(None, lines)))
 

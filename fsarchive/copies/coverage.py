@@ -14,7 +14,7 @@ GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
 BY_CHOICE = sql.literal(["excluded", "snapshot", "maybe-excluded"])
 
 
-LABELLED = "a labelled folder lies in it; add its --auths"
+LABELLED = "a labelled folder lies in it; give its auths"
 _PARTIAL_VIEW = "a user's view may lack something"
 
 
@@ -87,15 +87,17 @@ def _unscanned(here: State, place: Place) -> Iterator[tuple[str, str, str]]:
     for source in concerned(here, place).sources:
         top, settings = max(source.root, place.path, key=len), source.settings
         if settings.only == "folders":
-            yield source.host, top, "its files were left out by --only folders"
+            yield source.host, top, "its scans record only folders"
         if settings.max_depth:
             rows = here.only(source).entries(spans.subtree(top))
             deepest = f"kind = 'dir' and depth = {names.depth(source.root) + settings.max_depth}"
             found = here.fetch(f"select path from {rows} where {deepest}")
-            yield from ((source.host, folder, "it lies at --max-depth") for (folder,) in found)
+            yield from (
+                (source.host, folder, "it lies at the depth limit of its scans") for (folder,) in found
+            )
         for mount in source.mounts if settings.one_file_system else ():
             if names.within(mount, top) and mount != source.root:
-                yield source.host, mount, "this mount was left out by --one-file-system"
+                yield source.host, mount, "it is a mount, and its scans stay on one file system"
 
 
 def _forgotten(here: State, place: Place) -> str:

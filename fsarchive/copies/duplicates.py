@@ -15,7 +15,7 @@ _PARTIAL = "a user's view may lack what needs it"
 PARTLY_SEEN = "its scans may have left something out of it"
 _REASONS = {
     "same_file": "it is the copy to keep, under another name",
-    "is_preferred": "it is in a --prefer place",
+    "is_preferred": "it is in a preferred place",
     "is_in_package": "a repository, a package, or a scanned zip file or disk image needs it",
     "is_linked": "a link leads to it",
     "all_in_trash": "every copy is in a trash or snapshot folder",

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from fsarchive import names, schema, sql
 from fsarchive.copies import containers, lasting, servers
-from fsarchive.errors import DroppedColumnError
+from fsarchive.errors import DroppedColumnError, option
 from fsarchive.mounted import Disks
 from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Source
@@ -153,26 +153,25 @@ def advice(
     """
     wanted, disks = {source for (source,) in state.fetch(doubtful_sources)}, Disks(state)
 
-    def ingest(source: Source, folder: str, more: str) -> str:
+    def ingest(source: Source, folder: str, *more: str) -> str:
         if source.is_disk:
             real = disks.real_path(source, folder)
-            command = (
-                f"fsarchive ingest {shlex.quote(real or folder)} --host {shlex.quote(source.host)}{more}"
-            )
+            command = shlex.join(["fsarchive", "ingest", real or folder, "--host", source.host, *more])
             return f"run: {command}" if real else f"run where it is mounted: {command}"
-        renamed = "" if source.host == source.url else f" --host {shlex.quote(source.host)}"
-        return f"run: fsarchive ingest {shlex.quote(f'{source.url}:{folder}')}{renamed}{more}"
+        renamed = [] if source.host == source.url else ["--host", source.host]
+        return "run: " + shlex.join(["fsarchive", "ingest", f"{source.url}:{folder}", *renamed, *more])
 
     def remedy(source: Source) -> str:
         if source.is_imported:
             return f"import a sha256sum list of {source.host}:{source.root}"
-        lacks_hashes = source.settings.content in ("none", "duplicates")
-        return ingest(source, source.root, f" --content {level}" * lacks_hashes)
+        if source.settings.content in ("none", "duplicates"):
+            return ingest(source, source.root, "--content", level)
+        return ingest(source, source.root)
 
     # These come first, since a scan of the whole source may be refused until then.
     lines = sorted(
         {
-            f"If {s.host}:{folder} was emptied on purpose, {ingest(s, folder, ' --yes')}"
+            f"If {s.host}:{folder} was emptied on purpose, {ingest(s, folder, '--yes')}"
             for s, folder in emptied
         }
     )
@@ -187,6 +186,7 @@ def advice(
         and state.fetch(f"select 1 from {rows} where content_flag = 'offline' limit 1")
     ):
         lines.append(
-            "Files in cold storage are read only with --recall, and archived objects once they are restored."
+            f"Files in cold storage are read only with {option('recall', True)}, "
+            "and archived objects once they are restored."
         )
     return "\n".join(map(names.printable, lines))

@@ -8,7 +8,7 @@ from typing import Any
 
 from fsarchive import names
 from fsarchive.copies import containers, servers
-from fsarchive.errors import ArchiveError, NotFoundError
+from fsarchive.errors import ArchiveError, NotFoundError, option
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
@@ -74,7 +74,7 @@ def refresh(store: Store, state: State, reach: Reach, places: Sequence[Place], *
             if source.is_imported or not reach.tree(source):
                 raise NotFoundError(
                     f"cannot refresh {source.host}:{top}, which is out of this machine's reach; "
-                    "without --refresh, its record answers for it"
+                    f"without {option('refresh', True)}, its record answers for it"
                 )
             jobs.append((source, top))
     for source, top in jobs:

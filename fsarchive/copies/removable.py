@@ -14,7 +14,7 @@ from fsarchive.copies import containers, protected
 from fsarchive.copies.duplicates import PARTLY_SEEN, PAST
 from fsarchive.copies.evidence import STALE
 from fsarchive.copies.reach import Reach
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result
 from fsarchive.repository.catalog import Source
@@ -65,7 +65,7 @@ def removable(
     """Each path's bytes, where it is now. What is withheld is explained to `warn`."""
     duplicates = duplicates.computed()
     if duplicates.where(f"reason = {sql.literal(PAST)}"):
-        raise UsageError("nothing may be removed on the word of a past state; leave out --at")
+        raise UsageError(f"nothing may be removed on the word of a past state; leave out {option('at')}")
     return _removable(state, duplicates, warn, folders, trust_record)
 
 
@@ -125,7 +125,10 @@ class _Checker:
         if not here:
             return
         if is_offline and not self._trust_record:
-            reason = f"the copy to keep is on {group.kept[0]}, which is out of reach; --trust-record accepts its record"
+            reason = (
+                f"the copy to keep is on {group.kept[0]}, which is out of reach; "
+                f"{option('trust_record', True)} accepts its record"
+            )
             yield from [Withheld(reason)] * len(here)
             return
         try:

@@ -19,8 +19,8 @@ _WHY = {
     "excluded": "it is excluded from scans",
     "snapshot": "it is a snapshot folder, which scans leave out",
     "archive": "it is the archive itself",
-    "too-deep": "it lies at --max-depth",
-    "other-file-system": "this mount was left out by --one-file-system",
+    "too-deep": "it lies at the depth limit of its scans",
+    "other-file-system": "it is a mount, and its scans stay on one file system",
     "vanished": "it changed while it was looked at",
 }
 

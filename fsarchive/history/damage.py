@@ -58,7 +58,7 @@ def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
         raise DamagedError(
             f"the record of {host}:{source.root} is damaged in {writer.store.path / bad.path}. Take that file from a copy "
             "with `fsarchive check --repair --from COPY`; or give up the source's history, by scanning its root "
-            "with --restart --yes"
+            "with `fsarchive ingest --restart --yes`"
         )
     with duck.connect() as db:
         tables, its = Tables(writer, db), f"source = {sql.literal(source.id)}"

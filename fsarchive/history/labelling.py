@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from fsarchive import names, sql
 from fsarchive.contents import repack
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import ConfirmationError, option
 from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
@@ -61,7 +61,8 @@ def label(
             if owner:
                 if not wanted and not yes:
                     raise ConfirmationError(
-                        f"{host}:{path} is labelled '{old.label}', and would be open to all; to go on, add --yes"
+                        f"{host}:{path} is labelled '{old.label}', and would be open to all; "
+                        f"to go on, add {option('yes', True)}"
                     )
                 outer, source = owner[1], new_source(head, owner[1])
                 if outer.root != path:

@@ -103,7 +103,8 @@ class Checker:
             self.head = self.store.snapshot(newest)
             return
         self.would_lose_scan = has_entries
-        way = f"`--repair{' --yes' * has_entries}` goes back to commit {head.manifest.number}, for good"
+        command = "`fsarchive check --repair --yes`" if has_entries else "`fsarchive check --repair`"
+        way = f"{command} goes back to commit {head.manifest.number}, for good"
         self.found.append(
             Damage(f"is lost or incomplete; {way}", mending.manifest_path(newest), repairable=not has_entries)
         )

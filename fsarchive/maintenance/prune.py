@@ -6,7 +6,7 @@ from functools import partial
 
 from fsarchive import sql, times
 from fsarchive.contents.repack import without_unneeded
-from fsarchive.errors import UsageError, system_errors
+from fsarchive.errors import UsageError, option, system_errors
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
@@ -41,7 +41,9 @@ class Rules:
     def __post_init__(self) -> None:
         given = [value for value in vars(self).values() if value is not None]
         if not given:
-            raise UsageError("give at least one rule, such as --keep-last 3 or --keep-monthly 12")
+            raise UsageError(
+                f"give at least one rule, such as {option('keep_last', 3)} or {option('keep_monthly', 12)}"
+            )
         if min(given) < 0:
             raise UsageError("a rule cannot keep a negative number of scans")
 

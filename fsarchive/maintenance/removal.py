@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from fsarchive import names, schema, sql
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import ConfirmationError, option
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.units import counted, format_size
@@ -32,7 +32,7 @@ class Removal:
 
         def some(title: str, lines: Sequence[str]) -> list[str]:
             more = (
-                [f"and {len(lines) - limit:,} more; --dry-run lists all"]
+                [f"and {len(lines) - limit:,} more; {option('dry_run', True)} lists all"]
                 if limit and len(lines) > limit
                 else []
             )
@@ -64,7 +64,9 @@ class Removal:
 
     def confirmed(self, yes: bool) -> "Removal":
         if not yes:
-            raise ConfirmationError("this cannot be undone; to go on, add --yes", self.summary())
+            raise ConfirmationError(
+                f"this cannot be undone; to go on, add {option('yes', True)}", self.summary()
+            )
         return replace(self, done=True)
 
 

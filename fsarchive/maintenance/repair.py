@@ -10,7 +10,7 @@ from fsarchive.contents import rebuild, repack
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
-from fsarchive.errors import DamagedError, UsageError, system_errors
+from fsarchive.errors import DamagedError, UsageError, option, system_errors
 from fsarchive.history import totals
 from fsarchive.maintenance.check import Checker, Damage
 from fsarchive.maintenance.lost import without_lost
@@ -46,7 +46,7 @@ def check(
     progress: bool,
 ) -> Result:
     if (donor or yes) and not repair:
-        raise UsageError("--from and --yes go with --repair")
+        raise UsageError(f"{option('from_')} and {option('yes', True)} go with {option('repair', True)}")
     with (
         system_errors(f"check {store.path}"),
         translated_errors(store),
@@ -86,19 +86,26 @@ def check(
 
 def _opened(donor: Location) -> Store:
     if not (store := Store(donor).afresh()).manifest_numbers():
-        raise UsageError(f"{donor} holds no archive; --from takes a copy of the archive's folder")
+        raise UsageError(f"{donor} holds no archive; {option('from_')} takes a copy of the archive's folder")
     return store
 
 
 def _conclusion(first: Checker, last: Checker, given_up: list[str], set_aside: tuple[int, int]) -> str:
-    contents = "contents were read" if first.read_data else "--read-data would hash the contents too"
+    contents = (
+        "contents were read"
+        if first.read_data
+        else f"{option('read_data', True)} would hash the contents too"
+    )
     lines = [f"No damage in {counted(first.files, 'file')}; {contents}."]
     if first.found:
         lines = [f"Damage found: {counted(len(first.found), 'problem')}."]
     if first.found and last is not first:
         lines.append(f"After the repair, {len(last.found):,} remain." if last.found else "None remain.")
     elif mendable := sum(damage.repairable for damage in first.found):
-        lines.append(f"`fsarchive check --repair{' --read-data' * first.read_data}` deals with {mendable:,}.")
+        command = (
+            "`fsarchive check --repair --read-data`" if first.read_data else "`fsarchive check --repair`"
+        )
+        lines.append(f"{command} deals with {mendable:,}.")
     lines += (names.printable(f"Given up: {what}.") for what in given_up)
     if any("stored bytes" in damage.problem for damage in first.found):
         lines.append(
@@ -107,9 +114,13 @@ def _conclusion(first: Checker, last: Checker, given_up: list[str], set_aside: t
     if lasting := [damage for damage in last.found if not damage.repairable]:
         lines.append("`fsarchive check --repair --from COPY` takes good files from a copy of the archive.")
         if any(damage.source for damage in lasting):
-            lines.append("Without a copy, scan a damaged source's root with `--restart --yes`, or forget it.")
+            lines.append(
+                "Without a copy, scan a damaged source's root with `fsarchive ingest --restart --yes`, or forget it."
+            )
         if any("/catalog/" in (damage.file or "") for damage in lasting):
-            lines.append("Without a copy, `--repair --yes` gives up what a lost log or document held.")
+            lines.append(
+                "Without a copy, `fsarchive check --repair --yes` gives up what a lost log or document held."
+            )
     if set_aside[0]:
         amount = f"{counted(set_aside[0], 'file')}, {format_size(set_aside[1])}"
         lines.append(f"Set aside by repairs: {amount}. `fsarchive vacuum --set-aside` deletes them.")

@@ -18,7 +18,7 @@ from fsarchive.contents.digests import hash_like
 from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
 from fsarchive.copies.reach import Reach
-from fsarchive.errors import NotFoundError, SystemFailure, UsageError, system_errors
+from fsarchive.errors import NotFoundError, SystemFailure, UsageError, option, system_errors
 from fsarchive.history import scan_log
 from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
@@ -83,7 +83,7 @@ def verify(
     lines = [_in_words(counts) or "There are no files."]
     if counts["unknown"]:
         lines.append(advice(state, f"select unnest({sql.literal([s.id for s in state.sources])})", "hash"))
-    lines.append(labels_left_out(everywhere, place, "Not verified without their --auths: {}."))
+    lines.append(labels_left_out(everywhere, place, f"Not verified without their {option('auths')}: {{}}."))
     try:
         _remember(store, state, place, findings, started)
     except (SystemFailure, UsageError) as error:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import duckdb
 
-from fsarchive import sql, wording
+from fsarchive import sql
 from fsarchive.errors import UsageError
 from fsarchive.output import column_units, display, lineage, syntax
 from fsarchive.output.column_units import VIEWS, Units
@@ -65,7 +65,7 @@ class Result:
     @cached_property
     def note(self) -> str:
         """Remarks on the rows, such as what the archive cannot tell. Often empty."""
-        return wording.for_caller(self._explain(self))
+        return self._explain(self)
 
     @property
     def relation(self) -> duckdb.DuckDBPyRelation:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fsarchive.errors import BusyError, ConfirmationError, DamagedError, system_errors
+from fsarchive.errors import BusyError, ConfirmationError, DamagedError, option, system_errors
 from fsarchive.parquet_tools.compaction import Compacted, Joined, Plan, codec_named
 from fsarchive.posix import durable, swapping
 
@@ -42,7 +42,9 @@ def compact_folder(root: Path, plan: Plan, *, yes: bool) -> Compacted:
         list(by_directory.map(work_on, _folders(root)))
     report = Compacted(str(root), sorted(done), sorted(left_alone), not writes)
     if done and not yes and not plan.dry_run:
-        raise ConfirmationError("this replaces your own files; to go on, add --yes", repr(report))
+        raise ConfirmationError(
+            f"this replaces your own files; to go on, add {option('yes', True)}", repr(report)
+        )
     return report
 
 
@@ -71,7 +73,8 @@ def _groups(folder: Path, plan: Plan, left_alone: list[str]) -> Iterator[list[In
             yield chosen
     if any(folder.glob(f"{swapping.WORK}*")):
         left_alone.append(
-            f"{folder}: an interrupted compaction left links here; run it with --yes to settle them"
+            f"{folder}: an interrupted compaction left links here; "
+            f"run it with {option('yes', True)} to settle them"
         )
 
 

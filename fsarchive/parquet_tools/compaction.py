@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from fsarchive import names
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.tasks import worker_count
 from fsarchive.units import counted, format_size, parse_size
 
@@ -42,9 +42,11 @@ class Plan:
     def __post_init__(self) -> None:
         worker_count(self.max_threads)
         if self.maximum_size < 1 or self.min_count_to_join < 1:
-            raise UsageError("--maximum-size and --min-count-to-join must be at least 1")
+            raise UsageError(f"{option('maximum_size')} and {option('min_count_to_join')} must be at least 1")
         if self.spawn_thread not in ("by-directory", "by-prefix"):
-            raise UsageError(f"--spawn-thread is by-directory or by-prefix, not '{self.spawn_thread}'")
+            raise UsageError(
+                f"{option('spawn_thread')} is by-directory or by-prefix, not '{self.spawn_thread}'"
+            )
 
     def chosen(self, files: Iterable[T], size_of: Callable[[T], int]) -> list[T]:
         """The files of a group to write again: the small ones, if there are enough."""

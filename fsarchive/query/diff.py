@@ -3,7 +3,7 @@
 from functools import partial
 
 from fsarchive import names, sql
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import diff_summary, keys
 from fsarchive.query.places import Place
@@ -27,9 +27,11 @@ def diff(
 ) -> Result:
     """With no `since`, each source's last two scans that cover the place."""
     if since is not None and until is not None and since > until:
-        raise UsageError(f"--from ({format_time(since)}) is later than --to ({format_time(until)})")
+        raise UsageError(
+            f"{option('from_')} ({format_time(since)}) is later than {option('to')} ({format_time(until)})"
+        )
     if depth < 0:
-        raise UsageError(f"--depth cannot be negative ({depth})")
+        raise UsageError(f"{option('depth')} cannot be negative ({depth})")
     by, tags = [] if summary is None else keys.parse(summary, "folder"), Tags(state.on(place.host).sources)
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
     state = state.lenient("size", *(column for key in by if key.term for column in key.term.columns))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fsarchive import schema, sql, times, units
-from fsarchive.errors import QueryError, UsageError
+from fsarchive.errors import QueryError, UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import hits
 from fsarchive.query.patterns import Pattern
@@ -49,9 +49,12 @@ class Filters:
             found.append(f"kind = {literal(kind)}")
         found += Selection({}, self.owner, self.group).people().values()
         if self.time not in _TIMES:
-            raise UsageError(f"--time is one of {', '.join(_TIMES)}, not '{self.time}'")
+            raise UsageError(f"{option('time')} is one of {', '.join(_TIMES)}, not '{self.time}'")
         if self.time != "mtime" and (self.older_than, self.newer_than) == (None, None):
-            raise UsageError("--time says what --older-than and --newer-than look at; give one of them too")
+            raise UsageError(
+                f"{option('time')} says what {option('older_than')} and {option('newer_than')} look at; "
+                "give one of them too"
+            )
         for size, sign in ((self.min_size, ">="), (self.max_size, "<=")):
             if size is not None:
                 found.append(f"size {sign} {units.parse_size(size)}")
@@ -155,7 +158,8 @@ def _hint(pattern: Pattern) -> str:
         return "Nothing matches."
     whole = "whole path" if "/" in pattern.text else "whole name"
     return (
-        f"Nothing matches. A pattern must match the {whole}; --contains matches any part of it, in any case."
+        f"Nothing matches. A pattern must match the {whole}; "
+        f"{option('contains', True)} matches any part of it, in any case."
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fsarchive import sql
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.query import ages
 from fsarchive.views.index.sums import Term, column
 
@@ -63,7 +63,8 @@ def parse(by: By, *also: str) -> list[Key]:
             key = Key(word.lower(), TERMS.get(word.lower()))
         else:
             raise UsageError(
-                f"--by takes {', '.join([*also, *TERMS])} and tag:KEY, with commas between them; not '{word}'"
+                f"{option('by')} takes {', '.join([*also, *TERMS])} and tag:KEY, "
+                f"with commas between them; not '{word}'"
             )
         keys[key.name.lower()] = key
     return list(keys.values())

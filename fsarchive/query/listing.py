@@ -1,7 +1,7 @@
 """`ls`, `stat`, `du`, `history` and the run log."""
 
 from fsarchive import names, schema, sql
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import selected_totals
 from fsarchive.query.places import Place
@@ -20,14 +20,13 @@ def why_incomplete(state: State) -> str:
     return closed.format(names.printable(state.user.account.name)) if state.user else INCOMPLETE
 
 
-def labels_left_out(
-    state: State, place: Place, text: str = "Totals leave out {}; --all-auths counts them."
-) -> str:
+def labels_left_out(state: State, place: Place, text: str = "") -> str:
     """A note that labelled sources were left out.
 
     It is given only to a process that could open them with other auths.
     """
     if count := sum(place.host in (None, s.host) and names.within(s.root, place.path) for s in state.hidden):
+        text = text or "Totals leave out {}; " + f"{option('all_auths', True)} counts them."
         return text.format(counted(count, "labelled source"))
     return ""
 
@@ -64,7 +63,7 @@ def described(state: State, span: Span) -> str:
 
 def du(state: State, place: Place, depth: int) -> Result:
     if depth < 0:
-        raise UsageError(f"--depth cannot be negative ({depth})")
+        raise UsageError(f"{option('depth')} cannot be negative ({depth})")
     state, columns = (
         state.on(place.host),
         "total_size, total_allocated, total_files, total_dirs, complete" + ", closed" * bool(state.user),

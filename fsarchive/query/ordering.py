@@ -1,7 +1,7 @@
 """`--sort` and `--limit`."""
 
 from fsarchive import sql
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output import display
 from fsarchive.output.result import Result
 from fsarchive.query import ages
@@ -9,7 +9,7 @@ from fsarchive.query import ages
 
 def check_limit(limit: int | None) -> None:
     if limit is not None and not 1 <= limit < 2**63:
-        raise UsageError(f"--limit must be a count of rows, 1 or more, not {limit}")
+        raise UsageError(f"{option('limit')} must be a count of rows, 1 or more, not {limit}")
 
 
 def ordered(result: Result, sort: str | None, limit: int | None) -> Result:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from fsarchive import names
-from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.errors import NotFoundError, UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
@@ -54,7 +54,7 @@ def locate(state: State, typed: Typed | None, *, host: str | None = None, ever: 
         raise UsageError("the place is empty, or holds a NUL character")
     named, path = addresses.split_place(text)
     if named and host and named != host:
-        raise UsageError(f"{addresses.public(text)} names one host, and --host another ({host})")
+        raise UsageError(f"{addresses.public(text)} names one host, and {option('host')} another ({host})")
     host = named or (host and (addresses.split_place(host)[0] or host))
     if named and host not in state.hosts:  # a URL that was scanned under another host name
         host = next((source.host for source in state.sources if source.url == named), host)

@@ -12,7 +12,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from fsarchive import names
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result
 from fsarchive.posix import access_times, identity
@@ -29,9 +29,7 @@ from fsarchive.views.state import State
 
 _AT_ONCE = 8192
 _SPARED = "they are folders with something in them that does not match, or was not scanned"
-_NO_ATIME = (
-    "no access time is kept (noatime, chattr +A), or the file cannot be opened to ask; use --time mtime"
-)
+_NO_ATIME = "no access time is kept (noatime, chattr +A), or the file cannot be opened to ask; go by mtime"
 _UNSEEN = "they are folders on another machine, and may hold what does not match"
 
 Hit = tuple[str, str, str]  # parent, name and kind
@@ -56,7 +54,8 @@ def raw_paths(
     for host in sorted(hosts.keys() - {identity.host_name()}) if not named else ():
         if not (placed and any(map(disks.find, state.on(host).sources))):
             raise UsageError(
-                f"-0 prints no host, and {counted(hosts[host], 'path')} would be {host}'s; name one host with --host"
+                f"-0 prints no host, and {counted(hosts[host], 'path')} would be {host}'s; "
+                f"name one host with {option('host')}"
             )
     checker = _Checker(state, disks, filters, named)
     if found.where("kind = 'dir'"):  # before anything is printed, and so deleted

@@ -8,9 +8,7 @@ from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.views.state import State
 
-SUSPECT = (
-    "these are bytes that verify found corrupt; `fsarchive history` shows the last good version, for --at"
-)
+SUSPECT = "these are bytes that verify found corrupt; `fsarchive history` shows when they were last good"
 _WHY_UNREAD = {
     "unreadable": "it could not be read when it was scanned",
     "changing": "it was changing when it was scanned",

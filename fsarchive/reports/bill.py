@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from fsarchive import names, sql, times
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output import charts
 from fsarchive.query import keys, moments
 from fsarchive.query.keys import By, Key
@@ -30,12 +30,15 @@ def bill(
 ) -> Report:
     state, chosen = scope.everywhere, keys.parse(by)
     if to is not None and state.at is not None:
-        raise UsageError("--at and --to both name the end of a bill; give one")
+        raise UsageError(f"{option('at')} and {option('to')} both name the end of a bill; give one")
     end = moments.resolve(state, to) or state.at or times.now()
     end += (end + 1) % times.SECOND == 0  # the end of a day is the start of the next
     start = end - MONTH if from_ is None else moments.resolve(state, from_, end_of_day=False) or 0
     if start >= end:
-        raise UsageError(f"--from ({times.format_time(start)}) is not before --to ({times.format_time(end)})")
+        raise UsageError(
+            f"{option('from_')} ({times.format_time(start)}) is not "
+            f"before {option('to')} ({times.format_time(end)})"
+        )
     by_age = Key("age", keys.TERMS["age"]) in chosen
     # Ages are as of the period's end. If none are needed, the present state gives the same answer, and faster
     # from summaries.
@@ -97,7 +100,7 @@ def _rate(scope: Scope, price: float | str | None, tags: list[str]) -> str:
         0 <= price < float("inf") if isinstance(price, int | float) else _RATE.fullmatch(text)
     ):
         raise UsageError(
-            f"--price is the cost of one TB for a month, such as 12.50, or tag:KEY; not '{price}'"
+            f"{option('price')} is the cost of one TB for a month, such as 12.50, or tag:KEY; not '{price}'"
         )
     return "null::double" if price is None else f"{float(price)!r}::double"
 

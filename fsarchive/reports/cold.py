@@ -6,6 +6,7 @@ from typing import Any
 
 from fsarchive import names, sql, times
 from fsarchive.copies import coverage
+from fsarchive.errors import option
 from fsarchive.output import charts
 from fsarchive.query import selected_totals
 from fsarchive.query.ordering import check_limit
@@ -27,7 +28,7 @@ _STEP = 1000  # by which the least size shrinks, while too few folders are found
 
 def cold(scope: Scope, older_than: times.Moment = "1y", limit: int = 100) -> Report:
     """A folder that could not be read in full is never cold, nor is one that holds files outside the selection."""
-    return cold_among(scope, older_than, limit, None, "--limit shows more")
+    return cold_among(scope, older_than, limit, None, f"{option('limit')} shows more")
 
 
 def cold_among(

@@ -7,7 +7,7 @@ from typing import Any
 
 from fsarchive import sql, units
 from fsarchive.copies import counts
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.output import charts
 from fsarchive.query import ages
 from fsarchive.reports import over_time
@@ -102,7 +102,7 @@ def audit(scope: Scope) -> Report:
 
 def copies(scope: Scope, min_copies: int = 2) -> Report:
     if min_copies < 1:
-        raise UsageError("--min-copies must be at least 1")
+        raise UsageError(f"{option('min_copies')} must be at least 1")
     among = f"(host, path) in (select (host, path) from {scope.entries})" if scope.selection else "true"
     query, advice = counts.too_few(scope.everywhere, scope.place, min_copies, among)
     return Report(query, charts.copies, lambda: [advice()])
@@ -121,10 +121,10 @@ def _price(price: float | str) -> float:
     with suppress(ValueError):
         if 0 <= float(price) < float("inf"):
             return float(price)
-    raise UsageError(f"--price is the cost of one TB, and cannot be {price}")
+    raise UsageError(f"{option('price')} is the cost of one TB, and cannot be {price}")
 
 
-def _choice(option: str, value: str, choices: dict[str, Any]) -> Any:
+def _choice(name: str, value: str, choices: dict[str, Any]) -> Any:
     if value not in choices:
-        raise UsageError(f"--{option} is one of {', '.join(choices)}, not '{value}'")
+        raise UsageError(f"{option(name)} is one of {', '.join(choices)}, not '{value}'")
     return choices[value]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fsarchive import names, sql, times, units, wording
-from fsarchive.errors import NotFoundError, UsageError, system_errors
+from fsarchive import names, sql, times, units
+from fsarchive.errors import NotFoundError, UsageError, option, system_errors
 from fsarchive.output.formats import unguarded
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place, locate
@@ -44,9 +44,8 @@ class Retagged:
         lines = [f"Changed {counted(self.changed, 'tag')} on {counted(self.paths, 'path')}."]
         if self.replaced:
             lines.append(
-                wording.for_caller(
-                    "Earlier bills keep the earlier values. To correct one there too, use `tag add` with --since always."
-                )
+                "Earlier bills keep the earlier values. "
+                f"To correct one there too, use `tag add` with {option('since', 'always')}."
             )
         for title, paths in (
             ("Not in the archive, so not tagged", self.unmatched),

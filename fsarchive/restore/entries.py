@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 from fsarchive import names
 from fsarchive.contents.digests import Block, content_key, filled
 from fsarchive.contents.reader import ContentReader, Piece
-from fsarchive.errors import DamagedError
+from fsarchive.errors import DamagedError, option
 from fsarchive.posix import placing
 from fsarchive.posix.attributes import acl_xattrs
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 from fsarchive.progress import Advance
 from fsarchive.sources.local_files import LocalFile
 
-_IN_THE_WAY = "something else is in its place; --overwrite replaces it"
 _SMALL_FILE = 256 << 10
 
 
@@ -167,7 +166,9 @@ class Restorer(ExitStack):
         is_unreachable = isinstance(error, ConnectionError)
         if is_unreachable or code in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EINTR):
             raise error  # the rest would fail alike
-        reason = _IN_THE_WAY if code == errno.EEXIST else getattr(error, "strerror", None) or str(error)
+        reason = getattr(error, "strerror", None) or str(error)
+        if code == errno.EEXIST:
+            reason = f"something else is in its place; {option('overwrite', True)} replaces it"
         self._failed.add(item.relative)
         self.problems.append(Problem(item.path, reason, isinstance(error, DamagedError)))
 
@@ -178,7 +179,7 @@ class Restorer(ExitStack):
             raise _Refused("a folder is in its place")
         if status and not self._overwrite:
             if not _is_in_place(folder, name, status, item):
-                raise FileExistsError(errno.EEXIST, _IN_THE_WAY)
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
             self._advance(item.size or 0)
             return self._count(present=1)
         if item.original is not None and item.original not in self._failed:

@@ -10,7 +10,7 @@ from pathlib import Path
 from fsarchive import names, sql
 from fsarchive.contents.reader import ContentReader
 from fsarchive.copies import coverage
-from fsarchive.errors import NotStoredError, UsageError, system_errors
+from fsarchive.errors import NotStoredError, UsageError, option, system_errors
 from fsarchive.posix import placing
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
@@ -94,7 +94,7 @@ def restore(
     ]
     suspect = f"select path from {state.on(place.host).entries(place.span)} where content_flag = 'suspect'"
     unseen += (Problem(path, SUSPECT) for (path,) in state.fetch(suspect))
-    if labelled := labels_left_out(state, place, "not restored without their --auths: {} in it"):
+    if labelled := labels_left_out(state, place, f"not restored without their {option('auths')}: {{}} in it"):
         unseen.append(Problem(place.path, labelled))
     counts = restorer.counts
     return Restored(

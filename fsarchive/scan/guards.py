@@ -1,7 +1,7 @@
 """Telling an unmounted share or another disk from files that were deleted."""
 
 from fsarchive import names
-from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError
+from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError, option
 from fsarchive.posix.mounts import Space
 from fsarchive.scan.job import Job
 from fsarchive.schema import is_disk
@@ -11,7 +11,7 @@ from fsarchive.sql import literal
 from fsarchive.storage.duck import Connection
 from fsarchive.tables import spans
 
-_KEPT = "its entries are kept as last seen. To record it as it is now, add --yes"
+_KEPT = "its entries are kept as last seen. `fsarchive ingest --yes` records it as it is now"
 
 
 class Missing(NotFoundError):
@@ -48,7 +48,7 @@ class Guards:
             if not job.nested and not self._is_empty(job.scope):
                 raise ConfirmationError(
                     f"{job.scope} {moved}; nothing was recorded. To keep the two apart, name this one with "
-                    "--host NAME. To take it for the same source, add --yes"
+                    f"{option('host', 'NAME')}. To take it for the same source, add {option('yes', True)}"
                 )
             self._hold(job.scope, moved)
         elif not job.source.head:
@@ -111,7 +111,7 @@ class Guards:
         if self._had_children(job.scope):
             raise (NotFoundError if moved else Missing)(
                 f"{job.scope} {'is no longer a folder' if kinds else 'does not exist'}, and {moved or 'may not be mounted'}; "
-                "nothing was recorded. To record it as deleted, add --yes"
+                f"nothing was recorded. To record it as deleted, add {option('yes', True)}"
             )
         if kinds:
             raise UsageError(f"{job.scope} is not a folder; ingest the folder that holds it")

@@ -19,7 +19,9 @@ def mark(
     state: State, db: duck.Connection, rows: Rows, tree: ImportedTree, *, is_here: bool, dated: int | None
 ) -> None:
     def doubt(folders: str, why: str) -> None:
-        tree.add_unlisted(f"select path, {why} || '. To record it so, add --yes' as message from ({folders})")
+        tree.add_unlisted(
+            f"select path, {why} || '. `fsarchive import --yes` records it so' as message from ({folders})"
+        )
 
     span, root = spans.subtree(tree.root), f"select {sql.literal(tree.root)} as path"
     recorded = state.lenient().entries(span) if state.sources else None

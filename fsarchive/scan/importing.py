@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fsarchive import names, sql, times
-from fsarchive.errors import ConfirmationError, UsageError, system_errors
+from fsarchive.errors import ConfirmationError, UsageError, option, system_errors
 from fsarchive.posix import identity
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
@@ -46,7 +46,7 @@ def import_listing(store: Store, listing: object, told: Told, options: Options) 
     zone, given_host = _zone(told.timezone), _host(options.host)
     dated = None if told.dated is None else times.parse_time(told.dated, end_of_day=False, zone=zone)
     if dated is not None and dated > options.clock() + times.SKEW:
-        raise UsageError(f"--dated {times.format_time(dated)} is in the future")
+        raise UsageError(f"{option('dated', times.format_time(dated))} is in the future")
     is_here = given_host in (None, identity.host_name())
     with (
         system_errors(f"keep the listing in {tempfile.gettempdir()}"),
@@ -102,7 +102,8 @@ def _headers(given: Mapping[str, str]) -> dict[str, str]:
     for column, header in headers.items():
         if column not in (*NAMING, *TAKEN) or not header.strip():
             raise UsageError(
-                f"--map takes COLUMN=HEADER, and not {column}={header}; the columns are {', '.join((*NAMING, *TAKEN))}"
+                f"{option('map')} takes COLUMN=HEADER, and not {column}={header}; "
+                f"the columns are {', '.join((*NAMING, *TAKEN))}"
             )
     return headers
 
@@ -118,7 +119,7 @@ def _root(given: ingest.Place | None, is_here: bool) -> str | None:
         return None
     text = names.typed(given)
     if not text or "\0" in text:
-        raise UsageError("--root is empty, or holds a NUL character")
+        raise UsageError(f"{option('root')} is empty, or holds a NUL character")
     if address := addresses.parse(text):
         return address.path
     if re.match(r"[A-Za-z]:(\\|/|$)|\\\\", text):
@@ -160,7 +161,7 @@ def _concerned(head: Snapshot, host: str, root: str) -> State:
         if not source.is_imported:
             raise UsageError(
                 f"{host}:{source.root} is scanned by fsarchive itself, and a listing of {root} would replace "
-                "what is known there; import it under another --host or --root"
+                f"what is known there; import it under another {option('host')} or {option('root')}"
             )
     return state
 
@@ -171,7 +172,7 @@ def _confirm_order(state: State, dated: int | None) -> None:
         raise ConfirmationError(
             f"the listing dates from {times.format_time(dated)}, before the folder's last scan "
             f"({times.format_time(last)}); nothing was imported. Import old listings in their order, "
-            "the oldest first. To record this one as the newest, add --yes"
+            f"the oldest first. To record this one as the newest, add {option('yes', True)}"
         )
 
 
@@ -181,7 +182,8 @@ def _confirm_root(state: State, db: duck.Connection, tree: ImportedTree) -> None
         if not names.within(source.root, tree.root):
             raise ConfirmationError(
                 f"all paths are in {tree.root}, but {source.root} was imported before; nothing was imported. "
-                f"Add --root {source.root} if the listing is of all of that, or else --root {tree.root}"
+                f"Add {option('root', source.root)} if the listing is of all of that, "
+                f"or else {option('root', tree.root)}"
             )
         if source.root == tree.root and not tree.is_root_default:
             continue
@@ -193,7 +195,7 @@ def _confirm_root(state: State, db: duck.Connection, tree: ImportedTree) -> None
         if before and not kept:
             raise ConfirmationError(
                 f"the listing has nothing of {source.root}, so all that was imported there would count as deleted; "
-                f"nothing was imported. Name the folder that it describes with --root"
+                f"nothing was imported. Name the folder that it describes with {option('root')}"
             )
 
 
@@ -206,7 +208,8 @@ def _confirm_sizes(state: State, db: duck.Connection, tree: ImportedTree) -> Non
     if db.sql(f"select 1 from {recorded} semi join listed using (parent, name) limit 1").fetchall():
         raise ConfirmationError(
             f"the listing has no sizes, and would replace the record of {tree.root}, which has; totals and bills would "
-            "lose those bytes. Nothing was imported. Import it under another --host, or add --yes"
+            f"lose those bytes. Nothing was imported. Import it under another {option('host')}, "
+            f"or add {option('yes', True)}"
         )
 
 

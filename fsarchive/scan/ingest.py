@@ -14,6 +14,7 @@ from fsarchive.errors import (
     ConfirmationError,
     NotFoundError,
     UsageError,
+    option,
     system_errors,
 )
 from fsarchive.history import damage
@@ -181,7 +182,7 @@ def locate(place: Place, host: str | None) -> tuple[str | None, str]:
         raise UsageError("the folder's name is empty, or holds a NUL character")
     named, path = (None, text) if os.path.isdir(names.decode(text)) else names.split_place(text)
     if named and host and named != host:
-        raise UsageError(f"{text} names one host, and --host another ({host})")
+        raise UsageError(f"{text} names one host, and {option('host')} another ({host})")
     checked_host(host)
     with system_errors("find the working folder"):
         real = true_path(os.path.expanduser(names.decode(path)))

@@ -1,12 +1,11 @@
 """One folder is one source, also under another host name or at another mount point."""
 
 import os
-import shlex
 from dataclasses import replace
 from functools import partial
 
 from fsarchive import names
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import ConfirmationError, option
 from fsarchive.mounted import Disks, Recorded
 from fsarchive.posix import identity
 from fsarchive.posix.mounts import Remount
@@ -40,15 +39,16 @@ def as_recorded(head: Snapshot, host: str | None, path: str, options: Options) -
     if options.yes or owner:
         return typed
     for each in (each for each in holding if _has_entry(state, each)):
-        raise _refusal(path, each.source.host, each.path, f"--host {each.source.host}")
+        raise _refusal(path, each.source.host, each.path, option("host", each.source.host))
     for source, folder in _inside(head, disks, typed):
-        way = f"--exclude {shlex.quote('/' + names.relative(folder, path))}"
+        way = option("exclude", "/" + names.relative(folder, path))
         raise _refusal(folder, source.host, source.root, way)
     for source in _look_alikes(disks, host, path):
         raise ConfirmationError(
             f"{path} looks like {source.host}:{source.root}, but the system does not tell whether it is; nothing was "
-            f"recorded. To continue that history, mount it as it was then, and add --host {shlex.quote(source.host)}. "
-            "If it is another folder, add --yes"
+            "recorded. To continue that history, mount it as it was then, "
+            f"and add {option('host', source.host)}. "
+            f"If it is another folder, add {option('yes', True)}"
         )
     return typed
 
@@ -76,7 +76,7 @@ def labelled_elsewhere(head: Snapshot, host: str, path: str) -> list[tuple[str, 
 def _refusal(folder: str, host: str, path: str, way: str) -> ConfirmationError:
     return ConfirmationError(
         f"{folder} is recorded already as {host}:{path}, and would count twice; nothing was recorded. "
-        f"Scan with {way}, or forget that record first. To record it a second time, add --yes"
+        f"Scan with {way}, or forget that record first. To record it a second time, add {option('yes', True)}"
     )
 
 

@@ -3,12 +3,11 @@
 A label belongs to a path, so a move could expose the folder.
 """
 
-import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import ConfirmationError, option
 from fsarchive.history.labelling import LIKENESS
 from fsarchive.posix import birth
 from fsarchive.scan.job import Job
@@ -74,8 +73,8 @@ def _advice(job: Job, found: list[MovedFolder]) -> str:
     landing = f"with the label '{job.catalog.label}'" if job.catalog.label else "open to all"
     return (
         f"{first.path} looks like the folder {first.was}, which is labelled '{first.label}'{more}; nothing was "
-        f"recorded. To keep the label, first record the new path with --vis {shlex.quote(first.label)}. "
-        f"To record it {landing}, add --yes"
+        f"recorded. To keep the label, first record the new path with {option('vis', first.label)}. "
+        f"To record it {landing}, add {option('yes', True)}"
     )
 
 

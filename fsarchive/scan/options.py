@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fsarchive import labels, names, times, units
 from fsarchive.contents.chunking import MAX_FIXED_CHUNK
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.posix import identity
 from fsarchive.posix.mounts import Remount
 from fsarchive.repository.catalog import Settings
@@ -59,9 +59,9 @@ class Options:
         labels.allows(self.label or "", frozenset())  # refuses a bad one
         check_workers(self.workers)
         if self.memory_limit is not None and self.memory_limit < MIN_MEMORY:
-            raise UsageError(f"--memory-limit must be at least {units.format_size(MIN_MEMORY)}")
+            raise UsageError(f"{option('memory_limit')} must be at least {units.format_size(MIN_MEMORY)}")
         if self.temp_dir and not self.temp_dir.is_dir():
-            raise UsageError(f"--temp-dir {self.temp_dir} is not a folder")
+            raise UsageError(f"{option('temp_dir', self.temp_dir)} is not a folder")
 
     @property
     def listers(self) -> int:
@@ -123,10 +123,11 @@ def setting_changes(
         implied = "store" if size or chunk_size == "auto" else "none"
         if content not in (None, implied):
             raise UsageError(
-                f"--chunk-size {chunk_size} means --content {implied}, so it cannot go with {content}"
+                f"{option('chunk_size', chunk_size)} means {option('content', implied)}, "
+                f"so it cannot go with {content}"
             )
         if size > MAX_FIXED_CHUNK:
-            raise UsageError(f"--chunk-size can be at most {units.format_size(MAX_FIXED_CHUNK)}")
+            raise UsageError(f"{option('chunk_size')} can be at most {units.format_size(MAX_FIXED_CHUNK)}")
         changes |= {"content": implied, "chunk_size": size}
     if exclude is not None:
         patterns = tuple(map(names.typed, filter(None, [exclude] if isinstance(exclude, str) else exclude)))
@@ -134,10 +135,10 @@ def setting_changes(
         changes |= {"exclude": patterns, "exclude_base": None}
     if max_depth is not None:
         if max_depth < 0:
-            raise UsageError(f"--max-depth cannot be negative ({max_depth}); 0 lifts the limit")
+            raise UsageError(f"{option('max_depth')} cannot be negative ({max_depth}); 0 lifts the limit")
         changes["max_depth"] = max_depth
     if only is not None:
         if only not in ("files", "folders", "both"):
-            raise UsageError(f"--only takes files, folders or both, not '{only}'")
+            raise UsageError(f"{option('only')} takes files, folders or both, not '{only}'")
         changes["only"] = only
     return changes

@@ -5,28 +5,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from fsarchive import labels, names, times, wording
+from fsarchive import labels, names, times
+from fsarchive.errors import option
 from fsarchive.units import counted, format_size
 
 Status = Literal["ok", "partial", "failed", "interrupted", "skipped"]
 SHOWN_PROBLEMS = 5
 
 _CONTENTS = {
-    "none": "not recorded (--content hash or --content store records them)",
     "duplicates": "hashed where a file may have a twin, not stored",
     "listed": "hashes as the list gives them",
     "hash": "hashed, not stored",
     "store": "hashed and stored",
-}
-_SKIPPED = {
-    "excluded": ("excluded path", ""),
-    "too-deep": ("folder", " at --max-depth"),
-    "snapshot": ("snapshot folder", " (--snapshots scans them)"),
-    "pseudo": ("pseudo file system", ""),
-    "other-file-system": ("other file system", ""),
-    "archive": ("folder", " of the archive itself"),
-    "offline": ("offline file", ", not recalled (--recall reads them)"),
-    "archived": ("archived object", ", not readable until restored in the bucket"),
 }
 
 
@@ -86,7 +76,17 @@ class Scan:
 
     @property
     def left_out(self) -> str:
-        words = ((count, *_SKIPPED[kind]) for kind, count in sorted(self.skipped.items()))
+        kinds = {
+            "excluded": ("excluded path", ""),
+            "too-deep": ("folder", f" at {option('max_depth')}"),
+            "snapshot": ("snapshot folder", f" ({option('snapshots', True)} scans them)"),
+            "pseudo": ("pseudo file system", ""),
+            "other-file-system": ("other file system", ""),
+            "archive": ("folder", " of the archive itself"),
+            "offline": ("offline file", f", not recalled ({option('recall', True)} reads them)"),
+            "archived": ("archived object", ", not readable until restored in the bucket"),
+        }
+        words = ((count, *kinds[kind]) for kind, count in sorted(self.skipped.items()))
         return "; ".join(counted(count, noun) + advice for count, noun, advice in words)
 
     @property
@@ -112,7 +112,10 @@ class Scan:
         place = names.printable(f"{self.host}:{self.path}" if self.host else self.path)
         if self.status in ("failed", "skipped"):
             return f"Scan of {place} {self.status}"
-        contents = _CONTENTS[self.content]
+        unrecorded = (
+            f"not recorded ({option('content', 'hash')} or {option('content', 'store')} records them)"
+        )
+        contents = _CONTENTS.get(self.content, unrecorded)
         if self.content not in ("none", "listed"):
             contents += f"; {format_size(self.bytes_read)} read"
         if self.content == "store":
@@ -121,7 +124,8 @@ class Scan:
         lines = {
             "found at": self.found_at
             and names.printable(f"{self.found_at}; its history goes on under its first name"),
-            "resumed": began and f"from a run begun at {began}, which dates it (--restart starts afresh)",
+            "resumed": began
+            and f"from a run begun at {began}, which dates it ({option('restart', True)} starts afresh)",
             "recorded": f"{counted(self.files, 'file')} and {counted(self.entries - self.files, 'folder')}, "
             + ("sizes not known" if self.size is None else format_size(self.size)),
             "changes": f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed",
@@ -129,7 +133,7 @@ class Scan:
             "nested": ", ".join(names.printable(scan.path + scan._own_label(self)) for scan in self.nested),
             "label": self.visibility
             and names.printable(
-                f"{self.visibility}; read it with --auths {','.join(labels.sufficient(self.visibility))}"
+                f"{self.visibility}; read it with {option('auths', ','.join(labels.sufficient(self.visibility)))}"
             ),
             "left out": self.left_out,
             "also": names.printable(self.note),
@@ -147,4 +151,4 @@ class Scan:
         )
 
     def __repr__(self) -> str:
-        return "\n".join([wording.for_caller(self.summary()), *(f"  ! {line}" for line in self.trouble)])
+        return "\n".join([self.summary(), *(f"  ! {line}" for line in self.trouble)])

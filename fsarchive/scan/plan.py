@@ -4,7 +4,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from fsarchive import names
-from fsarchive.errors import BusyError, ConfirmationError, UsageError
+from fsarchive.errors import BusyError, ConfirmationError, UsageError, option
 from fsarchive.repository.catalog import Settings, Source
 from fsarchive.repository.groups import dropped_columns
 from fsarchive.repository.snapshot import Snapshot
@@ -94,8 +94,8 @@ def _confirm_lowering(source: Source, settings: Settings, options: Options) -> N
     was = source.settings.content
     if source.head and LEVELS.index(settings.content) < LEVELS.index(was) and not options.yes:
         raise ConfirmationError(
-            f"{source.host}:{source.root} is scanned with --content {was}; with {settings.content}, "
-            "less will be kept of new and changed files. To go on, add --yes"
+            f"{source.host}:{source.root} is scanned with {option('content', was)}; with {settings.content}, "
+            f"less will be kept of new and changed files. To go on, add {option('yes', True)}"
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from fsarchive import names
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.posix.spelling import true_path
 
 _URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]*)://(?P<authority>[^/]*)(?P<path>.*)", re.DOTALL)
@@ -125,7 +125,9 @@ def _refuse_unusable(scheme: str, user: str, server: str, text: str) -> None:
     if scheme == "zip":
         raise UsageError("a zip file is written zip::FILE, and a folder in it zip://FOLDER::FILE")
     if _SIGNED.search(text) or (scheme == "s3" and user) or (scheme == "az" and ":" in user):
-        raise UsageError(f"the {scheme} URL holds a credential; give that with --storage-option instead")
+        raise UsageError(
+            f"the {scheme} URL holds a credential; give that with {option('storage_options')} instead"
+        )
     if not _SERVER.fullmatch(server) or (not server and scheme in (*_KEYED, "sftp")):
         raise UsageError(f"the {scheme} URL names no valid bucket or server; in a password, write / as %2F")
     if scheme == "az" and "." in server and not user:

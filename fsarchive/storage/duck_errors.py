@@ -8,7 +8,7 @@ from typing import Protocol
 
 import duckdb
 
-from fsarchive.errors import AccessError, ArchiveError, DamagedError, QueryError, SystemFailure
+from fsarchive.errors import AccessError, ArchiveError, DamagedError, QueryError, SystemFailure, option
 
 # DuckDB passes on only the text of an error that our SQL or our file system raises. So that begins with its type's mark.
 _MARKS: dict[type[ArchiveError], str] = {
@@ -47,7 +47,8 @@ def _translated(error: duckdb.Error, archives: list[NamedFiles]) -> ArchiveError
     message = " ".join(str(error).split("\n\n")[0].split())
     if isinstance(error, duckdb.OutOfMemoryException):
         return SystemFailure(
-            f"out of memory or temporary space; see --memory-limit and --temp-dir ({message})"
+            "out of memory or temporary space; "
+            f"see {option('memory_limit')} and {option('temp_dir')} ({message})"
         )
     if isinstance(error, duckdb.ProgrammingError) and not isinstance(error, duckdb.InvalidInputException):
         return QueryError(message)  # it may quote the user's text, and so any mark

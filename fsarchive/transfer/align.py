@@ -6,7 +6,7 @@ Ours are split where theirs were, and sources that have forked are refused.
 from dataclasses import replace
 
 from fsarchive import names
-from fsarchive.errors import ConflictError, DamagedError
+from fsarchive.errors import ConflictError, DamagedError, option
 from fsarchive.history.labelling import moved
 from fsarchive.history.split import split
 from fsarchive.repository.catalog import Catalog, Source
@@ -69,7 +69,9 @@ class Alignment:
             if home.label != catalog.label:
                 if not self._take_labels:
                     problem = f"is labelled '{home.label}' here and '{catalog.label}' there"
-                    raise _conflict(source, problem, "give it their label with --take-labels, or ")
+                    raise _conflict(
+                        source, problem, f"give it their label with {option('take_labels', True)}, or "
+                    )
                 self.catalogs[home.label], self.catalogs[catalog.label] = moved(
                     self.tables, home, mine, self.catalogs[catalog.label]
                 )
@@ -142,5 +144,5 @@ class Alignment:
 def _conflict(source: Source, problem: str, other_way: str = "") -> ConflictError:
     return ConflictError(
         f"{source.host}:{source.root} {problem}, so nothing was merged. To go on, {other_way}"
-        f"take theirs under another host name with --host {source.host}=NEW"
+        f"take theirs under another host name with {option('host', source.host + '=NEW')}"
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from hashlib import md5
 
 from fsarchive import labels, schema, sql
-from fsarchive.errors import DamagedError, FormatError, UsageError
+from fsarchive.errors import DamagedError, FormatError, UsageError, option
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.registry import ERRORS, SCANS
@@ -40,7 +40,7 @@ class Foreign:
         for given in [host] if isinstance(host, str) else host or []:
             old, _, new = given.rpartition("=")
             if (old not in hosts) if old else len(hosts) != 1:
-                raise UsageError(f"write --host OLD=NEW, where OLD is one of {', '.join(hosts)}")
+                raise UsageError(f"write {option('host', 'OLD=NEW')}, where OLD is one of {', '.join(hosts)}")
             checked_host(new)
             renames[old or hosts[0]] = new
         return Foreign(head, {old: new for old, new in renames.items() if old != new})

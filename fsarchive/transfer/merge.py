@@ -9,7 +9,7 @@ from fsarchive.contents import repack
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
-from fsarchive.errors import DamagedError, UsageError, system_errors
+from fsarchive.errors import DamagedError, UsageError, option, system_errors
 from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.posix import identity
 from fsarchive.repository import registry
@@ -212,7 +212,8 @@ def _with_contents(
     reader = ContentReader(origin, [offered])
     for digest in unsound(tables.connection, reader, "wanted_contents", progress=progress):
         raise DamagedError(
-            f"{origin.path} holds wrong bytes for {digest}; repair it, or merge with --no-content"
+            f"{origin.path} holds wrong bytes for {digest}; repair it, "
+            f"or merge with {option('no_content', True)}"
         )
     contents = repack.copied(tables, catalog.id, held, reader, "wanted_pieces")
     merged.bytes_stored += sum(pack.bytes for pack in contents.packs[len(held.packs) :])

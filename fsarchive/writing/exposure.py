@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsarchive import schema
-from fsarchive.errors import ConfirmationError
+from fsarchive.errors import ConfirmationError, option
 from fsarchive.permissions.accounts import Account
 from fsarchive.permissions.reader import Reader
 from fsarchive.repository.catalog import Source
@@ -67,7 +67,8 @@ def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool, adds_history: bo
         if not yes:
             raise ConfirmationError(
                 f"the archive is shared, and in {source.host}:{source.root} {excess}; nothing was recorded. "
-                "A label would keep the source from the group. To accept it, now and in future, add --yes"
+                "A label would keep the source from the group. To accept it, "
+                f"now and in future, add {option('yes', True)}"
             )
         accept(head.store, gid, [source])
 
@@ -75,7 +76,8 @@ def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool, adds_history: bo
 def confirm_sharing(head: Snapshot, gid: int) -> None:
     if excess := _excess(head, gid, head.catalog().sources, with_history=True) or _unnamed_contents(head):
         raise ConfirmationError(
-            f"{excess}. `fsarchive serve` shows each user only their own view. To share it all the same, add --yes"
+            f"{excess}. `fsarchive serve` shows each user only their own view. "
+            f"To share it all the same, add {option('yes', True)}"
         )
 
 

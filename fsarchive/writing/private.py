@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from fsarchive import times
-from fsarchive.errors import DamagedError, system_errors
+from fsarchive.errors import DamagedError, option, system_errors
 from fsarchive.posix import durable
 from fsarchive.repository.catalog import Json
 from fsarchive.repository.file_store import FileStore
@@ -39,7 +39,7 @@ def work_folder(store: FileStore, compartment: str) -> Path:
     folder = store.backend.work_folder / compartment / "work"
     if store.is_remote:
         with system_errors(
-            f"make a scan's folder in {store.work_folder} (see FSARCHIVE_CACHE and --temp-dir)"
+            f"make a scan's folder in {store.work_folder} (see FSARCHIVE_CACHE and {option('temp_dir')})"
         ):
             durable.make_folder(folder)
     return folder

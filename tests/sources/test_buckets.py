@@ -204,7 +204,7 @@ def test_cold_objects_are_read_only_with_recall(arc, source, warm, cold, archive
     assert set(column(arc.sql("from files where content_flag = 'offline'"), "name")) == cold | archived
     scan = source.scan(arc, recall=True)
     assert (scan.changed, hashed()) == (0, warm | cold)
-    assert "--recall" not in scan.summary()
+    assert "recall=True" not in scan.summary()
 
 
 def test_a_restored_object_is_read_and_a_change_of_class_is_kept(arc, s3):
@@ -303,7 +303,7 @@ def test_a_zip_file_in_a_bucket(arc, s3, root):
 def test_a_cold_zip_file_needs_recall(arc, s3, root):
     data = Path(Zip(root / "z.zip").hold({"f": b"1"}).url).read_bytes()
     s3.client.put_object(Bucket=s3.bucket, Key="z.zip", Body=data, StorageClass="GLACIER_IR")
-    with pytest.raises(errors.AccessError, match="recall=True"):
+    with pytest.raises(errors.AccessError, match="ingest --recall"):
         arc.ingest(f"zip::{s3.place('z.zip')}", storage_options=s3.options)
     assert arc.ingest(f"zip::{s3.place('z.zip')}", storage_options=s3.options, recall=True).files == 1
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from fsarchive import names, sql, times
-from fsarchive.errors import UsageError, system_errors
+from fsarchive.errors import UsageError, option, system_errors
 from fsarchive.output import formats
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
@@ -40,7 +40,8 @@ class Summary(Result):
         """The whole page."""
         if not self._is_one:
             raise UsageError(
-                "--each makes several pages, so give a folder for them: -o FOLDER, or .save(FOLDER)"
+                f"{option('each')} makes several pages, "
+                "so give a folder for them: -o FOLDER, or .save(FOLDER)"
             )
         return page.document(next(iter(self._pages.values()))())
 
@@ -49,7 +50,7 @@ class Summary(Result):
         if self._is_one:
             return formats.save([self.html().encode()], target)
         if Path(target).suffix.lower() in (".html", ".htm"):
-            raise UsageError(f"--each makes several pages, so {os.fspath(target)} must be a folder")
+            raise UsageError(f"{option('each')} makes several pages, so {os.fspath(target)} must be a folder")
         if not (url := bucket_url(target)):
             with system_errors(f"write {os.fspath(target)}"):
                 refuse_inside_archive(local_path(target).resolve() / "page.html")
@@ -100,12 +101,13 @@ def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:
         else (None, None)
     )
     if more or not key:
-        raise UsageError(f"--each takes owner, group or tag:KEY, not '{each}'")
+        raise UsageError(f"{option('each')} takes owner, group or tag:KEY, not '{each}'")
     query = f"select #1 from ({usage(scope, each).query}) where files > 0"
     values = sorted(value for (value,) in scope.whole.fetch(query) if value is not None)
     if not 0 < len(values) <= MAX_PAGES:
         raise UsageError(
-            f"--each {each} makes 1 to {MAX_PAGES:,} pages, and the files here have {len(values):,} values for it"
+            f"{option('each', each)} makes 1 to {MAX_PAGES:,} pages, "
+            f"and the files here have {len(values):,} values for it"
         )
     selection = scope.selection
     return [
@@ -144,7 +146,7 @@ def _in_owners_views(
     without = [str(owner) for owner in parts if owner not in shown]
     note = names.printable(
         f"No page is made for {first_few(without, 3)}: by the recorded permissions, they see none of their files here. "
-        "A listing needs uids, modes and `import --no-acls`. To see one owner's page yourself, use --owner."
+        f"A listing needs uids, modes and `import --no-acls`. To see one owner's page yourself, use {option('owner')}."
     )
     if not shown:
         raise UsageError(note)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from statistics import median
 
 from fsarchive import sql
+from fsarchive.errors import option
 from fsarchive.sources.listings.rows import TAKEN, Malformed, Request
 
 _NOTHING = ("", "-", "null", "none", "nan", "nat", "na", "n/a", "\\n")
@@ -76,9 +77,7 @@ class Cells:
             usual = rf"case when regexp_full_match({cell}::varchar, '\d+') then try_cast({cell}::varchar as {kind}) end, "
             advice = "a whole number" + " of bytes" * (column in ("size", "allocated")) + ", such as 1234"
             if column.endswith("_ns"):
-                advice = (
-                    f"the last three digits of a time; for a whole time, use --map {column[:-3]}={column}"
-                )
+                advice = f"the last three digits of a time; for a whole time, use {option('map', {column[:-3]: column})}"
         place = f"'{self._unit} ' || line || {sql.literal(f', column {header}')}"
         refusal = f"malformed({place}, '''' || left({text}, 80) || ''' is not {advice}')"
         # The usual spelling is tried first, as it needs no trimming and one pattern.

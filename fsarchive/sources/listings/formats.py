@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.sources.listings import checksums, inventories, lines, ncdu, rclone, tables
 from fsarchive.sources.listings.files import ListingFile
 from fsarchive.sources.listings.rows import Malformed, Request, Rows
@@ -46,7 +46,9 @@ def named(name: str | None, request: Request) -> Format | None:
     if chosen and chosen not in FORMATS:
         raise UsageError(f"'{name}' is not a format of listings; choose from {', '.join(sorted(FORMATS))}")
     if request.headers and chosen != "table":
-        raise UsageError(f"--map names the columns of a table, and cannot go with --format {name}")
+        raise UsageError(
+            f"{option('map')} names the columns of a table, and cannot go with {option('format', name)}"
+        )
     return FORMATS[chosen] if chosen else None
 
 
@@ -62,7 +64,7 @@ def read(file: ListingFile, request: Request, chosen: Format | None) -> Rows:
             "it is empty"
             if not file.head.strip()
             else f"its format is none of {', '.join(sorted(FORMATS))}. A table needs a header with the column path, "
-            "or --map path=HEADER; --format picks a format"
+            f"or {option('map', {'path': 'HEADER'})}; {option('format')} picks a format"
         )
     if file.binary and chosen not in (FORMATS["table"], FORMATS["azure-inventory"]):
         raise Malformed(f"it is a {file.binary} file, and not in the format that was named")

@@ -11,7 +11,7 @@ import msgspec
 import pyarrow.parquet as pq
 
 from fsarchive import sql, times
-from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.errors import NotFoundError, UsageError, option
 from fsarchive.sources.listings import tables
 from fsarchive.sources.listings.cells import Cells
 from fsarchive.sources.listings.files import ListingFile
@@ -149,7 +149,9 @@ def read_azure(file: ListingFile, request: Request) -> Rows:
     if not request.host:
         containers = request.fetch(f"select distinct split_part(key, '/', 1) from {_joined(parts)} limit 2")
         if len(containers) != 1:
-            raise UsageError(f"{file.name} does not list exactly one container; name its account with --host")
+            raise UsageError(
+                f"{file.name} does not list exactly one container; name its account with {option('host')}"
+            )
         container, key = containers[0][0], "key[strpos(key || '/', '/') + 1:]"
     bucket, root = f"az://{request.host or container}", request.root or "/"
     rows = _in_bucket(
@@ -157,7 +159,7 @@ def read_azure(file: ListingFile, request: Request) -> Rows:
     )
     rows = replace(rows, has_no_end_mark=made_at is None and not file.binary)
     if filters and not filters.cover(f"{container}{root.rstrip('/')}/".lstrip("/")):
-        message = "the inventory's rule lists only part of it; --root can name that part"
+        message = "the inventory's rule lists only part of it; `fsarchive import --root` can name that part"
         return replace(
             rows, doubtful=f"select {sql.literal(root)} as path, {sql.literal(message)} as message"
         )

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from fsarchive import names, times
+from fsarchive.errors import option
 from fsarchive.sources.addresses import normal
 from fsarchive.sources.listings.files import ListingFile
 from fsarchive.sources.listings.rows import DEEPEST, EMPTY_FOLDERS, LONGEST, PART, Malformed, Request, Rows
@@ -101,7 +102,7 @@ class _Reader:
                     yield _gap(
                         done.path,
                         "unlisted",
-                        "the export states more bytes for it than it lists, as with gdu's --depth",
+                        "the export states more bytes for it than it lists, as with `gdu --depth`",
                     )
                 if folders:
                     folders[-1].listed += max(done.stated, done.listed)
@@ -172,7 +173,9 @@ class _Reader:
             raise Malformed("a name holds half of a surrogate pair") from None
         if not above:
             if not (self.root or name.startswith("/")):
-                raise Malformed(f"the top folder, '{name}', is not a full path; give one with --root")
+                raise Malformed(
+                    f"the top folder, '{name}', is not a full path; give one with {option('root')}"
+                )
             self.root = self.root or normal(name)
             return self.root
         if name in ("", ".", "..") or "/" in name:

@@ -17,7 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from fsarchive import names, sql
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.sources.listings import last_line, quotes, urls
 from fsarchive.sources.listings.cells import Cells
 from fsarchive.sources.listings.files import ListingFile
@@ -272,12 +272,15 @@ def _headers(request: Request, found: list[str]) -> dict[str, str]:
             headers |= {column: matching[0]} if matching and column not in headers else {}
         if column in request.headers and column not in headers:
             raise UsageError(
-                f"--map {column}={request.headers[column]} names none of the columns: {', '.join(found)}"
+                f"{option('map', {column: request.headers[column]})} names none of the columns: {', '.join(found)}"
             )
     if "parent" not in request.headers:
         headers.pop("parent", None)
     elif "name" not in headers:
-        raise UsageError("--map parent=HEADER needs a column name too, or --map name=HEADER")
+        raise UsageError(
+            f"{option('map', {'parent': 'HEADER'})} needs a column name too, "
+            f"or {option('map', {'name': 'HEADER'})}"
+        )
     if not {"path", "parent"} & headers.keys():
         raise Malformed(_no_path(request, ", ".join(found)))
     return headers
@@ -290,7 +293,10 @@ _ESCAPED_TWICE = names.encode(b"\xf4") + names.encode(b"\x8f")
 
 
 def _no_path(request: Request, found: str) -> str:
-    return f"it has no column {path_header(request)}, only {found[:200]}; name it with --map path=HEADER"
+    return (
+        f"it has no column {path_header(request)}, only {found[:200]}; "
+        f"name it with {option('map', {'path': 'HEADER'})}"
+    )
 
 
 def _refuse_folders(request: Request, rows: str, header: str, name: str) -> None:
@@ -303,7 +309,7 @@ def _refuse_folders(request: Request, rows: str, header: str, name: str) -> None
     if agreeing is not None and agreeing < 0.5:
         raise Malformed(
             f"column {header}: its paths do not end in the names of column {name}. If it holds the files' folders, "
-            f"add --map parent={header}; if it holds their whole paths, --map path={header}"
+            f"add {option('map', {'parent': header})}; if it holds their whole paths, {option('map', {'path': header})}"
         )
 
 

@@ -65,7 +65,9 @@ class RemoteTree(PagedTree):
     def require_recall(self, storage_class: str | None) -> None:
         """Call before an object is read."""
         if storage_class in _COLD and not self.recall:
-            raise Skipped("offline", f"reading from {storage_class} has a price; --recall accepts it")
+            raise Skipped(
+                "offline", f"reading from {storage_class} has a price; `fsarchive ingest --recall` accepts it"
+            )
 
     def close(self) -> None:
         self.resources.close()

@@ -8,7 +8,7 @@ from typing import Any
 import fsspec
 
 from fsarchive import names, times
-from fsarchive.errors import MissingExtraError, UsageError
+from fsarchive.errors import MissingExtraError, UsageError, option
 from fsarchive.sources.paged import Page, RemoteFile, Row, entry
 from fsarchive.sources.remote.base import Once, RemoteTree
 from fsarchive.sources.tree import Gap, kind_of
@@ -40,7 +40,8 @@ class FsspecTree(RemoteTree):
         if self.address.scheme not in _TESTED and not self._is_trusted:
             raise UsageError(
                 f"reading contents over {self.address.scheme}:// is untested, and a client's fault could give "
-                "wrong hashes; use --content none, or accept that with --storage-option allow_untested=true"
+                f"wrong hashes; use {option('content', 'none')}, "
+                f"or accept that with {option('storage_options', {'allow_untested': 'true'})}"
             )
 
     def folder_row(self, path: str) -> Row | None:

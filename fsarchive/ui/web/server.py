@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import uvicorn
 
-from fsarchive.errors import SystemFailure, UsageError, system_errors
+from fsarchive.errors import SystemFailure, UsageError, option, system_errors
 from fsarchive.posix import identity
 from fsarchive.ui.web.app import Logins, application
 
@@ -45,10 +45,11 @@ class Server:
     ) -> None:
         if where.socket is None and (logins.header or where.group):
             raise UsageError(
-                "--user-header and --socket-group need --socket: on a port, anyone could send the header"
+                f"{option('user_header')} and {option('socket_group')} need {option('socket')}: "
+                "on a port, anyone could send the header"
             )
         if where.socket is not None and (where.port is not None or where.bind != "127.0.0.1"):
-            raise UsageError("--socket takes the place of --bind and --port")
+            raise UsageError(f"{option('socket')} takes the place of {option('bind')} and {option('port')}")
         origin, prefix = _split_base_url(base_url or "")
         config = uvicorn.Config(
             application(logins, prefix),
@@ -109,14 +110,16 @@ class Server:
 def _split_base_url(base_url: str) -> tuple[str, str]:
     parts = re.fullmatch(r"(https?://[^/?#\s]+(?=/|$))?([\w./~@-]*)", base_url, re.ASCII)
     if not parts or "//" in parts[2] or {".", ".."} & set(parts[2].split("/")):
-        raise UsageError(f"--base-url is a path such as /files/, or a whole address; not '{base_url}'")
+        raise UsageError(
+            f"{option('base_url')} is a path such as /files/, or a whole address; not '{base_url}'"
+        )
     return parts[1] or "", f"/{parts[2].strip('/')}".rstrip("/")
 
 
 def _tls(cert: PathLike | None, key: PathLike | None) -> ssl.SSLContext | None:
     if cert is None:
         if key is not None:
-            raise UsageError("--key needs --cert")
+            raise UsageError(f"{option('key')} needs {option('cert')}")
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with system_errors(f"read {' and '.join(str(path) for path in (cert, key) if path)}"):
@@ -124,7 +127,7 @@ def _tls(cert: PathLike | None, key: PathLike | None) -> ssl.SSLContext | None:
             context.load_cert_chain(os.path.expanduser(cert), key and os.path.expanduser(key))
         except ssl.SSLError:
             raise UsageError(
-                "--cert and --key must be a certificate and its private key, in PEM form"
+                f"{option('cert')} and {option('key')} must be a certificate and its private key, in PEM form"
             ) from None
     return context
 
@@ -146,9 +149,9 @@ def _listen_at(path: PathLike, group: str | None) -> socket.socket:
 def _listen(bind: str, port: int | None) -> socket.socket:
     """With no port, the usual one, so that bookmarks last; if that is taken, any."""
     if port is not None and not 0 <= port <= 65535:
-        raise UsageError(f"--port is a number from 0 to 65535, not {port}")
+        raise UsageError(f"{option('port')} is a number from 0 to 65535, not {port}")
     if not bind.strip():
-        raise UsageError("--bind is empty; 0.0.0.0 stands for every address")
+        raise UsageError(f"{option('bind')} is empty; 0.0.0.0 stands for every address")
     family = socket.AF_INET6 if ":" in bind else socket.AF_INET
     wanted = USUAL_PORT if port is None else port
     try:

@@ -19,7 +19,7 @@ with based as (
               when strlen(path) > $deepest and depth_of(path) > $deepest then malformed($place, 'its path is more than $deepest folders deep')
               when contains(path, chr(0)) then malformed($place, 'a name holds a NUL character')
               when contains(path, '/../') or ends_with(path, '/..') then malformed($place, path || ' holds `..`')
-              when not is_within(path, $root) then malformed($place, path || ' is not in --root ' || $root)
+              when not is_within(path, $root) then malformed($place, path || ' is not in the root ' || $root)
               else path end as path
   from plain
 )
