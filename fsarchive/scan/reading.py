@@ -193,11 +193,10 @@ class Reading(ExitStack):
     def _open_content_writer(self, total: Amount) -> None:
         job = self._job
         if self._level == "store" and not self._content_writer:
-            tables = Tables(self._tables.writer, self._db.cursor())  # commits go on while `unread` streams
             catalog = self._tables.writer.store.head().catalog(job.catalog.id)
             self._content_writer = ContentWriter(
                 self._writer,
-                self._db,
+                self._db.cursor(),  # commits go on while `unread` streams
                 catalog,
                 job.source.settings.chunk_size,
                 self._work.scratch,
