@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from fsarchive import schema, sql
+from fsarchive.contents import declared
 from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.repository import registry
@@ -91,7 +92,7 @@ def copied(tables: Tables, compartment: str, held: Contents, reader: ContentRead
 
 def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
     """The catalog with only the contents that some version in it has stored."""
-    store = tables.writer.store
+    store, catalog = tables.writer.store, declared.without_unneeded(tables, catalog)
     if not catalog.contents:
         return catalog
     needed = f"select digest from {State(store, (catalog,)).storing().versions()}"
@@ -107,6 +108,7 @@ def with_contents(tables: Tables, catalog: Catalog, contents: Contents) -> Catal
 def brought_along(tables: Tables, origin: FileStore, old: Catalog, new: Catalog) -> Catalog:
     """The new catalog with the contents of the old one that its versions have."""
     store, offered = tables.writer.store, origin.contents(old)
+    new = declared.brought_along(tables, origin, old, new)
     pieces = replace(tables, origin=origin).read(offered.pieces, registry.PIECES)
     versions = State(store, (new,)).storing().versions()
     wanted = f"(from {pieces} where digest in (select digest from {versions}))"

@@ -95,10 +95,13 @@ def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
         yield Join((*packs, *held.pieces, *held.recipes), partial(_repacked, catalog, packs))
     else:
         logs += [(held.pieces, registry.PIECES), (held.recipes, registry.RECIPES)]
+    logs += ((table.files, registry.DECLARED) for table in catalog.tables.values())
     for files, layout in logs:
         # A file with the maximum number of rows counts as full, whatever its size.
         small = plan.chosen(files, lambda f: plan.maximum_size if f.rows >= parquet.PART_ROWS else f.bytes)
-        if chosen := tuple(dict.fromkeys((*small, *unsealed(files)))):
+        if chosen := tuple(
+            dict.fromkeys((*small, *(() if layout is registry.DECLARED else unsealed(files))))
+        ):
             yield Join(chosen, partial(_joined, chosen, layout))
 
 
@@ -139,7 +142,7 @@ def _swapped(writer: Writer, catalog: Catalog, new: dict[str, Files]) -> Catalog
     )
     contents = Contents(pieces, packs, recipes, held.removals + (packs != held.packs))
     return replace(
-        catalog,
+        catalog.with_declared_files(swap),
         sources=tuple(source.with_each_table(table) for source in catalog.sources),
         scans=swap(catalog.scans),
         errors=swap(catalog.errors),

@@ -152,6 +152,7 @@ def _repair(checker: Checker, *, give_up: bool) -> list[str]:
 
 
 def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool) -> Catalog:
+    catalog = catalog.with_declared_files(checker.intact)  # their rows can be computed again
     if give_up:
         catalog = replace(catalog, scans=checker.intact(catalog.scans), errors=checker.intact(catalog.errors))
     has_logs = not checker.is_damaged((*catalog.scans, *catalog.errors))

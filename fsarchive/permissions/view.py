@@ -42,6 +42,7 @@ def seen_by(snapshot: Snapshot, state: State, account: Account) -> State:
             conf=(),
             forgotten=(),
             running={},
+            tables={},
             sources=tuple(view.sources[s.id] for s in c.sources if s.id in view.sources),
         )
         for c in state.catalogs

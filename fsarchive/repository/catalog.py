@@ -277,6 +277,14 @@ class Contents:
 
 
 @dataclass(frozen=True)
+class DeclaredTable:
+    """Rows keyed by content. No release needs to know their columns to carry them along."""
+
+    version: str  # names the way in which the rows were computed
+    files: Files = ()
+
+
+@dataclass(frozen=True)
 class Forgotten:
     """A hash of a forgotten path. It keeps a merge from bringing the path back, without storing the path."""
 
@@ -318,6 +326,7 @@ class Catalog:
     errors: Files = ()
     contents: File | None = None
     forgotten: tuple[Forgotten, ...] = ()
+    tables: dict[str, DeclaredTable] = field(default_factory=dict)  # by name
 
     def source(self, source_id: str) -> Source | None:
         return next((source for source in self.sources if source.id == source_id), None)
@@ -328,7 +337,12 @@ class Catalog:
 
     def files(self) -> Files:
         """The catalog's own files, without those of its sources and contents."""
-        return (*self.scans, *self.errors, *filter(None, [self.contents]))
+        declared = (file for table in self.tables.values() for file in table.files)
+        return (*self.scans, *self.errors, *declared, *filter(None, [self.contents]))
+
+    def with_declared_files(self, change: Callable[[Files], Files]) -> Catalog:
+        tables = {name: replace(table, files=change(table.files)) for name, table in self.tables.items()}
+        return replace(self, tables=tables)
 
     def configured(self, host: str) -> list[Json]:
         return [row for row in self.conf if row["host"] == host and not row["removed"]]

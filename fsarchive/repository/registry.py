@@ -60,6 +60,7 @@ SCANS = Layout(schema.SCANS, ("host", "root"), ("started_at",), joined_below=64)
 ERRORS = Layout(schema.ERRORS, ("source",), ("scanned_at", "path"), joined_below=64)
 PIECES = Layout(schema.PIECES, ("digest",), ("start",))
 RECIPES = Layout(schema.RECIPES, ("digest",), ("start",))
+DECLARED = Layout(schema.DECLARED, ("content",))
 
 SOURCE_TABLES = {
     table.name: table

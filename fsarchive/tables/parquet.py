@@ -16,7 +16,7 @@ from fsarchive import schema, sql
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.groups import dropped_columns
 from fsarchive.repository.new_files import NewFiles
-from fsarchive.repository.registry import PIECES, RECIPES, SCANS, Layout
+from fsarchive.repository.registry import DECLARED, PIECES, RECIPES, SCANS, Layout
 from fsarchive.schema import Columns
 from fsarchive.storage.duck import Connection
 from fsarchive.storage.files import File, Files
@@ -54,7 +54,13 @@ def arrow_schema(columns: Columns) -> pa.Schema:
 
 def conformed(rows: pa.Table, columns: Columns) -> pa.Table:
     """With just these columns, of their stored types. Those that the rows lack are null."""
-    wanted, present = arrow_schema(columns), set(rows.column_names)
+    present = set(rows.column_names)
+    wanted = pa.schema(
+        {
+            name: rows[name].type if kind == schema.ANY else _ARROW_TYPES[kind]
+            for name, kind in columns.items()
+        }
+    )
     arrays = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in wanted]
     return pa.Table.from_arrays(arrays, schema=wanted)
 
@@ -156,7 +162,7 @@ class Tables:
             rows, part, main = part[:count], part[count:], main[count:]
             files.append(
                 replace(
-                    self._save(folder, data),
+                    self._save(folder, data, may_seal=layout is not DECLARED),
                     rows=count,
                     width=len(layout.columns),
                     first_row=_first_row(rows) if layout.keeps_first_row and not secured else None,
@@ -174,8 +180,9 @@ class Tables:
         file = self._save(f"{folder}/secured", data)
         return replace(file, rows=count, group=name, columns=columns)
 
-    def _save(self, folder: str, data: pa.Buffer) -> File:
-        if self.writer.compression != "zstd":
+    def _save(self, folder: str, data: pa.Buffer, *, may_seal: bool = True) -> File:
+        """Sealing knows only the types of our own columns."""
+        if self.writer.compression != "zstd" or not may_seal:
             return self.writer.write(folder, "parquet", memoryview(data))
         sealed = sealing.seal(data)
         file = self.writer.write(folder, "parquet", sealed)

@@ -5,7 +5,7 @@ from functools import partial
 
 from fsarchive import names, sql
 from fsarchive.access import columns
-from fsarchive.contents import repack
+from fsarchive.contents import declared, repack
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
@@ -192,6 +192,7 @@ def _with_contents(
 ) -> Catalog:
     store, origin = tables.writer.store, foreign.head.store
     held, offered = store.contents(catalog), origin.contents(theirs)
+    catalog = declared.brought_along(tables, origin, theirs, catalog)
     if not offered.pieces:
         return catalog
     tables.connection.execute(

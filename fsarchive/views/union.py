@@ -4,7 +4,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import permutations
 from pathlib import Path
 from typing import BinaryIO, NoReturn
@@ -152,7 +152,7 @@ def _prefixed(number: str, catalog: Catalog, sources: list[Source]) -> Catalog:
         return PartsIndex(old.parts, *(file and _moved(number, (file,))[0] for file in files))
 
     return replace(
-        catalog,
+        catalog.with_declared_files(partial(_moved, number)),
         id=f"{number}/{catalog.id}",
         sources=tuple(source.with_each_table(table) for source in sources),
         scans=_moved(number, catalog.scans),
