@@ -16,3 +16,10 @@ static void wait_for_server(void) { nanosleep(&(struct timespec){0, 500000}, NUL
 
 SLOW(fstatat, stat)
 SLOW(fstatat64, stat64)
+
+int statx(int folder, const char *path, int flags, unsigned mask, struct statx *result) {
+    static int (*real)(int, const char *, int, unsigned, struct statx *);
+    if (!real) real = dlsym(RTLD_NEXT, "statx");
+    wait_for_server();
+    return real(folder, path, flags, mask, result);
+}

@@ -42,6 +42,7 @@ OBSERVED: Columns = KEY | {
     "etag": "VARCHAR",
     "volume": "VARCHAR",
     "storage_class": "VARCHAR",
+    "btime": "TIMESTAMPTZ",
 }
 
 # What reading a file adds.

@@ -73,3 +73,8 @@ def enter_private_mounts():
     subprocess.run([program("mount"), "--make-rprivate", "/"], check=True)
     # A fork server that is already running would give its children the old mounts. The next child starts a new one.
     multiprocessing.forkserver._forkserver._stop()
+
+
+def birth_times(path):
+    if subprocess.run(["stat", "-c", "%W", path], capture_output=True, text=True).stdout.strip() == "0":
+        pytest.skip("this file system tells no birth times")

@@ -105,7 +105,7 @@ def _with_parents(move: Move) -> Iterator[Move]:
 
 
 def _was_born(real: str | None, inode: int, *, by: int) -> bool:
-    return bool(real and (born := birth.born_at(names.decode(real), inode)) and born <= by)
+    return bool(real and (born := birth.of_path(names.decode(real), inode)) and born <= by)
 
 
 def _stays(state: State, source: str, top: str, moves: list[Move]) -> Iterator[FolderStay]:

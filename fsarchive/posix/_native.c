@@ -16,6 +16,7 @@
 #ifdef __linux__
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #endif
 
@@ -108,12 +109,41 @@ static int keeps_atime(int fd) {
 #endif
 }
 
-static int add_row(Output *out, int64_t task, const struct stat *s, const char *name, size_t link_length, int acl) {
+static inline int64_t milliseconds(int64_t seconds, int64_t nanos) {
+    return seconds > 0 && seconds < 1LL << 37 ? seconds * 1000 + nanos / 1000000 : 0;
+}
+
+/* lstat, and in the same call the birth time, as birth.born_at gives it. */
+static int stat_with_birth(int folder, const char *name, struct stat *s, int64_t *birth) {
+    *birth = 0;
+#ifdef STATX_BTIME
+    struct statx x;
+    if (!statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS | STATX_BTIME, &x)) {
+        *s = (struct stat){
+            .st_mode = x.stx_mode, .st_size = x.stx_size, .st_blocks = x.stx_blocks, .st_blksize = x.stx_blksize,
+            .st_uid = x.stx_uid, .st_gid = x.stx_gid, .st_dev = makedev(x.stx_dev_major, x.stx_dev_minor),
+            .st_ino = x.stx_ino, .st_nlink = x.stx_nlink, .st_atim = {x.stx_atime.tv_sec, x.stx_atime.tv_nsec},
+            .st_mtim = {x.stx_mtime.tv_sec, x.stx_mtime.tv_nsec}, .st_ctim = {x.stx_ctime.tv_sec, x.stx_ctime.tv_nsec},
+        };
+        if (x.stx_mask & STATX_BTIME) *birth = milliseconds(x.stx_btime.tv_sec, x.stx_btime.tv_nsec);
+        return 0;
+    }
+    /* Some containers forbid statx. */
+#endif
+    if (fstatat(folder, name, s, AT_SYMLINK_NOFOLLOW)) return -1;
+#ifdef __APPLE__
+    *birth = milliseconds(s->st_birthtimespec.tv_sec, s->st_birthtimespec.tv_nsec);
+#endif
+    return 0;
+}
+
+static int add_row(Output *out, int64_t task, const struct stat *s, int64_t birth, const char *name,
+                   size_t link_length, int acl) {
     size_t name_length = strlen(name);
     int64_t row[] = {
         task, s->st_mode, s->st_size, s->st_blocks, s->st_blksize, s->st_uid, s->st_gid, s->st_dev,
         s->st_ino, s->st_nlink, s->st_atim.tv_sec, s->st_atim.tv_nsec, s->st_mtim.tv_sec, s->st_mtim.tv_nsec,
-        s->st_ctim.tv_sec, s->st_ctim.tv_nsec, name_length, link_length, acl,
+        s->st_ctim.tv_sec, s->st_ctim.tv_nsec, birth, name_length, link_length, acl,
     };
     return append(&out->stats, row, sizeof row) || append(&out->names, name, name_length);
 }
@@ -121,12 +151,13 @@ static int add_row(Output *out, int64_t task, const struct stat *s, const char *
 static int add_entry(const Task *task, int folder, const char *name, int64_t task_number, Output *out) {
     struct stat s;
     char target[PATH_MAX];
-    if (fstatat(folder, name, &s, AT_SYMLINK_NOFOLLOW)) return -1;
+    int64_t birth;
+    if (stat_with_birth(folder, name, &s, &birth)) return -1;
     ssize_t length = S_ISLNK(s.st_mode) ? readlinkat(folder, name, target, PATH_MAX) : 0;
     if (length < 0 || length == PATH_MAX) return -1;
     if (!task->keeps_atime && S_ISREG(s.st_mode)) s.st_atim.tv_nsec = -1; /* lister.NOT_KEPT */
     int is_asked = S_ISDIR(s.st_mode) || (task->file_acls && S_ISREG(s.st_mode));
-    return add_row(out, task_number, &s, name, length, !is_asked || may_have_acl(task->path, name)) ||
+    return add_row(out, task_number, &s, birth, name, length, !is_asked || may_have_acl(task->path, name)) ||
            append(&out->links, target, length);
 }
 
@@ -261,7 +292,7 @@ static int read_all(const OldFile *files, Py_ssize_t count, long long settled, c
     int failed = 0;
     for (const OldFile *file = files; !failed && file < files + count; data += file++->size)
         if (reach(&at, file->folder) >= 0 && read_file(at.fd, file, settled, data, &s))
-            failed = add_row(out, file - files, &s, file->name, 0, may_have_acl(file->folder, file->name));
+            failed = add_row(out, file - files, &s, 0, file->name, 0, may_have_acl(file->folder, file->name));
     leave(&at);
     return failed;
 }

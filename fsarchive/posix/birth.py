@@ -4,27 +4,33 @@ import ctypes
 import os
 import struct
 import sys
-from contextlib import suppress
 
-from fsarchive.posix.opening import closing, reach_folder
+_statx = getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None
+_FLAGS = 0x100 | 0x800 | 0x4000  # AT_SYMLINK_NOFOLLOW, AT_NO_AUTOMOUNT, AT_STATX_DONT_SYNC
+_STATX_INO, _STATX_BTIME = 0x100, 0x800
+_Reply = ctypes.c_char * 256
+_MASK_INODE_AND_BIRTH = struct.Struct("I28xQ40xqI")
 
-_AT_SYMLINK_NOFOLLOW, _STATX_INO, _STATX_BTIME = 0x100, 0x100, 0x800
-_STATX_SIZE, _INO_OFFSET, _BTIME_OFFSET = 256, 32, 80
+
+def born_at(folder: int, name: bytes, status: os.stat_result) -> int:
+    """In milliseconds, for a name in an open folder that has just given this status; 0 if it is not known."""
+    if _statx is None:
+        return _milliseconds(*divmod(int(getattr(status, "st_birthtime", 0) * 10**9), 10**9))
+    reply = _Reply()
+    _statx(folder, name, _FLAGS, _STATX_INO | _STATX_BTIME, reply)
+    mask, inode, seconds, nanos = _MASK_INODE_AND_BIRTH.unpack_from(reply)
+    return _milliseconds(seconds, nanos) if mask & _STATX_BTIME and inode == status.st_ino else 0
 
 
-def born_at(path: bytes, inode: int | None = None) -> int | None:
-    """In microseconds; None if the system does not tell, or the path has another inode than the one given.
+def of_path(path: bytes, inode: int | None = None) -> int | None:
+    """In microseconds."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return born_at(-100, path, status) * 1000 or None if inode in (None, status.st_ino) else None
 
-    Only Linux is asked: elsewhere programs can set it.
-    """
-    statx = getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None
-    if statx:
-        folder, name = os.path.split(path)
-        with suppress(OSError), closing(reach_folder(folder)) as descriptor:
-            reply = ctypes.create_string_buffer(_STATX_SIZE)
-            statx(descriptor, name or b".", _AT_SYMLINK_NOFOLLOW, _STATX_INO | _STATX_BTIME, reply)
-            is_that_file = inode in (None, *struct.unpack_from("Q", reply, _INO_OFFSET))
-            if is_that_file and struct.unpack_from("I", reply)[0] & _STATX_BTIME:
-                seconds, nanos = struct.unpack_from("qI", reply, _BTIME_OFFSET)
-                return int(seconds * 10**6 + nanos // 1000) or None
-    return None
+
+def _milliseconds(seconds: int, nanos: int) -> int:
+    """Some file systems give 0, -1 or nonsense for "none"."""
+    return seconds * 1000 + nanos // 10**6 if 0 < seconds < 1 << 37 else 0

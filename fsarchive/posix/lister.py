@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from fsarchive.posix.access_times import keeps_atime
+from fsarchive.posix.birth import born_at
 from fsarchive.posix.opening import GONE, closing, open_folder
 
 try:
@@ -21,10 +22,12 @@ except ImportError:
 
 FIELDS = (
     *("task", "mode", "size", "blocks", "block_size", "uid", "gid", "device", "inode", "nlink"),
-    *("atime", "atime_nanos", "mtime", "mtime_nanos", "ctime", "ctime_nanos", "name_length", "link_length"),
+    *("atime", "atime_nanos", "mtime", "mtime_nanos", "ctime", "ctime_nanos"),
+    "birth",  # in milliseconds; 0 if it is not known, and for a file that is being read
+    *("name_length", "link_length"),
     "may_have_acl",  # 0 only if the C lister has seen that it has none
 )
-_ROW = struct.Struct("=7q2Q10q")
+_ROW = struct.Struct("=7q2Q11q")
 _GIGA = 10**9
 # In `atime_nanos`, for the files of a folder with `chattr +A`, which they inherit. Asking each file would mean opening it.
 NOT_KEPT = -1
@@ -42,14 +45,20 @@ class Raw:
     errors: list[tuple[int, bytes, OSError]] = field(default_factory=list)  # no name: the folder itself
 
     def add(
-        self, task: int, name: bytes, s: os.stat_result, link: bytes = b"", has_atime: bool = True
+        self,
+        task: int,
+        name: bytes,
+        s: os.stat_result,
+        link: bytes = b"",
+        has_atime: bool = True,
+        birth: int = 0,
     ) -> None:
         atime = divmod(s.st_atime_ns, _GIGA) if has_atime or not stat.S_ISREG(s.st_mode) else (0, NOT_KEPT)
         self.stats += _ROW.pack(
             *(task, s.st_mode, s.st_size, s.st_blocks, s.st_blksize, s.st_uid, s.st_gid),
             *(s.st_dev % 2**64, s.st_ino, s.st_nlink),
             *(*atime, *divmod(s.st_mtime_ns, _GIGA), *divmod(s.st_ctime_ns, _GIGA)),
-            *(len(name), len(link), 1),
+            *(birth, len(name), len(link), 1),
         )
         self.names += name
         self.links += link
@@ -66,6 +75,7 @@ class Raw:
                 status,
                 os.readlink(name, dir_fd=folder) if stat.S_ISLNK(status.st_mode) else b"",
                 has_atime,
+                born_at(folder, name, status),
             )
         except OSError as error:
             if error.errno not in GONE:

@@ -15,11 +15,11 @@ COMPANIONS = {
     "size": ("total_size",),
     "allocated": ("total_allocated",),
     "mtime": ("mtime_ns",),
-    "ctime": ("ctime_ns",),
+    "ctime": ("ctime_ns", "btime"),
     "sha256": ("sparse_digest", "sample_digest"),
 }
-# Columns that the views compute from a stored one.
-DERIVED = {"permissions": "mode", "executable": "mode"}
+# Columns of the views that are secured under the name of another.
+DERIVED = {"permissions": "mode", "executable": "mode", "btime": "ctime"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ Groups = Mapping[str, Group]
 def dropped_columns(groups: Groups) -> set[str]:
     """If the files' times are secured, the folders' newest times are dropped too."""
     dropped = {column for group in groups.values() if group.dropped for column in group.columns}
+    if any("ctime" in group.columns and "btime" not in group.columns for group in groups.values()):
+        dropped.add("btime")  # the group is older than this column, which would be open to all
     return (
         dropped
         | {f"newest_{column}" for group in groups.values() for column in group.columns} & NEWEST.keys()

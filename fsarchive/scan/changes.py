@@ -13,8 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsarchive import names, schema, sql
-from fsarchive.posix import birth
-from fsarchive.posix.mounts import Remount
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
@@ -52,7 +50,6 @@ class Terms:
     listed: Columns
     shared_paths: bool
     work: Path
-    remount: Remount | None  # where its paths are now, if they are on a disk
     held: list[str]  # folders whose listing is ignored
     gaps: list[str]  # a spool
     unstored: list[str]  # a spool of the folders with a file that is hashed but not yet stored
@@ -133,29 +130,12 @@ def apply(
     if not counts and not section.shares_parts:
         return Applied(section.parts, (), counts, [])
     db.unregister("listed")  # writing needs the memory
-    _end_replaced_folders(db, terms)
     history = tables.write(entries.history_folder, entries.history_layout, "all_superseded")
     [(first, last, has_links)] = db.execute(sql.render("scan/reach", may_be_link=MAY_BE_LINK)).fetchall()
     changed = None if has_links else [names.common_folder([first[:-1], last[:-1]])] if first else []
     rows = db.sql(f"from {entries.patched('stored', 'all_put', 'replaced')}").to_arrow_table()
     current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(rows))
     return Applied(current, history, counts, changed)
-
-
-def _end_replaced_folders(db: duck.Connection, terms: Terms) -> None:
-    """After `rm -r d; mkdir d` the new folder often has the old one's inode. Only its birth time tells them apart."""
-    if not terms.remount or terms.source.settings.ignore_inodes:
-        return
-    path, is_changed_folder = "path_of(parent, name)", "kind = 'dir' and ended = 'changed'"
-    query = f"select {path}, inode, epoch_us(ctime) from all_superseded where {is_changed_folder} and ctime is not null"
-    replaced = [
-        folder
-        for folder, inode, changed_at in db.execute(query).fetchall()
-        if (birth.born_at(names.decode(terms.remount.real(folder)), inode) or 0) > changed_at
-    ]
-    db.execute(
-        f"update all_superseded set ended = 'removed' where {is_changed_folder} and {path} in (select unnest({sql.texts(replaced)}))"
-    )
 
 
 def _listed(terms: Terms, section: Section, listing: list[str]) -> pa.Table:
@@ -257,6 +237,7 @@ def _find_outcome(tables: Tables, terms: Terms) -> None:
             new_version=terms.new_version,
             differ=sql.differ(CANDIDATES, "new", "old"),
             left_out=LEFT_OUT,
+            ignore_inodes=terms.source.settings.ignore_inodes,
             last_covered=last_covered(terms.source),
         )
     )

@@ -116,7 +116,7 @@ class _Search:
                 # A folder that reuses an inode was born later, but its files may reuse names and inodes too.
                 tree = self._tree
                 born = (
-                    birth.born_at(tree.real(moved.path))
+                    birth.of_path(tree.real(moved.path))
                     if isinstance(tree, LocalTree) and existed_at
                     else None
                 )

@@ -22,7 +22,6 @@ from fsarchive.scan.sections import sections
 from fsarchive.scan.sorted_files import Listed, SortedFile
 from fsarchive.scan.workspace import Workspace
 from fsarchive.schema import IMPORTED
-from fsarchive.sources.local import LocalTree
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building
@@ -66,7 +65,6 @@ class SectionWriter:
             listed=job.listed,
             shared_paths=job.tree.traits.shared_paths,
             work=work.folder,
-            remount=job.tree.remount if isinstance(job.tree, LocalTree) else None,
             held=held,
             gaps=crawl.gaps.written(),
             unstored=[],

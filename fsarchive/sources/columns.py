@@ -49,6 +49,7 @@ def to_table(raw: Raw, folders: Sequence[str], lookups: Lookups) -> pa.Table:
             "atime": _timestamps(field["atime"], field["atime_nanos"], field["atime_nanos"] == NOT_KEPT),
             "ctime": _timestamps(field["ctime"], field["ctime_nanos"]),
             "ctime_ns": (field["ctime_nanos"] % 1000).astype(np.int16),
+            "btime": pa.array(field["birth"] * 1000, _TIME, mask=field["birth"] == 0),
             "mode": (field["mode"] & 0o7777).astype(np.int32),
             "uid": field["uid"],
             "gid": field["gid"],

@@ -42,7 +42,7 @@ _ARROW_TYPES = {
 # Columns whose values seldom repeat; the others get dictionaries.
 _ENCODINGS = (
     dict.fromkeys(("inode", "start", "slot"), "DELTA_BINARY_PACKED")
-    | dict.fromkeys(("mtime", "atime", "ctime", "size", "total_size", *schema.NEWEST), "PLAIN")
+    | dict.fromkeys(("mtime", "atime", "ctime", "btime", "size", "total_size", *schema.NEWEST), "PLAIN")
     | {"name": "DELTA_BYTE_ARRAY"}
     | dict.fromkeys(("key", "md5", "sha256", "digest", "chunk", "sample_digest"), "DELTA_LENGTH_BYTE_ARRAY")
 )

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import fsarchive
-from fsarchive.posix import birth
+from tests import system
 from tests.archives import holds
 from tests.soak import long
 from tests.support import HOST, column, make
@@ -134,8 +134,7 @@ def test_a_new_label_goes_to_the_nested_sources_that_had_the_old_one(arc, root):
 
 def test_forget_takes_a_file_that_was_moved_and_edited_but_no_other_on_its_inode(arc, top):
     arc.ingest(make(top, {"draft": "SECRET", "other": "other", "private": {}}), content="store")
-    if birth.born_at(bytes(top)) is None:
-        pytest.skip("this file system tells no birth times")
+    system.birth_times(top)
     inode = (top / "other").stat().st_ino
     (top / "other").unlink()
     assert (make(top, {"private/new": "SECRET too"}) / "private/new").stat().st_ino == inode
@@ -190,8 +189,7 @@ def test_a_labelled_folder_is_not_passed_over_in_silence(arc, root, tmp_path, cl
 
 def test_forget_takes_a_renamed_folder_in_which_everything_changed(arc, top):
     arc.ingest(make(top, {"open": "open", "old/a": "SECRET"}), content="store")
-    if birth.born_at(bytes(top)) is None:
-        pytest.skip("this file system tells no birth times")
+    system.birth_times(top)
     (top / "old").rename(top / "private")
     (make(top, {"private/b": "new"}) / "private/a").unlink()
     arc.ingest(top)

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import fsarchive
-from fsarchive.posix import birth
 from fsarchive.scan import moved_labels, workspace
 from tests import system
 from tests.archives import Machine, holds
@@ -116,8 +115,7 @@ def test_a_move_to_another_disk(arc, root, hr, mount):
 def test_a_folder_whose_files_were_all_replaced_is_known_by_its_birth(arc, root):
     arc.ingest(make(root, {"hr": {}}))
     arc.ingest(root / "hr", vis="hr")
-    if birth.born_at(bytes(root)) is None:
-        pytest.skip("this file system tells no birth times")
+    system.birth_times(root)
     make(root / "hr", {"salaries": "classified"}).rename(root / "people")
     refused(arc, root)
 

@@ -2,6 +2,7 @@
 create or replace table read as
 select r.* replace (
   if(c.atime is null, null, r.atime) as atime,  -- only the listing knows that it is not kept
+  if(r.inode = c.inode, c.btime, null) as btime,  -- only the listing asks for it
   coalesce(r.sample_digest, case when c.sample_digest is null then null when identity(r) = identity(c) then c.sample_digest end)
   as sample_digest)
 from $reads r join candidates c on (r.parent = c.parent and r.name = c.name and c.kind = 'file')

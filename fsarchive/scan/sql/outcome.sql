@@ -50,8 +50,11 @@ select parent, name, old_kind = 'dir' from outcome where (kind = 'dir') <> (old_
 create or replace temp view superseded as
 select * replace (coalesce(last_seen, $last_covered) as last_seen), $time as valid_to
 from (
-  select * exclude (digest), 'changed' as ended from recorded_then old
-  semi join (from outcome where change = 'changed') new on $same_entry
+  -- After `rm -r d; mkdir d` the new folder often has the old one's inode. Only its birth time tells them apart.
+  select old.* exclude (digest),
+         if(old.kind = 'dir' and not $ignore_inodes and new.btime > old.ctime, 'removed', 'changed') as ended
+  from recorded_then old
+  join (from outcome where change = 'changed') new on $same_entry
   union all by name
   select * exclude (fate), fate as ended from dropped
 )

@@ -13,7 +13,7 @@ select
   starts_with(name, '.') as hidden, (mode & 73) <> 0 as executable,
   acl, has_acl, xattrs, block_size, replication, expires_at, url, md5, sha256, visibility,
   valid_from as indexed_at, checked_at,
-  mtime_ns, ctime_ns, etag, volume, content_flag, storage_class,
+  mtime_ns, ctime_ns, etag, volume, content_flag, storage_class, btime,
   valid_from, valid_to, ended,
   source, last_seen, used, sample_digest, sparse_digest, coalesce(sha256, sparse_digest) as digest
 from $stored
