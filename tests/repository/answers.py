@@ -3,7 +3,14 @@
 import hashlib
 from datetime import UTC, datetime
 
-ADDED_SINCE = ("storage_class", "compartment", "closed", "last_modified", "last_used")  # release 0.2.0
+ADDED_SINCE = (
+    "storage_class",
+    "compartment",
+    "closed",
+    "last_modified",
+    "last_used",
+    "btime",
+)  # release 0.2.0
 
 
 def recorded_answers(arc):
