@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 SOAKS = $(shell grep -rl "^from tests.soak" --include="test_*.py" tests)
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+# Else every process that a test starts would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test long lowest soak lint bench lab setup lock clean
 

@@ -77,7 +77,7 @@ def demo():
 
 @pytest.fixture
 def cli():
-    """Runs the real command, and checks its exit status."""
+    """Runs a command, and checks its exit status."""
     return command_line
 
 

@@ -14,7 +14,7 @@ import pandas
 
 import fsarchive
 from fsarchive.filesystem import ArchiveFileSystem
-from tests.support import assert_matches, column, command_line, make
+from tests.support import assert_matches, column, command_process, make
 
 
 def main(folder):
@@ -25,10 +25,10 @@ def main(folder):
     root = make(
         folder / "data", {"a": {"large": large, "é.txt": "1"}, "b/copy": large, "c.tmp": "", b"n\xe8": ""}
     )
-    command_line("ingest", root, "--content", "store", "--exclude", "*.tmp")
-    assert "é.txt" in command_line("ls", root / "a").out
-    assert "No such option" in command_line("ls", "--nonsense", status=2).err
-    assert "--min-size" in command_line("find", "--help").out
+    command_process("ingest", root, "--content", "store", "--exclude", "*.tmp")
+    assert "é.txt" in command_process("ls", root / "a").out
+    assert "No such option" in command_process("ls", "--nonsense", status=2).err
+    assert "--min-size" in command_process("find", "--help").out
 
     arc = fsarchive.open()
     assert not arc.find("c.tmp")
@@ -55,8 +55,8 @@ def main(folder):
     copy.compact()
     assert not copy.check(read_data=True)
 
-    command_line("report", "usage", "-o", folder / "usage.xlsx")
-    assert "fsarchive_" in command_line("metrics").out
+    command_process("report", "usage", "-o", folder / "usage.xlsx")
+    assert "fsarchive_" in command_process("metrics").out
     for report in ("age", "growth", "owners", "sizes"):
         arc.report(report).plot().figure.savefig(folder / "plot.png")
     assert column(arc.browse(root).result, "name") == ["a", "b", *column(arc.find("n*"), "name")]

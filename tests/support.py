@@ -35,8 +35,22 @@ def make(root, tree):
     return root
 
 
-def command_line(*arguments, status=0, prefix=(), **options):
-    done = subprocess.run([*prefix, *COMMAND, *map(os.fsencode, arguments)], capture_output=True, **options)
+def command_line(*arguments, status=0, **options):
+    """Runs a command in this process, unless an option such as `env` or `prefix` needs another."""
+    if options.keys() - {"input", "cwd"}:
+        return command_process(*arguments, status=status, **options)
+    from tests import in_process  # not for the tests' children, which import this module too
+
+    return _checked(in_process.run(arguments, **options), status)
+
+
+def command_process(*arguments, status=0, prefix=(), **options):
+    """For what only a new process shows."""
+    command = [*prefix, *COMMAND, *map(os.fsencode, arguments)]
+    return _checked(subprocess.run(command, capture_output=True, **options), status)
+
+
+def _checked(done, status):
     done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
     assert done.returncode == status, done.err
     assert "Traceback" not in done.err

@@ -19,11 +19,11 @@ from fsarchive.storage.bucket import clients, objects, presence, ranges
 from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
-from tests.soak import IS_SOAK
+from tests.soak import IS_SOAK, long
 from tests.sources import servers
 from tests.support import CHECKOUT, column, make, model_hashes, recorded_hashes
 
-pytestmark = pytest.mark.filterwarnings("ignore::fsarchive.DamageWarning")
+pytestmark = [long, pytest.mark.filterwarnings("ignore::fsarchive.DamageWarning")]
 
 
 def once(pattern, step):
@@ -274,9 +274,6 @@ $PYTHON -c "$DRIVER"
 """
 DRIVER = """
 import os, boto3, distributed, fsarchive
-from tests.soak import long
-
-pytestmark = long
 client = distributed.Client("10.9.0.1:8786", timeout=200)
 client.wait_for_workers(2)
 boto3.client("s3", "us-east-1").create_bucket(Bucket="bucket")

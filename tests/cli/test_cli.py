@@ -34,7 +34,7 @@ def test_the_main_job(root, cli):
     ]
     with open("/dev/zero", "rb") as endless:
         assert "at most 64.0 MiB" in cli("sql", "-", stdin=endless, status=2).err
-    assert "format version 2" in cli("--version").out
+    assert "format version 3" in cli("--version").out
 
 
 def test_the_archive_is_chosen_by_option_variable_or_data_folder(root, tmp_path, cli):
