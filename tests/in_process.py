@@ -12,7 +12,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from fsarchive import wording
 from fsarchive.cli import app, startup
 
 
@@ -42,7 +41,6 @@ def _start_afresh(patch, stack):
     patch.setattr(startup, "lighten", lambda: None)
     patch.setattr(startup, "do_without_pandas", lambda: None)
     patch.setattr(signal, "signal", lambda *_: None)
-    patch.setattr(wording, "is_command_line", False)
     patch.setattr(app, "_reader", {})
 
     stack.enter_context(warnings.catch_warnings())
