@@ -45,9 +45,7 @@ def zip_doubt(state: State, disks: Disks | None, source: Source) -> str | None:
     def has_seen_it_since(other: Source) -> bool:
         volume = other.mounts.get(names.nearest(path, other.mounts) or "")
         is_there = other.url == host if host else other.is_disk and volume == zip_volume(source)
-        seen = min(
-            other.checked.get(names.nearest(path, other.checked) or "", 0), state.at or other.scanned_at
-        )
+        seen = state.checked.at(other, path) if names.within(path, other.root) else 0
         return is_there and seen > source.scanned_at
 
     if not (later := state.narrowed(has_seen_it_since)).sources:

@@ -97,7 +97,7 @@ def _links(db: duck.Connection, state: State, errors: str) -> str:
     unread = (
         path for (path,) in db.execute(f"select distinct path from {errors} limit {_FEW + 1}").fetchall()
     )
-    odd = [spans.subtree(path) for path in {*unread, *source.checked.keys() - {source.root}}]
+    odd = [spans.subtree(path) for path in {*unread, *state.checked.refreshed(source, source.root)}]
     searched = Span("/", tuple(keys for span in odd for keys in span.ranges))
     if state.at is None and len(odd) <= _FEW:
         found = f"from links semi join {lacking} using (inode, size) where {searched.condition} limit 1"

@@ -43,11 +43,12 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
 
     errors = f"(from {state.open_errors()} where not is_within(path, {sql.literal(span.top)}))"
     changed = None if source.has_links else [span.top]
+    scans = state.checked.times[source.id].items()
     return replace(
         totals.update(
             tables, catalog, source.with_each_table(rest), errors, source.scanned_at, changed=changed
         ),
-        checked={path: time for path, time in source.checked.items() if not names.within(path, span.top)},
+        scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
         mounts={path: volume for path, volume in source.mounts.items() if not names.within(path, span.top)},
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
         tags=tuple(tagging for tagging in source.tags if not names.within(tagging.path, span.top)),
@@ -71,8 +72,7 @@ def _owned(root: str) -> Span:
 def inheriting(inner: Source, state: State) -> Source:
     """The state has just the source around it."""
     [outer] = state.sources
-    holder, covering = names.nearest(inner.root, outer.mounts), names.nearest(inner.root, outer.checked)
-    checked = {inner.root: outer.checked[covering or outer.root]}
+    holder, checked = names.nearest(inner.root, outer.mounts), state.checked
     return replace(
         inner,
         origin=outer.origin,
@@ -81,8 +81,10 @@ def inheriting(inner: Source, state: State) -> Source:
             path: v for path, v in outer.mounts.items() if path == holder or names.within(path, inner.root)
         },
         head=outer.head,
-        checked=checked
-        | {path: time for path, time in outer.checked.items() if names.within(path, inner.root)},
+        scanned_at=max(
+            checked.at(outer, path) for path in (inner.root, *checked.refreshed(outer, inner.root))
+        ),
+        fully_scanned_at=checked.at(outer, inner.root),
         has_links=outer.has_links,
         has_newest=outer.has_newest,
         tags=tuple(tagging for tagging in outer.tags if names.within(tagging.path, inner.root)),

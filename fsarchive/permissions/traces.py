@@ -8,6 +8,7 @@ from fsarchive import names
 from fsarchive.permissions.rules import Rules
 from fsarchive.repository.catalog import Source, Table, Tagging
 from fsarchive.storage.files import File
+from fsarchive.views.checked import Checked
 from fsarchive.views.tags import Tags
 
 Sightings = Mapping[
@@ -15,7 +16,7 @@ Sightings = Mapping[
 ]  # by host and path, the periods in which it is shown
 
 
-def without_traces(source: Source, rules: Rules, gone_tagged: Sightings) -> Source:
+def without_traces(source: Source, rules: Rules, checked: Checked, gone_tagged: Sightings) -> Source:
     def needed(files: tuple[File, ...]) -> tuple[File, ...]:
         kept = (file for file in files if not rules.hides_all_of(file))
         # A first row goes into SQL as text, and the root's totals count what is hidden.
@@ -29,7 +30,7 @@ def without_traces(source: Source, rules: Rules, gone_tagged: Sightings) -> Sour
         mounts={path: volume for path, volume in source.mounts.items() if rules.shows(path)},
         backing={},
         above=tuple(folder for folder in source.above if not names.within(folder.path, source.root)),
-        checked={path: time for path, time in source.checked.items() if rules.shows(path)},
+        scanned_at=max(time for path, time in checked.times[source.id].items() if rules.shows(path)),
         tags=_shown_tags(source, rules, gone_tagged),
         head=None,  # it may be the scan of a hidden folder
     )

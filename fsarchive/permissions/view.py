@@ -75,7 +75,7 @@ class UserView:
         self._recounted = lru_cache(32)(self._recount)
         gone_tagged = self._gone_tagged()
         self.sources = {
-            source.id: without_traces(source, rights.rules[source.id], gone_tagged)
+            source.id: without_traces(source, rights.rules[source.id], self.everything.checked, gone_tagged)
             for source in self.everything.sources
             if rights.rules[source.id].shows(source.root)
         }

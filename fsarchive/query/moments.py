@@ -54,4 +54,4 @@ def travel(state: State, at: When | None) -> State:
         raise NotFoundError(
             f"the archive begins at {times.format_time(first)}, after {times.format_time(time)}"
         )
-    return state.as_it_stood(time)
+    return state.as_of(time)

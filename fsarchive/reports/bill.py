@@ -42,7 +42,7 @@ def bill(
     by_age = Key("age", keys.TERMS["age"]) in chosen
     # Ages are as of the period's end. If none are needed, the present state gives the same answer, and faster
     # from summaries.
-    scope = replace(scope, everywhere=state.as_it_stood(end) if by_age else state.as_of(None))
+    scope = replace(scope, everywhere=state.as_of(end if by_age else None))
     tags = [key.tag for key in chosen if key.tag]
     rate = _rate(scope, price, tags)
     rows = over_time.held(scope, start, terms_of(chosen) | {"is_dir": IS_DIR}, tags, links_once=True)

@@ -159,8 +159,8 @@ class Source:
         default_factory=dict
     )  # by volume ("" if unknown): its image file, or "memory"
     head: str | None = None  # the latest scan
-    # When the root, and each folder refreshed since, was last scanned.
-    checked: dict[str, int] = field(default_factory=dict)
+    scanned_at: int = 0  # the time of that scan
+    fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of kept scans between which all scans were pruned
     verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
@@ -244,10 +244,6 @@ class Source:
 
     def with_each_table(self, change: Callable[[str, Table], Table]) -> Source:
         return replace(self, tables={name: change(name, table) for name, table in self.tables.items()})
-
-    @property
-    def scanned_at(self) -> int:
-        return max(self.checked.values(), default=0)
 
     def snapped(self, time: T) -> T | int:
         """A time in a pruned period becomes that of the last kept scan before it."""

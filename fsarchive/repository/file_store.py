@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -46,6 +46,7 @@ class FileStore:
         self._verified: dict[str, str] = {}  # for each path, that of its intact copy
         self._named: dict[str, File] = {}  # by path, the files that SQL has named; the latest last
         self._stamps: dict[str, str | None] = {}  # a file that is replaced or rewritten is checked again
+        self.answers: dict[str, list[tuple[Any, ...]]] = {}  # by query: see `State.fetch_once`
 
     @property
     def is_remote(self) -> bool:

@@ -15,6 +15,7 @@ import msgspec
 from fsarchive.errors import DamagedError
 from fsarchive.repository.catalog import Catalog, Json
 from fsarchive.repository.file_store import FileStore
+from fsarchive.repository.format_2 import scan_times
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage.files import PUBLIC, File
@@ -75,6 +76,7 @@ def _source(data: Json) -> Json:
         widths = dict(zip(("current", "history"), _WIDTHS[name], strict=True))
         return {part: _with_width(data[name][part], width) for part, width in widths.items()}
 
+    data = data | scan_times(data["root"], data["checked"])
     return data | {"origin": data["machine"], "tables": {name: table(name) for name in ("entries", "totals")}}
 
 

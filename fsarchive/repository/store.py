@@ -22,7 +22,7 @@ from fsarchive.errors import (
     system_errors,
 )
 from fsarchive.posix import durable
-from fsarchive.repository import format_1, manifest
+from fsarchive.repository import format_1, format_2, manifest
 from fsarchive.repository.commits import Commits
 from fsarchive.repository.file_store import MISSING, FileStore
 from fsarchive.repository.manifest import Manifest
@@ -128,6 +128,8 @@ class Store(FileStore):
                 )
             if body["format"] == 1:
                 return format_1.Format1Snapshot(self, body)
+            if body["format"] == 2:
+                return format_2.Format2Snapshot(self, msgspec.convert(body, Manifest))
             return Snapshot(self, msgspec.convert(body, Manifest))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedError(

@@ -27,7 +27,6 @@ from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import GAPS, PATHS, Spool
 from fsarchive.tables.versioned import Versioned
-from fsarchive.views.source_rows import last_covered
 
 FAILED, LEFT_OUT = sql.literal(get_args(Failed)), sql.literal(get_args(LeftOut))
 CANDIDATES = schema.OBSERVED | schema.DIGESTS
@@ -47,6 +46,7 @@ class Terms:
     folder: str  # the source's, in the archive
     scope: str
     time: int
+    last_covered: str  # SQL for when an earlier scan last went over a recorded row
     listed: Columns
     shared_paths: bool
     work: Path
@@ -238,6 +238,6 @@ def _find_outcome(tables: Tables, terms: Terms) -> None:
             differ=sql.differ(CANDIDATES, "new", "old"),
             left_out=LEFT_OUT,
             ignore_inodes=terms.source.settings.ignore_inodes,
-            last_covered=last_covered(terms.source),
+            last_covered=terms.last_covered,
         )
     )

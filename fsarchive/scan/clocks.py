@@ -81,7 +81,8 @@ def _redated(tables: Tables, catalog: Catalog, source: Source, now: int) -> Cata
 
     source = replace(
         source.with_each_table(table),
-        checked={path: moved.get(time, time) for path, time in source.checked.items()},
+        scanned_at=moved.get(source.scanned_at, source.scanned_at),
+        fully_scanned_at=moved.get(source.fully_scanned_at, source.fully_scanned_at),
         pruned=tuple((moved.get(since, since), moved.get(until, until)) for since, until in source.pruned),
         verified_at=min(source.verified_at, now),
     )

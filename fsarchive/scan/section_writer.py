@@ -62,6 +62,7 @@ class SectionWriter:
             folder=job.catalog.folder(job.source),
             scope=job.scope,
             time=crawl.time,
+            last_covered=job.state.checked.sql([job.source], spans.subtree(job.scope)),
             listed=job.listed,
             shared_paths=job.tree.traits.shared_paths,
             work=work.folder,

@@ -156,8 +156,8 @@ class _Run:
             backing=guards.backing(),
             head=self.id,
             above=job.folders_above(self.time) if job.scope not in guards.held else source.above,
-            checked={p: t for p, t in source.checked.items() if not names.within(p, job.scope)}
-            | {job.scope: self.time},
+            scanned_at=self.time,
+            fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
         )
         result = replace(
             self._outcome(source, changed, gaps.rows(), errors),

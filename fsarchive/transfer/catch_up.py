@@ -15,7 +15,7 @@ from fsarchive.tables.versioned import Versioned
 from fsarchive.times import EARLIEST
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
-from fsarchive.views.source_rows import last_covered
+from fsarchive.views.state import State
 
 _KEEP_CORRUPT = (
     ", case when m.content_flag = 'corrupt' then 'corrupt' else t.content_flag end as content_flag"
@@ -65,6 +65,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
                 else _forward(
                     Versioned(tables, folder, name),
                     origin,
+                    catalog,
                     copies,
                     mine.table(name),
                     copies.theirs.table(name),
@@ -73,20 +74,25 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
             },
             tags=mine.tags,
             verified_at=max(mine.verified_at, copies.theirs.verified_at),
-            checked={p: t for p, t in copies.theirs.checked.items() if not _is_forgotten(p, copies)},
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )
     source = replace(source, pruned=chains.gaps(copies.chain))
     held = [link.time for link in copies.chain if link.is_held]
     if copies.fillable:
         source = source.with_tables(
-            entries=_filled_in(entries, origin, copies, source.entries), totals=Table()
+            entries=_filled_in(entries, origin, catalog, copies, source.entries), totals=Table()
         )
         return totals.recompute_for_scans(tables, catalog, source, held)
     if copies.forgotten:  # their totals count what is forgotten here
         source = replace(source, has_newest=mine.has_newest)
         return totals.recompute_for_scans(tables, catalog, source, [t for t in held if t > mine.scanned_at])
     return source
+
+
+def _last_covered(tables: Tables, catalog: Catalog, source: Source) -> str:
+    """The merged log may have later scans than this copy of the source."""
+    state = State.alone(tables.writer.store, catalog, source).as_of(source.scanned_at)
+    return state.checked.sql([source], spans.EVERYTHING)
 
 
 def _is_forgotten(path: str, copies: Copies) -> bool:
@@ -106,14 +112,18 @@ def _theirs(versioned: Versioned, origin: FileStore, copies: Copies, table: Tabl
     return blanked(rows, columns, versioned.tables.writer.groups)
 
 
-def _forward(versioned: Versioned, origin: FileStore, copies: Copies, mine: Table, theirs: Table) -> Table:
+def _forward(
+    versioned: Versioned, origin: FileStore, catalog: Catalog, copies: Copies, mine: Table, theirs: Table
+) -> Table:
     """Use our history up to their first scan after our last one, and their history from then on."""
     tables, columns = versioned.tables, versioned.current_layout.columns
     later = copies.their_chain[len(copies.my_chain) :]
     turn = EARLIEST if not copies.my_chain else later[0].time if later else copies.mine.scanned_at + 1
     is_entries = "kind" in columns
     ending = (
-        f"coalesce(last_seen, {last_covered(copies.mine)}) as last_seen" if is_entries else "name as name"
+        f"coalesce(last_seen, {_last_covered(tables, catalog, copies.mine)}) as last_seen"
+        if is_entries
+        else "name as name"
     )
     tables.connection.execute(
         sql.render(
@@ -137,7 +147,9 @@ def _forward(versioned: Versioned, origin: FileStore, copies: Copies, mine: Tabl
     return updated
 
 
-def _filled_in(versioned: Versioned, origin: FileStore, copies: Copies, table: Table) -> Table:
+def _filled_in(
+    versioned: Versioned, origin: FileStore, catalog: Catalog, copies: Copies, table: Table
+) -> Table:
     tables, after = versioned.tables, copies.chain[len(copies.their_chain) :]
     rows = sql.render(
         "transfer/fill_in",
@@ -146,6 +158,6 @@ def _filled_in(versioned: Versioned, origin: FileStore, copies: Copies, table: T
         theirs=_theirs(versioned, origin, copies, copies.theirs.entries, min(copies.fillable)),
         times=sql.rows({"time": "TIMESTAMPTZ"}, ({"time": time} for time in copies.fillable)),
         next_scan=sql.timestamp(after[0].time if after else None),
-        last_covered=last_covered(copies.theirs),
+        last_covered=_last_covered(tables, catalog, copies.theirs),
     )
     return replace(table, history=tables.write(versioned.history_folder, ENTRY_HISTORY, f"({rows})"))

@@ -97,14 +97,13 @@ def _is_well_formed(catalog: Catalog) -> bool:
 def _is_sound_source(source: Source) -> bool:
     paths = (
         source.root,
-        *source.checked,
         *source.mounts,
         *(tagging.path for tagging in source.tags),
         source.settings.exclude_base or "/",
     )
     return (
         bool(re.fullmatch(r"[0-9a-f]{32}", source.id) and source.head)
-        and source.root in source.checked
+        and source.fully_scanned_at <= source.scanned_at
         and source.tables.keys() <= registry.SOURCE_TABLES.keys()
         and all(path.startswith("/") for path in paths)
     )

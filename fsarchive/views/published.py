@@ -13,7 +13,7 @@ from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
 from fsarchive.times import EARLIEST
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import script, volumes
+from fsarchive.views import checked, script, volumes
 from fsarchive.views.source_rows import USED
 
 PATH = "views.sql"
@@ -94,7 +94,13 @@ def _script(snapshot: Snapshot) -> bytes:
         scans=sql.literal(sql.structure(schema.SCANS)),
         settings=sql.literal(sql.structure(script.SETTINGS)),
     )
-    current = sql.render("views/published_current", rows=parts["entries_current"], used=USED)
+    logs = {name: f"(select * exclude (file) from {read(name, columns)})" for name, columns in _LOGS.items()}
+    covered = checked.last_covered(
+        "make_timestamptz(owned_by.fully_scanned_at)", "source", "getvariable('fsarchive_refreshes')"
+    )
+    current = sql.render(
+        "views/published_current", rows=parts["entries_current"], used=USED, last_covered=covered
+    )
     history = f"select *, last_seen as checked_at, {USED} from ({parts['entries_history']})"
     entries, totals = (
         f"({sql.render('views/entries', stored=f'({current})')})",
@@ -109,8 +115,8 @@ def _script(snapshot: Snapshot) -> bytes:
         links=f"(from {entries} where getvariable('fsarchive_has_links'))",
         in_span="true",
     )
-    logs = {name: f"(select * exclude (file) from {read(name, columns)})" for name, columns in _LOGS.items()}
     body = script.filled(
+        f"set variable fsarchive_refreshes = ({checked.refreshes(logs['scans'])});",
         entries=entries,
         versions=f"({sql.render('views/entries', stored=f'({current} union all by name {history})')})",
         directories=f"({sql.render('views/directories', totals=f'({joined})')})",

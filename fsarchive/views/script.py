@@ -29,6 +29,7 @@ SOURCES = (
     | SETTINGS
     | {"machine": "VARCHAR", "volume": "VARCHAR", "mount_points": "VARCHAR[]"}
     | {"last_scan": "VARCHAR", "scanned_at": "TIMESTAMPTZ", "compartment": "VARCHAR"}
+    | {"fully_scanned_at": "TIMESTAMPTZ"}
 )
 
 
@@ -94,11 +95,11 @@ def checking(files: str, any_file: str) -> str:
     return script + "\n\n"
 
 
-def filled(**rows: str) -> str:
-    """The script, given SQL for the rows of each view."""
+def filled(*variables: str, **rows: str) -> str:
+    """The script, given SQL for the rows of each view, and statements that set the variables which they read."""
     names = {"internal": INTERNAL, "version_only": VERSION_ONLY}
-    templates = ("storage/macros", "views/views", "views/accumulo")
-    return "\n\n".join(sql.render(template, **rows, **names) for template in templates) + "\n"
+    views = (sql.render(template, **rows, **names) for template in ("views/views", "views/accumulo"))
+    return "\n\n".join((sql.render("storage/macros"), *variables, *views)) + "\n"
 
 
 def pruned(state: State) -> str:
@@ -113,6 +114,7 @@ def sources(state: State) -> str:
         | {"id": source.id, "host": source.host, "root": source.root, "visibility": catalog.label}
         | {"machine": source.origin, "volume": source.volume, "mount_points": sorted(source.mounts)}
         | {"last_scan": source.head, "scanned_at": source.scanned_at, "compartment": catalog.id}
+        | {"fully_scanned_at": source.fully_scanned_at}
         for catalog in state.catalogs
         for source in catalog.sources
     )

@@ -11,6 +11,7 @@ from fsarchive.schema import Columns
 from fsarchive.storage.files import File
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Range, Span
+from fsarchive.views.checked import Checked
 
 USED = "greatest(atime, mtime) as used"
 _FEW = 8  # with this few files, reading them is quicker than parsing their first rows
@@ -25,9 +26,17 @@ class _Part(NamedTuple):
 
 
 def selects(
-    read: Read, table: SourceTable, labelled: Sequence[tuple[str, Source]], span: Span, since: int | None
+    read: Read,
+    table: SourceTable,
+    labelled: Sequence[tuple[str, Source]],
+    span: Span,
+    since: int | None,
+    checked: Checked | None,
 ) -> Iterator[str]:
-    """A table's current rows and, given `since`, those of the history files that reach past it."""
+    """A table's current rows and, given `since`, those of the history files that reach past it.
+
+    Entries need `checked`, as it is now.
+    """
     reached = [(label, source) for label, source in labelled if span.reaches(source.root)]
     for keys in span.ranges:
         # Files are read together if they have the same secured files beside them.
@@ -49,32 +58,29 @@ def selects(
             columns = (table.history if is_past else table.current).columns
             is_quicker = is_known and len(parts) > _FEW
             rows = _first_rows(parts, columns) if is_quicker else read([part.file for part in parts], columns)
-            yield _select(table, parts, rows, span, keys, is_past=is_past)
-
-
-def last_covered(source: Source) -> str:
-    """When a scan last went over a row's path, as SQL."""
-    whole, cases = sql.timestamp(source.checked.get(source.root)), " ".join(_refreshed(source))
-    return f"case {cases} else {whole} end" if cases else whole
+            yield _select(table, parts, rows, span, keys, checked, is_past=is_past)
 
 
 def _select(
-    table: SourceTable, parts: list[_Part], rows: str, span: Span, keys: Range, *, is_past: bool
+    table: SourceTable,
+    parts: list[_Part],
+    rows: str,
+    span: Span,
+    keys: Range,
+    checked: Checked | None,
+    *,
+    is_past: bool,
 ) -> str:
     each, sources = sql.by_file, [part.source for part in parts]
     ids = each([source.id for source in sources])
     columns = [f"{each([s.host for s in sources])} as host", f"{ids} as source"]
     columns += [f"{each([part.label for part in parts])} as visibility", "* exclude (file)"]
     columns += [] if is_past else ["null::timestamptz as valid_to"]
-    if table.name == "entries" and is_past:
+    if checked and is_past:
         columns += ["last_seen as checked_at", USED]
-    elif table.name == "entries":
-        whole = f"make_timestamptz({each([str(s.checked.get(s.root, 0)) for s in sources])}::bigint)"
-        distinct = {source.id: source for source in sources}.values()
-        cases = " ".join(
-            case for s in distinct for case in _refreshed(s, f"source = {sql.literal(s.id)} and ")
-        )
-        covered = f"case {cases} else {whole} end" if cases else whole
+    elif checked:
+        whole = f"make_timestamptz({each([str(checked.at(s, span.top)) for s in sources])}::bigint)"
+        covered = checked.with_refreshes(whole, ids, sources, span)
         columns += ["null::varchar as ended", f"coalesce(last_seen, {covered}) as checked_at", USED]
     condition = keys.condition
     if span.is_roots:
@@ -85,11 +91,6 @@ def _select(
             else f"path_of(parent, name) = {each(roots)}"
         )
     return f"select {', '.join(columns)} from {rows} where {condition}"
-
-
-def _refreshed(source: Source, also: str = "") -> Iterator[str]:
-    for path in sorted(source.checked.keys() - {source.root}, reverse=True):
-        yield f"when {also}{spans.subtree(path).condition} then {sql.timestamp(source.checked[path])}"
 
 
 def _secured(file: File) -> tuple[str | None, ...]:

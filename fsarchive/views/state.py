@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,15 +12,16 @@ from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.file_store import FileStore
 from fsarchive.schema import Columns
-from fsarchive.sql import literal, timestamp
+from fsarchive.sql import literal
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Key
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
-from fsarchive.times import EARLIEST
+from fsarchive.times import EARLIEST, LATEST
+from fsarchive.views.checked import Checked, by_source, last_scans
 from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.selection import Selected, Selection
-from fsarchive.views.source_rows import last_covered, selects
+from fsarchive.views.source_rows import selects
 from fsarchive.views.tags import Tags
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _ORIGIN: Columns = {"host": "VARCHAR", "source": "VARCHAR", "visibility": "VARCHAR"}
 _VERSIONS: Columns = _ORIGIN | schema.ENTRY_HISTORY | dict.fromkeys(("checked_at", "used"), "TIMESTAMPTZ")
 _TOTALS: Columns = _ORIGIN | schema.TOTAL_HISTORY
+_KEPT_ANSWERS = 32
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,6 @@ class State:
     columns: ColumnAccess = field(default_factory=ColumnAccess)
     hidden: tuple[Source, ...] = ()  # those that this reader could open with other auths
     has_damaged_label: bool = False  # or a lost source; either way, not all sources are known
-    checked_then: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # `Source.checked` as of `at`
 
     user: "UserView | None" = None  # if set, the rows are only those that this user could see on disk
     selected: Selected | None = None  # if set, it filters the entries, but not the totals
@@ -60,6 +61,15 @@ class State:
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         with self.store.database.cursor() as cursor, duck.within_deadline(cursor):
             return cursor.execute(query).fetchall()
+
+    def fetch_once(self, query: str) -> list[tuple[Any, ...]]:
+        """For small answers that many queries need. Files never change, so neither does the answer."""
+        answers = self.store.answers
+        if (rows := answers.get(query)) is None:
+            if len(answers) >= _KEPT_ANSWERS:
+                answers.clear()
+            rows = answers[query] = self.fetch(query)
+        return rows
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -133,17 +143,21 @@ class State:
         return self.narrowed(lambda source: source.id in ids)
 
     def as_of(self, at: int | None) -> "State":
-        return replace(self, at=at, checked_then={})
+        return self if at == self.at else replace(self, at=at)
 
-    def as_it_stood(self, at: int) -> "State":
-        """Like `as_of`, but `checked_at` is also what it was then. That costs one query."""
-        then, checked = self.as_of(at), defaultdict[str, dict[str, int]](dict)
-        covered = f"select source, path, epoch_us(max(scanned_at)) from {then.scans()} where status in {sql.CHAINED}"
-        for source, path, time in self.fetch(f"{covered} and path is not null group by all order by 3"):
-            checked[source] = {p: t for p, t in checked[source].items() if not names.within(p, path)} | {
-                path: time
-            }
-        return replace(then, checked_then=checked)
+    @cached_property
+    def checked(self) -> Checked:
+        """When each path was last scanned, at the state's time."""
+        at = LATEST if self.at is None else self.at
+        times = {s.id: {s.root: min(s.fully_scanned_at, s.snapped(at))} for s in self.sources}
+        in_log = {s.id for s in self.sources if s.fully_scanned_at < s.scanned_at or at < s.fully_scanned_at}
+        if in_log:
+            rows = last_scans(replace(self, portable=False).scans())
+            logged = self.fetch_once(
+                f"select source, map(list(path), list(time)) from {rows} group by source"
+            )
+            times |= {source: times[source] | its for source, its in logged if source in in_log}
+        return Checked(times, self.scans)
 
     def read(self, files: Iterable[File], columns: Columns, *, numbered: bool = False) -> str:
         # A user's view needs the permissions, and so withholds columns only once it has used them.
@@ -172,7 +186,7 @@ class State:
         was_read = f"{seen_later} and atime > greatest({time}, coalesce(ctime, mtime))"
         unstable = literal([source.id for source in self.sources if source.settings.ignore_inodes])
         known = (
-            f"least(checked_at, {self._last_covered}) as checked_at",
+            f"least(checked_at, {self.checked.sql(self.sources, span)}) as checked_at",
             *(f"if({was_read}, null, {column}) as {column}" for column in ("atime", "used")),
             f"if({seen_later} and ctime > {time} and list_contains({unstable}, source), null, ctime) as ctime",
         )
@@ -272,22 +286,8 @@ class State:
 
         In a pruned period, it is the time of the last kept scan before it.
         """
-        cases = [
-            f"when {literal(source.id)} then {timestamp(source.snapped(self.at))}"
-            for source in self.sources
-            if source.snapped(self.at) != self.at
-        ]
-        return f"case source {' '.join(cases)} else {timestamp(self.at)} end" if cases else timestamp(self.at)
-
-    @property
-    def _last_covered(self) -> str:
-        """For an entry with a `source`: when a scan had last gone over its path, at the state's time."""
-        cases = [
-            f"when {literal(source.id)} then {last_covered(replace(source, checked=dict(checked)))}"
-            for source in self.sources
-            if (checked := self.checked_then.get(source.id)) and checked != source.checked
-        ]
-        return f"coalesce(case source {' '.join(cases)} end, {self._time})" if cases else self._time
+        at = self.at or 0
+        return by_source({s.id: s.snapped(at) for s in self.sources if s.snapped(at) != at}, at)
 
     @property
     def _dated(self) -> str:
@@ -299,4 +299,5 @@ class State:
 
     def _select(self, name: str, span: Span, since: int | None) -> Iterator[str]:
         labelled = [(catalog.label, source) for catalog in self.catalogs for source in catalog.sources]
-        return selects(partial(self.read, numbered=True), registry.SOURCE_TABLES[name], labelled, span, since)
+        table, checked = registry.SOURCE_TABLES[name], self.as_of(None).checked if name == "entries" else None
+        return selects(partial(self.read, numbered=True), table, labelled, span, since, checked)

@@ -10,6 +10,7 @@ ADDED_SINCE = (
     "last_modified",
     "last_used",
     "btime",
+    "fully_scanned_at",
 )  # release 0.2.0
 
 

@@ -68,7 +68,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
     top, folders, size, files = _folders(scope)
     grown: Sizes = []
     if earlier:
-        then = replace(scope, everywhere=scope.everywhere.as_it_stood(times.from_datetime(earlier[-1][0])))
+        then = replace(scope, everywhere=scope.everywhere.as_of(times.from_datetime(earlier[-1][0])))
         # Bytes may have left `top` since, or it may have had another name.
         while top.path != scope.place.path and sum(_children(then, top).values()) < earlier[-1][1]:
             top = top._replace(path=names.split(top.path)[0])

@@ -174,7 +174,7 @@ class Requests:
 def _stamp(state: State) -> str:
     """From what this reader sees, so that it tells nothing about other commits."""
     seen = [
-        (s.id, s.head, len(s.tags), s.checked if state.user else [file.sha256 for file in s.files()])
+        (s.id, s.head, len(s.tags), s.scanned_at if state.user else [file.sha256 for file in s.files()])
         for s in state.sources
     ]
     return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]

@@ -4,7 +4,6 @@ Summaries make this quicker, with the same result.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from fsarchive import names, sql, times
@@ -14,7 +13,6 @@ from fsarchive.tables.index.summary_columns import DETAILS, EXPRESSIONS, IN_SUMM
 from fsarchive.views import tags
 from fsarchive.views.index import summaries
 from fsarchive.views.index.summaries import Summarised
-from fsarchive.views.source_rows import last_covered
 from fsarchive.views.state import State
 
 Folders = Mapping[str, Collection[str]]  # paths, by host
@@ -65,7 +63,7 @@ def sums(
         template = "further_names" if since is None else "further_names_over_time"
         further = f"({sql.render(f'views/index/{template}', links=summaries.links(state, span, by, since), same_file=SAME_FILE)})"
         selects.append(
-            f"select host, source, parent, name, {_dated(state, by)}-1, -size, -allocated from {further}"
+            f"select host, source, parent, name, {_dated(state, span, by)}-1, -size, -allocated from {further}"
         )
     fragments = {
         "rows": sql.union(selects, {}),
@@ -102,9 +100,7 @@ def _from_summaries(
         return [], []
 
     def cuts(source: Source) -> dict[str, bool]:
-        refreshed = (
-            [path for path in _checked(source) if names.within(path, top)] if "checked_day" in by else ()
-        )
+        refreshed = _refreshed_on_later_days(state, source, top) if "checked_day" in by else []
         hidden = state.user.borders(source.id, top) if state.user else {}
         tagged = state.selected.borders.get(source.host, ()) if state.selected else ()
         inside = (path for path in tagged if names.within(path, top))
@@ -125,28 +121,22 @@ def _from_summaries(
         found.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **moved)})")
     shown = (state.shown(rows, span) for rows in found)
     return parts, [
-        f"select host, source, parent, name, {_dated(state, by)}count, size, allocated from {rows}"
+        f"select host, source, parent, name, {_dated(state, span, by)}count, size, allocated from {rows}"
         for rows in shown
     ]
 
 
-def _checked(source: Source) -> dict[str, int]:
-    """Only the root, if all its folders were last scanned on one day."""
-    days = {time // times.DAY for time in source.checked.values()}
-    return source.checked if len(days) > 1 else {source.root: source.checked.get(source.root, 0)}
+def _refreshed_on_later_days(state: State, source: Source, top: str) -> list[str]:
+    checked = state.checked
+    day = checked.at(source, top) // times.DAY
+    return [path for path in checked.refreshed(source, top) if checked.at(source, path) // times.DAY > day]
 
 
 def _values(by: list[str], expressions: Mapping[str, str]) -> str:
     return "".join(f"{expressions[name]} as {name}, " for name in by)
 
 
-def _dated(state: State, by: list[str]) -> str:
+def _dated(state: State, span: spans.Span, by: list[str]) -> str:
     """The columns of a summary's row, with the day of its last scan filled in."""
-    days = {
-        s.id: f"day_of({last_covered(replace(s, checked=_checked(s)))})"
-        for s in state.sources
-        if s.entries.indexes
-    }
-    cases = " ".join(f"when {sql.literal(source)} then {day}" for source, day in days.items())
-    day = f"case source {cases} end" if len(set(days.values())) > 1 else next(iter(days.values()), "null")
+    day = f"day_of({state.checked.sql(state.sources, span)})" if "checked_day" in by else "null"
     return _values(by, {name: name for name in by} | {"checked_day": f"coalesce(checked_day, {day})"})

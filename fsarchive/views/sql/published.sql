@@ -21,7 +21,7 @@ set variable fsarchive_documents = fsarchive_documents(getvariable('fsarchive_na
 set variable fsarchive_sources = (
   select coalesce(list(from_json(content, json_merge_patch(
     '{"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR", "origin": "VARCHAR", "head": "VARCHAR", "has_links": "BOOLEAN",
-      "mounts": "MAP(VARCHAR, VARCHAR)", "checked": "MAP(VARCHAR, BIGINT)", "pruned": "BIGINT[][]", "settings": "JSON",
+      "mounts": "MAP(VARCHAR, VARCHAR)", "scanned_at": "BIGINT", "fully_scanned_at": "BIGINT", "pruned": "BIGINT[][]", "settings": "JSON",
       "tags": [{"path": "VARCHAR", "key": "VARCHAR", "value": "VARCHAR", "at": "BIGINT", "since": "BIGINT", "by_scan": "BOOLEAN"}],
       "tables": {"entries": {"current": [$file], "history": [$file]},
                  "totals": {"current": [$file]}}}', json_object('settings', $settings::json))) order by content), [])

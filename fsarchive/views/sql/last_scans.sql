@@ -1,0 +1,5 @@
+-- Each source's last full scan, and the last refresh of each folder since. Pruned scans count.
+select source, path, path = root as is_full, max(epoch_us(scanned_at)) as time
+from $scans where status in $chained_statuses and path is not null
+group by source, path, root
+qualify time >= max(if(is_full, time, 0)) over (partition by source)
