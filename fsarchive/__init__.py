@@ -12,6 +12,7 @@ if sys.platform == "win32":
 
 from fsarchive import names
 from fsarchive.api import Archive
+from fsarchive.api.batch import compact
 from fsarchive.copies.compare import Comparison
 from fsarchive.errors import (
     AccessError,
@@ -30,13 +31,15 @@ from fsarchive.errors import (
     SystemFailure,
     UsageError,
 )
+from fsarchive.options import takes_options
 from fsarchive.output.result import Result
 from fsarchive.scan.outcome import Scan
 from fsarchive.version import __version__
 
 if TYPE_CHECKING:
-    from fsarchive.api.batch import compact
-    from fsarchive.parquet_tools import merge_join, sorted_union, write_sorted
+    from fsarchive.parquet_tools.join import merge_join
+    from fsarchive.parquet_tools.tables import write_sorted
+    from fsarchive.parquet_tools.union import sorted_union
 
 __all__ = [
     "AccessError",
@@ -72,8 +75,10 @@ logging.getLogger("fsarchive").addHandler(logging.NullHandler())
 
 
 # These need pyarrow, which would triple the time that a command takes to start.
-_LATE = dict.fromkeys(("merge_join", "sorted_union", "write_sorted"), "parquet_tools") | {
-    "compact": "api.batch"
+_LATE = {
+    "merge_join": "parquet_tools.join",
+    "sorted_union": "parquet_tools.union",
+    "write_sorted": "parquet_tools.tables",
 }
 
 
@@ -83,6 +88,7 @@ def __getattr__(name: str) -> object:
     return getattr(import_module(f"fsarchive.{_LATE[name]}"), name)
 
 
+@takes_options
 def open(
     path: str | os.PathLike[str] | None = None,
     *,

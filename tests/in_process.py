@@ -41,7 +41,6 @@ def _start_afresh(patch, stack):
     patch.setattr(startup, "lighten", lambda: None)
     patch.setattr(startup, "do_without_pandas", lambda: None)
     patch.setattr(signal, "signal", lambda *_: None)
-    patch.setattr(app, "_reader", {})
 
     stack.enter_context(warnings.catch_warnings())
     warnings.resetwarnings()

@@ -1,22 +1,44 @@
 """The generated parts of the docs. Each follows the heading `MARK` on its page."""
 
-import ast
 import dataclasses
 import inspect
+import re
 import textwrap
 from functools import cached_property
+from types import UnionType
+from typing import Union, get_args, get_origin
 
 import typer
 
 import fsarchive
 from fsarchive.api.browsing import Widgets
-from fsarchive.cli.app import app
+from fsarchive.api.scanning import Places
+from fsarchive.cli import commands as command_line
+from fsarchive.parquet_tools.tables import Input, KeyNames
 from fsarchive.query.find import Found
+from fsarchive.query.moments import When
+from fsarchive.query.places import Typed
+from fsarchive.times import Moment
+from fsarchive.views.selection import Tagged, Whose
 from tests.support import CHECKOUT
 
 MARK = "## Reference\n"
 INTERNAL = ("requests", "holding", "for_display")
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: command_line.built(name) for name in command_line.COMMANDS}
+ALIASES = {
+    "When": When,
+    "Moment": Moment,
+    "Typed": Typed,
+    "Tagged": Tagged,
+    "Whose": Whose,
+    "Places": Places,
+    "Input": Input,
+    "KeyNames": KeyNames,
+}
+
+
+class Verbatim(str):
+    __repr__ = str.__str__
 
 
 def commands():
@@ -66,13 +88,34 @@ def members(prefix, kind):
             yield f"#### {prefix}.{name}\n\n{inspect.getdoc(member)}"
 
 
+def short(annotation):
+    """A type, with the short names that the page explains, and the same with every Python."""
+    if isinstance(annotation, str):
+        return annotation
+    members = list(get_args(annotation)) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    found = []
+    for name, alias in ALIASES.items():
+        if set(get_args(alias)) <= set(members):
+            found.append(name)
+            members = [each for each in members if each not in get_args(alias)]
+    members.sort(key=lambda each: each is type(None))
+    found += (each.__name__ if type(each) is type else str(each) for each in members)
+    return re.sub(r"\b(collections\.abc|typing|datetime|fsarchive[\w.]*)\.", "", " | ".join(found)).replace(
+        "NoneType", "None"
+    )
+
+
 def described(name, function):
-    """The signature is read from the source, so that it is the same with every Python and keeps short type names."""
-    node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    node.args.args = [argument for argument in node.args.args if argument.arg != "self"]
+    signature = inspect.signature(function)
+    parameters = [
+        each.replace(annotation=Verbatim(short(each.annotation).replace(" ", "\xa0")))
+        for each in signature.parameters.values()
+        if each.name != "self"
+    ]
     # No-break spaces let a line end only between arguments.
-    arguments = ast.unparse(node.args).replace(" ", "\xa0").replace(",\xa0", ", ")
-    signature = f"{name}({arguments})\xa0->\xa0{ast.unparse(node.returns)}"
+    arguments = str(inspect.Signature(parameters)).replace(" = ", "=").replace(": ", ":\xa0")
+    arguments = arguments.replace(repr(print), "print")
+    signature = f"{name}{arguments}\xa0->\xa0{short(signature.return_annotation)}"
     lines = textwrap.fill(
         signature, 110, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
     )

@@ -44,7 +44,6 @@ def run(monkeypatch):
         if not (arguments := plain_arguments(line)):
             output_of("bash", "-ec", f'fsarchive() {{ {shlex.join(COMMAND)} "$@"; }}\n{line}')
             return
-        monkeypatch.setattr(app, "_reader", {})
         try:
             status = app.app(arguments, standalone_mode=False) or 0
         except fsarchive.ArchiveError as error:

@@ -1,15 +1,14 @@
 """What every method of an archive starts from: the folder, the reader and the place."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from copy import copy
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from fsarchive import labels, names
 from fsarchive.errors import NotAnArchiveError, UsageError, option
+from fsarchive.options import Help, takes_options
 from fsarchive.permissions.accounts import Account
 from fsarchive.permissions.reader import Reader
 from fsarchive.query import moments, overview
@@ -21,16 +20,24 @@ from fsarchive.views.state import State
 
 
 class Base:
+    @takes_options
     def __init__(
         self,
         path: str | os.PathLike[str] | None = None,
         *,
         create: bool = False,
-        auths: str | Iterable[str] | None = None,
+        auths: Annotated[
+            str | Iterable[str] | None,
+            Help("Auths that open labelled sources.", "A,B", envvar="FSARCHIVE_AUTHS"),
+        ] = None,
         columns: str | None = None,
-        all_auths: bool = False,
-        as_user: str | None = None,
-        as_hosts: str | Iterable[str] = (),
+        all_auths: Annotated[bool, Help("Open every label.")] = False,
+        as_user: Annotated[
+            str | None, Help("Show what NAME, or [NAME=]UID:GID,GID, may see.", "USER")
+        ] = None,
+        as_hosts: Annotated[
+            str | Iterable[str], Help("Apply that user's view on this host too.", "NAME", repeats=True)
+        ] = (),
     ) -> None:
         self.path: Location = archive_path(path)
         hosts = [as_hosts] if isinstance(as_hosts, str) else list(as_hosts)

@@ -1,16 +1,15 @@
 """Looking around: in a notebook, or on a web page."""
 
-from __future__ import annotations
-
-import os
 from typing import TYPE_CHECKING, Any
 
 from fsarchive.access import users
 from fsarchive.api.reports import Reports
 from fsarchive.errors import missing_extra
+from fsarchive.options import takes_groups
 from fsarchive.permissions.reader import Reader
 from fsarchive.query import overview
 from fsarchive.query.places import Typed
+from fsarchive.ui.web.listening import Listening
 
 if TYPE_CHECKING:
     from fsarchive.ui.browse.requests import Requests
@@ -23,18 +22,18 @@ class Browsing(Reports):
         return overview.as_html(self._state())
 
     @property
-    def requests(self) -> Requests:
+    def requests(self) -> "Requests":
         """What the widgets and the web page may ask."""
         from fsarchive.ui.browse.requests import Requests
 
         return Requests(self._store, lambda: self._state().lenient("size"))
 
     @property
-    def widgets(self) -> Widgets:
+    def widgets(self) -> "Widgets":
         """The browser's parts, each as a widget of its own."""
         return Widgets(self)
 
-    def browse(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def browse(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """A linked tree, treemap, search and history, for a notebook.
 
         The options `selection`, `checked`, `filters`, `at`, `since`, `search`, `pane`, `panel`, `sort`, `measure`,
@@ -42,27 +41,14 @@ class Browsing(Reports):
         """
         return self.widgets._make("Browser", place, options)
 
-    def serve(
-        self,
-        *,
-        bind: str = "127.0.0.1",
-        port: int | None = None,
-        base_url: str | None = None,
-        cert: str | os.PathLike[str] | None = None,
-        key: str | os.PathLike[str] | None = None,
-        socket: str | os.PathLike[str] | None = None,
-        socket_group: str | None = None,
-        user_header: str | None = None,
-    ) -> Server:
-        """Start the browser as a read-only web page. The server has a `.url`, and runs until `.stop()`.
-
-        On a Unix `socket`, the header `user_header` from a login proxy takes the place of a token.
-        """
+    @takes_groups
+    def serve(self, *, where: Listening) -> "Server":
+        """Start the browser as a read-only web page. The server has a `.url`, and runs until `.stop()`."""
         import secrets
 
         with missing_extra("web pages", "web"):
             from fsarchive.ui.web.app import Logins, Visitor
-            from fsarchive.ui.web.server import Server, Where
+            from fsarchive.ui.web.server import Server
 
         own_token = secrets.token_urlsafe(24)
 
@@ -77,10 +63,8 @@ class Browsing(Reports):
             found = users.with_token(self._store, token)
             return visitor(found) if found else None
 
-        logins = Logins(by_token, lambda name: visitor(users.named(self._store, name)), user_header)
-        return Server(
-            logins, own_token, Where(bind, port, socket, socket_group), base_url=base_url, cert=cert, key=key
-        )
+        logins = Logins(by_token, lambda name: visitor(users.named(self._store, name)), where.user_header)
+        return Server(logins, own_token, where)
 
 
 class Widgets:
@@ -89,39 +73,39 @@ class Widgets:
     def __init__(self, archive: Browsing) -> None:
         self._archive = archive
 
-    def tree(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def tree(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """Hosts and folders with their totals."""
         return self._make("Tree", place, options)
 
-    def search(self, search: str = "", place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def search(self, search: str = "", place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """A search box and its hits."""
         return self._make("Search", place, options | {"search": search})
 
-    def counts(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def counts(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """A folder's recursive counts, and its files by type, age, owner or tag."""
         return self._make("Counts", place, options)
 
-    def insights(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def insights(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """A folder's size over time, and its bytes by owner, age, type and tag."""
         return self._make("Insights", place, options)
 
-    def treemap(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def treemap(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """Files and folders as tiles, with their sizes as areas."""
         return self._make("Treemap", place, options)
 
-    def details(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def details(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """An entry's attributes, versions, copies and preview."""
         return self._make("Details", place, options)
 
-    def duplicates(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def duplicates(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """Groups of files with the same contents."""
         return self._make("Duplicates", place, options)
 
-    def diff(self, place: Typed | None = None, **options: Any) -> ArchiveWidget:
+    def diff(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """What grew and shrank from `since` to `at`; by default, between the last two scans."""
         return self._make("Diff", place, options)
 
-    def _make(self, kind: str, place: Typed | None, options: dict[str, Any]) -> ArchiveWidget:
+    def _make(self, kind: str, place: Typed | None, options: dict[str, Any]) -> "ArchiveWidget":
         from fsarchive.ui.widgets import kinds
 
         archive = self._archive

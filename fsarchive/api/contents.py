@@ -1,23 +1,22 @@
 """Files' contents."""
 
-from __future__ import annotations
-
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 from fsarchive import names, units
 from fsarchive.api.base import Base
+from fsarchive.api.common import AnyPlace, At, Host, OnePlace, Quiet, StorageOptions, Workers
 from fsarchive.copies import compare, duplicates
 from fsarchive.copies.compare import Comparison
 from fsarchive.copies.evidence import Evidence
 from fsarchive.copies.sides import Side
 from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
+from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
-from fsarchive.query.moments import When
 from fsarchive.query.places import Typed, followed, locate, other_disk_at, refuse_other_disk
 from fsarchive.sources import addresses
 from fsarchive.targets import local_path
@@ -27,27 +26,30 @@ if TYPE_CHECKING:
 
 
 class FileContents(Base):
-    def open_file(self, place: Typed, *, at: When | None = None) -> io.BufferedReader:
+    @takes_options
+    def open_file(self, place: OnePlace, *, at: At = None) -> io.BufferedReader:
         """A stored file, binary and seekable."""
         from fsarchive.query import stored
 
         return stored.open_file(*self._at(place, at))
 
-    def cat(self, place: Typed, *, at: When | None = None) -> bytes:
+    @takes_options
+    def cat(self, place: OnePlace, *, at: At = None) -> bytes:
         """A stored file's bytes, all at once."""
         with self.open_file(place, at=at) as file:
             return file.read()
 
+    @takes_options
     def restore(
         self,
-        place: Typed,
-        target: str | os.PathLike[str],
+        place: OnePlace,
+        target: Annotated[str | os.PathLike[str], Help("The folder to write into; it is made if missing.")],
         *,
-        overwrite: bool = False,
-        workers: int | None = None,
-        quiet: bool = False,
-        at: When | None = None,
-    ) -> Restored:
+        overwrite: Annotated[bool, Help("Replace files that are in the way.")] = False,
+        workers: Workers = None,
+        quiet: Quiet = False,
+        at: At = None,
+    ) -> "Restored":
         """Write a file, or a folder's contents, into the folder `target`.
 
         The result's `.problems` lists any failures.
@@ -58,15 +60,21 @@ class FileContents(Base):
             *self._at(place, at), local_path(target), overwrite=overwrite, workers=workers, progress=not quiet
         )
 
+    @takes_options
     def duplicates(
         self,
-        place: Typed | None = None,
+        place: AnyPlace = None,
         *,
-        folders: bool = False,
-        prefer: Typed | Iterable[Typed] | None = None,
-        min_size: int | str = 1,
-        host: str | None = None,
-        at: When | None = None,
+        folders: Annotated[bool, Help("Find whole folders that are identical.")] = False,
+        prefer: Annotated[
+            Typed | Iterable[Typed] | None,
+            Help("Keep all that is in this place, on any disk.", "PLACE", repeats=True),
+        ] = None,
+        min_size: Annotated[
+            int | str, Help("Leave out smaller files; by default only empty ones.", "SIZE")
+        ] = 1,
+        host: Host = None,
+        at: At = None,
     ) -> Result:
         """Groups of equal content, by the bytes to reclaim. Only rows marked `redundant` may be deleted.
 
@@ -96,17 +104,20 @@ class FileContents(Base):
         self._refuse_view("list what may be removed")
         return removable(self._state(), duplicates, warn, folders=folders, trust_record=trust_record)
 
+    @takes_options
     def compare(
         self,
         a: Typed,
         b: Typed,
         *more: Typed,
-        refresh: bool = False,
-        trust_record: bool = False,
-        allow_excluded: bool = False,
-        storage_options: Mapping[str, Any] | None = None,
+        refresh: Annotated[bool, Help("First rescan every side, or fail.")] = False,
+        trust_record: Annotated[
+            bool, Help("Answer from the record alone, without a look at the disks.")
+        ] = False,
+        allow_excluded: Annotated[bool, Help("Ignore excluded paths and snapshot folders in A.")] = False,
+        storage_options: StorageOptions = None,
         quiet: bool = False,
-        at: When | None = None,
+        at: At = None,
     ) -> Comparison:
         """Is all of A in B, or in any of the further places? See `.contained`, `.verdict` and `.lacking()`.
 
@@ -154,19 +165,19 @@ class FileContents(Base):
             sides[0], sides[1:], typed=None if host else path, allow_excluded=allow_excluded
         )
 
+    @takes_options
     def verify(
         self,
-        place: Typed,
+        place: OnePlace,
         *,
-        strict: bool = False,
-        workers: int | None = None,
-        storage_options: Mapping[str, Any] | None = None,
+        strict: Annotated[
+            bool, Help("Also find new files. The command then fails on changed, missing and new ones.")
+        ] = False,
+        workers: Workers = None,
+        storage_options: StorageOptions = None,
         quiet: bool = False,
     ) -> Result:
-        """Read the live files again.
-
-        Each is ok, corrupt, changed, missing, unreadable or unknown. `strict` also finds new ones.
-        """
+        """Read the live files again. Each is ok, corrupt, changed, missing, unreadable or unknown."""
         from fsarchive.copies.reach import Reach
         from fsarchive.maintenance.verify import verify
 

@@ -1,39 +1,45 @@
 """Questions about the past."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
+from typing import Annotated
 
 from fsarchive.api.base import Base
+from fsarchive.api.common import AnyPlace, At, Host, OnePlace
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
 from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
-from fsarchive.query.places import Typed
 
 
 class History(Base):
-    def scans(self, place: Typed | None = None, *, host: str | None = None, at: When | None = None) -> Result:
+    @takes_options
+    def scans(self, place: AnyPlace = None, *, host: Host = None, at: At = None) -> Result:
         """The run log, oldest first."""
         return listing.scans(*self._at(place, at, ever=True), host)
 
-    def history(self, place: Typed, *, at: When | None = None) -> Result:
+    @takes_options
+    def history(self, place: OnePlace, *, at: At = None) -> Result:
         """A path's versions, newest first."""
         return listing.history(*self._at(place, at, ever=True))
 
+    @takes_options
     def diff(
         self,
-        place: Typed | None = None,
+        place: AnyPlace = None,
         *,
-        from_: When | None = None,
-        to: When | None = None,
-        summary: bool | str = False,
-        by: str | Iterable[str] | None = None,
-        depth: int = 1,
-        host: str | None = None,
-        at: When | None = None,
+        from_: Annotated[When | None, Help("By default the last scan but one.", "SCAN|TIME")] = None,
+        to: Annotated[When | None, Help("By default the last scan.", "SCAN|TIME")] = None,
+        summary: Annotated[bool | str, Help("Sum up new, grown, shrunk, deleted and moved bytes.")] = False,
+        by: Annotated[
+            str | Iterable[str] | None,
+            Help("Sum up by folder (the default), or by keys as in `report usage`.", "KEYS"),
+        ] = None,
+        depth: Annotated[int, Help("Levels of folders in a summary (1).", "N", "-d")] = 1,
+        host: Host = None,
+        at: At = None,
     ) -> Result:
-        """What changed, by default between each source's last two scans. A summary is by folder, or by keys as in the usage report."""
+        """What changed, by default between each source's last two scans."""
         if at is not None and to is not None:
             raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
         state, where = self._at(place, at if to is None else to, host=host, ever=True)

@@ -1,43 +1,57 @@
 """Looking after an archive."""
 
-from __future__ import annotations
-
 import os
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from fsarchive import times
 from fsarchive.api.base import Base
+from fsarchive.api.common import (
+    DryRun,
+    OnePlace,
+    Yes,
+)
 from fsarchive.errors import option
+from fsarchive.maintenance.retention import Rules
+from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Result
+from fsarchive.parquet_tools.compaction import Compacted, Plan
 from fsarchive.query.listing import labels_left_out
-from fsarchive.query.places import Typed
 from fsarchive.storage.location import archive_path
-from fsarchive.writing import aside, vacuum
-from fsarchive.writing.vacuum import Vacuumed
 
 if TYPE_CHECKING:
     from fsarchive.maintenance.removal import Removal
-    from fsarchive.parquet_tools.compaction import Compacted
+    from fsarchive.writing.vacuum import Vacuumed
 
 
 class Maintenance(Base):
-    def vacuum(self, *, grace: str | timedelta = "1d", set_aside: bool = False) -> Vacuumed:
-        """Delete files that were superseded longer ago than `grace`, and those of writers that died.
+    @takes_options
+    def vacuum(
+        self,
+        *,
+        grace: Annotated[
+            str | timedelta, Help("Keep files that were superseded within this time (1d).", "DURATION")
+        ] = "1d",
+        set_aside: Annotated[bool, Help("Also delete the files that repairs have set aside.")] = False,
+    ) -> "Vacuumed":
+        """Delete superseded files, and those of writers that died."""
+        from fsarchive.writing import aside, vacuum
 
-        With `set_aside`, also those that repairs have set aside.
-        """
-        freed = vacuum.vacuum(store := self._for_writing(), times.parse_duration(grace))
+        store = self._for_writing()
+        freed = vacuum.vacuum(store, times.parse_duration(grace))
         files, size = aside.delete(store) if set_aside else (0, 0)
-        return Vacuumed(freed.files + files, freed.bytes + size)
+        return vacuum.Vacuumed(freed.files + files, freed.bytes + size)
 
+    @takes_options
     def check(
         self,
         *,
-        read_data: bool = False,
-        repair: bool = False,
-        from_: str | os.PathLike[str] | None = None,
-        yes: bool = False,
+        read_data: Annotated[bool, Help("Hash the stored contents too.")] = False,
+        repair: Annotated[bool, Help("Put back or rebuild what is damaged. Nothing is deleted.")] = False,
+        from_: Annotated[
+            str | os.PathLike[str] | None, Help("Take good files from this copy of the archive.", "COPY")
+        ] = None,
+        yes: Annotated[bool, Help("Give up damaged data that no copy can replace.", short="-y")] = False,
         quiet: bool = False,
     ) -> Result:
         """Test the archive's own files. Returns a row for each problem, so no rows means that it is intact."""
@@ -53,45 +67,22 @@ class Maintenance(Base):
             progress=not quiet,
         )
 
-    def compact(
-        self,
-        *,
-        compression: str | None = None,
-        maximum_size: int | str | None = None,
-        min_count_to_join: int = 2,
-        max_threads: int | None = None,
-        spawn_thread: str = "by-directory",
-        dry_run: bool = False,
-    ) -> Compacted:
+    @takes_groups
+    def compact(self, *, plan: Plan) -> Compacted:
         """Join small files of history, logs and contents. No query's answer changes."""
         from fsarchive.maintenance import compact
-        from fsarchive.parquet_tools import compaction
 
-        plan = compaction.Plan.of(
-            compression, maximum_size, min_count_to_join, max_threads, spawn_thread, dry_run
-        )
         return compact.compact(self._for_writing(), plan)
 
-    def prune(
-        self,
-        *,
-        keep_last: int | None = None,
-        keep_daily: int | None = None,
-        keep_weekly: int | None = None,
-        keep_monthly: int | None = None,
-        keep_yearly: int | None = None,
-        keep_within: str | timedelta | None = None,
-        dry_run: bool = False,
-        yes: bool = False,
-    ) -> Removal:
+    @takes_groups
+    def prune(self, *, rules: Rules, dry_run: DryRun = False, yes: Yes = False) -> "Removal":
         """Drop the scans that no rule keeps. Each source is treated separately, and keeps its latest scan."""
         from fsarchive.maintenance import prune
 
-        within = None if keep_within is None else times.parse_duration(keep_within)
-        rules = prune.Rules(keep_last, keep_daily, keep_weekly, keep_monthly, keep_yearly, within)
         return prune.prune(self._for_writing(), self._visible, rules, yes=yes, dry_run=dry_run)
 
-    def forget(self, place: Typed, *, dry_run: bool = False, yes: bool = False) -> Removal:
+    @takes_options
+    def forget(self, place: OnePlace, *, dry_run: DryRun = False, yes: Yes = False) -> "Removal":
         """Remove a source or a path from all history, bytes included."""
         from fsarchive.maintenance.forget import forget
 

@@ -1,23 +1,33 @@
 """Questions about the present."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fsarchive import names, times
 from fsarchive.api.base import Base
+from fsarchive.api.common import (
+    AnyPlace,
+    At,
+    Group,
+    Host,
+    OnePlace,
+    Owner,
+    Sort,
+    Tag,
+    Under,
+)
+from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Params, Result
 from fsarchive.query import custom, find, listing, overview
 from fsarchive.query.find import Found
-from fsarchive.query.moments import When
 from fsarchive.query.ordering import ordered
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Typed, refuse_other_disk
+from fsarchive.repository.settings import patterns
 from fsarchive.sources import addresses
-from fsarchive.views.selection import Selection, Tagged, Whose
+from fsarchive.views.selection import Selection
 from fsarchive.views.tags import Tags
 
 if TYPE_CHECKING:
@@ -25,69 +35,89 @@ if TYPE_CHECKING:
 
 
 class Queries(Base):
-    def ls(self, place: Typed | None = None, *, at: When | None = None) -> Result:
-        """A folder's entries, each with its totals. With no place, the sources."""
+    @takes_options
+    def ls(
+        self,
+        place: Annotated[Typed | None, Help("PATH or HOST:PATH; with none, the sources are listed.")] = None,
+        *,
+        at: At = None,
+    ) -> Result:
+        """A folder's entries, each with its totals."""
         return overview.sources(self._state(at)) if place is None else listing.ls(*self._at(place, at))
 
-    def stat(self, place: Typed, *, at: When | None = None) -> Result:
+    @takes_options
+    def stat(self, place: OnePlace, *, at: At = None) -> Result:
         """One row with all that is known of a path."""
         return listing.stat(*self._at(place, at))
 
+    @takes_options
     def du(
         self,
-        place: Typed | None = None,
+        place: AnyPlace = None,
         *,
-        depth: int = 1,
-        tag: Tagged = None,
-        owner: Whose = None,
-        group: Whose = None,
-        sort: str | None = None,
-        limit: int | None = None,
-        at: When | None = None,
+        depth: Annotated[
+            int, Help("Levels of folders (1), which the command then shows as a tree.", "N", "-d")
+        ] = 1,
+        tag: Tag = None,
+        owner: Owner = None,
+        group: Group = None,
+        sort: Sort = None,
+        limit: Annotated[int | None, Help("At most N folders.", "N")] = None,
+        at: At = None,
     ) -> Result:
-        """Totals of a folder and of those up to `depth` levels beneath it, largest first.
-
-        With `tag` ("KEY=VALUE"), `owner` or `group`, only those entries count.
-        """
+        """Totals of a folder and of those beneath it, largest first."""
         state, where = self._at(place, at)
         state = state.on(where.host)
         return ordered(
             listing.du(state.selecting(Selection.of(tag, owner, group)), where, depth), sort, limit
         )
 
+    @takes_options
     def find(
         self,
-        pattern: str | bytes = "*",
+        pattern: Annotated[
+            str | bytes, Help("Matches the whole name, or path if it has a /. Wildcards: `*`, `?`, `[abc]`.")
+        ] = "*",
         *,
-        ignore_case: bool = False,
-        contains: bool = False,
-        regex: bool = False,
-        under: Typed | None = None,
-        host: str | None = None,
-        kind: str | None = None,
-        tag: Tagged = None,
-        owner: Whose = None,
-        group: Whose = None,
-        min_size: int | str | None = None,
-        max_size: int | str | None = None,
-        older_than: times.Moment | None = None,
-        newer_than: times.Moment | None = None,
-        time: str = "mtime",
-        exclude: str | Iterable[str] | None = None,
-        all_versions: bool = False,
-        at: When | None = None,
+        ignore_case: Annotated[bool, Help("Match in any case.", short="-i")] = False,
+        contains: Annotated[bool, Help("Match any part of a name, in any case.")] = False,
+        regex: Annotated[bool, Help("Take the pattern as a regular expression (RE2).")] = False,
+        under: Under = None,
+        host: Host = None,
+        kind: Annotated[
+            str | None, Help("file, dir, symlink, fifo, socket, device or unknown.", "KIND")
+        ] = None,
+        tag: Tag = None,
+        owner: Owner = None,
+        group: Group = None,
+        min_size: Annotated[int | str | None, Help("At least this large, such as 100M.", "SIZE")] = None,
+        max_size: Annotated[int | str | None, Help("At most this large.", "SIZE")] = None,
+        older_than: Annotated[
+            times.Moment | None, Help("Its time is before an age (2y) or a date.", "TIME")
+        ] = None,
+        newer_than: Annotated[
+            times.Moment | None, Help("Its time is since an age or a date.", "TIME")
+        ] = None,
+        time: Annotated[
+            Literal["mtime", "atime", "ctime", "used"],
+            Help(
+                "Which time: last modified (mtime, the default), read (atime), changed in any way (ctime), or read or modified (used)."
+            ),
+        ] = "mtime",
+        exclude: Annotated[
+            str | Iterable[str] | None,
+            Help("Leave out what matches, as in .gitignore.", "PATTERN", repeats=True),
+        ] = None,
+        all_versions: Annotated[bool, Help("Also deleted files and old names.")] = False,
+        at: At = None,
     ) -> Found:
-        """Entries whose name matches, or whose path does if the pattern has a `/`. Wildcards: `*`, `?` and `[abc]`.
-
-        `time` is what `older_than` and `newer_than` look at. `.raw_paths()` gives what `-0` prints.
-        """
+        """The entries that match. `.raw_paths()` gives what `-0` prints."""
         state, place = self._at(under, at, host=host, ever=all_versions)
         filters = find.Filters(kind, owner, min_size, max_size, older_than, newer_than, group, time)
         wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
-        patterns = [
-            names.typed(each) for each in ([exclude] if isinstance(exclude, str) else exclude or ()) if each
-        ]
-        search = partial(find.find, state, all_versions=all_versions, exclude=patterns, tag=tag)
+        search = partial(
+            find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())), tag=tag
+        )
         found = search(wanted, place, filters)
         named = bool(host or (under is not None and addresses.split_place(names.typed(under))[0]))
 
@@ -106,21 +136,24 @@ class Queries(Base):
 
         return replace(found, _checked=checked)
 
+    @takes_options
     def sql(
         self,
         query: str,
         params: Params | None = None,
         *,
         tables: Mapping[str, object] | None = None,
-        at: When | None = None,
+        at: At = None,
     ) -> Result:
         """One query over the views. `tables` names DataFrames, Arrow tables or Results for it to join."""
         return custom.run(self._state(at), query, params, tables or {})
 
-    def connect(self, *, at: When | None = None) -> duckdb.DuckDBPyConnection:
+    @takes_options
+    def connect(self, *, at: At = None) -> "duckdb.DuckDBPyConnection":
         """A DuckDB connection of its own, with the views."""
         return custom.connect(self._state(at))
 
-    def views(self, *, at: When | None = None) -> str:
+    @takes_options
+    def views(self, *, at: At = None) -> str:
         """The SQL script that defines the views for this reader."""
         return custom.portable_script(self._state(at))

@@ -1,21 +1,20 @@
 """Tags, reports and metrics."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fsarchive import names, times
 from fsarchive.api.base import Base
+from fsarchive.api.common import AnyPlace, At, Group, Host, Owner, Tag
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
-from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.views.selection import Selection, Tagged, Whose, pairs
+from fsarchive.views.selection import Selection, Tagged, pairs
 from fsarchive.views.state import State
 
 if TYPE_CHECKING:
@@ -23,22 +22,25 @@ if TYPE_CHECKING:
 
 
 class Reports(Base):
+    @takes_options
     def report(
         self,
-        name: str,
-        place: Typed | None = None,
+        name: Annotated[
+            str,
+            Help(
+                "usage, bill, cold, forecast, summary, owners, age, types, sizes, largest, recent, small-files, growth, audit or copies."
+            ),
+        ],
+        place: AnyPlace = None,
         *,
-        host: str | None = None,
-        tag: Tagged = None,
-        owner: Whose = None,
-        group: Whose = None,
-        at: When | None = None,
+        host: Host = None,
+        tag: Tag = None,
+        owner: Owner = None,
+        group: Group = None,
+        at: At = None,
         **options: Any,
     ) -> Result:
-        """A report, with a `.plot()`. docs/reports.md lists them and their options.
-
-        `tag` ("KEY=VALUE"), `owner` and `group` leave out the other entries. All but "summary" take `sort` and `limit`.
-        """
+        """A report, with a `.plot()`. docs/reports.md lists them and their options. All but "summary" take `sort` and `limit`."""
         from fsarchive.reports import by_name
         from fsarchive.reports.report import Scope
 
@@ -56,20 +58,22 @@ class Reports(Base):
         by_name.options_of(name, make, given)
         return make(scope, **given)
 
+    @takes_options
     def tag(
         self,
         action: str = "list",
         subject: Any = None,
         /,
         *tags: Tagged,
-        since: times.Moment | None = None,
-        at: When | None = None,
+        since: Annotated[
+            times.Moment | None, Help("Correct the past too, from a time on or `always`.", "TIME")
+        ] = None,
+        at: At = None,
         **values: object,
-    ) -> Result | Retagged:
+    ) -> "Result | Retagged":
         """`tag("add", place, project="barley")`, `tag("remove", place, "project")`, `tag("import", table)` or `tag("list")`.
 
         "add" and "remove" also take a list of places. A table is a file or a DataFrame, with a column `path`.
-        `since`, a time or "always", makes the change hold for the past too.
         """
         from fsarchive.reports import tagging
 
@@ -115,7 +119,12 @@ class Reports(Base):
         done.unmatched = unmatched
         return done
 
-    def metrics(self, *, tag: str | Iterable[str] = ()) -> str:
+    @takes_options
+    def metrics(
+        self,
+        *,
+        tag: Annotated[str | Iterable[str], Help("Also the usage by this tag.", "KEY", repeats=True)] = (),
+    ) -> str:
         """Prometheus text: usage by source, owner and the tags with these keys, volumes, and the last scans."""
         from fsarchive.reports.metrics import metrics
         from fsarchive.reports.report import Scope

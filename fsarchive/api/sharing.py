@@ -1,21 +1,24 @@
 """Exchanging records with other archives, and opening them to other people."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fsarchive import labels
 from fsarchive.access import users
 from fsarchive.api.base import Base
+from fsarchive.api.common import (
+    At,
+    Quiet,
+    Under,
+    Yes,
+)
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help, takes_options
 from fsarchive.output import formats
 from fsarchive.output.result import Result
-from fsarchive.query.moments import When
-from fsarchive.query.places import Typed
 from fsarchive.storage.location import Location, archive_path, bucket_url
 from fsarchive.targets import local_path
 from fsarchive.views.visible import for_bucket
@@ -23,22 +26,27 @@ from fsarchive.views.visible import for_bucket
 if TYPE_CHECKING:
     from fsarchive.transfer.merge import Merged
 
+NoContent = Annotated[bool, Help("Leave the stored bytes out.")]
+
 
 class Sharing(Base):
+    @takes_options
     def merge(
         self,
-        other: Base | str | os.PathLike[str],
+        other: Annotated[Base | str | os.PathLike[str], Help("The archive to bring in; it is only read.")],
         *,
-        host: str | list[str] | None = None,
-        no_content: bool = False,
-        take_labels: bool = False,
-        yes: bool = False,
-        quiet: bool = False,
-    ) -> Merged:
-        """Bring in what another archive has and this one lacks. `host` takes a host under a new name: "OLD=NEW".
-
-        `yes` accepts sources that show a shared archive's group more than the disks do.
-        """
+        host: Annotated[
+            str | list[str] | None,
+            Help("Take one of its hosts under another name, as OLD=NEW.", "[OLD=]NEW", repeats=True),
+        ] = None,
+        no_content: NoContent = False,
+        take_labels: Annotated[bool, Help("Where a source's labels differ, take theirs.")] = False,
+        yes: Annotated[
+            bool, Help("Accept showing a shared archive's group more than the disks do.", short="-y")
+        ] = False,
+        quiet: Quiet = False,
+    ) -> "Merged":
+        """Bring in what another archive has and this one lacks."""
         from fsarchive.transfer.merge import merge
 
         if isinstance(other, Base):
@@ -54,21 +62,24 @@ class Sharing(Base):
             progress=not quiet,
         )
 
+    @takes_options
     def export(
         self,
         target: str | os.PathLike[str],
         *,
         auths: str | Iterable[str] | None = None,
-        under: Typed | None = None,
-        columns: str | Iterable[str] | None = None,
-        no_content: bool = False,
-        format: str = "archive",
-        at: When | None = None,
+        under: Under = None,
+        columns: Annotated[
+            str | Iterable[str] | None, Help("Only these columns, besides paths and kinds.", "A,B")
+        ] = None,
+        no_content: NoContent = False,
+        format: Annotated[
+            Literal["archive", "ncdu", "md5sum", "sha256sum"],
+            Help("By default an archive; the others are listings."),
+        ] = "archive",
+        at: At = None,
     ) -> Location:
-        """Write a new archive with only what `auths` may see.
-
-        With `format`, write a listing instead: ncdu, md5sum or sha256sum.
-        """
+        """Write a new archive, or a listing, with only what `auths` may see."""
         reader = (
             self
             if auths is None
@@ -97,25 +108,40 @@ class Sharing(Base):
             )
         return bucket_url(target) or Path(target)
 
-    def listing(self, format: str, under: Typed | None = None, *, at: When | None = None) -> Iterator[bytes]:
+    @takes_options
+    def listing(self, format: str, under: Under = None, *, at: At = None) -> Iterator[bytes]:
         """A folder's listing, as ncdu, md5sum or sha256sum would have written it."""
         from fsarchive.transfer.export_listing import export_listing
 
         return export_listing(*self._at(under, at), format)
 
-    def share(self, group: str | None = None, *, private: bool = False, yes: bool = False) -> None:
-        """Let a Unix group read the unlabelled sources, or with `private` close the archive again.
-
-        If the group would see more than it can on the disks, that needs `yes`, which accepts all present sources.
-        """
+    @takes_options
+    def share(
+        self,
+        group: str | None = None,
+        *,
+        private: Annotated[bool, Help("Close the archive again.")] = False,
+        yes: Annotated[
+            bool, Help("Accept that it shows more than the disks do, for all present sources.", short="-y")
+        ] = False,
+    ) -> None:
+        """Let a Unix group read the unlabelled sources."""
         from fsarchive.writing.sharing import share
 
         if private == (group is not None):
             raise UsageError(f"give either a group, or {option('private', True)}")
         share(self._for_writing(), group, yes=yes)
 
+    @takes_options
     def columns(
-        self, action: str = "list", subject: str | None = None, *, name: str | None = None, yes: bool = False
+        self,
+        action: Annotated[Literal["secure", "drop", "list"], Help("What to do.")] = "list",
+        subject: Annotated[
+            str | None, Help("The hint to secure by, or the group to drop.", "HINT|NAME")
+        ] = None,
+        *,
+        name: Annotated[str | None, Help("What to call a new group.", "NAME")] = None,
+        yes: Yes = False,
     ) -> Result:
         """`columns("secure", "[owner, uid] secure by group:audit perm:640", name="people")`, "drop" a name, or "list"."""
         from fsarchive.access import columns
@@ -128,20 +154,24 @@ class Sharing(Base):
             raise UsageError("columns takes `secure HINT`, `drop NAME` or `list`")
         return Result.of(self._state(), columns.listed(self._store))
 
+    @takes_options
     def users(
         self,
-        action: str = "list",
-        name: str | None = None,
+        action: Annotated[Literal["add", "remove", "list"], Help("What to do.")] = "list",
+        name: Annotated[str | None, Help("The user.")] = None,
         *,
-        auths: str | Iterable[str] | None = None,
-        as_user: str | None = None,
-        as_hosts: str | Iterable[str] = (),
-        all: bool = False,
+        auths: Annotated[
+            str | Iterable[str] | None, Help("The auths with which the user opens labels.", "A,B")
+        ] = None,
+        as_user: Annotated[
+            str | None, Help("Give the view of this Unix account, not of the one of that name.", "USER")
+        ] = None,
+        as_hosts: Annotated[
+            str | Iterable[str], Help("Another host with the same uids.", "NAME", repeats=True)
+        ] = (),
+        all: Annotated[bool, Help("Show all that is unlabelled, whatever its permissions.")] = False,
     ) -> Result | str:
-        """`users("add", name)` returns a token for `serve`, this once. "remove" and "list" return the users.
-
-        The token gives the view of the Unix account of that name, or of `as_user`; or with `all`, all that is unlabelled.
-        """
+        """`users("add", name)` returns a token for `serve`, this once. "remove" and "list" return the users."""
         self._refuse_view("manage users")
         if action == "add" and name:
             hosts = [as_hosts] if isinstance(as_hosts, str) else list(as_hosts)

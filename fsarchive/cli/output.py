@@ -1,52 +1,73 @@
 """Printing results."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
+from typing import Annotated, Literal
 
 from fsarchive import names, sql
-from fsarchive.cli.app import FAILED, say, stop_printing
 from fsarchive.errors import UsageError
+from fsarchive.options import Help
 from fsarchive.output import formats
 from fsarchive.output.result import Result
 
+FAILED, WRONG_USAGE, PARTIAL, INTERRUPTED = 1, 2, 3, 130
 
-def chosen_format(format: str | None, output: str | None) -> str | None:
-    return format or formats.format_named_by(output or "")
-
-
-def show(
-    result: Result,
-    format: str | None,
-    output: str | None,
-    *,
-    exact: bool = False,
-    closing: bool = False,
-    may_leave: bool = True,
-) -> None:
-    """Print a result.
-
-    With `closing`, its note is the answer: that comes last, and an empty table may be left out.
-    """
-    format = chosen_format(format, output) or "table"
-    on_terminal = output is None and sys.stdout.isatty()
-    if format in ("parquet", "xlsx") and on_terminal:
-        raise UsageError(
-            f"{'Parquet' if format == 'parquet' else 'A workbook'} is not for a terminal; add -o FILE"
-        )
-    chunks = formats.table(result, exact=exact) if format == "table" else formats.FORMATS[format](result)
-    if closing and format == "table":
-        lines = (f"{names.printable(line)}\n".encode() for line in result.note.splitlines())
-        # The exit status is the answer too, so a reader that stops early must not turn it into a 0.
-        return write(chain(chunks if result.head(1) else (), lines), output, may_leave=False)
-    write(_harmless(chunks) if on_terminal else chunks, output, may_leave=may_leave and not closing)
-    return remark(result)
+Output = Annotated[str | None, Help("Write to a file.", "FILE", "-o")]
+Exact = Annotated[bool, Help("In a table, show exact numbers.")]
+ExitCode = Annotated[bool, Help("Exit with 1 if there are any rows.")]
 
 
-def alarm(result: Result, wanted: bool) -> None:
-    """For --exit-code."""
-    if wanted and result:
-        sys.exit(FAILED)
+@dataclass(frozen=True)
+class Printer:
+    format: Annotated[
+        Literal["table", "csv", "tsv", "json", "jsonl", "html", "parquet", "xlsx"] | None,
+        Help("By default a table, or as the output file's name says."),
+    ] = None
+    output: Output = None
+
+    @property
+    def chosen(self) -> str | None:
+        return self.format or formats.format_named_by(self.output or "")
+
+    @property
+    def is_table(self) -> bool:
+        return self.chosen in (None, "table")
+
+    def show(
+        self, result: Result, *, exact: bool = False, closing: bool = False, may_leave: bool = True
+    ) -> None:
+        """With `closing`, the result's note is the answer: that comes last, and an empty table may be left out."""
+        format = self.chosen or "table"
+        on_terminal = self.output is None and sys.stdout.isatty()
+        if format in ("parquet", "xlsx") and on_terminal:
+            raise UsageError(
+                f"{'Parquet' if format == 'parquet' else 'A workbook'} is not for a terminal; add -o FILE"
+            )
+        chunks = formats.table(result, exact=exact) if self.is_table else formats.FORMATS[format](result)
+        if closing and self.is_table:
+            lines = (f"{names.printable(line)}\n".encode() for line in result.note.splitlines())
+            # The exit status is the answer too, so a reader that stops early must not turn it into a 0.
+            return write(chain(chunks if result.head(1) else (), lines), self.output, may_leave=False)
+        write(_harmless(chunks) if on_terminal else chunks, self.output, may_leave=may_leave and not closing)
+        return remark(result)
+
+
+def alarm(result: Result, exit_code: bool) -> int:
+    return FAILED if exit_code and result else 0
+
+
+def say(text: str) -> None:
+    """A remark beside the output."""
+    sys.stdout.flush()
+    print(names.printable(text), file=sys.stderr)
+
+
+def stop_printing() -> None:
+    """Discard further output, because its reader, such as `head`, has closed the pipe."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def remark(result: Result) -> None:

@@ -7,7 +7,6 @@ from pyfastcdc import FastCDC
 from fsarchive.contents.digests import Block
 
 AVERAGE_CHUNK = 256 << 10  # FastCDC keeps chunks between a quarter of this and four times it
-MAX_FIXED_CHUNK = 256 << 20
 
 
 def chunks(blocks: Iterable[Block], chunk_size: int) -> Iterator[memoryview | int]:

@@ -12,7 +12,8 @@ from fsarchive.errors import ArchiveError, NotFoundError, option
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
-from fsarchive.repository.catalog import Settings, Source
+from fsarchive.repository.catalog import Source
+from fsarchive.repository.settings import Settings
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import record
 from fsarchive.scan.options import Options, local_tree

@@ -1,13 +1,14 @@
 """Dropping old scans by retention rules, with the versions and chunks that only they need."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from fsarchive import sql, times
 from fsarchive.contents.repack import without_unneeded
-from fsarchive.errors import UsageError, option, system_errors
+from fsarchive.errors import system_errors
 from fsarchive.maintenance.removal import Removal, preview
+from fsarchive.maintenance.retention import Rules
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.store import Store
@@ -22,47 +23,6 @@ from fsarchive.views.state import State
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum_if_due
 from fsarchive.writing.writer import writing
-
-# Each rule keeps the last scan in each of the latest N periods that have a scan, by local time.
-_PERIODS = {"daily": "%Y-%m-%d", "weekly": "%G-%V", "monthly": "%Y-%m", "yearly": "%Y"}
-_LONG_LEAP = 8 * times.DAY
-
-
-@dataclass(frozen=True)
-class Rules:
-    last: int | None = None
-    daily: int | None = None
-    weekly: int | None = None
-    monthly: int | None = None
-    yearly: int | None = None
-    # Counted back from the source's latest scan, so an offline source keeps its history.
-    within: int | None = None
-
-    def __post_init__(self) -> None:
-        given = [value for value in vars(self).values() if value is not None]
-        if not given:
-            raise UsageError(
-                f"give at least one rule, such as {option('keep_last', 3)} or {option('keep_monthly', 12)}"
-            )
-        if min(given) < 0:
-            raise UsageError("a rule cannot keep a negative number of scans")
-
-    def kept(self, scans: list[int], now: int) -> set[int]:
-        """Which scans to keep, given the times of one source's scans, oldest first."""
-        # Scans that a wrong clock dated in the future are kept, and do not count for any rule.
-        keep = {time for time in scans if time > now + times.SKEW}
-        scans = scans[: len(scans) - len(keep)]
-        keep.update(scans[-max(1, self.last or 0) :])
-        if self.within is not None and scans:
-            # A long gap before the latest scan may also mean a wrong clock, so that scan alone does not move
-            # the window.
-            has_leapt = len(scans) > 1 and scans[-1] - scans[-2] > max(self.within, _LONG_LEAP)
-            start = scans[-2 if has_leapt else -1] - self.within
-            keep.update(time for time in scans if time >= start)
-        for rule, period in _PERIODS.items():
-            latest = {times.to_datetime(time).astimezone().strftime(period): time for time in scans}
-            keep.update(sorted(latest.values(), reverse=True)[: getattr(self, rule) or 0])
-        return keep
 
 
 def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run: bool) -> Removal:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from fsarchive import names
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.tasks import worker_count
 from fsarchive.units import counted, format_size, parse_size
 
@@ -24,29 +25,24 @@ def codec_named(name: str) -> str:
 
 @dataclass(frozen=True)
 class Plan:
-    compression: str | None = None
-    maximum_size: int = 256 << 20
-    min_count_to_join: int = 2
-    max_threads: int | None = None
-    spawn_thread: str = "by-directory"
-    dry_run: bool = False
-
-    @staticmethod
-    def of(
-        codec: str | None, size: int | str | None, count: int, threads: int | None, spawn: str, dry_run: bool
-    ) -> "Plan":
-        """From the options as the user gave them."""
-        maximum = Plan.maximum_size if size is None else parse_size(size)
-        return Plan(None if codec is None else codec_named(codec), maximum, count, threads, spawn, dry_run)
+    compression: Annotated[
+        str | None,
+        Help("zstd, snappy, gzip, brotli, lz4 or none; by default as it is.", "CODEC", parse=codec_named),
+    ] = None
+    maximum_size: Annotated[int, Help("Close a file once it passes this (256M).", "N", parse=parse_size)] = (
+        256 << 20
+    )
+    min_count_to_join: Annotated[int, Help("Join only N files or more (2); 1 rewrites all.", "N")] = 2
+    max_threads: Annotated[int | None, Help("Tasks to run at once.", "N")] = None
+    spawn_thread: Annotated[
+        Literal["by-directory", "by-prefix"], Help("A task for each folder, or for each time prefix in it.")
+    ] = "by-directory"
+    dry_run: Annotated[bool, Help("Only show what would be done.")] = False
 
     def __post_init__(self) -> None:
         worker_count(self.max_threads)
         if self.maximum_size < 1 or self.min_count_to_join < 1:
             raise UsageError(f"{option('maximum_size')} and {option('min_count_to_join')} must be at least 1")
-        if self.spawn_thread not in ("by-directory", "by-prefix"):
-            raise UsageError(
-                f"{option('spawn_thread')} is by-directory or by-prefix, not '{self.spawn_thread}'"
-            )
 
     def chosen(self, files: Iterable[T], size_of: Callable[[T], int]) -> list[T]:
         """The files of a group to write again: the small ones, if there are enough."""

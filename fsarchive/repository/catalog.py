@@ -7,10 +7,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from fsarchive import names
-from fsarchive.schema import IMPORTED, Level, is_disk
+from fsarchive.repository.settings import Settings
+from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sql import literal
 from fsarchive.storage.files import PUBLIC, File, Files, Key
 
@@ -88,23 +89,6 @@ _EMPTY = Table()
 
 
 @dataclass(frozen=True)
-class Settings:
-    content: Level = "none"
-    chunk_size: int = 0  # 0: content-defined chunks
-    exclude: tuple[str, ...] = ()
-    exclude_base: str | None = None  # where inherited patterns are anchored; None: at the root
-    host_exclude: tuple[str, ...] = ()  # those in the host's configuration at the last scan
-    one_file_system: bool = False
-    xattrs: bool = False
-    ignore_inodes: bool = False
-    snapshots: bool = False
-    recall: bool = False
-    max_depth: int = 0  # levels below the root; 0: all
-    only: Literal["files", "folders", "both"] = "both"
-    no_acls: bool = False  # the admin's word that what a listing describes has no ACLs
-
-
-@dataclass(frozen=True)
 class FolderAbove:
     """The permissions that a folder above a source's root has had since some time."""
 
@@ -152,7 +136,7 @@ class Source:
     id: str
     host: str
     root: str
-    settings: Settings = Settings()
+    settings: Settings = field(default_factory=Settings)
     origin: str | None = None  # how it was last reached: see `machine`, `url` and `is_imported`
     mounts: dict[str, str | None] = field(default_factory=dict)  # the root's mount and those beneath: volumes
     backing: dict[str, str] = field(

@@ -1,48 +1,38 @@
 """Each host's paths and settings, kept in the archive for a bare `fsarchive ingest`."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from fsarchive import names, times, units
+from fsarchive import names, times
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.history.labelling import place_of
+from fsarchive.options import fields_of, parsed
 from fsarchive.posix import identity
-from fsarchive.repository.catalog import Catalog, Settings
+from fsarchive.repository.catalog import Catalog
+from fsarchive.repository.settings import Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan.options import Options, setting_changes
+from fsarchive.scan.options import Options, with_implied
 from fsarchive.schema import LEVELS
 from fsarchive.sources import addresses
 from fsarchive.writing.writer import writing
 
-
-def _switch(value: str) -> bool:
-    if value.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise UsageError(f"'{value}' is neither true nor false")
-    return value.lower() in ("true", "yes", "on", "1")
-
-
-def _count(value: str) -> int:
-    if not value.isdecimal():
-        raise UsageError(f"'{value}' is not a whole number")
-    return int(value)
-
-
+# Of a run's own options, those that suit every run.
+_RUN = [each for each in fields_of(Options) if each.word_type is not bool]
+_OPTIONS = {each.name.replace("_", "-"): each for each in (*fields_of(Settings), *_RUN)}
 SEVERAL_VALUES = ("path", "exclude")
-_SOURCE_KEYS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("content", "chunk-size", "only"), str),
-    **dict.fromkeys(("one-file-system", "xattrs", "ignore-inodes", "snapshots", "recall"), _switch),
-    "max-depth": _count,
-}
-_RUN_KEYS: dict[str, Callable[[str], Any]] = {
-    "workers": _count,
-    "memory-limit": units.parse_size,
-    "temp-dir": Path,
-}
-KEYS = (*SEVERAL_VALUES, *_SOURCE_KEYS, *_RUN_KEYS)
+KEYS = ("path", *_OPTIONS)
+_SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+
+
+def _value(key: str, word: str) -> Any:
+    kind = _OPTIONS[key].word_type
+    if kind is bool and word.lower() not in _SWITCH:
+        raise UsageError(f"'{word}' is neither true nor false")
+    if kind is int and not word.isdecimal():
+        raise UsageError(f"'{word}' is not a whole number")
+    return _SWITCH[word.lower()] if kind is bool else kind(word)
 
 
 def values(snapshot: Snapshot, host: str, key: str) -> list[str]:
@@ -59,24 +49,25 @@ def applied(snapshot: Snapshot, host: str, settings: Settings, *, is_new: bool) 
 
     An existing one takes only the host's excludes, and its content level if that is higher.
     """
-    given = setting_changes(**_parsed(snapshot, host, _SOURCE_KEYS))
+    given = with_implied(parsed(Settings, _configured(snapshot, host)))
     if not is_new:
         given = {"content": max(settings.content, given.get("content", "none"), key=LEVELS.index)}
     return replace(settings, **given, host_exclude=tuple(values(snapshot, host, "exclude")))
 
 
 def with_defaults(snapshot: Snapshot, host: str, options: Options) -> Options:
-    configured = _parsed(snapshot, host, _RUN_KEYS)
+    configured = parsed(Options, _configured(snapshot, host))
     return replace(
         options, **{name: value for name, value in configured.items() if getattr(options, name) is None}
     )
 
 
-def _parsed(snapshot: Snapshot, host: str, keys: dict[str, Callable[[str], Any]]) -> dict[str, Any]:
+def _configured(snapshot: Snapshot, host: str) -> dict[str, Any]:
     return {
-        key.replace("-", "_"): parse(value)
-        for key, parse in keys.items()
-        for value in values(snapshot, host, key)
+        each.name: _value(key, word)
+        for key, each in _OPTIONS.items()
+        if key not in SEVERAL_VALUES
+        for word in values(snapshot, host, key)
     }
 
 
@@ -174,12 +165,7 @@ def _marked(head: Snapshot, catalog: Catalog, host: str, key: str, removed: dict
 
 
 def _check(catalog: Catalog, host: str) -> None:
-    given = {row["key"]: row["value"] for row in catalog.configured(host)}
-    parsed = {key.replace("-", "_"): parse(given[key]) for key, parse in _SOURCE_KEYS.items() if key in given}
-    setting_changes(**parsed, exclude=given.get("exclude"))
-    run = {
-        key.replace("-", "_"): _RUN_KEYS[key](given[key])
-        for key in ("workers", "memory-limit")
-        if key in given
-    }
-    Options(**run)
+    words = {row["key"]: row["value"] for row in catalog.configured(host)}
+    given = {each.name: _value(key, words[key]) for key, each in _OPTIONS.items() if key in words}
+    with_implied(parsed(Settings, given))
+    Options(**parsed(Options, given | {"temp_dir": None}))  # that folder may be on another host

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fsarchive import names, sql, times
@@ -15,7 +14,7 @@ from fsarchive.posix import identity
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan import import_doubts, ingest, plan
-from fsarchive.scan.options import Options
+from fsarchive.scan.options import Options, Told
 from fsarchive.scan.outcome import Scan
 from fsarchive.sources import addresses
 from fsarchive.sources.listings import checksums, formats, tables
@@ -32,16 +31,6 @@ from fsarchive.views.state import State
 _MEMORY = 512 << 20
 
 
-class Told(NamedTuple):
-    """The options that the user gave for a listing."""
-
-    root: ingest.Place | None
-    format: str | None
-    headers: Mapping[str, str]
-    dated: times.Moment | None
-    timezone: str | None
-
-
 def import_listing(store: Store, listing: object, told: Told, options: Options) -> Scan:
     zone, given_host = _zone(told.timezone), _host(options.host)
     dated = None if told.dated is None else times.parse_time(told.dated, end_of_day=False, zone=zone)
@@ -54,7 +43,7 @@ def import_listing(store: Store, listing: object, told: Told, options: Options) 
         tempfile.TemporaryDirectory(dir=duck.plain_path(duck.scratch())) as scratch,
         duck.connect(memory_limit=_MEMORY) as db,
     ):
-        request = Request(db, _root(told.root, is_here), given_host, _headers(told.headers))
+        request = Request(db, _root(told.root, is_here), given_host, _headers(told.map or {}))
         request.prepare(zone.key if zone else None)
         rows, tree = _read(listing, told.format, request, options, Path(scratch), is_here)
         host = given_host or _host(rows.host) or identity.host_name()

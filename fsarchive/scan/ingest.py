@@ -23,7 +23,8 @@ from fsarchive.history.split import split
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
 from fsarchive.progress import notice
-from fsarchive.repository.catalog import Catalog, Settings
+from fsarchive.repository.catalog import Catalog
+from fsarchive.repository.settings import Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan import clocks, config, plan

@@ -1,25 +1,22 @@
 """What the user asked of an ingest, checked and applied to a source's remembered settings."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from fsarchive import labels, names, times, units
-from fsarchive.contents.chunking import MAX_FIXED_CHUNK
+from fsarchive import labels, times, units
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.posix import identity
 from fsarchive.posix.mounts import Remount
-from fsarchive.repository.catalog import Settings
-from fsarchive.schema import LEVELS
-from fsarchive.sources.excludes import Excludes
-from fsarchive.sources.local import LocalTree
-from fsarchive.sources.tree import Tree
+from fsarchive.repository.settings import Settings
 from fsarchive.tasks import check_workers, worker_count
 
 if TYPE_CHECKING:
     from fsarchive.scan.cluster import Cluster
+    from fsarchive.sources.tree import Tree
 
 MIN_MEMORY = 200 << 20
 DEFAULT_MEMORY = 1 << 30
@@ -29,10 +26,40 @@ _FOR_THE_PROGRAM, _FOR_A_WRITER, _FOR_AN_INDEXED_PART = 400 << 20, 600 << 20, 32
 Changes = dict[str, Any]  # fields of Settings
 
 
-def local_tree(settings: Settings, remount: Remount | None = None) -> Tree:
+def local_tree(settings: Settings, remount: Remount | None = None) -> "Tree":
+    from fsarchive.sources.local import LocalTree
+
     return LocalTree(
         xattrs=settings.xattrs, recall=settings.recall, remount=remount, file_acls=settings.content != "none"
     )
+
+
+def _folder(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Told:
+    """What the user says about another tool's listing."""
+
+    root: Annotated[
+        str | bytes | os.PathLike[str] | None, Help("The folder that the listing describes.", "PATH")
+    ] = None
+    format: Annotated[
+        str | None,
+        Help(
+            "If it is not detected: table, find, paths, s3-inventory, azure-inventory, hdfs, gpfs, "
+            "rclone, hashdeep, wiztree, ncdu or checksums.",
+            "NAME",
+        ),
+    ] = None
+    map: Annotated[
+        Mapping[str, str] | None, Help("A table's header for a column.", "COLUMN=HEADER", repeats=True)
+    ] = None
+    dated: Annotated[times.Moment | None, Help("When the listing was made.", "TIME")] = None
+    timezone: Annotated[
+        str | None, Help("For times without a zone, such as UTC or Europe/Paris; by default local.", "ZONE")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -41,18 +68,24 @@ class Options:
     host: str | None = None
     label: str | None = None  # None: as the source has it
     yes: bool = False
-    restart: bool = False
-    redate: bool = False
     wait: bool = True  # for another scan of the same folders to end
     progress: bool = False
-    workers: int | None = None
-    memory_limit: int | None = None
-    temp_dir: Path | None = None
+    workers: Annotated[int | None, Help("Threads that list and read.", "N")] = None
+    memory_limit: Annotated[
+        int | None, Help("Spill to disk beyond this.", "SIZE", parse=units.parse_size)
+    ] = None
+    temp_dir: Annotated[
+        Path | None, Help("For working files; by default the archive.", "PATH", parse=_folder)
+    ] = None
+    restart: Annotated[bool, Help("Do not resume an interrupted run.")] = False
+    redate: Annotated[
+        bool, Help("Move scans that a wrong clock dated in the future to just before this one.")
+    ] = False
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # they hold credentials
     cluster: "Cluster | None" = None
     dated: int | None = None  # when an imported listing was made
     note: str = ""  # what else it tells, for the run log
-    open_tree: Callable[[Settings], Tree] = local_tree
+    open_tree: Callable[[Settings], "Tree"] = local_tree
     clock: Callable[[], int] = times.now
 
     def __post_init__(self) -> None:
@@ -104,41 +137,20 @@ class Options:
         return replace(settings, **self.changes)
 
 
-def setting_changes(
-    content: str | None = None,
-    chunk_size: int | str | None = None,
-    exclude: str | Iterable[str] | None = None,
-    max_depth: int | None = None,
-    only: str | None = None,
-    **switches: bool | None,
-) -> Changes:
-    """The settings that were given. None leaves one as the source remembers it."""
-    changes: Changes = {name: value for name, value in switches.items() if value is not None}
-    if content is not None:
-        if content not in LEVELS:
-            raise UsageError(f"'{content}' is not a content level; choose from {', '.join(LEVELS)}")
-        changes["content"] = content
-    if chunk_size is not None:
-        size = 0 if chunk_size == "auto" else units.parse_size(chunk_size)
-        implied = "store" if size or chunk_size == "auto" else "none"
-        if content not in (None, implied):
+def with_implied(given: Changes) -> Changes:
+    """The settings that were given, and those that follow from them."""
+    from fsarchive.sources.excludes import Excludes
+
+    changes = dict(given)
+    if "chunk_size" in given:
+        size, level = given["chunk_size"], "store" if given["chunk_size"] else "none"
+        if given.get("content", level) != level:
             raise UsageError(
-                f"{option('chunk_size', chunk_size)} means {option('content', implied)}, "
-                f"so it cannot go with {content}"
+                f"{option('chunk_size', size)} means {option('content', level)}, "
+                f"so it cannot go with {given['content']}"
             )
-        if size > MAX_FIXED_CHUNK:
-            raise UsageError(f"{option('chunk_size')} can be at most {units.format_size(MAX_FIXED_CHUNK)}")
-        changes |= {"content": implied, "chunk_size": size}
-    if exclude is not None:
-        patterns = tuple(map(names.typed, filter(None, [exclude] if isinstance(exclude, str) else exclude)))
-        Excludes(patterns, "/")  # refuses a bad one
-        changes |= {"exclude": patterns, "exclude_base": None}
-    if max_depth is not None:
-        if max_depth < 0:
-            raise UsageError(f"{option('max_depth')} cannot be negative ({max_depth}); 0 lifts the limit")
-        changes["max_depth"] = max_depth
-    if only is not None:
-        if only not in ("files", "folders", "both"):
-            raise UsageError(f"{option('only')} takes files, folders or both, not '{only}'")
-        changes["only"] = only
+        changes |= {"content": level, "chunk_size": 0 if size == "auto" else size}
+    if "exclude" in given:
+        Excludes(given["exclude"], "/")  # refuses a bad one
+        changes["exclude_base"] = None
     return changes

@@ -5,8 +5,9 @@ from uuid import uuid4
 
 from fsarchive import names
 from fsarchive.errors import BusyError, ConfirmationError, UsageError, option
-from fsarchive.repository.catalog import Settings, Source
+from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import dropped_columns
+from fsarchive.repository.settings import Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import config
 from fsarchive.scan.guards import Guards

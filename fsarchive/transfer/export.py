@@ -15,8 +15,9 @@ from fsarchive.history.split import inherited_logs, inheriting
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository import registry
-from fsarchive.repository.catalog import Catalog, Settings, Source, Table
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import Group, Groups
+from fsarchive.repository.settings import Settings
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.files import Files

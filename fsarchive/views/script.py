@@ -4,6 +4,7 @@ import json
 
 from fsarchive import schema, sql
 from fsarchive.repository import groups
+from fsarchive.repository.settings import Settings
 from fsarchive.views import volumes
 from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
@@ -15,15 +16,9 @@ ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
 
 FILE_RECORD = '{"path": "VARCHAR", "sha256": "VARCHAR", "footer": {"digest": "VARCHAR"}}'
 PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
-SETTINGS = {
-    "content": "VARCHAR",
-    "chunk_size": "BIGINT",
-    "exclude": "VARCHAR[]",
-    "exclude_base": "VARCHAR",
-    "max_depth": "INTEGER",
-    "only": "VARCHAR",
-    "host_exclude": "VARCHAR[]",
-} | dict.fromkeys(("one_file_system", "xattrs", "ignore_inodes", "snapshots", "recall"), "BOOLEAN")
+_SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", tuple: "VARCHAR[]"}
+SETTINGS = {name: _SQL_TYPES.get(type(default), "VARCHAR") for name, default in vars(Settings()).items()}
+del SETTINGS["no_acls"]  # it is about listings, and no scan of a disk has it
 SOURCES = (
     dict.fromkeys(("id", "host", "root", "visibility"), "VARCHAR")
     | SETTINGS

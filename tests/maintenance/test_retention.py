@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import fsarchive
 from fsarchive import times
-from fsarchive.maintenance.prune import Rules
+from fsarchive.maintenance.retention import Rules
 from fsarchive.sources.local import LocalTree
 from fsarchive.tables import parquet
 from tests.archives import EDITS, Machine, answers, holds, state_at
@@ -41,10 +41,10 @@ def test_the_rules():
             for time in sorted(Rules(**rules).kept(days, days[-1]))
         ]
 
-    assert kept(last=0) == kept(yearly=5) == ["03-11"]
-    assert kept(last=2) == kept(daily=2) == kept(within=times.DAY) == ["03-10", "03-11"]
-    assert kept(weekly=3) == ["03-01", "03-08", "03-11"]
-    assert kept(monthly=12, last=2) == ["01-31", "02-28", "03-10", "03-11"]
+    assert kept(keep_last=0) == kept(keep_yearly=5) == ["03-11"]
+    assert kept(keep_last=2) == kept(keep_daily=2) == kept(keep_within=times.DAY) == ["03-10", "03-11"]
+    assert kept(keep_weekly=3) == ["03-01", "03-08", "03-11"]
+    assert kept(keep_monthly=12, keep_last=2) == ["01-31", "02-28", "03-10", "03-11"]
     with pytest.raises(fsarchive.UsageError, match="at least one rule"):
         Rules()
 

@@ -14,7 +14,8 @@ import pytest
 
 import fsarchive
 from fsarchive.ui.web.app import Logins, Visitor
-from fsarchive.ui.web.server import Server, Where
+from fsarchive.ui.web.listening import Listening
+from fsarchive.ui.web.server import Server
 from tests import system
 from tests.support import COMMAND, HOST, make
 
@@ -91,8 +92,8 @@ def test_a_tab_needs_both_its_key_and_the_cookie(server):
 
 def test_each_token_is_asked_about_anew_and_gets_its_own_archive(arc, demo):
     readers = {"full": Visitor("", demo.requests), "empty": Visitor("", arc.requests)}
-    logins, where = Logins(readers.get, readers.get, None), Where("127.0.0.1", 0, None, None)
-    with Server(logins, "full", where, base_url=None, cert=None, key=None) as server:
+    logins, where = Logins(readers.get, readers.get, None), Listening(port=0)
+    with Server(logins, "full", where) as server:
         counts = [json.loads(fetch(server.url, "api/tree", token=token).body)["count"] for token in readers]
         assert counts == [3, 0]
         del readers["full"]

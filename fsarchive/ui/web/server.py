@@ -8,49 +8,22 @@ import socket
 import ssl
 import threading
 from pathlib import Path
-from typing import NamedTuple
 
 import uvicorn
 
 from fsarchive.errors import SystemFailure, UsageError, option, system_errors
 from fsarchive.posix import identity
 from fsarchive.ui.web.app import Logins, application
+from fsarchive.ui.web.listening import Listening, PathLike
 
 USUAL_PORT = 8420
-
-PathLike = str | os.PathLike[str]
-
-
-class Where(NamedTuple):
-    """An address and a port; or a Unix socket, with the group that may open it."""
-
-    bind: str
-    port: int | None
-    socket: PathLike | None
-    group: str | None
 
 
 class Server:
     """A running server. `url` carries the token."""
 
-    def __init__(
-        self,
-        logins: Logins,
-        token: str,
-        where: Where,
-        *,
-        base_url: str | None,
-        cert: PathLike | None,
-        key: PathLike | None,
-    ) -> None:
-        if where.socket is None and (logins.header or where.group):
-            raise UsageError(
-                f"{option('user_header')} and {option('socket_group')} need {option('socket')}: "
-                "on a port, anyone could send the header"
-            )
-        if where.socket is not None and (where.port is not None or where.bind != "127.0.0.1"):
-            raise UsageError(f"{option('socket')} takes the place of {option('bind')} and {option('port')}")
-        origin, prefix = _split_base_url(base_url or "")
+    def __init__(self, logins: Logins, token: str, where: Listening) -> None:
+        origin, prefix = _split_base_url(where.base_url or "")
         config = uvicorn.Config(
             application(logins, prefix),
             access_log=False,  # an address may hold a token
@@ -62,17 +35,20 @@ class Server:
             h11_max_incomplete_event_size=1 << 20,  # a path can be far longer than PATH_MAX
         )
         config.load()
-        config.ssl = _tls(cert, key)
+        config.ssl = _tls(where.cert, where.key)
         self._socket, bind = where.socket, where.bind
         self._listener = (
-            _listen(bind, where.port) if where.socket is None else _listen_at(where.socket, where.group)
+            _listen(bind, where.port)
+            if where.socket is None
+            else _listen_at(where.socket, where.socket_group)
         )
         address, port = self._listener.getsockname()[:2] if where.socket is None else (bind, 80)
         self.port: int = port
-        self.is_exposed = not (cert or ipaddress.ip_address(address).is_loopback)
+        self.is_exposed = not (where.cert or ipaddress.ip_address(address).is_loopback)
         host = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else bind
         origin = (
-            origin or f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+            origin
+            or f"{'https' if where.cert else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
         )
         self.token, self.url = token, f"{origin}{prefix}/?token={token}"
         self._server = uvicorn.Server(config)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import html
 import posixpath
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import traitlets
 
 from fsarchive import names, times, units
 from fsarchive.errors import ArchiveError, BusyError, UsageError
+from fsarchive.options import hint
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place
 from fsarchive.ui.browse import filters as browse_filters
@@ -75,10 +75,9 @@ class ArchiveWidget(anywidget.AnyWidget):
 
     def __init__(self, requests: Requests, tag: Tagger | None, place: Any = None, /, **options: Any) -> None:
         """Without `tag`, the widget changes nothing."""
-        for option in options.keys() - set(_OPTIONS):
-            close = difflib.get_close_matches(option, _OPTIONS, 1)
-            hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(_OPTIONS)}"
-            raise UsageError(f"a widget has no option '{option}'; {hint}")
+        for name in options:
+            if name not in _OPTIONS:
+                raise UsageError(f"a widget has no option '{name}'; {hint(name, _OPTIONS)}")
         if place is not None and options.get("path") is not None:
             raise UsageError("the place and `path` both name the folder to show; give one")
         path = options.pop("path", None)
