@@ -113,6 +113,16 @@ ERRORS: Columns = {
     "message": "VARCHAR",
 }
 
+TAGS: Columns = {
+    "host": "VARCHAR",
+    "path": "VARCHAR",
+    "key": "VARCHAR",
+    "value": "VARCHAR",
+    "made_at": "TIMESTAMPTZ",
+    "since": "TIMESTAMPTZ",
+    "by_scan": "BOOLEAN",
+}
+
 RECIPES: Columns = {
     "digest": "VARCHAR",
     "start": "BIGINT",

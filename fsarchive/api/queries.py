@@ -28,7 +28,6 @@ from fsarchive.query.places import Typed, refuse_other_disk
 from fsarchive.repository.settings import patterns
 from fsarchive.sources import addresses
 from fsarchive.views.selection import Selection
-from fsarchive.views.tags import Tags
 
 if TYPE_CHECKING:
     import duckdb
@@ -125,7 +124,7 @@ class Queries(Base):
             from fsarchive.query import purge
 
             refuse_other_disk(state, None if named else under, place)
-            for key in Tags(state.sources).unknown(Selection.of(tag).tags) if tag else ():
+            for key in state.tags.unknown(Selection.of(tag).tags) if tag else ():
                 warn(names.printable(f"No path has a tag '{key}'; `fsarchive tag list` shows the tags."))
             contents = result
             if kind:  # with --kind dir, the pattern names the folders; the other filters hold for all in them

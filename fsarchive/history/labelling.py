@@ -7,6 +7,7 @@ from uuid import uuid4
 from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError, option
+from fsarchive.history import tags
 from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
@@ -46,9 +47,11 @@ def label(
     def is_ready(head: Snapshot) -> bool:
         if owner := head.owner_of(host, path):
             return owner[0].label == wanted
-        return not wanted or (
-            head.labelled(wanted).id in head.compartments and not _named(head.catalog(), host, path)
-        )
+        if not wanted:
+            return True
+        public, labelled = head.catalog(), head.labelled(wanted)
+        has_open_tags = tags.relabelled(store, public, labelled, host, path)[0] != public
+        return labelled.id in head.compartments and not (_named(public, host, path) or has_open_tags)
 
     if is_ready(store.head()):
         return
@@ -72,7 +75,9 @@ def label(
                 for inner in old.sources if old.label and wanted else ():
                     if inner.host == host and names.within(inner.root, path):
                         old, new = moved(tables, old, inner, new)
-            mine = _named(old, host, path)
+            else:
+                old, new = tags.relabelled(store, old, new, host, path)
+            mine = _named(old, host, path) or new.new_tags
             old, new = _with_configuration(old, new, host, path)
             writer.commit_on(head, [old, new], purge=bool(owner or mine))
         if owner or mine:
@@ -229,4 +234,4 @@ def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[C
         errors=tables.write(f"{old.id}/catalog/errors", registry.ERRORS, f"(from {errors} where not {its})"),
         running={lease: run for lease, run in old.running.items() if run["source"] != source.id},
     )
-    return repack.without_unneeded(tables, old), new
+    return tags.relabelled(store, repack.without_unneeded(tables, old), new, source.host, source.root)

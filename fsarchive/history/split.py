@@ -51,7 +51,6 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
         scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
         mounts={path: volume for path, volume in source.mounts.items() if not names.within(path, span.top)},
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
-        tags=tuple(tagging for tagging in source.tags if not names.within(tagging.path, span.top)),
     )
 
 
@@ -87,7 +86,6 @@ def inheriting(inner: Source, state: State) -> Source:
         fully_scanned_at=checked.at(outer, inner.root),
         has_links=outer.has_links,
         has_newest=outer.has_newest,
-        tags=tuple(tagging for tagging in outer.tags if names.within(tagging.path, inner.root)),
         above=folders_between(state, inner.root),
         pruned=outer.pruned,
         verified_at=outer.verified_at,

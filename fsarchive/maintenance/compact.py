@@ -83,7 +83,7 @@ def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
         is_zstd = (plan.compression or head.manifest.compression) == "zstd"
         return tuple(file for file in files if is_zstd and not file.footer)
 
-    logs = [(catalog.scans, registry.SCANS), (catalog.errors, registry.ERRORS)]
+    logs = [(catalog.scans, registry.SCANS), (catalog.errors, registry.ERRORS), (catalog.tags, registry.TAGS)]
     for name, table in (pair for source in catalog.sources for pair in source.tables.items()):
         kind = registry.SOURCE_TABLES[name]
         logs.append((table.history, kind.history))
@@ -146,5 +146,6 @@ def _swapped(writer: Writer, catalog: Catalog, new: dict[str, Files]) -> Catalog
         sources=tuple(source.with_each_table(table) for source in catalog.sources),
         scans=swap(catalog.scans),
         errors=swap(catalog.errors),
+        tags=swap(catalog.tags),
         contents=catalog.contents if contents == held else writer.write_document(catalog.id, contents),
     )

@@ -7,7 +7,7 @@ from functools import partial
 from fsarchive import names, schema, sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
-from fsarchive.history import totals
+from fsarchive.history import tags, totals
 from fsarchive.history.folders_above import with_others_sightings
 from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.history.split import without
@@ -23,7 +23,6 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains
 from fsarchive.views.state import State
-from fsarchive.views.tags import without_earlier_paths
 from fsarchive.writing import aside, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
@@ -69,7 +68,9 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
                 each: _without(tables, _without_names(tables, head.catalog(each), earlier), host, place.path)
                 for each in visible
             }
-            catalogs = {each: _without_tags(catalog, earlier) for each, catalog in catalogs.items()}
+            catalogs = {
+                each: _without_tags(store, catalog, place, earlier) for each, catalog in catalogs.items()
+            }
             # The source around the path may have another label, even one that the user cannot see.
             changed = with_forgotten(
                 tables, [catalogs.get(c.id, c) for c in head.catalogs()], host, place.path
@@ -114,24 +115,14 @@ def _without_names(tables: Tables, catalog: Catalog, earlier: Earlier) -> Catalo
     return catalog
 
 
-def _without_tags(catalog: Catalog, earlier: Earlier) -> Catalog:
-    """Those that were put on the folders under their earlier names. A mark keeps a merge from bringing them back."""
+def _without_tags(store: Store, catalog: Catalog, place: Place, earlier: Earlier) -> Catalog:
+    host = place.host or ""
     for stay in earlier.folders:
-        if source := catalog.source(stay.source):
-            tags = (
-                t
-                for t in source.tags
-                if not (names.within(t.path, stay.path) and stay.since <= t.at <= stay.until)
-            )
-            catalog = replace(
-                catalog.with_sources(replace(source, tags=tuple(tags))),
-                forgotten=(*catalog.forgotten, Forgotten.of_tags(source.host, stay.path, stay.until)),
-            )
-    return catalog
+        catalog = tags.without_stay(store, catalog, host, stay.path, stay.since, stay.until)
+    return tags.without_path(store, catalog, host, place.path)
 
 
 def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
-    catalog = catalog.with_sources(*without_earlier_paths(catalog.sources, host, path))
     related = [
         s
         for s in catalog.sources

@@ -38,7 +38,7 @@ def without_lost(
             )
             catalogs = [*catalogs, Catalog(compartment, label, sources)]
             kept = f"; its sources are kept{f' under the label {label}' * bool(label)}"
-            given_up.append(f"the run log, configuration and stored contents of {compartment}/{kept}")
+            given_up.append(f"the run log, tags, configuration and stored contents of {compartment}/{kept}")
         else:
             given_up.append(
                 f"all of {compartment}/. If it had a label, label its folders again before you scan around them"

@@ -154,7 +154,12 @@ def _repair(checker: Checker, *, give_up: bool) -> list[str]:
 def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool) -> Catalog:
     catalog = catalog.with_declared_files(checker.intact)  # their rows can be computed again
     if give_up:
-        catalog = replace(catalog, scans=checker.intact(catalog.scans), errors=checker.intact(catalog.errors))
+        catalog = replace(
+            catalog,
+            scans=checker.intact(catalog.scans),
+            errors=checker.intact(catalog.errors),
+            tags=checker.intact(catalog.tags),
+        )
     has_logs = not checker.is_damaged((*catalog.scans, *catalog.errors))
     for source in catalog.sources:
         sound = tuple(index for index in source.entries.indexes if not checker.is_damaged(index.files()))

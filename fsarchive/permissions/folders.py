@@ -41,7 +41,7 @@ class Folders:
             duck.register(cursor, "guarded", self.guarded)
             counted = cursor.execute(sql.render("permissions/rows_before", versions=versions))
             self.rows_before: dict[str, int] = dict(counted.fetchall())
-        self.gone_tagged, self.unreached = _gone_tagged(everything), _unreached(everything)
+        self.unreached = _unreached(everything)
         self.refreshed = _refreshed(everything)
 
     def former(self, state: State) -> str:
@@ -84,23 +84,17 @@ def _former(state: State) -> str:
     )
 
 
-def _existing(state: State, paths: set[str]) -> set[tuple[str, str]]:
+def existing_paths(state: State, paths: set[str]) -> set[tuple[str, str]]:
     """Each with its host."""
     if not paths:
         return set()
     return set(state.fetch(f"select host, path_of(parent, name) from {state.stored(spans.among(paths))}"))
 
 
-def _gone_tagged(state: State) -> set[tuple[str, str]]:
-    """Each host and tagged path that has no entry now."""
-    tagged = {(s.host, t.path) for s in state.sources for t in s.tags if names.within(t.path, s.root)}
-    return tagged - _existing(state, {path for _, path in tagged})
-
-
 def _refreshed(state: State) -> dict[str, list[str]]:
     """By source, the folders that a scan has refreshed, and that exist now."""
     logged = state.fetch(f"select distinct source, host, path from {state.scans()} where path <> root")
-    existing = _existing(state, {path for *_, path in logged})
+    existing = existing_paths(state, {path for *_, path in logged})
     found = defaultdict[str, list[str]](list)
     for source, host, path in sorted(logged):
         if (host, path) in existing:
@@ -121,7 +115,7 @@ def _unreached(state: State) -> set[str]:
         if (source.is_imported or not source.entries.current)
         and any((source.host, path) in roots for path in names.ancestors(source.root))
     }
-    existing = _existing(state, {path for _, path in parents.values()})
+    existing = existing_paths(state, {path for _, path in parents.values()})
     return {source for source, parent in parents.items() if parent not in existing} | {
         source.id for source in state.sources if source.is_disk and source.root != "/" and not source.above
     }

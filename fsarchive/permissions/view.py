@@ -18,11 +18,12 @@ from fsarchive.permissions.logs import Logs
 from fsarchive.permissions.rights import Rights
 from fsarchive.permissions.row_filter import RowFilter, moment_of, moments_of
 from fsarchive.permissions.rules import bearing_on
-from fsarchive.permissions.traces import Sightings, without_traces
-from fsarchive.repository.catalog import Json
+from fsarchive.permissions.tags import shown_taggings
+from fsarchive.permissions.traces import without_traces
+from fsarchive.repository.catalog import Catalog, Json
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
+from fsarchive.views import tag_log
 from fsarchive.views.source_rows import USED
 from fsarchive.views.state import State
 from fsarchive.views.visible import seen_with
@@ -42,6 +43,8 @@ def seen_by(snapshot: Snapshot, state: State, account: Account) -> State:
             conf=(),
             forgotten=(),
             running={},
+            tags=(),
+            new_tags=(),
             tables={},
             sources=tuple(view.sources[s.id] for s in c.sources if s.id in view.sources),
         )
@@ -73,9 +76,9 @@ class UserView:
         self.rights, self.account, self.everything = rights, rights.account, rights.everything
         self._amounts, self._filter = amounts, RowFilter(rights)
         self._recounted = lru_cache(32)(self._recount)
-        gone_tagged = self._gone_tagged()
+        self._taggings = cache(self._shown_tags)
         self.sources = {
-            source.id: without_traces(source, rights.rules[source.id], self.everything.checked, gone_tagged)
+            source.id: without_traces(source, rights.rules[source.id], self.everything.checked)
             for source in self.everything.sources
             if rights.rules[source.id].shows(source.root)
         }
@@ -93,6 +96,9 @@ class UserView:
     def shown(self, state: State, rows: str, span: Span) -> str:
         """Filter any rows with a `source`, a `parent` and a `name` to those that the user sees now."""
         return self._filter.lasting(state, rows, span)
+
+    def taggings(self, catalog: Catalog) -> str:
+        return self._taggings(catalog.id)
 
     def was_closed(self, state: State, span: Span) -> bool:
         """Whether something that the user sees now may have been closed to them before."""
@@ -164,16 +170,10 @@ class UserView:
             f"(select * exclude (moment, closed) from {rows})", {}, state.columns.stand_ins, schema.TOTALS
         )
 
-    def _gone_tagged(self) -> Sightings:
-        found: dict[tuple[str, str], list[tuple[int, int]]] = {
-            place: [] for place in self.rights.folders.gone_tagged
-        }
-        if found:
-            versions = replace(self.everything, user=self).versions(spans.among(path for _, path in found))
-            query = f"select host, path, epoch_us(valid_from), epoch_us(valid_to) from {versions} where valid_to is not null"
-            for host, path, since, until in self.everything.fetch(query):
-                found.get((host, path), []).append((since, until))
-        return found
+    def _shown_tags(self, compartment: str) -> str:
+        catalogs = (catalog for catalog in self.everything.catalogs if catalog.id == compartment)
+        seen = replace(self.everything, user=self)
+        return tag_log.as_rows(t for catalog in catalogs for t in shown_taggings(self.rights, seen, catalog))
 
     def _recount(self, source_id: str, top: str, times: tuple[int, ...]) -> list[Json]:
         source = self.sources[source_id]

@@ -12,7 +12,6 @@ from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST, format_time
 from fsarchive.views.script import PERIODS
 from fsarchive.views.state import State
-from fsarchive.views.tags import Tags
 
 Points = dict[str, tuple[int, int]]  # for each source, from when to when
 
@@ -32,7 +31,7 @@ def diff(
         )
     if depth < 0:
         raise UsageError(f"{option('depth')} cannot be negative ({depth})")
-    by, tags = [] if summary is None else keys.parse(summary, "folder"), Tags(state.on(place.host).sources)
+    by, tags = [] if summary is None else keys.parse(summary, "folder"), state.on(place.host).tags
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
     state = state.lenient("size", *(column for key in by if key.term for column in key.term.columns))
     points = _points(state, place, since)

@@ -13,7 +13,6 @@ from fsarchive.sql import literal
 from fsarchive.views import script
 from fsarchive.views.selection import Selection, Tagged, Whose
 from fsarchive.views.state import State
-from fsarchive.views.tags import Tags
 
 # Without an access time, nobody can tell when a file was last used.
 _TIMES = {time: time for time in ("mtime", "atime", "ctime")} | {
@@ -110,7 +109,7 @@ def find(
         from fsarchive.query import exclusion
 
         conditions.append(f"not {exclusion.condition(state, place, exclude)}")
-    conditions += [Selection.of(tag).resolved(Tags(state.sources), state.at).condition] if tag else []
+    conditions += [Selection.of(tag).resolved(state.tags, state.at).condition] if tag else []
     indexed = None if all_versions else hits.look_up(state, place.span, pattern)
     columns = f"* exclude ({script.INTERNAL})" if all_versions else script.ENTRY_COLUMNS
     order = " order by host, path, valid_from desc" if all_versions else ""

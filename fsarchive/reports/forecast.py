@@ -12,9 +12,10 @@ from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.trend import LEAST_SCANS, Point, recent, trend
 from fsarchive.repository.catalog import Json
 from fsarchive.tables import spans
-from fsarchive.views import tags, volumes
+from fsarchive.views import volumes
 from fsarchive.views.index.sums import Term, sums
 from fsarchive.views.state import State
+from fsarchive.views.stays import stays
 
 QUOTA = "quota"
 _COLUMNS = (
@@ -114,7 +115,7 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
             f"select host, path from {scope.state.entries(spans.among(path for _, path in quotas))}"
         )
         quotas = {place: quotas[place] for place in chosen if place in quotas}
-    lives = tags.lives(scope.everywhere.sources, scope.tags.spelt(QUOTA), quotas)
+    lives = stays(scope.everywhere.on(scope.place.host), quotas)
     sizes = _sizes(
         scope.everywhere.on(scope.place.host),
         {(host, path) for (host, _), life in lives.items() for path, *_ in life},

@@ -14,6 +14,7 @@ from fsarchive.views import volumes
 from fsarchive.views.index.sums import Term, sums
 from fsarchive.views.selection import Selection
 from fsarchive.views.state import State
+from fsarchive.views.stays import unchanging_tags
 from fsarchive.views.tags import Tags
 
 
@@ -44,7 +45,7 @@ class Scope:
 
     @cached_property
     def tags(self) -> Tags:
-        return self.fixed_tags or Tags(self.everywhere.on(self.place.host).sources)
+        return self.fixed_tags or self.everywhere.on(self.place.host).tags
 
     @property
     def entries(self) -> str:
@@ -55,7 +56,9 @@ class Scope:
         return self.whole.at or max((source.scanned_at for source in self.whole.sources), default=None)
 
     def with_unchanging_tags(self) -> "Scope":
-        return replace(self, fixed_tags=self.fixed_tags or self.tags.unchanging(self.everywhere.at))
+        return replace(
+            self, fixed_tags=self.fixed_tags or unchanging_tags(self.everywhere.on(self.place.host))
+        )
 
     def without_tags(self) -> "Scope":
         return replace(self, selection=self.selection._replace(tags={}))

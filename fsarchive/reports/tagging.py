@@ -1,7 +1,7 @@
 """Putting tags on paths, taking them off, and listing them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,18 +11,18 @@ from fsarchive.output.formats import unguarded
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place, locate
 from fsarchive.reports.forecast import QUOTA
-from fsarchive.repository.catalog import Catalog, Source, Tagging
+from fsarchive.repository.catalog import Catalog, Tagging
+from fsarchive.repository.owners import Owners
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.sources import addresses
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.units import counted
+from fsarchive.views import tag_log
 from fsarchive.views.selection import pairs
 from fsarchive.views.state import State
-from fsarchive.views.tags import Tags
 
-MAX_TAGGINGS = 100_000  # in one source, whose document every query reads
 MAX_KEY, MAX_VALUE = 64, 1024
 
 
@@ -58,10 +58,12 @@ class Retagged:
 
 def listed(state: State, place: Place) -> Result:
     """The tags in a place, and those that it inherits."""
-    path, history = sql.literal(place.path), Tags(state.on(place.host).sources).history(state.at)
+    state, path = state.on(place.host), sql.literal(place.path)
     related = f"(is_within(path, {path}) or is_within({path}, path))"
-    tagged = f"(select * exclude (valid_to) from {history} where valid_to is null and {related})"
-    there = _existing(state, {tagging.path for source in state.sources for tagging in source.tags})
+    if place.host:
+        related += f" and host = {sql.literal(place.host)}"
+    tagged = f"(select * exclude (valid_to) from {state.tag_history(state.at)} where valid_to is null and {related})"
+    there = _existing(state, {path for (path,) in state.fetch(f"select path from {tagged}")})
     return Result.of(state, f"select *, (host, path) not in ({there}) as gone from {tagged} order by all")
 
 
@@ -70,14 +72,13 @@ def _existing(state: State, paths: set[str]) -> str:
     return f"select (host, path) from {state.entries(span)} union all select (host, path) from {state.directories(span)}"
 
 
-def _gone(state: State, wanted: list[Wanted]) -> list[str]:
-    places = {each.place for each in wanted if each.value is not None}
+def _gone(state: State, places: set[Place]) -> set[Place]:
     there = {place for (place,) in state.fetch(_existing(state, {place.path for place in places}))}
-    return sorted({str(place) for place in places if (place.host, place.path) not in there})
+    return {place for place in places if (place.host, place.path) not in there}
 
 
 def removal(state: State, place: Place, key: str) -> Wanted:
-    found = Tags(state.sources).nearest(key.strip(), place.host or "", place.path)
+    found = state.tags.nearest(key.strip(), place.host or "", place.path)
     if not found or found[0] != place.path:
         inherited = f"; it has its value from {found[0]}" if found else ""
         raise NotFoundError(
@@ -89,31 +90,26 @@ def removal(state: State, place: Place, key: str) -> Wanted:
 def apply(
     store: Store, state: State, wanted: Iterable[Wanted], now: int, since: int | None = None
 ) -> Retagged:
-    """All of them in one commit, or none. Only the state's sources are looked at and changed."""
+    """All of them in one commit, or none. Only the state's labels are looked at and changed."""
     from fsarchive.writing.writer import writing
 
-    wanted, visible, made = list(wanted), {source.id for source in state.sources}, set[tuple[str, Tagging]]()
+    wanted, made = list(wanted), set[Tagging]()
     for each in wanted:
         _check(each)
-    gone = _gone(state, wanted)
+    gone = _gone(state, {each.place for each in wanted})
 
-    def change(head: Snapshot) -> Iterator[Catalog]:
-        sources, added = (
-            [s for _, s in head.sources() if s.id in visible],
-            defaultdict[str, list[Tagging]](list),
-        )
+    def change(head: Snapshot) -> list[Catalog]:
+        latest = State(head.store, tuple(head.catalog(catalog.id) for catalog in state.catalogs))
+        added = _taggings(latest, wanted, gone, now, since)
         made.clear()
-        for holder, tagging in _taggings(sources, wanted, now, since):
-            added[holder.id].append(tagging)
-            made.add((holder.host, tagging))
-        for catalog in head.catalogs():
-            if changed := [_within_limit(s.with_tags(added[s.id])) for s in catalog.sources if added[s.id]]:
-                yield catalog.with_sources(*changed)
+        made.update(*added.values())
+        return [head.catalog(compartment).with_tags(taggings) for compartment, taggings in added.items()]
 
     with system_errors(f"write to the archive {store.path}"), writing(store) as writer:
         writer.commit(change)
-    paths = {(host, tagging.path) for host, tagging in made}
-    return Retagged(len(made), len(paths), sum(t.since == now for _, t in made), gone=gone)
+    paths = {(tagging.host, tagging.path) for tagging in made}
+    past = sorted({str(each.place) for each in wanted if each.place in gone and each.value is not None})
+    return Retagged(len(made), len(paths), sum(tagging.since == now for tagging in made), gone=past)
 
 
 def from_table(state: State, table: object) -> tuple[list[Wanted], list[str]]:
@@ -133,8 +129,6 @@ def from_table(state: State, table: object) -> tuple[list[Wanted], list[str]]:
         rows = read.to_pylist()
     if read.column_names in (["path"], ["path", host_column]):
         raise UsageError("the table has no column besides path; each further column is a key")
-    if len(read) > MAX_TAGGINGS:
-        raise UsageError(f"the table has {len(read):,} rows, and at most {MAX_TAGGINGS:,} can be tags")
     typed = [
         f"{row[host_column]}:{row['path']}" if host_column and row[host_column] else row["path"]
         for row in rows
@@ -158,8 +152,7 @@ def from_table(state: State, table: object) -> tuple[list[Wanted], list[str]]:
 
 
 def changes_among(state: State, wanted: list[Wanted]) -> list[Wanted]:
-    tags = Tags(state.sources)
-    values = {key: tags.values(key) for key in {each.key for each in wanted}}
+    values = {key: state.tags.values(key) for key in {each.key for each in wanted}}
     return [
         each
         for each in wanted
@@ -208,36 +201,36 @@ def _check(wanted: Wanted) -> None:
 
 
 def _taggings(
-    sources: list[Source], wanted: list[Wanted], now: int, since: int | None
-) -> Iterator[tuple[Source, Tagging]]:
-    """Those that change something, each with a source that is to keep it."""
-    tags, spellings = Tags(sources), dict[str, str]()
-    at = max([now, *(tagging.at + 1 for source in sources for tagging in source.tags)])
-    made_at = {(s.host, t.path, t.key): t.at for s in sources for t in reversed(s.tags)}  # the first of each
-    for (host, path, _), key, value in wanted:
-        key, here = spellings.setdefault(key.lower(), tags.spelt(key)), [s for s in sources if s.host == host]
-        found = tags.nearest(key, host or "", path)
+    state: State, wanted: list[Wanted], gone: set[Place], now: int, since: int | None
+) -> dict[str, list[Tagging]]:
+    """Those that change something, by the compartment that is to keep them."""
+    made_at, first_made = now, dict[tuple[str, str, str], int]()
+    kept_in = defaultdict[tuple[str, str, str], list[str]](list)
+    for catalog in state.catalogs:
+        for tagging in tag_log.read(state.store, catalog):
+            tag = tagging.host, tagging.path, tagging.key.lower()
+            made_at = max(made_at, tagging.made_at + 1)
+            first_made.setdefault(tag, tagging.made_at)
+            kept_in[tag].append(catalog.id)
+    owners, spellings, added = Owners(state.catalogs), dict[str, str](), defaultdict[str, list[Tagging]](list)
+    for place, key, value in wanted:
+        host, path, key = (
+            place.host or "",
+            place.path,
+            spellings.setdefault(key.lower(), state.tags.spelt(key)),
+        )
+        found, tag = state.tags.nearest(key, host, path), (host, path, key.lower())
         own = found[1] if found and found[0] == path else None
         if value == (own and own.value) and (since is None or (own and own.since <= since)):
             continue
-        around = [s for s in here if names.within(path, s.root) and not s.is_past]
-        holders = (
-            [max(around, key=lambda s: len(s.root))]
-            if around
-            else [s for s in here if names.within(s.root, path)]
-        )
+        # A path that is gone may be the earlier name of a labelled folder.
+        holders = owners.of_or_beneath(host, path, times.EARLIEST if place in gone else None)
         # A value that the path inherited may already have been billed, if it held during a scan or for a day.
-        settled = max([now - times.DAY, *(holder.scanned_at for holder in holders)])
-        is_first = (host, path, key) not in made_at and not (
-            found and made_at[host or "", found[0], key] < settled
-        )
-        start = since if since is not None else times.EARLIEST if is_first else now
-        yield from ((holder, Tagging(path, key, value, at, start)) for holder in holders)
-
-
-def _within_limit(source: Source) -> Source:
-    if len(source.tags) > MAX_TAGGINGS:
-        raise UsageError(
-            f"{source.host}:{source.root} can keep at most {MAX_TAGGINGS:,} tags and changes of them; tag folders instead of their files"
-        )
-    return source
+        settled = max([now - times.DAY, *(source.scanned_at for _, source in holders)])
+        has_history = tag in first_made or (found and first_made[host, found[0], key.lower()] < settled)
+        start = now if has_history else times.EARLIEST
+        tagging = Tagging(host, path, key, value, made_at, start if since is None else since)
+        homes = [catalog.id for catalog, _ in holders] if value is not None else kept_in[tag]
+        for compartment in set(homes):
+            added[compartment].append(tagging)
+    return added

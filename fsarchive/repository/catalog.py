@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fsarchive import names
 from fsarchive.repository.settings import Settings
@@ -118,17 +118,16 @@ class FolderAbove:
         )
 
 
-@dataclass(frozen=True)
-class Tagging:
+class Tagging(NamedTuple):
     """A tag was put on a path, or taken off."""
 
+    host: str
     path: str
     key: str
     value: str | None
-    at: int  # when that was done; a later one overrules it
+    made_at: int  # a later one overrules it
     since: int  # from when it holds
     by_scan: bool = False  # whether a scan made it, because the folder had moved
-    moved_from: int | None = None  # the CRC-32 of the folder's old path
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,6 @@ class Source:
     has_newest: bool = False  # whether its totals have the newest times, which those of format 1 lack
     above: tuple[FolderAbove, ...] = ()  # the oldest first
     is_earlier_name: bool = False  # it has its label only because a labelled folder once had this path
-    tags: tuple[Tagging, ...] = ()  # on its paths, and on folders above its root that no source holds
     tables: dict[str, Table] = field(default_factory=dict)  # by their names in the registry
 
     @property
@@ -208,12 +206,6 @@ class Source:
 
     def with_tables(self, **tables: Table) -> Source:
         return replace(self, tables=self.tables | tables)
-
-    def with_tags(self, added: Iterable[Tagging]) -> Source:
-        every = {*self.tags, *added}
-        return replace(
-            self, tags=tuple(sorted(every, key=lambda t: (t.at, t.path, t.key, t.value or "", t.since)))
-        )
 
     def without_owners_above(self) -> Source:
         """Used if owners or permissions are secured columns, because the documents that hold `above` are not
@@ -282,11 +274,14 @@ class Forgotten:
 
     @staticmethod
     def of_tags(host: str, path: str, at: int) -> Forgotten:
-        """For a forgotten folder's earlier name, at which another folder may be recorded."""
+        """For a path at which entries may stay, such as a forgotten folder's earlier name."""
         return Forgotten.of(f"{host}:tags", path, at)
 
-    def covers_tags(self, host: str, path: str) -> bool:
-        return self.matches(host, path) or self.matches(f"{host}:tags", path)
+    def covers(self, tagging: Tagging) -> bool:
+        if tagging.made_at > self.at or names.depth(tagging.path) < self.depth:
+            return False
+        path = [*names.ancestors(tagging.path), tagging.path][self.depth]
+        return self.matches(tagging.host, path) or self.matches(f"{tagging.host}:tags", path)
 
     def matches(self, host: str, path: str) -> bool:
         return hashlib.sha256(f"{self.salt}{host}:{path}".encode()).hexdigest() == self.sha256
@@ -304,6 +299,8 @@ class Catalog:
     running: dict[str, Json] = field(default_factory=dict)  # by lease: the scan that its writer began
     scans: Files = ()
     errors: Files = ()
+    tags: Files = ()
+    new_tags: tuple[Tagging, ...] = ()  # not in those files yet; a commit writes them
     contents: File | None = None
     forgotten: tuple[Forgotten, ...] = ()
     tables: dict[str, DeclaredTable] = field(default_factory=dict)  # by name
@@ -315,10 +312,20 @@ class Catalog:
         by_id = {source.id: source for source in (*self.sources, *changed)}
         return replace(self, sources=tuple(sorted(by_id.values(), key=lambda s: (s.host, s.root))))
 
+    @property
+    def has_tags(self) -> bool:
+        return bool(self.tags or self.new_tags)
+
+    def with_tags(self, added: Iterable[Tagging]) -> Catalog:
+        return replace(self, new_tags=(*self.new_tags, *added))
+
+    def with_only_tags(self, taggings: Iterable[Tagging]) -> Catalog:
+        return replace(self, tags=(), new_tags=tuple(taggings))
+
     def files(self) -> Files:
         """The catalog's own files, without those of its sources and contents."""
         declared = (file for table in self.tables.values() for file in table.files)
-        return (*self.scans, *self.errors, *declared, *filter(None, [self.contents]))
+        return (*self.scans, *self.errors, *self.tags, *declared, *filter(None, [self.contents]))
 
     def with_declared_files(self, change: Callable[[Files], Files]) -> Catalog:
         tables = {name: replace(table, files=change(table.files)) for name, table in self.tables.items()}

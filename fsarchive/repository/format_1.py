@@ -1,6 +1,6 @@
 """Archives of format 1, which have one catalog for each compartment, with its sources inside.
 
-They are read as they are. The first commit writes format 2's documents beside the same Parquet files.
+They are read as they are. The first commit writes today's documents beside the same Parquet files.
 """
 
 from __future__ import annotations

@@ -58,6 +58,7 @@ TRIGRAMS = Layout(schema.TRIGRAMS, ("trigram",))
 SUMMARY = Layout(schema.SUMMARY, ("detail", "anchor"))
 SCANS = Layout(schema.SCANS, ("host", "root"), ("started_at",), joined_below=64)
 ERRORS = Layout(schema.ERRORS, ("source",), ("scanned_at", "path"), joined_below=64)
+TAGS = Layout(schema.TAGS, ("host",), ("path", "made_at"), joined_below=1024)
 PIECES = Layout(schema.PIECES, ("digest",), ("start",))
 RECIPES = Layout(schema.RECIPES, ("digest",), ("start",))
 DECLARED = Layout(schema.DECLARED, ("content",))
@@ -73,5 +74,5 @@ SOURCE_TABLES = {
 
 def column_count() -> int:
     """Columns are only ever added. So a release that knows fewer than an archive has must not write to it."""
-    layouts = (*(table.history for table in SOURCE_TABLES.values()), SCANS, ERRORS, PIECES, RECIPES)
+    layouts = (*(table.history for table in SOURCE_TABLES.values()), SCANS, ERRORS, TAGS, PIECES, RECIPES)
     return sum(len(layout.columns) for layout in layouts) + len(schema.PACKS)

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from fsarchive import labels, names
+from fsarchive import labels
 from fsarchive.errors import AccessError, DamagedError
 from fsarchive.repository.catalog import Catalog, Contents, Source
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.manifest import Index, Manifest, document
+from fsarchive.repository.owners import Owners
 from fsarchive.storage.files import PUBLIC, File
 
 
@@ -104,13 +105,11 @@ class Snapshot:
         return self._sources
 
     def owner_of(self, host: str, path: str) -> tuple[Catalog, Source] | None:
-        """The source with the longest root that holds a path."""
-        places = ((host, root) for root in (path, *reversed(names.ancestors(path))))
-        return next(filter(None, map(self._by_place.get, places)), None)
+        return self.owners.of(host, path)
 
     @cached_property
-    def _by_place(self) -> dict[tuple[str, str], tuple[Catalog, Source]]:
-        return {(pair[1].host, pair[1].root): pair for pair in reversed(self._sources) if not pair[1].is_past}
+    def owners(self) -> Owners:
+        return Owners(self.catalogs())
 
     @cached_property
     def _sources(self) -> list[tuple[Catalog, Source]]:

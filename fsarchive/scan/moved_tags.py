@@ -1,6 +1,5 @@
 """Tags follow their folders. A move is found once scans have seen both its ends, in any order and in any sources."""
 
-from collections import defaultdict
 from itertools import count
 from typing import NamedTuple
 
@@ -8,8 +7,9 @@ from fsarchive import names, sql
 from fsarchive.repository.catalog import Catalog, Tagging
 from fsarchive.repository.file_store import FileStore
 from fsarchive.tables import spans
+from fsarchive.views import tag_log
 from fsarchive.views.state import State
-from fsarchive.views.tags import FOREVER, Tags, fingerprint
+from fsarchive.views.tags import FOREVER
 
 
 class _End(NamedTuple):
@@ -26,7 +26,9 @@ class _End(NamedTuple):
 def followed(store: FileStore, catalog: Catalog, host: str, time: int) -> Catalog:
     """The catalog has the scan of that time already. No tag crosses to a source with another label."""
     state = State(store, (catalog,)).on(host)
-    tags, added = Tags(state.sources), defaultdict[str, list[Tagging]](list)
+    if not catalog.has_tags:
+        return catalog
+    tags, added = state.tags, list[Tagging]()
     held = {
         path
         for places in tags.periods.values()
@@ -36,19 +38,17 @@ def followed(store: FileStore, catalog: Catalog, host: str, time: int) -> Catalo
     if not (moves := held and _moves(state, held, time)):
         return catalog
     # All removals come first, as one folder may have taken another's path.
-    last = max([time, *(tagging.at for source in state.sources for tagging in source.tags)])
+    last = max([time, *(tagging.made_at for tagging in tag_log.read(store, catalog))])
     later = count(last + 2)
     for old, new in moves:
-        was, path, source, came = old.path, new.path, new.source, new.time
+        was, path, came = old.path, new.path, new.time
         for key, places in tags.periods.items():
             if periods := [period for period in places.get((host, was), ()) if period.until > came]:
-                added[old.source].append(Tagging(was, key, None, last + 1, old.time, by_scan=True))
+                added.append(Tagging(host, was, key, None, last + 1, old.time, by_scan=True))
             for since, until, value in periods:
-                added[source].append(
-                    Tagging(path, key, value, next(later), max(since, came), since <= came, fingerprint(was))
-                )
-                added[source] += [Tagging(path, key, None, next(later), until)] * (until < FOREVER)
-    return catalog.with_sources(*(source.with_tags(added[source.id]) for source in state.sources))
+                added.append(Tagging(host, path, key, value, next(later), max(since, came), since <= came))
+                added += [Tagging(host, path, key, None, next(later), until)] * (until < FOREVER)
+    return catalog.with_tags(added)
 
 
 def _moves(state: State, tagged: set[str], time: int) -> list[tuple[_End, _End]]:

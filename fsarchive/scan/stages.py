@@ -239,14 +239,12 @@ class _Run:
         catalog, store = self._catalog(head), head.store
         if source.settings.content == "store":
             check_nothing_removed(store.contents(self.job.catalog), store.contents(catalog))
-        # Tags may be changed while a scan runs.
-        now, before = catalog.source(source.id), self.job.catalog.source(source.id)
-        is_same = (now and replace(now, tags=())) == (before and replace(before, tags=()))
+        is_same = catalog.source(source.id) == self.job.catalog.source(source.id)
         if not is_same or _neighbours(head, source) != _neighbours(self.job.base, source):
             raise BusyError(
                 f"another writer changed {source.host}:{source.root} during the scan; run it again"
             )
-        catalog = catalog.with_sources(replace(source, tags=now.tags if now else ()))
+        catalog = catalog.with_sources(source)
         if result.added or result.changed or result.removed:
             catalog = moved_tags.followed(store, catalog, source.host, self.time)
         catalog = catalog if self._is_logged else scan_log.begun(self.tables, catalog, self.row)

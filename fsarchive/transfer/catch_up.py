@@ -72,7 +72,6 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
                 )
                 for name, kind in registry.SOURCE_TABLES.items()
             },
-            tags=mine.tags,
             verified_at=max(mine.verified_at, copies.theirs.verified_at),
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )

@@ -67,7 +67,10 @@ def export(
         for catalog in (c for c in wanted.catalogs if c.sources or not (place.host or state.user)):
             new = catalogs.get(catalog.label) or draft.head().labelled(catalog.label)
             catalogs[catalog.label] = _copied(tables, state, catalog, new, place, content=content)
-        indexed = list(map(writer.indexed, catalogs.values()))
+        catalogs.setdefault("", draft.head().catalog())  # its tags may be above a labelled source
+        indexed = [
+            writer.indexed(c.with_tags(tags.exported(state, c.label, place))) for c in catalogs.values()
+        ]
         writer.commit(lambda _: indexed, codec=writer.compression)
 
 
@@ -122,9 +125,7 @@ def _copied(
             copies = copied_tables(reading, new.folder(part), readable, spans.subtree(part.root))
         if place.host and not state.user:  # the other sources stay behind
             part = with_others_sightings(state, part)
-        new = new.with_sources(
-            replace(part, tables=copies, tags=tags.for_export(state, old, source, part.root))
-        )
+        new = new.with_sources(replace(part, tables=copies))
     new = replace(
         new,
         scans=tables.append(f"{folder}/scans", registry.SCANS, new.scans, sql.union(scans, {})),

@@ -7,13 +7,14 @@ from hashlib import md5
 from fsarchive import labels, schema, sql
 from fsarchive.errors import DamagedError, FormatError, UsageError, option
 from fsarchive.repository import registry
-from fsarchive.repository.catalog import Catalog, Source
+from fsarchive.repository.catalog import Catalog, Source, Tagging
 from fsarchive.repository.registry import ERRORS, SCANS
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import checked_host
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
+from fsarchive.views import tag_log
 
 _CONF = dict.fromkeys(("host", "key", "value", "origin"), str) | {"changed_at": int, "removed": bool}
 
@@ -55,6 +56,12 @@ class Foreign:
         return replace(
             source, id=derived(source.id, 32), host=host, head=source.head and derived(source.head, 16)
         )
+
+    def taggings(self, catalog: Catalog) -> list[Tagging]:
+        log = tag_log.read(self.head.store, catalog)
+        if not all(t.host and t.key and (t.path or "").startswith("/") and None not in t[4:] for t in log):
+            raise DamagedError(f"the tags of {self.head.store.path} are not ones that fsarchive wrote")
+        return [tagging._replace(host=self.renames.get(tagging.host, tagging.host)) for tagging in log]
 
     def logs(self, tables: Tables, catalog: Catalog) -> tuple[str, str]:
         """Its scans and errors, as SQL."""
@@ -98,7 +105,6 @@ def _is_sound_source(source: Source) -> bool:
     paths = (
         source.root,
         *source.mounts,
-        *(tagging.path for tagging in source.tags),
         source.settings.exclude_base or "/",
     )
     return (

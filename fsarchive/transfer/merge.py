@@ -125,7 +125,7 @@ def _bring(writer: Writer, aligned: Alignment, *, content: bool, progress: bool)
         catalogs[label] = _with_sources(aligned, theirs, merged)
     for host, path in aligned.forgotten:
         catalogs |= {c.label: c for c in with_forgotten(tables, list(catalogs.values()), host, path)}
-    catalogs |= {c.label: c for c in tags.merged(catalogs.values(), (source for _, source in aligned.theirs))}
+    catalogs |= {c.label: c for c in tags.merged(tables.writer.store, catalogs, foreign)}
     merged.columns = complete(aligned)
     if content:
         for label, theirs in offered.items():

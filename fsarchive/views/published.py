@@ -11,9 +11,8 @@ from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
-from fsarchive.times import EARLIEST
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import checked, script, volumes
+from fsarchive.views import checked, script, tag_log, volumes
 from fsarchive.views.source_rows import USED
 
 PATH = "views.sql"
@@ -129,14 +128,20 @@ def _script(snapshot: Snapshot) -> bytes:
             logs["scans"],
             f"(select id as source, unnest(map_keys(mounts)) as mount_point, unnest(map_values(mounts)) as volume from {sources})",
         ),
-        tag_history=f"({sql.render('views/published_tags', sources=sources, earliest=EARLIEST)})",
+        tag_history=tag_log.history(logs["tags"], sources),
         pieces=f"(select 'public' as compartment, * from {logs['pieces']})",
         packs=logs["packs"],
     )
     return f"-- In this folder, run: duckdb -init views.sql\n\n{header}\n\n{body}".encode()
 
 
-_LOGS = {"scans": schema.SCANS, "errors": schema.ERRORS, "pieces": schema.PIECES, "packs": schema.PACKS}
+_LOGS = {
+    "scans": schema.SCANS,
+    "errors": schema.ERRORS,
+    "tags": schema.TAGS,
+    "pieces": schema.PIECES,
+    "packs": schema.PACKS,
+}
 
 
 def _empty_file() -> bytes:

@@ -7,7 +7,6 @@ from fsarchive.repository import groups
 from fsarchive.repository.settings import Settings
 from fsarchive.views import volumes
 from fsarchive.views.state import State
-from fsarchive.views.tags import Tags
 
 # Columns of State.entries that are not for users, and those that only `versions` shows.
 INTERNAL = "source, last_seen, used, sample_digest, sparse_digest, digest"
@@ -49,7 +48,7 @@ def script(state: State) -> str:
         errors=state.errors(),
         conf=conf(state),
         volumes=volumes.rows(state.scans(), volumes.mounts_of(state.sources)),
-        tag_history=Tags(state.sources).history(state.at),
+        tag_history=state.tag_history(state.at),
         pieces=chunks,
         packs=packs,
     )
@@ -71,7 +70,7 @@ def check_files(state: State) -> str:
     if state.at is not None:
         files += (file for source in state.sources for file in source.totals.history)
     for catalog in state.catalogs:
-        files += map(state.store.verify, (*catalog.scans, *catalog.errors))
+        files += map(state.store.verify, (*catalog.scans, *catalog.errors, *catalog.tags))
         files += state.store.contents(catalog).pieces
     records = [
         {"path": state.store.locate(file, portable=True), "sha256": file.sha256, "footer": file.footer}

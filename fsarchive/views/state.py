@@ -18,11 +18,12 @@ from fsarchive.storage.files import File, Key
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST, LATEST
+from fsarchive.views import tag_log
 from fsarchive.views.checked import Checked, by_source, last_scans
 from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.selection import Selected, Selection
 from fsarchive.views.source_rows import selects
-from fsarchive.views.tags import Tags
+from fsarchive.views.tags import Tags, periods_in
 
 if TYPE_CHECKING:
     from fsarchive.permissions.view import UserView
@@ -77,7 +78,14 @@ class State:
 
     @cached_property
     def tags(self) -> Tags:
-        return Tags(self.sources)
+        return Tags(lambda: periods_in(self.store, self.tag_history(), tuple(self.hosts)))
+
+    def taggings(self) -> str:
+        rows = self.user.taggings if self.user else partial(tag_log.rows, self.store, portable=self.portable)
+        return sql.union((f"from {rows(catalog)}" for catalog in self.catalogs), schema.TAGS)
+
+    def tag_history(self, at: int | None = None) -> str:
+        return tag_log.history(self.taggings(), tag_log.pruned(self.sources), at)
 
     @property
     def hosts(self) -> list[str]:
@@ -114,11 +122,7 @@ class State:
         )
 
     def selecting(self, selection: Selection, tags: Tags | None = None) -> "State":
-        return (
-            replace(self, selected=selection.resolved(tags or Tags(self.sources), self.at))
-            if selection
-            else self
-        )
+        return replace(self, selected=selection.resolved(tags or self.tags, self.at)) if selection else self
 
     def shown(self, rows: str, span: Span) -> str:
         """Filter rows that stand for present entries by the user's rules and the selection."""

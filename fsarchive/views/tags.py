@@ -1,21 +1,17 @@
-"""The values that tags have had, from the sources' logs of taggings. For each key, the nearest tag above a path wins."""
+"""The values that tags have had, and how rows get them. For each key, the nearest tag above a path wins."""
 
-import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.repository.catalog import Source, Tagging
+from fsarchive.repository.file_store import FileStore
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST
 
 Values = dict[str, dict[str, str]]  # of one key, by host and path
-HISTORY = dict.fromkeys(("host", "path", "key", "value"), "VARCHAR") | dict.fromkeys(
-    ("valid_from", "valid_to"), "TIMESTAMPTZ"
-)
 FOREVER = LATEST + 1
 _PATH = "path_of(parent, name)"
 _FEW_FOLDERS = 24  # each is tested on every row that is read
@@ -27,48 +23,28 @@ class Period(NamedTuple):
     value: str
 
 
-class Stay(NamedTuple):
-    path: str
-    since: int
-    until: int
+Periods = Mapping[str, Mapping[tuple[str, str], list[Period]]]  # by key, and by host and path
+
+
+@lru_cache(4)  # the browser asks for the same ones at each request
+def periods_in(store: FileStore, history: str, hosts: tuple[str, ...]) -> Periods:
+    """From SQL for the rows of `tag_history`."""
+    times = f"coalesce(epoch_us(valid_from), {EARLIEST}), coalesce(epoch_us(valid_to), {FOREVER})"
+    query = f"select key, host, path, {times}, value from {history} where host in ({sql.literals(hosts)})"
+    found: dict[str, dict[tuple[str, str], list[Period]]] = {}
+    with store.database.cursor() as cursor:
+        for key, host, path, *period in cursor.execute(f"{query} order by all").fetchall():
+            found.setdefault(key, {}).setdefault((host, path), []).append(Period(*period))
+    return found
 
 
 class Tags:
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
-        logs = defaultdict[tuple[str, str, str], set[Tagging]](set)
-        for source in sources:
-            for tagging in source.tags:
-                # A pruned scan's findings are known only from the next scan that was kept.
-                later = (
-                    until
-                    for since, until in source.pruned
-                    if tagging.by_scan and since < tagging.since < until
-                )
-                logs[tagging.key, source.host, tagging.path].add(
-                    replace(tagging, since=next(later, tagging.since))
-                )
-        self.periods = defaultdict[str, dict[tuple[str, str], list[Period]]](
-            dict
-        )  # by key, and by host and path
-        for (key, *place), log in sorted(logs.items()):
-            self.periods[key][place[0], place[1]] = _periods(log)
+    def __init__(self, load: Callable[[], Periods]) -> None:
+        self._load = load
 
-    def unchanging(self, at: int | None) -> "Tags":
-        """As if each folder had always had its values of that time, so that retagging is not taken for growth."""
-        fixed = Tags(())
-        for key in list(self.periods):
-            values = {
-                (host, path): value
-                for host, its in self.values(key, at).items()
-                for path, value in its.items()
-            }
-            for place, stays in lives(self._sources, key, values).items():
-                for path, since, until in stays:
-                    fixed.periods[key].setdefault((place[0], path), []).append(
-                        Period(since, until, values[place])
-                    )
-        return fixed
+    @cached_property
+    def periods(self) -> Periods:
+        return self._load()
 
     def spelt(self, key: str) -> str:
         """Keys that differ only in case are the same key, since a spreadsheet's headers often vary in case."""
@@ -83,11 +59,16 @@ class Tags:
     def values(self, key: str, at: int | None = None) -> Values:
         found = defaultdict[str, dict[str, str]](dict)
         for (host, path), periods in self.periods.get(self.spelt(key), {}).items():
-            if held := _at(periods, LATEST if at is None else at):
+            if held := _at(periods, at):
                 found[host][path] = held.value
         return dict(found)
 
-    def nearest(self, key: str, host: str, path: str, at: int = LATEST) -> tuple[str, Period] | None:
+    def own(self, host: str, path: str, at: int | None = None) -> dict[str, str]:
+        """The tags on a path itself."""
+        held = {key: _at(places.get((host, path), ()), at) for key, places in self.periods.items()}
+        return {key: period.value for key, period in held.items() if period}
+
+    def nearest(self, key: str, host: str, path: str, at: int | None = None) -> tuple[str, Period] | None:
         """The tag that gives a path its value, with the path that it is on."""
         tagged = self.periods.get(self.spelt(key), {})
         for above in (path, *reversed(names.ancestors(path))):
@@ -174,18 +155,6 @@ class Tags:
             found = (self.nearest(key, host, path, since) for key in keys)
             yield since, until, [each[1].value if each else None for each in found]
 
-    def history(self, at: int | None = None) -> str:
-        """As SQL. A first value has no `valid_from`, and one that holds at the time no `valid_to`."""
-        at = LATEST if at is None else at
-        rows = (
-            (host, path, key, value, None if since == EARLIEST else since, None if until > at else until)
-            for key, places in self.periods.items()
-            for (host, path), periods in places.items()
-            for since, until, value in periods
-            if since <= at
-        )
-        return sql.rows(HISTORY, (dict(zip(HISTORY, row, strict=True)) for row in rows))
-
 
 def _with_nearest(rows: str, path: str, values: Mapping[str, Mapping[str, str | None]], column: str) -> str:
     """The rows, with the value of the nearest folder at or above each as a further column. Their order is lost."""
@@ -246,66 +215,6 @@ def borders(top: str, folders: Iterable[str]) -> dict[str, str | None]:
     }
 
 
-def lives(
-    sources: Sequence[Source], key: str, places: Iterable[tuple[str, str]]
-) -> dict[tuple[str, str], list[Stay]]:
-    """For each host and tagged path, the paths at which its folder has been, the latest first."""
-    log = sorted(((s.host, t) for s in sources for t in s.tags if t.key == key), key=lambda pair: pair[1].at)
-    paths = {(host, fingerprint(tagging.path)): tagging.path for host, tagging in log}
-    arrivals = defaultdict[tuple[str, str], list[Tagging]](list)
-    for host, tagging in log:
-        arrivals[host, tagging.path] += [tagging] * ((host, tagging.moved_from) in paths)
-
-    def stays(host: str, path: str) -> Iterator[Stay]:
-        until = FOREVER
-        while came := [
-            tagging for tagging in arrivals[host, path] if tagging.by_scan and tagging.since < until
-        ]:
-            yield Stay(path, came[-1].since, until)
-            path, until = paths[host, came[-1].moved_from or 0], came[-1].since
-        yield Stay(path, EARLIEST, until)
-
-    return {place: list(stays(*place)) for place in places}
-
-
-def without_earlier_paths(sources: Sequence[Source], host: str, top: str) -> list[Source]:
-    """Without the taggings that the folders in `top` had before they were moved there."""
-    left = {
-        (key, stay.path)
-        for key, places in Tags(sources).periods.items()
-        for _, *earlier in lives(
-            sources, key, (p for p in places if p[0] == host and names.within(p[1], top))
-        ).values()
-        for stay in earlier
-    }
-
-    def stays(source: Source, tagging: Tagging) -> bool:
-        """A later folder at such a path keeps its own."""
-        log = (t for t in source.tags if (t.key, t.path) == (tagging.key, tagging.path))
-        return tagging.at > max((t.at for t in log if t.by_scan and t.value is None), default=tagging.at)
-
-    return [
-        replace(
-            s, tags=tuple(t for t in s.tags if s.host != host or (t.key, t.path) not in left or stays(s, t))
-        )
-        for s in sources
-    ]
-
-
-def fingerprint(path: str) -> int:
-    """Enough to tell tagged paths apart, and too little to tell a forgotten or hidden one."""
-    return zlib.crc32(path.encode())
-
-
-def _periods(log: Iterable[Tagging]) -> list[Period]:
-    """Each tagging holds until the earliest `since` of the taggings made after it."""
-    found, until = [], FOREVER
-    for tagging in sorted(log, key=lambda each: (each.at, each.value or "", each.since), reverse=True):
-        if tagging.value is not None and tagging.since < until:
-            found.append(Period(tagging.since, until, tagging.value))
-        until = min(until, tagging.since)
-    return found[::-1]
-
-
-def _at(periods: Iterable[Period], time: int) -> Period | None:
+def _at(periods: Iterable[Period], at: int | None) -> Period | None:
+    time = LATEST if at is None else at
     return next((period for period in periods if period.since <= time < period.until), None)

@@ -1,7 +1,6 @@
 """Several archives seen as one store. A file's path begins with the number of its archive."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -11,7 +10,7 @@ from typing import BinaryIO, NoReturn
 
 from fsarchive import labels, names
 from fsarchive.errors import ConflictError, UsageError
-from fsarchive.repository.catalog import Catalog, Contents, PartsIndex, Source, Table, Tagging
+from fsarchive.repository.catalog import Catalog, Contents, PartsIndex, Source, Table
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
@@ -73,17 +72,11 @@ class UnionStore(Store):
     def _unite(self, _commits: tuple[tuple[int, str], ...]) -> Snapshot:
         heads = [store.head() for store, _ in self._members]
         states = [seen_with(head, auths) for head, (_, auths) in zip(heads, self._members, strict=True)]
-        holders, catalogs, tags = _holders(states), [], defaultdict[str, list[Tagging]](list)
-        for source in (source for state in states for source in state.sources):
-            tags[source.id] += source.tags
+        holders, catalogs = _holders(states), []
         for number, state in enumerate(states):
             for catalog in state.catalogs:
                 catalogs.append(
-                    _prefixed(
-                        str(number),
-                        catalog,
-                        [s.with_tags(tags[s.id]) for s in catalog.sources if holders[s.id] is state],
-                    )
+                    _prefixed(str(number), catalog, [s for s in catalog.sources if holders[s.id] is state])
                 )
                 self._superseded[catalogs[-1].id] = [
                     source for source, holder in holders.items() if holder is not state
@@ -157,6 +150,7 @@ def _prefixed(number: str, catalog: Catalog, sources: list[Source]) -> Catalog:
         sources=tuple(source.with_each_table(table) for source in sources),
         scans=_moved(number, catalog.scans),
         errors=_moved(number, catalog.errors),
+        tags=_moved(number, catalog.tags),
         contents=catalog.contents and _moved(number, (catalog.contents,))[0],
     )
 

@@ -6,7 +6,6 @@ The group reads the files directly, so no view limits it.
 import grp
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from fsarchive import schema
@@ -59,8 +58,8 @@ def confirm_commit(head: Snapshot, new: Snapshot, *, yes: bool, adds_history: bo
     """
     if (gid := shared_with(head.store)) is None:
         return
-    before = {source.id: replace(source, tags=()) for source in head.catalog().sources}
-    changed = {s.id: s for s in new.catalog().sources if replace(s, tags=()) != before.get(s.id)}
+    before = {source.id: source for source in head.catalog().sources}
+    changed = {s.id: s for s in new.catalog().sources if s != before.get(s.id)}
     for source in (changed[key] for key in sorted(unaccepted(head, changed))):
         if not (excess := _excess(new, gid, [source], with_history=adds_history)):
             continue

@@ -26,7 +26,7 @@ from fsarchive.storage.files import PUBLIC, File, spare_of
 from fsarchive.tables.index import building
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import published
+from fsarchive.views import published, tag_log
 
 Change = Callable[[Snapshot], Iterable[Catalog]]
 Confirm = Callable[[Snapshot, Snapshot], None]
@@ -191,6 +191,7 @@ class Writer(NewFiles):
                 key: c.with_sources(*map(Source.without_owners_above, c.sources))
                 for key, c in catalogs.items()
             }
+        catalogs = {key: self._with_tags_written(catalog) for key, catalog in catalogs.items()}
         replaced = {*catalogs, *lost}
         index = {key: name for key, name in head.index.items() if key.partition("/")[0] not in replaced}
         for catalog in catalogs.values():
@@ -215,6 +216,15 @@ class Writer(NewFiles):
             else _name(self.write_document(PUBLIC, page))
             for n, page in enumerate(manifest.paged(index))
         )
+
+    def _with_tags_written(self, catalog: Catalog) -> Catalog:
+        if not catalog.new_tags:
+            return catalog
+        with duck.connect() as db:
+            tables = Tables(self, db)
+            added = tables.saved(f"from {tag_log.as_rows(catalog.new_tags)}")
+            files = tables.append(f"{catalog.id}/catalog/tags", registry.TAGS, catalog.tags, added)
+        return replace(catalog, tags=files, new_tags=())
 
     def _upgraded(self, catalog: Catalog) -> Catalog:
         """With the second copies and the recipes that older formats lack."""

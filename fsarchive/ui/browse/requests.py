@@ -20,7 +20,6 @@ from fsarchive.ui.browse import cold, details, insights, lists, shares
 from fsarchive.ui.browse.lists import PagedList, Row, records
 from fsarchive.ui.browse.view import View
 from fsarchive.views.state import State
-from fsarchive.views.tags import Tags
 
 Asked = Mapping[str, object]
 _OFFERED_SCANS = 500
@@ -97,13 +96,9 @@ def _list(request: str, view: View, asked: Asked) -> PagedList:
 
 def _add_tags(view: View, rows: list[Row]) -> None:
     """To each row, the tags that are on its own path."""
-    paths = {row["path"] for row in rows}
-    tags = Tags([replace(s, tags=tuple(t for t in s.tags if t.path in paths)) for s in view.state.sources])
-    for key in tags.periods:
-        values = tags.values(key, view.state.at)
-        for row in rows:
-            if value := values.get(row["host"], {}).get(row["path"]):
-                row.setdefault("tags", []).append((key, value))
+    for row in rows:
+        if own := view.state.tags.own(row["host"], row["path"], view.state.at):
+            row["tags"] = list(own.items())
 
 
 class Requests:
@@ -174,10 +169,11 @@ class Requests:
 def _stamp(state: State) -> str:
     """From what this reader sees, so that it tells nothing about other commits."""
     seen = [
-        (s.id, s.head, len(s.tags), s.scanned_at if state.user else [file.sha256 for file in s.files()])
+        (s.id, s.head, s.scanned_at if state.user else [file.sha256 for file in s.files()])
         for s in state.sources
     ]
-    return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
+    taggings = state.fetch(f"select count(*) from {state.taggings()}")
+    return hashlib.sha256(repr((seen, taggings)).encode()).hexdigest()[:16]
 
 
 def _plain(value: Any) -> Any:

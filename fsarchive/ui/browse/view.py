@@ -75,7 +75,7 @@ class View:
 
     @cached_property
     def tags(self) -> Tags:
-        return Tags(self.state.sources)
+        return self.state.tags
 
     @cached_property
     def tag_keys(self) -> list[str]:

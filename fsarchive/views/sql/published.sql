@@ -22,7 +22,6 @@ set variable fsarchive_sources = (
   select coalesce(list(from_json(content, json_merge_patch(
     '{"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR", "origin": "VARCHAR", "head": "VARCHAR", "has_links": "BOOLEAN",
       "mounts": "MAP(VARCHAR, VARCHAR)", "scanned_at": "BIGINT", "fully_scanned_at": "BIGINT", "pruned": "BIGINT[][]", "settings": "JSON",
-      "tags": [{"path": "VARCHAR", "key": "VARCHAR", "value": "VARCHAR", "at": "BIGINT", "since": "BIGINT", "by_scan": "BOOLEAN"}],
       "tables": {"entries": {"current": [$file], "history": [$file]},
                  "totals": {"current": [$file]}}}', json_object('settings', $settings::json))) order by content), [])
   from unnest(getvariable('fsarchive_documents')) documents(content) where json_exists(content, '$$.root'));
@@ -33,9 +32,11 @@ set variable fsarchive_names = [parse_filename(path, true) for path in [getvaria
 set variable fsarchive_contents = coalesce(fsarchive_documents(getvariable('fsarchive_names'))[1], '{}')::json;
 
 set variable fsarchive_logs = [from_json(record, '$file') for record in list_concat(
-  getvariable('fsarchive_catalog')->'$$.scans[*]', getvariable('fsarchive_catalog')->'$$.errors[*]', getvariable('fsarchive_contents')->'$$.pieces[*]')];
+  getvariable('fsarchive_catalog')->'$$.scans[*]', getvariable('fsarchive_catalog')->'$$.errors[*]',
+  getvariable('fsarchive_catalog')->'$$.tags[*]', getvariable('fsarchive_contents')->'$$.pieces[*]')];
 set variable fsarchive_scans = [$empty] || (getvariable('fsarchive_catalog')->>'$$.scans[*].path');
 set variable fsarchive_errors = [$empty] || (getvariable('fsarchive_catalog')->>'$$.errors[*].path');
+set variable fsarchive_tags = [$empty] || (getvariable('fsarchive_catalog')->>'$$.tags[*].path');
 set variable fsarchive_pieces = [$empty] || (getvariable('fsarchive_contents')->>'$$.pieces[*].path');
 set variable fsarchive_packs = [$empty] || (getvariable('fsarchive_contents')->>'$$.packs[*].path');
 set variable fsarchive_conf = from_json(coalesce(getvariable('fsarchive_catalog')->'conf', '[]'),

@@ -1,0 +1,57 @@
+"""The paths at which a folder has been."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fsarchive import names
+from fsarchive.times import EARLIEST
+from fsarchive.views.moves import Move, moves_in
+from fsarchive.views.state import State
+from fsarchive.views.tags import FOREVER, Period, Periods, Tags
+
+
+class Stay(NamedTuple):
+    path: str
+    since: int
+    until: int
+
+
+def stays(state: State, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], list[Stay]]:
+    """For each host and path, where the folder that it has at the state's time has been, the latest first."""
+    places, arrivals = list(places), defaultdict[tuple[str, str], list[Move]](list)
+    hosts = {source.id: source.host for source in state.sources}
+    for source, moves in moves_in(state).items() if places else ():
+        for move in moves:
+            arrivals[hosts[source], move.path].append(move)
+
+    def stays_of(host: str, path: str) -> Iterator[Stay]:
+        until = FOREVER
+        while True:
+            moves = (move for top in (*names.ancestors(path), path) for move in arrivals.get((host, top), ()))
+            earlier = [move for move in moves if move.time < until]
+            if not earlier:
+                break
+            move = max(earlier, key=lambda move: (move.time, len(move.path)))
+            yield Stay(path, move.time, until)
+            path, until = names.rebased(path, move.path, move.was), move.time
+        yield Stay(path, EARLIEST, until)
+
+    return {place: list(stays_of(*place)) for place in places}
+
+
+def unchanging_tags(state: State) -> Tags:
+    """As if each folder had always had its values of the state's time, so that retagging is not taken for growth."""
+
+    def load() -> Periods:
+        values = {key: state.tags.values(key, state.at) for key in state.tags.periods}
+        lives = stays(state, {(host, path) for its in values.values() for host in its for path in its[host]})
+        periods = {key: defaultdict[tuple[str, str], list[Period]](list) for key in values}
+        for key, hosts in values.items():
+            for host, tagged in hosts.items():
+                for path, value in tagged.items():
+                    for stay in lives[host, path]:
+                        periods[key][host, stay.path].append(Period(stay.since, stay.until, value))
+        return periods
+
+    return Tags(load)
