@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fsarchive.options import Help
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
-from fsarchive.views.selection import Tagged, Whose
+from fsarchive.views.filter import Tagged, Whose
 
 OnePlace = Annotated[Typed, Help("PATH or HOST:PATH.")]
 AnyPlace = Annotated[Typed | None, Help("PATH or HOST:PATH; by default the whole archive.")]

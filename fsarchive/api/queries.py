@@ -27,7 +27,7 @@ from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Typed, refuse_other_disk
 from fsarchive.repository.settings import patterns
 from fsarchive.sources import addresses
-from fsarchive.views.selection import Selection
+from fsarchive.views.filter import Filter
 
 if TYPE_CHECKING:
     import duckdb
@@ -66,10 +66,7 @@ class Queries(Base):
     ) -> Result:
         """Totals of a folder and of those beneath it, largest first."""
         state, where = self._at(place, at)
-        state = state.on(where.host)
-        return ordered(
-            listing.du(state.selecting(Selection.of(tag, owner, group)), where, depth), sort, limit
-        )
+        return ordered(listing.du(state, where, depth, Filter(tag, owner, group)), sort, limit)
 
     @takes_options
     def find(
@@ -112,11 +109,11 @@ class Queries(Base):
     ) -> Found:
         """The entries that match. `.raw_paths()` gives what `-0` prints."""
         state, place = self._at(under, at, host=host, ever=all_versions)
-        filters = find.Filters(kind, owner, min_size, max_size, older_than, newer_than, group, time)
-        wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
-        search = partial(
-            find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())), tag=tag
+        filters = Filter(
+            tag, owner, group, None, None, kind, min_size, max_size, older_than, newer_than, time
         )
+        wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
+        search = partial(find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())))
         found = search(wanted, place, filters)
         named = bool(host or (under is not None and addresses.split_place(names.typed(under))[0]))
 
@@ -124,7 +121,7 @@ class Queries(Base):
             from fsarchive.query import purge
 
             refuse_other_disk(state, None if named else under, place)
-            for key in state.tags.unknown(Selection.of(tag).tags) if tag else ():
+            for key in state.tags.unknown(filters.tags):
                 warn(names.printable(f"No path has a tag '{key}'; `fsarchive tag list` shows the tags."))
             contents = result
             if kind:  # with --kind dir, the pattern names the folders; the other filters hold for all in them

@@ -14,7 +14,7 @@ from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.views.selection import Selection, Tagged, pairs
+from fsarchive.views.filter import Filter, Tagged, pairs
 from fsarchive.views.state import State
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Reports(Base):
         from fsarchive.reports.report import Scope
 
         # A bill is also for what has been deleted since.
-        scope = Scope(*self._at(place, at, host=host, ever=name == "bill"), Selection.of(tag, owner, group))
+        scope = Scope(*self._at(place, at, host=host, ever=name == "bill"), Filter(tag, owner, group))
         given = {key: value for key, value in options.items() if value is not None}
         if name != "summary":
             return by_name.report(scope, name, **given)
@@ -139,7 +139,7 @@ class Reports(Base):
                 f"for metrics, {option('tag')} names just a key, "
                 "such as project; each of its values gets a series"
             )
-        return metrics(Scope(*self._at(None, None), Selection.of()), list(dict.fromkeys(keys)))
+        return metrics(Scope(*self._at(None, None)), list(dict.fromkeys(keys)))
 
     def _places(self, subject: Typed | Iterable[Typed]) -> list[Place]:
         """A deleted folder can be tagged too, as it may still have to be billed."""

@@ -26,11 +26,23 @@ _REASONS = {
 
 
 def duplicates(
-    state: State, place: Place, prefer: list[Place], min_size: int, *, folders: bool, remember: bool = False
+    state: State,
+    place: Place,
+    prefer: list[Place],
+    min_size: int,
+    *,
+    folders: bool,
+    remember: bool = False,
+    among: str | None = None,
 ) -> Result:
-    """With `remember`, earlier measurements of shared blocks may be reused, as for the next page of a list."""
+    """With `remember`, earlier measurements of shared blocks may be reused, as for the next page of a list.
+
+    With `among`, only the files in those rows are compared.
+    """
     evidence, tops = Evidence(state), _outermost([place, *prefer])
     files = sql.union((f"from {evidence.files(top)}" for top in tops), {})
+    if among:
+        files = f"(from {files} semi join {among} using (host, path))"
     rivals = sql.render(
         "copies/rivals", files=files, min_size=0 if folders else min_size, in_place=_inside([place])
     )

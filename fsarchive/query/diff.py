@@ -51,7 +51,7 @@ def diff(
         points=rows,
         versions=versions,
         open_errors=errors,
-        age=keys.TERMS["age"].sql,
+        age=keys.TERMS["age"].over({}),
         compared=_compared(state, points),
     )
     explain = partial(_describe, state, points, since)

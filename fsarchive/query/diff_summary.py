@@ -24,11 +24,15 @@ def summary(
             number = tag_keys.index(key.tag)
             has_left = "change = 'moved'" if side else "bytes is null"
             return f"if({has_left}, tag_then{number}, tag{number})"
-        return {
-            "folder": f"folder_at({path}, least({top + depth}, greatest(depth_of({path}) - 1, {top})))",
-            "ext": f"ext_of(name_of({path}), kind)",
-            "host": "host",
-        }.get(key.name) or side + key.name
+        if key.name == "folder":
+            return f"folder_at({path}, least({top + depth}, greatest(depth_of({path}) - 1, {top})))"
+        if key.term and key.name in ("ext", "type"):
+            name = f"name_of({path})"
+            return key.term.over({"ext": f"ext_of({name}, kind)", "is_library": f"contains({name}, '.so.')"})
+        return "host" if key.name == "host" else side + key.name
+
+    def labelled(key: Key, side: str) -> str:
+        return key.term.label(value(key, side)) if key.term else value(key, side)
 
     if Key("folder") in keys and all(key.name != "host" for key in keys):
         keys = [Key("host"), *keys]
@@ -37,7 +41,7 @@ def summary(
         "query/diff_summary",
         changes=changes,
         **{
-            f"{side}keys": ", ".join(f"{value(key, side)} as key{n}" for n, key in enumerate(keys))
+            f"{side}keys": ", ".join(f"{labelled(key, side)} as key{n}" for n, key in enumerate(keys))
             for side in ("", "old_")
         },
         shown=", ".join(key.shown(f"key{number}") for number, key in enumerate(keys)),

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from fsarchive import sql
 from fsarchive.errors import UsageError, option
-from fsarchive.query import ages
-from fsarchive.views.index.sums import Term, column
+from fsarchive.views import terms
+from fsarchive.views.terms import Term
 
 TERMS = {
-    "owner": Term("coalesce(owner, uid::varchar)", ("owner", "uid")),
-    "group": Term("coalesce(group_name, gid::varchar)", ("group_name", "gid")),
-    "host": Term("host"),
-    "ext": column("ext"),
-    "age": ages.rank("used_day"),
-    "storage_class": column("storage_class"),
+    "owner": terms.OWNER,
+    "group": terms.GROUP,
+    "host": terms.HOST,
+    "type": terms.TYPE,
+    "ext": Term("$ext"),
+    "age": terms.AGE,
+    "storage_class": Term("$storage_class"),
 }
 # The other columns of the results that have keys.
 _TAKEN = {
@@ -46,8 +47,8 @@ class Key(NamedTuple):
     tag: str | None = None
 
     def shown(self, value: str) -> str:
-        """SQL for the column, from the value of its term or tag."""
-        value = f"coalesce({ages.name_of(value)}, 'unknown')" if self.name == "age" else f"{value}::varchar"
+        """SQL for the column, from the label of its term or the value of its tag."""
+        value = f"coalesce({value}, '{terms.UNKNOWN}')" if self.name == "age" else f"{value}::varchar"
         return f"{value} as {sql.identifier(self.name)}"
 
 

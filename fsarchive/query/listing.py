@@ -3,12 +3,13 @@
 from fsarchive import names, schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
-from fsarchive.query import selected_totals
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.units import counted
 from fsarchive.views import script
+from fsarchive.views.filter import Filter
+from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 
 _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime", "name")
@@ -61,7 +62,7 @@ def described(state: State, span: Span) -> str:
     )
 
 
-def du(state: State, place: Place, depth: int) -> Result:
+def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     if depth < 0:
         raise UsageError(f"{option('depth')} cannot be negative ({depth})")
     state, columns = (
@@ -71,8 +72,11 @@ def du(state: State, place: Place, depth: int) -> Result:
     rows = state.directories(spans.subtree(place.path, depth))
     if place.kind != "dir":
         rows = f"({described(state, spans.only(place.path))})"
-    elif state.selected:
-        rows = selected_totals.directories(state, place, depth)
+    elif kept:
+        sums = Sums(state.lenient("size", *kept.stored_columns), place.path, kept)
+        # One level more tells what lies directly in the deepest folders.
+        rows = sums.directories(state.directories(spans.subtree(place.path, depth + 1)), depth)
+        rows = f"(from {rows} where has_kept)"
     query = (
         f"select host, path, depth, dirs, files, {columns} from {rows} order by total_size desc, host, path"
     )

@@ -4,7 +4,7 @@ from fsarchive import sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output import display
 from fsarchive.output.result import Result
-from fsarchive.query import ages
+from fsarchive.views.terms import AGES
 
 
 def check_limit(limit: int | None) -> None:
@@ -24,7 +24,7 @@ def ordered(result: Result, sort: str | None, limit: int | None) -> Result:
         if not (column := columns.get(f"total_{name.lower()}") or columns.get(name.lower())):
             raise UsageError(f"cannot sort by '{name}'; the columns are {', '.join(result.columns)}")
         value = sql.identifier(column)
-        value = f"list_position({sql.literal(ages.CLASSES)}, {value})" if column == "age" else value
+        value = f"list_position({sql.literal(AGES)}, {value})" if column == "age" else value
         direction = direction or ("desc" if display.is_numeric(result.types[column]) else "asc")
         result = result.sorted(f"{value} {direction} nulls last, columns(*)")
     return result if limit is None else result.head(limit)

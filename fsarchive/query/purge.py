@@ -16,7 +16,6 @@ from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result
 from fsarchive.posix import access_times, identity
-from fsarchive.query.find import Filters
 from fsarchive.query.purge_folders import Contents, Folder, spared_folders
 from fsarchive.repository.catalog import Source
 from fsarchive.sources.local import LocalTree
@@ -25,6 +24,7 @@ from fsarchive.sources.walk import Walk
 from fsarchive.storage import duck
 from fsarchive.tasks import batched
 from fsarchive.units import counted
+from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
 _AT_ONCE = 8192
@@ -39,7 +39,7 @@ def raw_paths(
     state: State,
     found: Result,
     contents: Result,
-    filters: Filters,
+    filters: Filter,
     warn: Callable[[str], None],
     *,
     named: bool,
@@ -59,7 +59,7 @@ def raw_paths(
             )
     checker = _Checker(state, disks, filters, named)
     if found.where("kind = 'dir'"):  # before anything is printed, and so deleted
-        inside = Contents(contents, replace(filters, kind=None).conditions(state.at), filters.needs_atime)
+        inside = Contents(contents, replace(filters, kind=None).live_condition(state.at), filters.needs_atime)
         checker.spared = spared_folders(state, found, inside, checker.real_folder)
     return _checked(found, checker, warn)
 
@@ -74,11 +74,11 @@ def _checked(found: Result, checker: "_Checker", warn: Callable[[str], None]) ->
 
 
 class _Checker:
-    def __init__(self, state: State, disks: Disks, filters: Filters, named: bool) -> None:
+    def __init__(self, state: State, disks: Disks, filters: Filter, named: bool) -> None:
         self.passed_over, self.spared = Counter[str](), set[Folder]()
         self._roots = {(source.host, source.root): source for source in state.sources if not source.is_past}
         self._disks, self._named, self._tree = disks, named, LocalTree()
-        self._conditions, self._needs_atime = filters.conditions(state.at), filters.needs_atime
+        self._condition, self._needs_atime = filters.live_condition(state.at), filters.needs_atime
         self._db = duck.connect()
 
     def sources_of(self, host: str, path: str) -> list[Source]:
@@ -147,5 +147,6 @@ class _Checker:
         if not tables:
             return []
         duck.register(self._db, "live", pa.concat_tables(tables))
-        wanted = " and ".join(self._conditions) or "true"
-        return self._db.execute(f"select parent, name, kind from live where {wanted} order by all").fetchall()
+        return self._db.execute(
+            f"select parent, name, kind from live where {self._condition} order by all"
+        ).fetchall()

@@ -1,6 +1,6 @@
 """Which folders `find -0` must not print, since `rm -r` would delete something in them that the filters keep."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -22,11 +22,11 @@ Folder = tuple[str, str]  # host and recorded path
 
 class Contents(NamedTuple):
     """What may be deleted along with a folder: entries that are among the `recorded` rows, and meet the
-    `conditions` on the disk.
+    `condition` on the disk.
     """
 
     recorded: Result
-    conditions: Sequence[str]
+    condition: str
     needs_atime: bool
 
 
@@ -64,7 +64,7 @@ def _list(db: duck.Connection, real: dict[Folder, str], contents: Contents) -> s
         return set()
     places = pa.table([*zip(*real, strict=True), list(real.values())], ["host", "folder", "parent"])
     duck.register(db, "places", places)
-    unlisted, matches = set[str](), " and ".join(contents.conditions) or "true"
+    unlisted = set[str]()
     for listing in Walk(LocalTree(), list(map(Task, set(real.values()))), lambda _: [], 64):
         gaps = (gap.path for gap in listing.gaps if gap.kind != "vanished")
         unlisted.update(path for gap in gaps for path in (gap, names.split(gap)[0]))
@@ -73,6 +73,6 @@ def _list(db: duck.Connection, real: dict[Folder, str], contents: Contents) -> s
             unlisted.update(key[0] for key in keys if may_lack_atime(names.decode(names.join(*key))))
         duck.register(db, "live", listing.entries)
         db.execute(
-            f"insert into listed select host, folder, name, kind, {matches} from live join places using (parent)"
+            f"insert into listed select host, folder, name, kind, {contents.condition} from live join places using (parent)"
         )
     return unlisted

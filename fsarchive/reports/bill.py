@@ -9,11 +9,10 @@ from fsarchive import names, sql, times
 from fsarchive.errors import UsageError, option
 from fsarchive.output import charts
 from fsarchive.query import keys, moments
-from fsarchive.query.keys import By, Key
+from fsarchive.query.keys import By
 from fsarchive.query.moments import When
-from fsarchive.reports import over_time
 from fsarchive.reports.report import Report, Scope
-from fsarchive.reports.usage import IS_DIR, columns_of, order_of, terms_of
+from fsarchive.reports.usage import columns_of, keys_of, order_of
 from fsarchive.tables import spans
 from fsarchive.units import first_few
 
@@ -39,17 +38,17 @@ def bill(
             f"{option('from_')} ({times.format_time(start)}) is not "
             f"before {option('to')} ({times.format_time(end)})"
         )
-    by_age = Key("age", keys.TERMS["age"]) in chosen
+    by_age = scope.filter.age is not None or any(key.term == keys.TERMS["age"] for key in chosen)
     # Ages are as of the period's end. If none are needed, the present state gives the same answer, and faster
     # from summaries.
     scope = replace(scope, everywhere=state.as_of(end if by_age else None))
-    tags = [key.tag for key in chosen if key.tag]
-    rate = _rate(scope, price, tags)
-    rows = over_time.held(scope, start, terms_of(chosen) | {"is_dir": IS_DIR}, tags, links_once=True)
+    rate, priced_by = _rate(scope, price)
+    terms = {**keys_of(chosen), "price": priced_by} if priced_by else keys_of(chosen)
+    rows = scope.sums.by(terms, "files", "unsized", "space", since=start)
     query = sql.render(
         "reports/bill",
         rows=rows,
-        keys=columns_of(chosen, tags),
+        keys=columns_of(chosen),
         order=order_of(chosen),
         rate=rate,
         start=start,
@@ -60,14 +59,14 @@ def bill(
     def notes() -> Iterator[str]:
         yield f"From {times.format_time(start)} to {times.format_time(end)}."
         yield from _doubts(scope, start, end)
-        unsized = f"not is_dir and size is null and allocated is null and began < {end} and ended > {start}"
+        unsized = f"unsized > 0 and began < {end} and ended > {start}"
         if any(s.is_imported for s in scope.whole.sources) and scope.whole.fetch(
             f"select 1 from {rows} where {unsized} limit 1"
         ):
             yield "Some files are not billed for some of the period, as no size was listed for them."
-        yield from scope.unknown_tags(tags)
-        if "tag" in rate and scope.whole.fetch(f"select 1 from ({query}) where cost is null limit 1"):
-            yield f"A cost is empty where some of the bytes had no tag '{names.printable(tags[-1])}' with a price at the time."
+        yield from scope.unknown_tags(key for key in terms.values() if isinstance(key, str))
+        if priced_by and scope.whole.fetch(f"select 1 from ({query}) where cost is null limit 1"):
+            yield f"A cost is empty where some of the bytes had no tag '{names.printable(priced_by)}' with a price at the time."
         yield scope.access_times() if by_age else ""
 
     labels, value = [key.name for key in chosen], "tb_months" if price is None else "cost"
@@ -79,11 +78,11 @@ def bill(
     )
 
 
-def _rate(scope: Scope, price: float | str | None, tags: list[str]) -> str:
-    """SQL for a row's price of a TB for a month. A tag that gives it is added to `tags`."""
+def _rate(scope: Scope, price: float | str | None) -> tuple[str, str | None]:
+    """SQL for a row's price of a TB for a month, and the key of the tag that gives it."""
     text = str(price).strip()
     if text.lower().startswith("tag:"):
-        tags.append(key := text[4:].strip())
+        key = text[4:].strip()
         for (host, path), periods in scope.tags.periods.get(scope.tags.spelt(key), {}).items():
             is_related = names.within(path, scope.place.path) or names.within(scope.place.path, path)
             if (
@@ -95,14 +94,14 @@ def _rate(scope: Scope, price: float | str | None, tags: list[str]) -> str:
                 raise UsageError(
                     f"the tag {key} of {host}:{path} is '{value}', and a price is a number such as 12.50"
                 )
-        return f"try_cast(tag{len(tags) - 1} as double)"
+        return "try_cast(price as double)", key
     if price is not None and not (
         0 <= price < float("inf") if isinstance(price, int | float) else _RATE.fullmatch(text)
     ):
         raise UsageError(
             f"{option('price')} is the cost of one TB for a month, such as 12.50, or tag:KEY; not '{price}'"
         )
-    return "null::double" if price is None else f"{float(price)!r}::double"
+    return f"{sql.literal(None if price is None else float(price))}::double", None
 
 
 def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:

@@ -14,12 +14,12 @@ from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold
 from fsarchive.reports.forecast import forecast
 from fsarchive.reports.report import Report, Scope
-from fsarchive.reports.usage import usage
+from fsarchive.reports.usage import age, owners, types, usage
 
 REPORTS: dict[str, Callable[..., Report]] = {
     make.__name__.replace("_", "-"): make
     for make in (
-        *(usage, bill, cold, forecast, standard.owners, standard.age, standard.types, standard.sizes),
+        *(usage, bill, cold, forecast, owners, age, types, standard.sizes),
         *(
             standard.largest,
             standard.recent,

@@ -1,6 +1,7 @@
 """The topmost folders in which no file was used for a long time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,17 +9,18 @@ from fsarchive import names, sql, times
 from fsarchive.copies import coverage
 from fsarchive.errors import option
 from fsarchive.output import charts
-from fsarchive.query import selected_totals
 from fsarchive.query.ordering import check_limit
 from fsarchive.reports.report import Report, Scope
 from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
+from fsarchive.views.index.sums import OF_FILE, OF_FOLDER
 from fsarchive.views.state import State
 
 _COLUMNS = {
     "host": "VARCHAR",
     "path": "VARCHAR",
     "size": "BIGINT",
+    "allocated": "BIGINT",
     "files": "BIGINT",
     "last_used": "TIMESTAMPTZ",
 }
@@ -27,39 +29,38 @@ _STEP = 1000  # by which the least size shrinks, while too few folders are found
 
 
 def cold(scope: Scope, older_than: times.Moment = "1y", limit: int = 100) -> Report:
-    """A folder that could not be read in full is never cold, nor is one that holds files outside the selection."""
-    return cold_among(scope, older_than, limit, None, f"{option('limit')} shows more")
+    """A folder that could not be read in full is never cold, nor is one that holds files that the filter leaves out."""
+    found = cold_by(scope, "size", older_than, limit, f"{option('limit')} shows more")
+    return replace(found, query=f"select * exclude (allocated) from ({found.query})")
 
 
-def cold_among(
-    scope: Scope, older_than: times.Moment, limit: int, among: str | None, for_more: str
-) -> Report:
-    """With `among`, a folder must have a row in it with the same `host`, `path` and `total_files`."""
+def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, for_more: str) -> Report:
+    """The folders with the most bytes by a measure."""
     check_limit(limit)
     state, place = scope.whole, scope.place
     since = times.parse_time(older_than, end_of_day=False, ages_from=state.at)
     fragments = {
-        "folders": f"(from {_folders(scope)} semi join {among} using (host, path, total_files))"
-        if among
-        else _folders(scope),
+        "folders": _folders(scope),
+        "bytes": OF_FOLDER[measure],
+        "allocated": "null" if "allocated" in state.columns.withheld else "total_allocated",
         "since": sql.timestamp(since),
         "limit": limit + 1,
         "unseen": _unseen(scope),
     }
     [(least,)] = state.fetch(
-        f"select coalesce(max(total_size), 0) from {state.directories(spans.only(place.path))}"
+        f"select coalesce(max({OF_FOLDER[measure]}), 0) from {state.directories(spans.only(place.path))}"
     )
     # The folders above a large one are large too, so the small ones need no reading while there are enough.
     found, is_whole = list[tuple[Any, ...]](), False
     while len(found) <= limit and not is_whole:
-        is_whole = bool(scope.selection or among) or not (least := least // _STEP)
-        large = "true" if is_whole else f"total_size >= {least}"
+        is_whole = bool(scope.filter) or not (least := least // _STEP)
+        large = "true" if is_whole else f"{OF_FOLDER[measure]} >= {least}"
         found = state.fetch(sql.render("reports/cold", **fragments, large=large))
     rows = sql.rows(_COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in found[:limit]))
     paths = [path for _, path, *_ in found[:limit]]
     holding = state.lenient().holding(sorted(map(names.split, paths)))
     owners = f"select host, path, coalesce(owner, uid::varchar) as owner from {holding.entries(spans.among(paths or ['/']))} where kind = 'dir'"
-    query = f"select size, files, last_used, owner, host, path from {rows} left join ({owners}) using (host, path) order by size desc nulls last, host, path"
+    query = f"select size, allocated, files, last_used, owner, host, path from {rows} left join ({owners}) using (host, path) order by {OF_FILE[measure]} desc nulls last, host, path"
 
     def notes() -> Iterator[str]:
         if len(found) > limit:
@@ -95,8 +96,10 @@ def _is_computed(state: State) -> bool:
 def _folders(scope: Scope, levels: int | None = None) -> str:
     state, place = scope.whole, scope.place
     rows = state.directories(spans.subtree(place.path, levels))
-    if scope.selection:
-        rows = f"(from {selected_totals.directories(scope.state, place, levels)} where has_no_others)"
+    if scope.filter:
+        rows = (
+            f"(from {rows} semi join {scope.sums.directories(rows, levels)} using (host, path, total_files))"
+        )
     if _is_computed(state):
         rows = f"({sql.render('reports/last_used', folders=rows, entries=state.stored(place.span))})"
     return rows

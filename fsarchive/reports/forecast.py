@@ -13,9 +13,10 @@ from fsarchive.reports.trend import LEAST_SCANS, Point, recent, trend
 from fsarchive.repository.catalog import Json
 from fsarchive.tables import spans
 from fsarchive.views import volumes
-from fsarchive.views.index.sums import Term, sums
+from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 from fsarchive.views.stays import stays
+from fsarchive.views.terms import Term
 
 QUOTA = "quota"
 _COLUMNS = (
@@ -56,7 +57,7 @@ def forecast(scope: Scope, within: str | timedelta | None = None) -> Report:
 
 
 def fillings(scope: Scope) -> list[Filling]:
-    return [*(() if scope.selection else _volumes(scope)), *_quotas(scope)]
+    return [*(() if scope.filter else _volumes(scope)), *_quotas(scope)]
 
 
 def row_of(filling: Filling) -> Json:
@@ -110,10 +111,11 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
         for path, value in values.items()
         if names.within(path, top)
     }
-    if scope.selection and quotas:
-        chosen = state.fetch(
-            f"select host, path from {scope.state.entries(spans.among(path for _, path in quotas))}"
+    if scope.filter and quotas:
+        entries = scope.filter.kept(
+            state.entries(spans.among(path for _, path in quotas)), scope.tags, state.at
         )
+        chosen = state.fetch(f"select host, path from {entries}")
         quotas = {place: quotas[place] for place in chosen if place in quotas}
     lives = stays(scope.everywhere.on(scope.place.host), quotas)
     sizes = _sizes(
@@ -135,8 +137,8 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
 def _partly_allocated(state: State) -> list[str]:
     """The imported sources in which some files have a size but no bytes on disk."""
     imported = state.narrowed(lambda source: source.is_imported)
-    files = sums(imported, "/", {"source": Term("source")}, where=[Term("kind = 'file'", ("kind",))])
-    query = f"select distinct source from {files} where allocated is null and size > 0"
+    sums = Sums(imported, "/").by({"source": Term("source")}, "allocated", "space")
+    query = f"select source from {sums} where space > allocated"
     return [source for (source,) in imported.fetch(query)] if imported.sources else []
 
 

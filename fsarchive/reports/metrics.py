@@ -8,8 +8,9 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
+from fsarchive.query import keys
 from fsarchive.reports.report import Scope
-from fsarchive.reports.usage import usage
+from fsarchive.reports.usage import keys_of
 from fsarchive.tables import spans
 from fsarchive.views import volumes
 from fsarchive.views.state import State
@@ -41,9 +42,10 @@ def metrics(scope: Scope, tags: list[str]) -> str:
         return {name: f"{text} of {of}, at the last scan." for name, text in _AMOUNTS.items()}
 
     def used_by(key: str) -> list[Row]:
-        return _largest(
-            state.fetch(f"select #1, files, size, allocated from ({usage(scope, key).query})"), 1, MOST_VALUES
-        )
+        """Counted as a source is, so that they add up to the sources."""
+        rows = scope.sums.by(keys_of(keys.parse(key)), "files", "size", "allocated")
+        query = f"from {rows} where files > 0 or allocated is not null order by size desc nulls last, 1"
+        return _largest(state.fetch(query), 1, MOST_VALUES)
 
     roots = f"select host, path_of(parent, name), total_files, total_size, total_allocated from {state.totals(spans.ROOTS)}"
     add(

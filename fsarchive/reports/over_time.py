@@ -1,59 +1,48 @@
-"""Bytes together with the period for which they were held, under the tags of their time."""
-
-from collections.abc import Mapping, Sequence
+"""A folder's bytes at each scan."""
 
 from fsarchive import sql
+from fsarchive.errors import UsageError
 from fsarchive.reports.report import Scope
-from fsarchive.reports.usage import tag_periods
+from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
-from fsarchive.views.index.sums import Term, sums
-from fsarchive.views.tags import FOREVER
+from fsarchive.views.index.sums import OF_FOLDER
+from fsarchive.views.terms import HOST
+
+Series = dict[int, tuple[int, bool]]  # by time, the bytes and whether they are complete
 
 
-def held(
-    scope: Scope,
-    since: int,
-    terms: Mapping[str, Term],
-    tags: list[str],
-    *,
-    links_once: bool,
-    where: Sequence[Term] = (),
-) -> str:
-    """Rows of `sums`, each valid from `began` to `ended` in microseconds, with the tags as `tag0` and so on.
-
-    Rows that ended before `since` may be left out.
-    """
-    every = [*tags, *scope.selection.tags]
-    state = scope.without_tags().state
-    times = {
-        "valid_from": Term(_held_scan(scope, "epoch_us(valid_from)"), ("valid_from",)),
-        "valid_to": Term(_held_scan(scope, f"coalesce(epoch_us(valid_to), {FOREVER})"), ("valid_to",)),
-    }
-    since = min([since, *(source.snapped(since) for source in state.sources)])
-    rows = sums(
-        state,
-        scope.place.path,
-        {**terms, **times},
-        where=where,
-        folders=scope.tags.folders(every),
-        links_once=links_once,
-        since=since,
+def at_scans(scope: Scope, measure: str) -> str:
+    """A row for each host and scan. The column `total_size` holds the `measure`."""
+    state, place = scope.whole, scope.place
+    if place.kind != "dir":
+        raise UsageError(f"{place} is not a folder; `fsarchive history` shows how a file grew")
+    tops = (
+        f"from {state.only(source).total_versions(spans.only(max(source.root, place.path, key=len)))}"
+        for source in state.sources
     )
-    wanted = (
-        f"(tag{number} in ({sql.literals(filter(None, values))}) or ({None in values} and tag{number} is null))"
-        for number, values in enumerate(scope.selection.tags.values(), len(tags))
+    totals = sql.union(
+        [f"from {state.narrowed(lambda _: False).total_versions(spans.EVERYTHING)}", *tops], {}
     )
-    return (
-        f"(select *, greatest(valid_from, coalesce(since, {EARLIEST})) as began, least(valid_to, coalesce(until, {FOREVER})) as ended "
-        f"from {rows} left join {tag_periods(scope, every)} using (host, folder) where {' and '.join([*wanted, 'began < ended'])})"
-    )
+    fragments = {"scans": state.scans(), "sources": state.source_rows(), "path": sql.literal(place.path)}
+    query = sql.render("reports/growth", totals=totals, bytes=OF_FOLDER[measure], **fragments)
+    if not scope.sums.is_stored(measure) or (measure != "size" and scope.sums.may_share_links()):
+        held = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
+        query = sql.render("reports/kept_growth", held=held, growth=query, measure=measure)
+    change = "total_size - lag(total_size) over (partition by host order by scanned_at)"
+    return f"select * exclude (complete), {change} as size_delta, complete from ({query}) order by host, scanned_at"
 
 
-def _held_scan(scope: Scope, time: str) -> str:
-    """A pruned scan's findings are known only from the next scan that was kept."""
-    cases = " ".join(
-        f"when source = {sql.literal(source.id)} and {time} > {since} and {time} < {until} then {until}"
-        for source in scope.whole.sources
-        for since, until in source.pruned
-    )
-    return f"case {cases} else {time} end" if cases else time
+def over_hosts(scope: Scope, measure: str) -> Series:
+    """The total at each scan, counting the other hosts as of their latest scans then."""
+    query = f"select host, epoch_us(scanned_at), total_size, complete from ({at_scans(scope, measure)}) order by 2, 1"
+    latest, series = dict[str, tuple[int, bool]](), Series()
+    for host, time, size, is_complete in scope.whole.fetch(query):
+        latest[host] = size, is_complete
+        series[time] = sum(size for size, _ in latest.values()), all(each for _, each in latest.values())
+    return series
+
+
+def comparable_since(scope: Scope) -> int:
+    """A source's first scan looks like growth, and is not."""
+    firsts = scope.whole.first_scans()
+    return max((firsts.get(source.id, 0) for source in scope.whole.sources), default=0)

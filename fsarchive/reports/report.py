@@ -1,7 +1,7 @@
 """What a report is asked about, and what it gives."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fsarchive import names, sql, times
@@ -11,8 +11,8 @@ from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
 from fsarchive.views import volumes
-from fsarchive.views.index.sums import Term, sums
-from fsarchive.views.selection import Selection
+from fsarchive.views.filter import Filter
+from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 from fsarchive.views.stays import unchanging_tags
 from fsarchive.views.tags import Tags
@@ -29,19 +29,19 @@ class Report:
 class Scope:
     everywhere: State
     place: Place
-    selection: Selection
+    filter: Filter = field(default_factory=Filter)
     fixed_tags: Tags | None = None
 
     @cached_property
     def whole(self) -> State:
-        """The sources that reach the place, with nothing left out by the selection."""
+        """The sources that reach the place, with nothing left out by the filter."""
         return self.everywhere.on(self.place.host).narrowed(
             lambda source: self.place.span.reaches(source.root)
         )
 
     @cached_property
-    def state(self) -> State:
-        return self.whole.selecting(self.selection, self.tags)
+    def sums(self) -> Sums:
+        return Sums(self.whole, self.place.path, self.filter, self.tags)
 
     @cached_property
     def tags(self) -> Tags:
@@ -49,7 +49,7 @@ class Scope:
 
     @property
     def entries(self) -> str:
-        return self.state.entries(self.place.span)
+        return self.filter.kept(self.whole.entries(self.place.span), self.tags, self.whole.at)
 
     @property
     def scanned_at(self) -> int | None:
@@ -60,12 +60,13 @@ class Scope:
             self, fixed_tags=self.fixed_tags or unchanging_tags(self.everywhere.on(self.place.host))
         )
 
-    def without_tags(self) -> "Scope":
-        return replace(self, selection=self.selection._replace(tags={}))
+    def lenient(self, *but: str) -> "Scope":
+        """Withheld columns read as null, except for those named and those that the filter needs."""
+        return replace(self, everywhere=self.everywhere.lenient(*but, *self.filter.stored_columns))
 
     def __str__(self) -> str:
         where = ", ".join(
-            filter(None, (str(self.place) if self.place.host else "All hosts", str(self.selection)))
+            filter(None, (str(self.place) if self.place.host else "All hosts", str(self.filter)))
         )
         return names.printable(
             f"{where}, as of {times.format_time(self.scanned_at)[:10]}" if self.scanned_at else where
@@ -77,24 +78,17 @@ class Scope:
         if state.fetch(f"select 1 from {state.directories(spans.only(self.place.path))} where not complete"):
             yield why_incomplete(state)
         yield labels_left_out(self.everywhere, self.place)
-        yield from self.unknown_tags(self.selection.tags)
-        if self.selection and not state.fetch(f"select 1 from {self.entries} limit 1"):
-            yield names.printable(f"Nothing here has the {self.selection}. Values must match exactly.")
+        yield from self.unknown_tags(self.filter.tags)
+        if self.filter and not state.fetch(f"select 1 from {self.entries} limit 1"):
+            yield names.printable(f"Nothing here has the {self.filter}. Values must match exactly.")
         yield self.unsized()
 
     def unsized(self) -> str:
-        imported = self.state.narrowed(
-            lambda source: source.is_imported and "size" not in self.state.columns.withheld
-        )
-        if not imported.sources:
+        imported = self.whole.narrowed(lambda source: source.is_imported)
+        if not imported.sources or "size" in imported.columns.withheld:
             return ""
-        files = sums(
-            imported,
-            self.place.path,
-            {"sized": Term("size is not null")},
-            where=[Term("kind = 'file'", ("kind",))],
-        )
-        [(count,)] = imported.fetch(f"select sum(count) from {files} where not sized")
+        files = Sums(imported, self.place.path, replace(self.filter, kind="file"), self.tags)
+        [(count,)] = imported.fetch(f"from {files.by({}, 'unsized')}")
         return f"Not counted in the bytes, as no size was listed: {counted(count, 'file')}." if count else ""
 
     def excluded(self) -> str:

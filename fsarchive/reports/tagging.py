@@ -20,7 +20,7 @@ from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.units import counted
 from fsarchive.views import tag_log
-from fsarchive.views.selection import pairs
+from fsarchive.views.filter import pairs
 from fsarchive.views.state import State
 
 MAX_KEY, MAX_VALUE = 64, 1024

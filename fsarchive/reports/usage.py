@@ -1,62 +1,95 @@
 """Who uses what, now."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from fsarchive import sql
+from fsarchive.errors import UsageError, option
 from fsarchive.output import charts
 from fsarchive.query import keys
 from fsarchive.query.keys import By, Key
 from fsarchive.reports.report import Report, Scope
-from fsarchive.times import LATEST
-from fsarchive.views.index.sums import Term, sums
+from fsarchive.views import terms
+from fsarchive.views.index.sums import Keys
+from fsarchive.views.terms import Term
 
-IS_DIR = Term("kind = 'dir'", ("kind",))
+_PEOPLE = {"owner": ("owner", terms.OWNER), "group": ("group_name", terms.GROUP)}
+_CLOCKS = ("used", "atime", "mtime", "ctime")
+# Quotas count a hard-linked file once, and the blocks of folders too.
+_AS_QUOTAS = ("distinct_files", "dirs", "distinct_size", "allocated")
+_SHARE = "size / nullif(sum(size) over (), 0) as share"
 
 
 def usage(scope: Scope, by: By = "owner") -> Report:
     chosen = keys.parse(by)
-    tags = [key.tag for key in chosen if key.tag]
-    terms = terms_of(chosen) | {"is_dir": IS_DIR}
-    folders = scope.tags.folders(tags) if tags else None
-    rows = sums(scope.state, scope.place.path, terms, folders=folders, links_once=True)
-    if tags:
-        at = LATEST if scope.state.at is None else scope.state.at
-        rows += f" left join (from {tag_periods(scope, tags)} where since <= {at} and until > {at}) using (host, folder)"
-    query = sql.render("reports/usage", rows=rows, keys=columns_of(chosen, tags), order=order_of(chosen))
+    rows = (
+        f"select {columns_of(chosen)}, distinct_files as files, distinct_size as size, allocated "
+        f"from {scope.sums.by(keys_of(chosen), *_AS_QUOTAS)} where distinct_files > 0 or (dirs > 0 and allocated is not null)"
+    )
+    query = f"select *, {_SHARE} from ({rows}) order by size desc nulls last, {order_of(chosen)}"
 
     def notes() -> list[str]:
         return [
-            *scope.unknown_tags(tags),
-            scope.access_times() if Key("age", keys.TERMS["age"]) in chosen else "",
+            *scope.unknown_tags(key.tag for key in chosen if key.tag),
+            scope.access_times() if any(key.term == terms.AGE for key in chosen) else "",
         ]
 
     labels = [key.name for key in chosen]
     return Report(query, partial(charts.by_keys, f"Space by {' and '.join(labels)}", labels, "size"), notes)
 
 
-def terms_of(chosen: list[Key]) -> dict[str, Term]:
-    return {f"key{number}": key.term for number, key in enumerate(chosen) if key.term}
+def owners(scope: Scope, by: str = "owner", price: float | str | None = None) -> Report:
+    name, term = _people(by)
+    cost = "" if price is None else f", coalesce(space, 0) / 1e12 * {_price(price)!r} as cost"
+    rows = f"select *, coalesce(distinct_size, 0) as size from {scope.sums.by({name: term}, *_AS_QUOTAS, 'space')}"
+    query = f"select {name}, distinct_files as files, dirs, size, allocated, {_SHARE}{cost} from ({rows}) order by size desc, 1"
+    return Report(query, partial(charts.bars, f"Space by {by}", name, "size"))
 
 
-def columns_of(chosen: list[Key], tags: list[str]) -> str:
-    """From the columns of `terms_of` and of `tag_periods`."""
-    return ", ".join(
-        key.shown(f"tag{tags.index(key.tag)}" if key.tag else f"key{n}") for n, key in enumerate(chosen)
+def age(scope: Scope, by: str = "owner", time: str = "used") -> Report:
+    name, term = _people(by)
+    if time not in _CLOCKS:
+        raise UsageError(f"{option('time')} is one of {', '.join(_CLOCKS)}, not '{time}'")
+    query = (
+        f"select {name}, coalesce(class, '{terms.UNKNOWN}') as age, files, size "
+        f"from {_of_files(scope, {name: term, 'class': terms.age_by(time)})} "
+        f"order by sum(size) over (partition by {name}) desc, 1, list_position({sql.literal(terms.AGES)}, class)"
     )
+    chart = partial(charts.ages, f"Time since last {'use' if time == 'used' else time}, by {by}", name)
+    return Report(query, chart, lambda: [scope.access_times()] if time in ("used", "atime") else [])
+
+
+def types(scope: Scope) -> Report:
+    query = f"select *, {_SHARE} from {_of_files(scope, {'ext': keys.TERMS['ext']})} order by size desc, ext"
+    return Report(query, partial(charts.bars, "Space by file type", "ext", "size"))
+
+
+def keys_of(chosen: list[Key]) -> Keys:
+    """For `Sums.by`. A tag's key could be the name of any other column."""
+    return {f"key{number}": key.term or key.tag or "" for number, key in enumerate(chosen)}
+
+
+def columns_of(chosen: list[Key]) -> str:
+    return ", ".join(key.shown(f"key{number}") for number, key in enumerate(chosen))
 
 
 def order_of(chosen: list[Key]) -> str:
     return ", ".join(str(number + 1) for number in range(len(chosen)))
 
 
-def tag_periods(scope: Scope, tags: list[str]) -> str:
-    """For each `host` and `folder` that ever had one of the tags, their values from each `since` to its `until`."""
-    columns = {"host": "VARCHAR", "folder": "VARCHAR", "since": "BIGINT", "until": "BIGINT"}
-    columns |= {f"tag{number}": "VARCHAR" for number in range(len(tags))}
-    rows = (
-        dict(zip(columns, (host, folder, since, until, *values), strict=True))
-        for host, folders in scope.tags.folders(tags).items()
-        for folder in folders
-        for since, until, values in scope.tags.timeline(tags, host, folder)
-    )
-    return sql.rows(columns, rows)
+def _of_files(scope: Scope, by: Keys) -> str:
+    return replace(scope, filter=replace(scope.filter, kind="file")).sums.by(by, "files", "size")
+
+
+def _people(by: str) -> tuple[str, Term]:
+    if by not in _PEOPLE:
+        raise UsageError(f"{option('by')} is one of {', '.join(_PEOPLE)}, not '{by}'")
+    return _PEOPLE[by]
+
+
+def _price(price: float | str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(price) < float("inf"):
+            return float(price)
+    raise UsageError(f"{option('price')} is the cost of one TB, and cannot be {price}")

@@ -21,7 +21,6 @@ from fsarchive.times import EARLIEST, LATEST
 from fsarchive.views import tag_log
 from fsarchive.views.checked import Checked, by_source, last_scans
 from fsarchive.views.column_access import ColumnAccess
-from fsarchive.views.selection import Selected, Selection
 from fsarchive.views.source_rows import selects
 from fsarchive.views.tags import Tags, periods_in
 
@@ -45,7 +44,6 @@ class State:
     has_damaged_label: bool = False  # or a lost source; either way, not all sources are known
 
     user: "UserView | None" = None  # if set, the rows are only those that this user could see on disk
-    selected: Selected | None = None  # if set, it filters the entries, but not the totals
 
     @staticmethod
     def alone(store: FileStore, catalog: Catalog, source: Source) -> "State":
@@ -121,13 +119,9 @@ class State:
             lambda part: bisect_left(keys, part.first) < bisect_right(keys, part.last), tables
         )
 
-    def selecting(self, selection: Selection, tags: Tags | None = None) -> "State":
-        return replace(self, selected=selection.resolved(tags or self.tags, self.at)) if selection else self
-
     def shown(self, rows: str, span: Span) -> str:
-        """Filter rows that stand for present entries by the user's rules and the selection."""
-        rows = self.user.shown(self, rows, span) if self.user else rows
-        return f"(from {rows} where {self.selected.condition})" if self.selected else rows
+        """Filter rows that stand for present entries by the user's rules."""
+        return self.user.shown(self, rows, span) if self.user else rows
 
     def without_indexed_names(self) -> "State":
         paths = {
@@ -181,8 +175,6 @@ class State:
         rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
         if self.user:
             rows = self.user.entries(self, rows, span, is_past=ever or self.at is not None)
-        if self.selected:
-            rows = f"(from {rows} where {self.selected.condition})"
         if self.at is None:
             return rows
         # These columns are updated in place, so a later value has overwritten the one that held at that time.

@@ -36,19 +36,19 @@ def test_a_summary_tells_the_whole_story(demo):
 
 @pytest.mark.parametrize("each", ["tag:project", "owner"])
 def test_each_page_holds_nothing_of_the_others(arc, tmp_path, each):
-    machine = Machine("nas").edit([("a/<script>", b"1")]).edit([("a/SECRET/big", b"x" * 7777)], "second")
+    machine = Machine("nas").edit([("a/<script>", b"1")]).edit([("a/SECRET/big", b"x" * 2**20)], "second")
     machine.scan(arc)
-    machine.edit([("a/SECRET/more", b"x" * 7777)], "second").scan(arc)
-    arc.tag("add", "/r", project="first", quota="1M")
+    machine.edit([("a/SECRET/more", b"x" * 2**20)], "second").scan(arc)
+    arc.tag("add", "/r", project="first", quota="1G")
     arc.tag("add", "/r/a/SECRET", project="../SECRET")
     arc.report("summary", each=each).save(tmp_path / "pages")
     pages = {path.name: path.read_text() for path in (tmp_path / "pages").iterdir()}
     mine = pages.pop("first.html")
     assert "&lt;script&gt;" in mine and not any(
-        word in mine for word in ("<script", "SECRET", "second", "KiB")
+        word in mine for word in ("<script", "SECRET", "second", ".0 MiB")
     )
     [other] = pages.values()
-    assert "15.2 KiB" in other and "keep" not in other
+    assert "2.0 MiB" in other and "keep" not in other
 
 
 def test_a_workbook_has_numbers_dates_and_no_formulas(arc, root, tmp_path, cli):

@@ -6,8 +6,9 @@ import pytest
 import fsarchive
 from fsarchive import names, times
 from fsarchive.maintenance import prune
+from fsarchive.units import format_size
 from tests.archives import Machine, holds
-from tests.support import column, make
+from tests.support import column, make, only
 
 
 def tags(arc, **options):
@@ -197,7 +198,8 @@ def test_a_renamed_project_is_told_of_and_is_no_growth(arc, root):
     done = arc.tag("import", pandas.DataFrame({"path": [f"{root}/barley"], "quota": ["1T"]}))
     assert f"{root}/barley" in repr(done)
     page = arc.report("summary", root, tag="project=barley")._repr_html_()
-    assert page.count("2.0 KiB", page.index("What grew"), page.index("Largest files")) == 2
+    moved = format_size(only(arc.du(root / "barley-2026", depth=0))["total_allocated"])
+    assert page.count(moved, page.index("What grew"), page.index("Largest files")) == 2
 
 
 def test_tags_follow_a_folder_whose_own_entries_all_changed(arc, root):

@@ -11,11 +11,13 @@ import fsarchive
 from fsarchive.query import hits
 from fsarchive.repository.catalog import Table
 from fsarchive.repository.store import Store
-from fsarchive.tables import parquet
+from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building, summary_file
 from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.times import DAY
-from fsarchive.views.index.sums import Term, sums
+from fsarchive.views.filter import Filter
+from fsarchive.views.index.sums import Sums
+from fsarchive.views.terms import Term
 from tests.archives import START, Machine, holds, rows
 from tests.soak import SEEDS, long
 from tests.support import column, make
@@ -86,12 +88,19 @@ def assert_same_answers(arc, chance):
     entries = list(arc.sql("select path, name, kind from entries").rows())
     folders = [path for path, _, kind in entries if kind == "dir"]
     for by in chance.sample(list(DETAILS.values()), 2):
-        by = {name: Term(name, (name,)) for name in by}
+        by = {name: Term(f"${name}") for name in by}
         top = chance.choice(["/", "/r", chance.choice(folders)])
-        asked = {"folders": {"h": {path for path, *_ in chance.sample(entries, 4)}}, "links_once": True}
-        quick, whole = (
-            sorted(map(repr, each.fetch(f"from {sums(each, top, by, **asked)}"))) for each in (state, plain)
-        )
+        some = state.directories(spans.among([top, *chance.sample(folders, 4)]))
+
+        def answers(state, top=top, by=by, some=some):
+            sums = Sums(state, top, Filter(owner="first"))
+            queries = (
+                Sums(state, top).by(by, "files", "dirs", "size", "allocated", "distinct_size"),
+                f"(select * exclude (dirs, files) from {sums.directories(some)})",
+            )
+            return [sorted(map(repr, state.fetch(f"from {query}"))) for query in queries]
+
+        quick, whole = answers(state), answers(plain)
         assert quick == whole
     for pattern in chance.sample(PATTERNS, 4):
         wanted = sorted(

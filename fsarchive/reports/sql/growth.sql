@@ -4,12 +4,9 @@ with moments as (
   from $scans s semi join $sources wanted on s.source = wanted.id
   where status in $held_statuses and (is_within(s.path, $path) or is_within($path, s.path))
   group by all
-), sums as (
-  select m.host, scan, scanned_at, coalesce(sum(total_files), 0)::bigint as total_files,
-         coalesce(sum(t.total_$measure), 0)::bigint as total_size, coalesce(sum(total_errors), 0) = 0 as complete
-  from moments m
-  left join $totals t on m.host = t.host and scanned_at >= valid_from and scanned_at < coalesce(valid_to, 'infinity')
-  group by m.host, scan, scanned_at
 )
-select * exclude (complete), total_size - lag(total_size) over (partition by host order by scanned_at) as size_delta, complete
-from sums order by host, scanned_at
+select m.host, scan, scanned_at, coalesce(sum(total_files), 0)::bigint as total_files,
+       coalesce(sum($bytes), 0)::bigint as total_size, coalesce(sum(total_errors), 0) = 0 as complete
+from moments m
+left join $totals t on m.host = t.host and scanned_at >= valid_from and scanned_at < coalesce(valid_to, 'infinity')
+group by m.host, scan, scanned_at

@@ -18,13 +18,15 @@ from fsarchive.query import keys
 from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import page
 from fsarchive.reports.summary.facts import gather
-from fsarchive.reports.usage import usage
+from fsarchive.reports.usage import keys_of
 from fsarchive.storage.destinations import refuse_inside_archive
 from fsarchive.storage.location import bucket_url
 from fsarchive.targets import local_path
 from fsarchive.units import first_few
-from fsarchive.views.index.sums import Term, column, sums
+from fsarchive.views import terms
+from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
+from fsarchive.views.terms import Term
 
 MAX_PAGES = 5000
 
@@ -102,46 +104,38 @@ def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:
     )
     if more or not key:
         raise UsageError(f"{option('each')} takes owner, group or tag:KEY, not '{each}'")
-    query = f"select #1 from ({usage(scope, each).query}) where files > 0"
+    query = f"select #1 from {scope.sums.by(keys_of([key]), 'files')} where files > 0"
     values = sorted(value for (value,) in scope.whole.fetch(query) if value is not None)
     if not 0 < len(values) <= MAX_PAGES:
         raise UsageError(
             f"{option('each', each)} makes 1 to {MAX_PAGES:,} pages, "
             f"and the files here have {len(values):,} values for it"
         )
-    selection = scope.selection
-    return [
-        (
-            value,
-            replace(
-                scope,
-                selection=selection._replace(tags={**selection.tags, key.tag.lower(): {value}})
-                if key.tag
-                else selection._replace(**{key.name: value}),
-            ),
+
+    def narrowed(value: str) -> Filter:
+        if key.tag:
+            return replace(scope.filter, tag=scope.filter.tags | {key.tag.lower(): {value}})
+        return (
+            replace(scope.filter, owner=value) if key.name == "owner" else replace(scope.filter, group=value)
         )
-        for value in values
-    ]
+
+    return [(value, replace(scope, filter=narrowed(value))) for value in values]
 
 
 def _in_owners_views(
     seen_by: Callable[[Account], State], scope: Scope, parts: dict[str | None, Scope]
 ) -> tuple[dict[str | None, Scope], str]:
     """Each page goes to its owner, so it holds only what they may see. Also a note on those who get none."""
-    owners = sums(
-        scope.state,
-        scope.place.path,
-        {"host": Term("host"), "whose": keys.TERMS["owner"], "uid": column("uid")},
-    )
+    owners = scope.sums.by({"whose": terms.OWNER, "host": terms.HOST, "uid": Term("$uid")}, "files", "dirs")
     uids = defaultdict[str | None, dict[str, int]](dict)
     for owner, host, uid in scope.whole.fetch(
-        f"select whose, host, uid from {owners} where uid is not null group by all order by host, sum(count)"
+        f"select whose, host, uid from {owners} where uid is not null order by host, files + dirs"
     ):
         uids[owner][host] = uid
     shown = {}
     for owner, part in parts.items():
         view = replace(part, everywhere=seen_by(Account.recorded(str(owner), uids[owner])))
-        if view.state.fetch(f"select 1 from {view.entries} where kind <> 'dir' limit 1"):
+        if view.whole.fetch(f"select 1 from {view.entries} where kind <> 'dir' limit 1"):
             shown[owner] = view
     without = [str(owner) for owner in parts if owner not in shown]
     note = names.printable(

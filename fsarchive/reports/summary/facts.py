@@ -1,4 +1,4 @@
-"""The facts on a summary page. With a selection, they all come from the selected entries."""
+"""The facts on a summary page. They all come from the entries that its filter keeps, and are in one measure."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,13 +9,14 @@ from fsarchive import names, sql, times
 from fsarchive.copies.coverage import blind_spots
 from fsarchive.copies.duplicates import duplicates
 from fsarchive.output.result import Result
-from fsarchive.query import ages, listing
 from fsarchive.query.places import Place
-from fsarchive.reports import forecast, standard
-from fsarchive.reports.cold import TIMELESS, cold, stale_scans
-from fsarchive.reports.report import Report, Scope
-from fsarchive.reports.usage import usage
+from fsarchive.reports import forecast, over_time
+from fsarchive.reports.cold import TIMELESS, cold_by, stale_scans
+from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
+from fsarchive.views import terms
+from fsarchive.views.index.sums import OF_FILE
+from fsarchive.views.terms import Term
 
 SHOWN = 8
 Row = dict[str, Any]
@@ -25,6 +26,7 @@ Sizes = list[tuple[str, int]]
 @dataclass(frozen=True)
 class Facts:
     scope: Scope
+    is_on_disk: bool  # else the bytes are the files' sizes
     size: int | None
     files: int
     trend: list[tuple[datetime, int]]
@@ -50,52 +52,49 @@ class Facts:
 
 
 def gather(scope: Scope, older_than: times.Moment) -> Facts:
-    scope = scope.with_unchanging_tags()
+    scope = scope.with_unchanging_tags().lenient("size")
     state = scope.whole
-
-    def rows(report: Report) -> list[Row]:
-        return list(Result.of(state, report.query))
-
-    lenient = replace(
-        scope, everywhere=scope.everywhere.lenient(*(c for pair in scope.selection.people() for c in pair))
-    )
-    trend = _over_hosts(rows(standard.growth(scope)))
-    # A source's first scan is no growth.
-    firsts = state.first_scans()
-    start = times.to_datetime(max((firsts.get(source.id, 0) for source in state.sources), default=0))
+    measure = "size" if {"allocated", "inode"} & state.columns.withheld.keys() else "space"
+    [(files, size, allocated)] = state.fetch(f"from {scope.sums.by({}, 'files', measure, 'allocated')}")
+    trend = [(time, size) for time, (size, _) in over_time.over_hosts(scope, measure).items()]
+    start = over_time.comparable_since(scope)
     comparable = [point for point in trend[:-1] if point[0] >= start]
-    earlier = [point for point in comparable if (trend[-1][0] - point[0]).days >= 28] or comparable[:1]
-    top, folders, size, files = _folders(scope)
+    earlier = [point for point in comparable if trend[-1][0] - point[0] >= 28 * times.DAY] or comparable[:1]
+    top, folders = _split(scope, measure)
     grown: Sizes = []
     if earlier:
-        then = replace(scope, everywhere=scope.everywhere.as_of(times.from_datetime(earlier[-1][0])))
+        then = replace(scope, everywhere=scope.everywhere.as_of(earlier[-1][0]))
         # Bytes may have left `top` since, or it may have had another name.
-        while top.path != scope.place.path and sum(_children(then, top).values()) < earlier[-1][1]:
+        whole = sum(_children(then, scope.place, "size").values())
+        while top.path != scope.place.path and sum(_children(then, top, "size").values()) < whole:
             top = top._replace(path=names.split(top.path)[0])
-        changes = Counter(folders := _children(scope, top))
-        changes.subtract(_children(then, top))
-        grown = sorted(
-            sorted(filter(lambda pair: pair[1], changes.items()), key=lambda pair: -abs(pair[1]))[:SHOWN],
-            key=lambda pair: -pair[1],
-        )
-    by_age = {row["age"]: row["size"] for row in rows(usage(lenient, "age")) if row["size"]}
+        changes = Counter(folders := _children(scope, top, measure))
+        changes.subtract(_children(then, top, measure))
+        grown = sorted((pair for pair in changes.items() if pair[1]), key=lambda pair: -abs(pair[1]))[:SHOWN]
+
+    def by(term: Term, unknown: str) -> dict[str, int]:
+        rows = state.fetch(f"from {scope.sums.by({'value': term}, measure)} order by 2 desc, 1")
+        return {value or unknown: size for value, size in rows if size}
+
+    by_age = by(terms.AGE, terms.UNKNOWN)
     cold_since = times.parse_time(older_than, end_of_day=False, ages_from=state.at)
-    unused, (unseen_count, unseen) = cold(lenient, older_than, SHOWN), _unseen(scope)
+    unused, (unseen_count, unseen) = cold_by(scope, measure, older_than, SHOWN, ""), _unseen(scope)
     return Facts(
         scope=scope,
-        size=size,
+        is_on_disk=measure == "space" and allocated is not None,
+        size=size if files else size or 0,
         files=files,
-        trend=trend,
-        compared_with=earlier[-1] if earlier else None,
+        trend=[(times.to_datetime(time), size) for time, size in trend],
+        compared_with=(times.to_datetime(earlier[-1][0]), earlier[-1][1]) if earlier else None,
         top=str(top) if top.host else "",
         folders=Counter(folders).most_common(SHOWN),
-        grown=grown,
-        largest=rows(standard.largest(scope, SHOWN)),
-        owners=[(row["owner"] or "not known", row["size"]) for row in rows(usage(lenient)) if row["size"]],
-        ages=[(age, by_age[age]) for age in (*ages.CLASSES, "unknown") if age in by_age],
+        grown=sorted(grown, key=lambda pair: -pair[1]),
+        largest=_largest(scope, measure),
+        owners=list(by(terms.OWNER, "not known").items()),
+        ages=[(age, by_age[age]) for age in (*terms.AGES, terms.UNKNOWN) if age in by_age],
         cold_since=cold_since,
         stale_scans=stale_scans(state, cold_since),
-        cold=rows(unused),
+        cold=list(Result.of(state, f"select *, {OF_FILE[measure]} as bytes from ({unused.query})")),
         forecasts=[row for row in _forecasts(scope) if row.get("full_at") or row["kind"] == forecast.QUOTA][
             :SHOWN
         ],
@@ -104,66 +103,55 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         unseen_count=unseen_count,
         access_times=scope.access_times(),
         knows_times=TIMELESS not in unused.notes(),
-        left_out=list(filter(None, [scope.unsized(), "" if scope.selection else scope.excluded()])),
+        left_out=list(filter(None, [scope.unsized(), "" if scope.filter else scope.excluded()])),
     )
 
 
-def _over_hosts(scans: list[Row]) -> list[tuple[datetime, int]]:
-    """The total at each scan, counting the other hosts as of their latest scans then."""
-    sizes, found = {}, {}
-    for row in sorted(scans, key=lambda row: row["scanned_at"]):
-        sizes[row["host"]] = row["total_size"]
-        found[row["scanned_at"]] = sum(sizes.values())
-    return list(found.items())
+def _largest(scope: Scope, measure: str) -> list[Row]:
+    files = scope.sums.file_shares(scope.whole.entries(scope.place.span), measure)
+    query = (
+        f"select host, path, bytes, mtime, {terms.OWNER.of_entry} as owner from {files} "
+        f"where kind = 'file' and coalesce(bytes > 0, true) order by bytes desc, host, path limit {SHOWN}"
+    )
+    return list(Result.of(scope.whole, query))
 
 
-def _totals(scope: Scope, place: Place, depth: int) -> list[Row]:
-    return list(listing.du(scope.state, place, depth))
-
-
-def _children(scope: Scope, top: Place) -> dict[str, int]:
+def _children(scope: Scope, top: Place, measure: str) -> dict[str, int]:
     """The bytes in each folder of `top`, or on each host; and in its own files."""
-    rows = _totals(scope, top, 1 if top.host else 0)
-    sizes = {f"{row['host']}:{row['path']}": row["total_size"] or 0 for row in rows}
+    state, levels = scope.whole.on(top.host), 1 if top.host else 0
+    rows = scope.sums.folder_shares(state.directories(spans.subtree(top.path, levels)), measure)
+    sizes = dict(state.fetch(f"select host || ':' || path, coalesce(bytes, 0) from {rows} order by 1"))
     if top.host:
         whole = sizes.pop(str(top), 0)
         sizes[str(top)] = whole - sum(sizes.values())
     return {path: size for path, size in sizes.items() if size}
 
 
-def _folders(scope: Scope) -> tuple[Place, dict[str, int], int | None, int]:
-    """The topmost folder whose bytes are split among several children, and that split; also the size and
-    number of all files.
-    """
-    tops = _totals(scope, scope.place, 0)
-    size = None if any(row["total_size"] is None for row in tops) else sum(row["total_size"] for row in tops)
-    top = Place(tops[0]["host"], scope.place.path) if len(tops) == 1 else scope.place
-    while len(children := _children(scope, top)) == 1 and top.host and str(top) not in children:
-        top = top._replace(path=next(iter(children))[len(top.host) + 1 :])
-    return top, children, size, sum(row["total_files"] or 0 for row in tops)
+def _split(scope: Scope, measure: str) -> tuple[Place, dict[str, int]]:
+    """The topmost folder whose files are split among several children, and that split."""
+    hosts = scope.whole.hosts
+    top = Place(hosts[0], scope.place.path) if len(hosts) == 1 else scope.place
+    while len(children := _children(scope, top, "size")) == 1 and str(top) not in children:
+        [child] = children
+        top = (
+            Place(top.host, child[len(top.host) + 1 :]) if top.host else Place(child.removesuffix(":/"), "/")
+        )
+    return top, _children(scope, top, measure)
 
 
 def _forecasts(scope: Scope) -> list[Row]:
-    """A quota's folder may hold other people's files, whose bytes a page for a selection must not reveal."""
+    """A quota's folder may hold other people's files, whose bytes a page with a filter must not reveal."""
     found = forecast.fillings(scope)
-    if scope.selection:
-        found = [
-            each
-            for each in found
-            if _totals(scope, Place(each.host, each.path), 0)[0]["total_files"] == _all_files(scope, each)
-        ]
+    if scope.filter and found:
+        rows = scope.whole.directories(spans.among(each.path for each in found))
+        query = f"select host, path from {rows} semi join {scope.sums.directories(rows)} using (host, path, total_files)"
+        whole = scope.whole.fetch(query)
+        found = [each for each in found if (each.host, each.path) in whole]
     return sorted(map(forecast.row_of, found), key=lambda row: row.get("full_at", times.LATEST))
 
 
-def _all_files(scope: Scope, folder: forecast.Filling) -> int:
-    state = scope.whole.on(folder.host)
-    return int(
-        state.fetch(f"select sum(total_files) from {state.directories(spans.only(folder.path))}")[0][0] or 0
-    )
-
-
 def _duplicates(scope: Scope) -> tuple[int, int, int] | None:
-    state = scope.state
+    state = scope.whole
     if (
         state.user
         or state.at is not None
@@ -171,7 +159,9 @@ def _duplicates(scope: Scope) -> tuple[int, int, int] | None:
         or all(s.settings.content == "none" for s in state.sources)
     ):
         return None
-    found = duplicates(state, scope.place, [], 1, folders=False)
+    found = duplicates(
+        state, scope.place, [], 1, folders=False, among=scope.entries if scope.filter else None
+    )
     groups = 'select "group", any_value(reclaimable) as bytes, count(*) as paths from result group by 1'
     [counts] = found.then(
         f'select count("group"), coalesce(sum(bytes), 0), coalesce(sum(paths) filter ("group" is null), 0) from ({groups})'
@@ -187,7 +177,7 @@ def _unseen(scope: Scope) -> tuple[int, list[str]]:
         or "false"
     )
     query = f"select distinct host, path from {blind_spots(scope.everywhere, scope.place)} where ({inside})"
-    if scope.selection:
+    if scope.filter:
         query += f" and (host, path) in (select (host, path) from {scope.entries})"
     found = state.fetch(
         f"select count(*) over (), host || ':' || path from ({query}) order by 2 limit {SHOWN}"

@@ -12,6 +12,7 @@ from fsarchive.reports.summary.drawing import day
 from fsarchive.reports.summary.facts import SHOWN, Facts, Row, Sizes
 from fsarchive.units import counted, format_size
 
+_ON_DISK = "Sizes are the space taken on disk, so a file with several names counts once."
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -25,9 +26,10 @@ def document(body: str) -> str:
 def body(facts: Facts) -> str:
     scope = facts.scope
     place = str(scope.place) if scope.place.host else "all hosts"
-    title = f"Storage of {scope.selection}" if scope.selection else f"Storage in {place}"
+    title = f"Storage of {scope.filter}" if scope.filter else f"Storage in {place}"
     dated = f"as last scanned on {day(facts.trend[-1][0])}" if facts.trend else "not scanned yet"
-    subtitle = f"In {place}, {dated}." if scope.selection else f"{dated[0].upper()}{dated[1:]}."
+    subtitle = f"In {place}, {dated}." if scope.filter else f"{dated[0].upper()}{dated[1:]}."
+    measure = _ON_DISK if facts.is_on_disk else "Sizes are those of the files themselves."
     style = Path(__file__).with_name("page.css").read_text("utf-8")
     # The last two classes keep JupyterLab from typesetting what stands between two dollar signs.
     return (
@@ -36,7 +38,7 @@ def body(facts: Facts) -> str:
         + "\n".join(
             f"<section><h2>{_text(heading)}</h2>{content}</section>" for heading, content in _sections(facts)
         )
-        + '\n<p class="quiet">Sizes are those of the files themselves. A GiB is 1,024 MiB, and a TiB 1,024 GiB. Made with fsarchive.</p></div>'
+        + f'\n<p class="quiet">{measure} A GiB is 1,024 MiB, and a TiB 1,024 GiB. Made with fsarchive.</p></div>'
     )
 
 
@@ -49,7 +51,7 @@ def _figures(facts: Facts) -> Iterator[str]:
         if facts.size is None
         else "At least " * bool(facts.unseen_count) + format_size(facts.size)
     )
-    yield figure(size, f"in {counted(facts.files, 'file')}")
+    yield figure(size, f"{'on disk, ' if facts.is_on_disk else ''}in {counted(facts.files, 'file')}")
     if facts.compared_with and facts.size is not None:
         change = facts.size - facts.compared_with[1]
         yield figure(_signed(change) if change else "No change", f"since {day(facts.compared_with[0])}")
@@ -75,7 +77,10 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts.forecasts:
         yield "Room left", _table(("", "Used", "Of", "Full"), (_room(row) for row in facts.forecasts))
     if facts.folders:
-        yield "Largest folders", inside + _bars([(short(path), size) for path, size in facts.folders])
+        folders = [(short(path), size) for path, size in facts.folders]
+        if rest := (facts.size or 0) - sum(size for _, size in folders):
+            folders.append(("(everything else)", rest))
+        yield "Largest folders", inside + _bars(folders)
     if facts.compared_with:
         changes = [(short(path), size) for path, size in facts.grown]
         yield (
@@ -84,18 +89,19 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
         )
     if facts.largest:
         rows = (
-            (path_of(row), _size(row["size"]), _date(row.get("mtime")), row.get("owner") or "")
+            (path_of(row), _size(row["bytes"]), _date(row.get("mtime")), row.get("owner") or "")
             for row in facts.largest
         )
         yield "Largest files", _table(("File", "Size", "Modified", "Owner"), rows)
     if facts.owners:
-        rest = facts.owners[SHOWN:]
-        others = [(counted(len(rest), "other"), sum(size for _, size in rest))] * bool(rest)
-        yield "Who owns it", _bars(facts.owners[:SHOWN] + others)
+        owners, others = facts.owners[:SHOWN], facts.owners[SHOWN:]
+        if others:
+            owners.append((counted(len(others), "other"), sum(size for _, size in others)))
+        yield "Who owns it", _bars(owners)
     if facts.ages:
         yield "Time since it was last used", _bars(facts.ages) + _note(facts.access_times)
     cold = (
-        (path_of(row), _size(row["size"]), _date(row["last_used"]), row["owner"] or "") for row in facts.cold
+        (path_of(row), _size(row["bytes"]), _date(row["last_used"]), row["owner"] or "") for row in facts.cold
     )
     advice = _note(
         facts.stale_scans

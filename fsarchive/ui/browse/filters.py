@@ -1,19 +1,18 @@
-"""A browser's filters, such as {"owner": ["ann", "bob"], "tag:project": [None]}. They choose among files."""
+"""A browser's filters, such as {"owner": ["ann", "bob"], "tag:project": [None]}."""
 
 import json
 from collections.abc import Mapping
 
 from fsarchive import names
 from fsarchive.errors import UsageError
-from fsarchive.query import ages
-from fsarchive.ui.browse import classes
-from fsarchive.views.selection import Selection
+from fsarchive.views import terms
+from fsarchive.views.filter import Filter
 
 # Any of a key's values will do, and all keys must hold. None stands for unknown, or for no tag.
 Filters = dict[str, list[str | None]]
 
 TAG = "tag:"
-_CHOICES = {"type": (*classes.TYPES, classes.OTHER), "age": (*ages.CLASSES, None)}
+CLASSES = {"type": terms.TYPE, "age": terms.AGE, "owner": terms.OWNER}
 _EXAMPLE = 'filters are written as {"owner": ["ann"], "tag:project": ["barley"]}'
 
 
@@ -36,19 +35,19 @@ def checked(given: object) -> Filters:
     filters = Filters()
     for name, values in given.items():
         key = _text(name).lower()
-        if key not in classes.TRAITS and not (key.startswith(TAG) and key != TAG):
-            raise UsageError(f"a filter is on {', '.join(classes.TRAITS)} or tag:KEY, not on '{name}'")
+        if key not in CLASSES and not (key.startswith(TAG) and key != TAG):
+            raise UsageError(f"a filter is on {', '.join(CLASSES)} or tag:KEY, not on '{name}'")
         for each in values if isinstance(values, list | tuple | set) else [values]:
             value = None if each is None else _text(each) or None
-            if key in _CHOICES and value not in _CHOICES[key]:
-                raise UsageError(f"{key} is one of {', '.join(filter(None, _CHOICES[key]))}, not '{value}'")
             if value not in filters.setdefault(key, []):
                 filters[key].append(value)
+    as_filter(filters)  # which knows the classes
     return filters
 
 
-def on_tags(filters: Filters) -> Selection:
-    return Selection({key.removeprefix(TAG): set(its) for key, its in filters.items() if key.startswith(TAG)})
+def as_filter(filters: Filters) -> Filter:
+    tags = {key.removeprefix(TAG): values for key, values in filters.items() if key.startswith(TAG)}
+    return Filter(tags, filters.get("owner"), type=filters.get("type"), age=filters.get("age"))
 
 
 def _text(value: object) -> str:

@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 from fsarchive import sql, times
-from fsarchive.reports import forecast, standard
-from fsarchive.reports.report import Scope
+from fsarchive.reports import forecast
+from fsarchive.reports.over_time import comparable_since, over_hosts
 from fsarchive.reports.trend import Point, trend
-from fsarchive.ui.browse import classes, filtered, filters, shares
+from fsarchive.ui.browse import filters, shares
 from fsarchive.ui.browse.lists import Row, records, totals
 from fsarchive.ui.browse.view import View
-from fsarchive.views.index.sums import Term
-from fsarchive.views.selection import Selection
 
 _BARS, _POINTS, _LIMITS = 50, 400, 3
 
@@ -18,17 +16,13 @@ _BARS, _POINTS, _LIMITS = 50, 400, 3
 def bars(view: View) -> Row:
     """The folder's bytes by the view's `colour`. A chart's own filter does not narrow it, so that more can be chosen."""
     is_complete = totals(view.unfiltered)["complete"]
-    if classes.NEEDS.get(view.colour) in view.state.columns.withheld:
-        return {"rows": [], "note": f"The column {classes.NEEDS[view.colour]} is secured."}
+    if column := view.secured_for(view.colour):
+        return {"rows": [], "note": f"The column {column} is secured."}
     key = filters.TAG + view.shown_tag.lower() if view.colour == "tag" else view.colour
     if key == filters.TAG:
         return {"rows": [], "note": "Nothing here has a tag."}
     others = replace(view, since=None, filters={by: its for by, its in view.filters.items() if by != key})
-    query = (
-        f"select {classes.named(view.colour)} as value, sum(files)::bigint as files, sum(weight)::bigint as size, "
-        f"count(*) over () as count from ({shares.traits(others)}) group by 1 having sum(files) > 0 "
-        f"order by size desc nulls last, value limit {_BARS}"
-    )
+    query = f"select *, count(*) over () as count from {shares.by_class(others)} order by size desc nulls last, value limit {_BARS}"
     rows = records(view.state, query)
     return {"rows": rows, "filter": key, "complete": is_complete, **shares.tag_keys(view)}
 
@@ -37,19 +31,7 @@ def over_time(view: View) -> Row:
     """The folder's bytes at each scan so far, where their trend leads, and what fills up first."""
     if totals(view.unfiltered)[view.size_column] is None:
         return {"rows": [], "note": "These sizes are not known."}
-    scope = Scope(view.everywhere, view.place, filters.on_tags(view.filters))
-    where = filtered.terms(view, _traits_over_time(scope)) if view.filters else []
-    sizes = standard.sizes_at_scans(scope, view.measure, where)
-    query = (
-        f"select host, epoch_us(scanned_at), total_size, complete from ({sizes}) order by scanned_at, host"
-    )
-    latest, series = dict[str, tuple[int, bool]](), dict[int, tuple[int, bool]]()
-    for host, time, size, is_complete in view.state.fetch(query):
-        latest[host] = size, is_complete
-        series[time] = sum(size for size, _ in latest.values()), all(each for _, each in latest.values())
-    # A source's first scan looks like growth, and is not.
-    first_scans = scope.whole.first_scans()
-    start = max((first_scans.get(source.id, 0) for source in scope.whole.sources), default=0)
+    series, start = over_hosts(view.scope, view.measure), comparable_since(view.scope)
     shown = list(series)[:: -(len(series) // _POINTS + 1)][::-1]
     return {
         "rows": [
@@ -58,16 +40,6 @@ def over_time(view: View) -> Row:
         "forecast": _ahead([(time, size) for time, (size, _) in series.items() if time >= start]),
         "limits": [] if view.filters else _limits(view),
     }
-
-
-def _traits_over_time(scope: Scope) -> dict[str, Term]:
-    """A version that has ended counts by the age that it would have now."""
-    age, holds = (
-        classes.TRAITS["age"],
-        f"coalesce(epoch_us(valid_to) > {scope.whole.at or times.LATEST}, true)",
-    )
-    day = f"if({holds}, checked_day, {(scope.scanned_at or 0) // times.DAY})"
-    return classes.TRAITS | {"age": Term(age.sql.replace("checked_day", day), (*age.columns, "valid_to"))}
 
 
 def _ahead(points: list[Point]) -> Row | None:
@@ -83,7 +55,7 @@ def _ahead(points: list[Point]) -> Row | None:
 
 def _limits(view: View) -> list[Row]:
     """Of the volumes and quotas that `report forecast` lists, those that fill up and the folder's own."""
-    report = forecast.forecast(Scope(view.everywhere, view.place, Selection.of()))
+    report = forecast.forecast(view.scope)
     is_own = f"is_within({sql.literal(view.place.path)}, path)"
     query = f"from ({report.query}) where full_at is not null or {is_own} order by full_at nulls last, host, path, kind"
     return records(view.state, f"{query} limit {_LIMITS}")

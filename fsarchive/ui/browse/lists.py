@@ -12,14 +12,15 @@ from fsarchive.query.patterns import Pattern
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
-from fsarchive.ui.browse import filtered
 from fsarchive.ui.browse.view import View
 from fsarchive.units import first_few
+from fsarchive.views.filter import Filter
+from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
+from fsarchive.views.terms import OWNER
 
 PAGE_ROWS = 100
 _HUGE = 200_000
-_LINKS = "With filters, a file with several names counts for each."
 Row = dict[str, Any]
 _COUNTS = ("dirs", "files", "total_dirs", "total_files", "total_size", "total_allocated")
 
@@ -85,8 +86,6 @@ def children(view: View) -> PagedList:
         listing.why_incomplete(view.state) * (not folder["complete"]),
         listing.labels_left_out(view.state, view.place),
         overview.why_empty(view.state) * (not view.state.sources),
-        _LINKS
-        * bool(view.filters and view.measure == "allocated" and any(s.has_links for s in view.state.sources)),
     )
     note = "\n".join(filter(None, remarks))
     shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if view.place.host else "host")
@@ -105,7 +104,7 @@ def children(view: View) -> PagedList:
 def totals(view: View) -> Row:
     """The folder's own totals, and when comparing its change."""
     span = spans.only(view.place.path)
-    now = records(view.state, f"from {filtered.directories(view, span)}")
+    now = records(view.state, f"from {view.directories(span)}")
     before = (
         []
         if view.since is None
@@ -114,6 +113,8 @@ def totals(view: View) -> Row:
     if view.place.host and not now and not before:
         raise view.missing()
     folder = _summed(now) | {"complete": all(row["complete"] for row in (*now, *before))}
+    if view.filters:  # to count what is directly in it would take all its subfolders
+        folder |= {"dirs": None, "files": None}
     if view.since is not None:
         folder["size_delta"] = (folder[view.size_column] or 0) - (_summed(before)[view.size_column] or 0)
     return folder
@@ -121,9 +122,11 @@ def totals(view: View) -> Row:
 
 def hits(view: View) -> PagedList:
     state, pattern = _search(view)
-    found = find.find(state, pattern, view.place, find.Filters())
+    found = find.find(state, pattern, view.place, view.scope.filter)
     folders = state.directories(view.place.span)
-    rows = f"from ({with_nulls_for_secured(state, found)}) where {filtered.condition(view)}"
+    rows = with_nulls_for_secured(state, found)
+    if view.filters:
+        rows = f"from ({rows}) where kind <> 'dir'"
     query = sql.render("ui/browse/hits", found=rows, directories=folders, matches=pattern.condition())
     shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
     return PagedList(
@@ -134,11 +137,11 @@ def hits(view: View) -> PagedList:
 def deleted(view: View) -> PagedList:
     """The last version of each matching path that is gone, the most recent first."""
     state, pattern = _search(view)
-    found = find.find(state, pattern, view.place, find.Filters(), all_versions=True)
-    rows = with_nulls_for_secured(state, found)
-    query = sql.render(
-        "ui/browse/deleted", found=rows, at=sql.timestamp(state.at or LATEST), kept=filtered.condition(view)
+    found = find.find(state, pattern, view.place, Filter(), all_versions=True)
+    last = sql.render(
+        "ui/browse/deleted", found=with_nulls_for_secured(state, found), at=sql.timestamp(state.at or LATEST)
     )
+    query = f"select host, path, parent, name, kind, total_size, total_allocated, mtime, {OWNER.of_entry} as owner, valid_to from {view.kept_files(f'({last})')}"
     order = order_of(view, "-gone", {"gone": "valid_to", "files": None, "dirs": None})
     shown = ("kind", view.size_column, "valid_to", "owner", "host", "path")
     note = "What was moved or renamed is listed too, under its old path."
@@ -172,8 +175,8 @@ def _with_allocated_delta(view: View, since: int, changes: str) -> str:
     return sql.render(
         "ui/browse/allocated_changes",
         changes=changes,
-        now=state.entries(span),
-        before=state.as_of(since).entries(span),
+        now=_on_disk(view, state, span),
+        before=_on_disk(view, state.as_of(since), span),
         late=state.narrowed(lambda source: source.id in late).versions(span),
         firsts=sql.rows({"source": "VARCHAR", "first_scan": "BIGINT"}, firsts),
     )
@@ -203,16 +206,17 @@ def entries(view: View, span: Span) -> tuple[str, str]:
     """Selects of the files and of the folders in a span, each with its totals."""
     state = view.state
     if view.filters:
-        files = _files(f"(from {state.entries(span)} where {filtered.condition(view)})")
-        folders = _folders(state, span, filtered.directories(view, span))
-        # What could not be read may hold such files too.
-        return files, f"from ({folders}) where total_files > 0 or not complete"
+        # What could not be read may hold such files too, and an empty folder may be kept itself.
+        empty = f"select (host, path) from {state.directories(span)} where total_files = 0"
+        listed = f"total_files > 0 or not complete or (has_kept and (host, path) in ({empty}))"
+        folders = _folders(state, span, f"(from {view.directories(span)} where {listed})", "left")
+        return _files(view.kept_files(state.entries(span))), folders
     if view.since is None:
         return _files(state.entries(span)), _folders(state, span)
     before = state.as_of(view.since)
     # A version that holds at both times cannot differ, so only the others are joined.
-    begun = f"(from {state.entries(span)} where valid_from > {sql.timestamp(view.since)})"
-    ended = f"(from {before.entries(span)} where valid_to <= {sql.timestamp(state.at or LATEST)})"
+    begun = f"(from {_on_disk(view, state, span)} where valid_from > {sql.timestamp(view.since)})"
+    ended = f"(from {_on_disk(view, before, span)} where valid_to <= {sql.timestamp(state.at or LATEST)})"
 
     def compared(new: str, old: str) -> str:
         return sql.render("ui/browse/compared", new=new, old=old, size=view.size_column)
@@ -231,13 +235,24 @@ def late_sources(view: View) -> str:
     return f"First scanned in this period, so the folders show all of it as new: {listed}." if roots else ""
 
 
+def _on_disk(view: View, state: State, span: Span) -> str:
+    """The files to compare. On disk, only a file's first name has its bytes, so a new link is no growth."""
+    if view.measure == "size":
+        return state.entries(span)
+    files = Sums(state, view.place.path).file_shares(state.entries(span), "allocated")
+    return f"(select * replace (bytes as allocated) from {files})"
+
+
 def _files(rows: str) -> str:
     return sql.render("ui/browse/files", entries=rows)
 
 
-def _folders(state: State, span: Span, totals: str = "") -> str:
+def _folders(state: State, span: Span, totals: str = "", join: str = "full") -> str:
     return sql.render(
-        "ui/browse/folders", entries=state.entries(span), directories=totals or state.directories(span)
+        "ui/browse/folders",
+        entries=state.entries(span),
+        directories=totals or state.directories(span),
+        join=join,
     )
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from fsarchive import sql
-from fsarchive.query import ages
 from fsarchive.tables import spans
-from fsarchive.ui.browse import classes, filtered
+from fsarchive.ui.browse.filters import CLASSES
 from fsarchive.ui.browse.lists import Row, entries, records, totals
 from fsarchive.ui.browse.view import View
-from fsarchive.views.tags import value_sql
+from fsarchive.views.index.sums import folders_above
+from fsarchive.views.terms import AGES, UNKNOWN, Term
 
 _OWN_FOLDERS = 6
 # Of the deepest folder that holds all of a group's parents.
@@ -27,21 +27,20 @@ def tiles(view: View) -> Row:
     is_read = view.since is not None or (folder["total_files"] or 0) <= _SORTED_FILES // (
         8 if state.user else 1
     )
-    weighed = f"({sql.render('ui/browse/weighed_folders', leaves=leaves, top=sql.literal(place.path))})"
     if view.since is not None:
         [(total,)] = state.fetch(f"select coalesce(sum(weight), 0) from {leaves}")
     else:
         total = (totals(view) if view.filters else folder)[view.size_column] or 0
     least = max(1, total // _TILES)
     if view.since is not None:
-        folders = weighed
-    elif view.filters and is_read:
-        folders = f"(select host, path, weight, d.complete from {weighed} join {state.directories(place.span)} d using (host, path))"
+        above = f"(select *, unnest({folders_above('parent', place.path)}) as folder from {leaves})"
+        folders = f"(select host, folder as path, sum(weight) as weight, true as complete from {above} group by all)"
     else:
-        # A folder is no larger with filters than without.
-        largest = f"where {view.size_column} >= {least} order by {view.size_column} desc, strlen(path), host, path limit {2 * _TILES}"
-        rows = filtered.directories(view, place.span, largest if view.filters else "")
-        folders = f"(select host, path, {view.size_column} as weight, complete from {rows})"
+        # A folder's share is never more than its total, which filters only lessen.
+        large = f"from {state.directories(place.span)} where {view.size_column} >= {least}"
+        if view.filters and not is_read:
+            large += f" order by {view.size_column} desc, strlen(path), host, path limit {2 * _TILES}"
+        folders = f"(select host, path, bytes as weight, complete from {view.scope.sums.folder_shares(f'({large})', view.measure)})"
     query = sql.render(
         "ui/browse/tiles",
         folders=folders,
@@ -49,7 +48,7 @@ def tiles(view: View) -> Row:
         least=least,
         limit=2 * _TILES,
         with_small=is_read,
-        **{"class": _class(view)},
+        **{"class": _shown(view, _term(view).label("trait"))},
     )
     return {"tiles": records(state, query), "complete": folder["complete"], **tag_keys(view)}
 
@@ -60,28 +59,17 @@ def tag_keys(view: View) -> Row:
 
 def counts(view: View) -> str:
     """The files beneath a folder, counted by class."""
-    amounts = "sum(files)::bigint as files, sum(weight)::bigint as size"
-    return f"select {_class(view)} as class, {amounts} from ({traits(view)}) group by 1 order by 3 desc, 1"
+    return f"select {_shown(view, 'value')} as class, files, size from {by_class(view)} order by 3 desc, 1"
 
 
-def traits(view: View) -> str:
-    """Rows of a `trait`, with the number and the `weight` of its `files`."""
+def by_class(view: View) -> str:
+    """A row for each `value` of the view's colour, with its `files` and their bytes as `size`."""
     if view.since is not None:
-        return f"select trait, count(*) as files, sum(weight) as weight from {_leaves(view)} group by trait"
-    if view.colour == "tag":
-        values = view.tags.values(view.shown_tag, view.state.at)
-        tagged = sql.rows(
-            dict.fromkeys(("host", "folder", "trait"), "VARCHAR"),
-            (
-                {"host": host, "folder": path, "trait": value}
-                for host, its in values.items()
-                for path, value in its.items()
-            ),
-        )
-        rows = f"{filtered.summed(view, view.place.path, {}, values)} left join {tagged} using (host, folder)"
-    else:
-        rows = filtered.summed(view, view.place.path, {"trait": classes.TRAITS[view.colour]})
-    return f"select trait, count as files, {view.measure} as weight from {rows}"
+        return f"(select trait as value, count(*) as files, sum(weight)::bigint as size from {_leaves(view)} group by 1)"
+    rows = view.scope.sums.by(
+        {"value": view.shown_tag if view.colour == "tag" else _term(view)}, "files", view.measure
+    )
+    return f"(select value, files, {view.measure} as size from {rows} where files > 0 or {view.measure} > 0)"
 
 
 def mine(view: View) -> Row:
@@ -93,7 +81,8 @@ def mine(view: View) -> Row:
             "ages": [],
             "note": "Owners are secured here, so your own files cannot be picked out.",
         }
-    leaves = _leaves(replace(view, colour="age", since=None), f"uid = {uid}")
+    own = replace(view, colour="age", since=None, filters={})
+    leaves = f"(select * replace ({_term(own).label('trait')} as trait) from {_leaves(own, f'uid = {uid}')})"
     rows = records(
         view.state,
         sql.render("ui/browse/mine", leaves=leaves, common_depth=_COMMON_DEPTH, limit=_OWN_FOLDERS),
@@ -101,7 +90,7 @@ def mine(view: View) -> Row:
     by_age = {row["trait"]: row for row in rows if row["path"] is None}
     return {
         "places": [row for row in rows if row["path"]],
-        "ages": [by_age[age] for age in ages.CLASSES if age in by_age],
+        "ages": [by_age[age] for age in AGES if age in by_age],
     }
 
 
@@ -111,17 +100,18 @@ def _leaves(view: View, condition: str = "true") -> str:
     if view.since is not None:
         changed, _ = entries(view, span)
         return f"(select host, parent, path, abs(size_delta) as weight, trend as trait from ({changed}))"
+    files = view.scope.sums.file_shares(f"(from {view.state.stored(span)} where {condition})", view.measure)
     if view.colour == "tag":
-        trait = f"({value_sql(view.tags.values(view.shown_tag, view.state.at))})::varchar"
-    else:
-        trait = classes.of_entry(view.colour)
-    return (
-        f"(select host, parent, path_of(parent, name) as path, {view.measure} as weight, {trait} as trait "
-        f"from {view.state.stored(span)} where kind <> 'dir' and {condition} and {filtered.condition(view)})"
-    )
+        files = view.tags.joined(files, [view.shown_tag], view.state.at)
+    return f"(select host, parent, path_of(parent, name) as path, bytes as weight, {_term(view).of_entry} as trait from {files})"
 
 
-def _class(view: View) -> str:
-    if view.since is not None:
-        return "trait"
-    return f"coalesce({classes.named(view.colour)}, '{'(no tag)' if view.colour == 'tag' else 'unknown'}')"
+def _term(view: View) -> Term:
+    """For the trait of a leaf."""
+    if view.since is not None or view.colour == "tag":
+        return Term("tag0")
+    return Term("null::varchar") if view.secured_for(view.colour) else CLASSES[view.colour]
+
+
+def _shown(view: View, value: str) -> str:
+    return f"coalesce({value}, '{'(no tag)' if view.colour == 'tag' else UNKNOWN}')"

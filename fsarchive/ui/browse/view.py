@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fsarchive import names
-from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.errors import AccessError, NotFoundError, UsageError
 from fsarchive.query import moments
 from fsarchive.query.places import Place
+from fsarchive.reports.report import Scope
+from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
-from fsarchive.ui.browse.filters import Filters, parse
+from fsarchive.ui.browse.filters import Filters, as_filter, parse
 from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
 
@@ -21,6 +23,8 @@ CHOICES = {
     "colour": ("type", "age", "owner", "tag"),
     "sort": ("", *_COLUMNS, *(f"-{column}" for column in _COLUMNS)),
 }
+# The stored columns without which a class is not known.
+_NEEDS = {"age": ("mtime", "atime"), "owner": ("owner",)}
 _KEYS = ("place", "at", "since", "search", "offset", "filters", "tag_key", "older_than", *CHOICES)
 _ADDRESS = re.compile(r"(.+?)(?<!:):(/(?!/).*)", re.DOTALL)  # a host may have '://' or '::/' in it
 
@@ -72,6 +76,26 @@ class View:
     def unfiltered(self) -> "View":
         """Nor compared."""
         return replace(self, filters={}, since=None)
+
+    @cached_property
+    def scope(self) -> Scope:
+        for by in self.filters:
+            if column := self.secured_for(by):
+                raise AccessError(f"the column {column} is secured, so you cannot filter by {by}")
+        return Scope(self.everywhere, self.place, as_filter(self.filters))
+
+    def secured_for(self, by: str) -> str | None:
+        return next((name for name in _NEEDS.get(by, ()) if name in self.everywhere.columns.withheld), None)
+
+    def kept_files(self, entries: str) -> str:
+        """With any filter, no folder is among them."""
+        if not self.filters:
+            return entries
+        return self.scope.filter.kept(f"(from {entries} where kind <> 'dir')", self.tags, self.state.at)
+
+    def directories(self, span: Span) -> str:
+        rows = self.state.directories(span)
+        return self.scope.sums.directories(rows) if self.filters else rows
 
     @cached_property
     def tags(self) -> Tags:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from fsarchive import names, schema, sql
+from fsarchive import names, schema, sql, times
 from fsarchive.repository.catalog import Source
 from fsarchive.sql import literal
 from fsarchive.storage.files import File
@@ -14,6 +14,8 @@ from fsarchive.tables import spans
 from fsarchive.tables.index import summary_columns as columns
 from fsarchive.tables.spans import Span
 from fsarchive.views.state import State
+
+Folders = Mapping[str, Collection[str]]  # paths, by host
 
 _MOST_EDGES = 64  # with more small folders to pick out of a part, it is quicker to read all of it
 
@@ -49,6 +51,42 @@ class Edges(NamedTuple):
         return f"{quick}({' or '.join(span.condition for span in exact)})"
 
 
+class Rows(NamedTuple):
+    sql: str
+    expressions: Mapping[str, str]  # for `Term.over`
+
+
+def counted(
+    state: State, top: str, wanted: Sequence[str], apart: Sequence[Folders] | None, since: int | None
+) -> list[Rows]:
+    """Rows that stand for the entries at or beneath a path, each for `count` of them, with their `size` and `allocated`.
+
+    They tell apart the values of the `wanted` columns and the folders in `apart`; with None, all folders.
+    With `since`, the versions that have ended since then count too.
+    """
+    span = spans.subtree(top)
+    detail = next((name for name, its in columns.DETAILS.items() if set(wanted) <= {*its, "valid_to"}), None)
+    # A summary cannot tell the time for which its entries were closed to a user.
+    was_closed = since is not None and state.user and state.user.was_closed(state, span)
+    parts, found = list[Summarised](), list[Rows]()
+    if detail and apart is not None and not was_closed and (parts := summarised(state, span)):
+        needed = _edges(state, parts, {s.id: _cuts(state, s, top, wanted, apart) for s in state.sources})
+        parts = [each for each in parts if each not in needed or len(needed[each].folders) <= _MOST_EDGES]
+        inside = spans.beneath(top).condition
+        selects = [rows(state, parts, detail, inside)] if parts else []
+        if read := [_edge_rows(state, each, needed[each]) for each in parts if each in needed]:
+            values = "".join(f"{columns.IN_SUMMARY[name]} as {name}, " for name in wanted)
+            fragments = {"values": values, "by": "".join(f"{name}, " for name in wanted), "inside": inside}
+            selects.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **fragments)})")
+        found = [Rows(state.shown(each, span), _expressions(state, span, wanted)) for each in selects]
+    entries = f"(select *, 1 as count from {_stored(_rest(state, parts), span, since)})"
+    return [*found, Rows(entries, columns.EXPRESSIONS)]
+
+
+def counted_links(state: State, span: Span, wanted: Sequence[str], since: int | None) -> Rows:
+    return Rows(links(state, span, wanted, since), _expressions(state, span, wanted))
+
+
 def summarised(state: State, span: Span) -> list[Summarised]:
     """The parts that overlap the span and have a summary. The past has none."""
     return [
@@ -61,13 +99,13 @@ def summarised(state: State, span: Span) -> list[Summarised]:
     ]
 
 
-def rest(state: State, parts: Collection[Summarised]) -> State:
+def _rest(state: State, parts: Collection[Summarised]) -> State:
     """The state without those parts."""
     paths = {each.part.path for each in parts}
     return state.with_parts(lambda part: part.path not in paths) if paths else state
 
 
-def stored(state: State, span: Span, since: int | None) -> str:
+def _stored(state: State, span: Span, since: int | None) -> str:
     return state.stored(span) if since is None else state.stored(span, ever=True, since=since)
 
 
@@ -97,18 +135,38 @@ def links(state: State, span: Span, wanted: Sequence[str] = (), since: int | Non
 
     With `since`, also the versions that have ended since then.
     """
-    parts, own = summarised(state, span), f"host, source, parent, name, {columns.SAME_FILE}, nlink"
-    values = "".join(f", {columns.EXPRESSIONS[name]} as {name}" for name in wanted)
-    selects = [
-        f"select {own}, allocated{values} from {stored(rest(state, parts), span, since)} where {columns.MAY_BE_LINK}"
-    ]
+    own = ["host", "source", "parent", "name", *columns.SAME_FILE.split(", "), "nlink", "allocated"]
+    wanted = [name for name in wanted if name not in own]
+    parts = summarised(state, span) if set(wanted) <= columns.EXPRESSIONS.keys() else []
+    values = [f"{columns.EXPRESSIONS.get(name, name)} as {name}" for name in wanted]
+    entries = _stored(_rest(state, parts), span, since)
+    selects = [f"select {sql.listed(own + values)} from {entries} where {columns.MAY_BE_LINK}"]
     if parts:
         found = state.shown(rows(state, parts, columns.LINKS, span.condition), span)
-        selects.append(f"select {own}, allocated{''.join(f', {name}' for name in wanted)} from {found}")
+        selects.append(f"select {sql.listed(own + wanted)} from {found}")
     return sql.union(selects, {})
 
 
-def edges(
+def _cuts(
+    state: State, source: Source, top: str, wanted: Sequence[str], apart: Sequence[Folders]
+) -> dict[str, bool]:
+    paths = [top, *(path for folders in apart for path in folders.get(source.host, ()))]
+    if "checked_day" in wanted:
+        day = state.checked.at(source, top) // times.DAY
+        refreshed = state.checked.refreshed(source, top)
+        paths += (path for path in refreshed if state.checked.at(source, path) // times.DAY > day)
+    hidden = state.user.borders(source.id, top) if state.user else {}
+    return hidden | {path: True for path in paths if names.within(path, top)}
+
+
+def _expressions(state: State, span: Span, wanted: Sequence[str]) -> dict[str, str]:
+    """A summary's row has all columns, but for the day of its last scan."""
+    if "checked_day" not in wanted:
+        return {}
+    return {"checked_day": f"coalesce(checked_day, day_of({state.checked.sql(state.sources, span)}))"}
+
+
+def _edges(
     state: State, parts: list[Summarised], cuts: Mapping[str, Mapping[str, bool]]
 ) -> dict[Summarised, Edges]:
     """By part, the rows that a summary does not keep apart.
@@ -138,15 +196,9 @@ def edges(
     return needed
 
 
-def is_worth_it(found: Edges | None) -> bool:
-    return not found or len(found.folders) <= _MOST_EDGES
-
-
-def edge_rows(state: State, each: Summarised, found: Edges) -> str:
-    """Stored entries, each with the `anchor` for which the summary counts it. No rules or selection are applied."""
-    alone = replace(state.only(each.source), user=None, selected=None).with_parts(
-        lambda part: part.path == each.part.path
-    )
+def _edge_rows(state: State, each: Summarised, found: Edges) -> str:
+    """Stored entries, each with the `anchor` for which the summary counts it. No user's rules are applied."""
+    alone = replace(state.only(each.source), user=None).with_parts(lambda part: part.path == each.part.path)
     anchor = f"list_max([a for a in {sql.texts(sorted(found.anchors))} if is_within(parent, a)])"
     return f"select *, {anchor} as anchor from {alone.stored(spans.EVERYTHING)} where {found.condition}"
 

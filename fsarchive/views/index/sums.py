@@ -1,142 +1,265 @@
-"""Counts and bytes of everything at or beneath a path, in groups.
+"""Adding up whatever the scan did not: the entries that a filter keeps, in groups, by folder or over time.
 
-Summaries make this quicker, with the same result.
+A file with several hard links counts once, under the first of its paths among those that are kept. Only the
+amounts `files` and `size` count every name. Summaries make all this quicker, with the same result.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-from fsarchive import names, sql, times
-from fsarchive.repository.catalog import Source
+from fsarchive import names, sql
 from fsarchive.tables import spans
-from fsarchive.tables.index.summary_columns import DETAILS, EXPRESSIONS, IN_SUMMARY, SAME_FILE
-from fsarchive.views import tags
+from fsarchive.tables.index.summary_columns import SAME_FILE
+from fsarchive.views.filter import Filter
 from fsarchive.views.index import summaries
-from fsarchive.views.index.summaries import Summarised
+from fsarchive.views.index.summaries import Folders
 from fsarchive.views.state import State
+from fsarchive.views.tags import FOREVER, Tags
+from fsarchive.views.terms import HOST, Term
 
-Folders = Mapping[str, Collection[str]]  # paths, by host
+Keys = Mapping[str, Term | str]  # by the name of its column, a term or a tag's key
 
-_BORDERS = dict.fromkeys(("host", "start", "folder"), "VARCHAR")
+# These add up rows of `count, size, allocated`. A row that `is_further` subtracts a file's further names.
+_FILES = "coalesce(sum(count) filter (not is_dir and not is_further), 0)"
+_BY_NAME = {
+    "files": _FILES,
+    "dirs": "coalesce(sum(count) filter (is_dir), 0)",
+    "size": f"if({_FILES} = 0, 0, sum(size) filter (not is_dir and not is_further))",
+    "unsized": "coalesce(sum(count) filter (not is_dir and not is_further and size is null), 0)",
+}
+_BY_FILE = {
+    "allocated": "sum(allocated)",
+    "space": "sum(coalesce(allocated, if(is_dir, null, size)))",  # a size stands in for unknown blocks
+    "distinct_files": "coalesce(sum(count) filter (not is_dir), 0)",
+    "distinct_size": f"if({_FILES} = 0, 0, sum(size) filter (not is_dir))",
+}
+# The amounts that are measures of bytes, from a folder's stored totals and from a file's entry.
+OF_FOLDER = {
+    "size": "total_size",
+    "allocated": "total_allocated",
+    "space": "coalesce(total_allocated, total_size)",
+}
+OF_FILE = {"size": "size", "allocated": "allocated", "space": "coalesce(allocated, size)"}
+
+_IS_OWN = "$kind = 'dir' and name <> ''"  # a folder's own entry; a summary's rows have no name
+_MOST_FOLDERS = 2500  # with more of them to tell apart, summaries do not help
 
 
-class Term(NamedTuple):
-    sql: str
-    columns: tuple[str, ...] = ()  # those of `EXPRESSIONS` that it uses. It may also use `host` and `source`
+class Sums:
+    """What a filter keeps of everything at or beneath a path."""
 
+    def __init__(self, state: State, top: str, kept: Filter | None = None, tags: Tags | None = None) -> None:
+        self._top, self._span, self._filter = top, spans.subtree(top), kept or Filter()
+        self._state = state.narrowed(lambda source: self._span.reaches(source.root))
+        self._tags = tags or state.tags
+        self._linked = self._state.narrowed(lambda source: source.has_links or source.is_imported)
 
-def column(name: str) -> Term:
-    return Term(name, (name,))
+    def by(self, keys: Keys, *amounts: str, since: int | None = None) -> str:
+        """A row for each combination of the keys, with the amounts. A sum of no known value is null.
 
-
-def sums(
-    state: State,
-    top: str,
-    keys: Mapping[str, Term],
-    *,
-    where: Sequence[Term] = (),
-    folders: Folders | None = None,
-    links_once: bool = False,
-    since: int | None = None,
-) -> str:
-    """Rows of the keys, and `count, size, allocated`. There may be several for the same keys.
-
-    With `folders`, rows also have a `host`, and as `folder` the nearest of them at or above their entries, or null.
-    With `links_once`, a file with several names counts only under its first path.
-    With `since`, the versions that have ended since then count too; the keys must then tell their periods apart.
-    """
-    span = spans.subtree(top)
-    state = state.narrowed(lambda source: span.reaches(source.root))
-    by = list(dict.fromkeys(name for term in (*keys.values(), *where) for name in term.columns))
-    by += (name for name in (state.selected.columns if state.selected else ()) if name not in by)
-    inner = {
-        host: {path for path in paths if names.within(path, top)} for host, paths in (folders or {}).items()
-    }
-    # A summary cannot tell the time for which its entries were closed to a user.
-    was_closed = since is not None and state.user and state.user.was_closed(state, span)
-    parts, selects = ([], []) if was_closed else _from_summaries(state, top, by, inner)
-    entries = summaries.stored(summaries.rest(state, parts), span, since)
-    selects.append(
-        f"select host, source, parent, name, {_values(by, EXPRESSIONS)}1 as count, size, allocated from {entries}"
-    )
-    if links_once:
-        template = "further_names" if since is None else "further_names_over_time"
-        further = f"({sql.render(f'views/index/{template}', links=summaries.links(state, span, by, since), same_file=SAME_FILE)})"
-        selects.append(
-            f"select host, source, parent, name, {_dated(state, span, by)}-1, -size, -allocated from {further}"
+        With `since`, the versions that have ended since then count too, under the tags of their time. Each
+        row then holds from `began` to `ended`, in microseconds.
+        """
+        rows = self._rows(list(keys.values()), amounts, since=since)
+        values = [
+            key.label(f"key{n}") if isinstance(key, Term) else f"key{n}"
+            for n, key in enumerate(keys.values())
+        ]
+        period = [] if since is None else ["began", "ended"]
+        columns = sql.listed([*values, *period, *map(self._amount, amounts)])
+        return (
+            f"(from (select {columns} from {rows} group by all) _({sql.listed([*keys, *period, *amounts])}))"
         )
-    fragments = {
-        "rows": sql.union(selects, {}),
-        "keys": "".join(f"{term.sql} as {sql.identifier(name)}, " for name, term in keys.items()),
-        "condition": " and ".join(f"({term.sql})" for term in where) or "true",
-        # A sum is of known values or of none. Asking about a withheld size would fail queries that need none.
-        "is_known": "size is null as no_size, allocated is null as no_blocks"
-        if parts or not {"size", "allocated"} & state.columns.withheld.keys()
-        else "1 as no_size, 1 as no_blocks",
-    }
-    if folders is None:
-        return f"({sql.render('views/index/sums', **fragments)})"
-    place, path = "''", "path_of(parent, name)"
-    if paths := sorted({path for each in inner.values() for path in each} - {top}):
-        place = f"if(name <> '' and {path} in (select unnest({sql.texts(paths)})), {path}, parent)"
-    borders = sql.rows(
-        _BORDERS,
-        (
-            {"host": host, "start": start, "folder": folder}
-            for host in state.hosts
-            for start, folder in tags.borders(top, folders.get(host, ())).items()
-        ),
-    )
-    return f"({sql.render('views/index/sums_by_folder', **fragments, place=place, borders=borders)})"
 
+    def directories(self, rows: str, levels: int | None = None) -> str:
+        """Some rows of `State.directories`, at most `levels` deep, with the totals of what is kept.
 
-def _from_summaries(
-    state: State, top: str, by: list[str], folders: Folders
-) -> tuple[list[Summarised], list[str]]:
-    """The parts that need not be read whole, and the selects that stand for them."""
-    span = spans.subtree(top)
-    detail = next((name for name, columns in DETAILS.items() if set(by) <= {*columns, "valid_to"}), None)
-    if not detail or not (parts := summaries.summarised(state, span)):
-        return [], []
+        As in du, a file counts once in each folder that holds a name of it. `has_kept` says that the folder
+        or something in it is kept. `dirs` and `files` need the folder's subfolders to be among the rows.
+        """
+        amounts = ("files", "dirs", "size", "allocated", "space")
+        keys = [HOST, Term("source"), Term(f"if({_IS_OWN}, path_of(parent, name), parent)"), Term(_IS_OWN)]
+        query = sql.render(
+            "views/index/kept_totals",
+            rows=self._rows(keys, amounts, apart=self._paths(rows)),
+            implied=self._implied(),
+            above=folders_above("folder", self._top, levels),
+            totals=", ".join(f"{self._amount(name)} as total_{name}" for name in amounts),
+            directories=rows,
+        )
+        return f"({query})"
 
-    def cuts(source: Source) -> dict[str, bool]:
-        refreshed = _refreshed_on_later_days(state, source, top) if "checked_day" in by else []
-        hidden = state.user.borders(source.id, top) if state.user else {}
-        tagged = state.selected.borders.get(source.host, ()) if state.selected else ()
-        inside = (path for path in tagged if names.within(path, top))
-        return hidden | dict.fromkeys((top, *folders.get(source.host, ()), *refreshed, *inside), True)
+    def folder_shares(self, rows: str, measure: str, levels: int | None = None) -> str:
+        """Some rows of `State.directories`, with the `bytes` that each has of the whole."""
+        if self.is_stored(measure):
+            rows = f"(select *, {OF_FOLDER[measure]} as bytes from {rows})"
+        else:
+            rows = f"(select *, total_{measure} as bytes from {self.directories(rows, levels)})"
+        if measure not in _BY_FILE or not self._linked.sources:
+            return rows
+        fragments = {"above": folders_above("parent", self._top, levels), "bytes": OF_FILE[measure]}
+        return (
+            f"({sql.render('views/index/folder_shares', folders=rows, further=self._further(), **fragments)})"
+        )
 
-    edges = summaries.edges(state, parts, {source.id: cuts(source) for source in state.sources})
-    if not (parts := [each for each in parts if summaries.is_worth_it(edges.get(each))]):
-        return [], []
-    inside = spans.beneath(top).condition
-    found = [summaries.rows(state, parts, detail, inside)]
-    if read := [summaries.edge_rows(state, each, edges[each]) for each in parts if each in edges]:
-        # Count each of these entries in its own folder, and subtract it from the folder where the summary has it.
-        moved = {
-            "values": _values(by, IN_SUMMARY),
-            "by": "".join(f"{name}, " for name in by),
-            "inside": inside,
+    def file_shares(self, entries: str, measure: str) -> str:
+        """Those of some entries that are kept and no folders, with the `bytes` that each has of the whole."""
+        files = self._filter.kept(f"(from {entries} where kind <> 'dir')", self._tags, self._state.at)
+        if measure not in _BY_FILE or not self._linked.sources:
+            return f"(select *, {OF_FILE[measure]} as bytes from {files})"
+        further = f"(select source, parent, name, previous from {self._further()})"
+        return (
+            f"(select * exclude (previous), if(previous is null, {OF_FILE[measure]}, 0) as bytes "
+            f"from {files} left join {further} using (source, parent, name))"
+        )
+
+    def is_stored(self, measure: str) -> bool:
+        """Whether `OF_FOLDER` gives a folder's bytes. A listing may give the blocks of only some of its files."""
+        if self._filter:
+            return False
+        if measure != "space" or not any(source.is_imported for source in self._state.sources):
+            return True
+        hosts = self.by({"host": HOST}, "size", "allocated", "space")
+        return not self._state.fetch(f"from {hosts} where space <> coalesce(allocated, size)")
+
+    def may_share_links(self) -> bool:
+        """Whether the sum of the sources' own totals may count a file twice."""
+        hosts = Counter(source.host for source in self._state.sources if source.has_links)
+        return any(count > 1 for count in hosts.values())
+
+    def _amount(self, name: str) -> str:
+        if name in _BY_FILE and self._linked.sources and "inode" in self._state.columns.nulled:
+            return "max(null::bigint)"  # the links cannot be told
+        return f"({(_BY_NAME | _BY_FILE)[name]})::bigint"
+
+    def _rows(
+        self,
+        keys: Sequence[Term | str],
+        amounts: Sequence[str],
+        apart: Sequence[Folders] | None = (),
+        since: int | None = None,
+    ) -> str:
+        """Rows for `_amount`, with the keys as `key0` and so on.
+
+        The keys may tell the folders in `apart` from each other; any folders, if that is None.
+        """
+        terms = {f"key{number}": key for number, key in enumerate(keys) if isinstance(key, Term)}
+        terms["is_dir"] = Term("$kind = 'dir'")
+        tags = {f"key{number}": key for number, key in enumerate(keys) if isinstance(key, str)}
+        columns = [*terms, *tags]
+        if since is not None:
+            since = min([since, *(source.snapped(since) for source in self._state.sources)])
+            terms |= self._period()
+            columns += ["began", "ended"]
+        needed = self._columns(*terms.values())
+        tagged = [*tags.values(), *self._filter.tags]
+        cuts = None if apart is None else [*apart, self._tags.folders(tagged)]
+        selects = [
+            f"select host, parent, name, {_values(terms, expressions)}, count, size, allocated "
+            f"from {self._kept(rows, expressions, since)}"
+            for rows, expressions in summaries.counted(self._state, self._top, needed, cuts, since)
+        ]
+        # A sum is of known values or of none. Asking about a withheld one would fail queries that need none.
+        known = [
+            f"{name} is null" for name in ("size", "allocated") if name not in self._state.columns.withheld
+        ]
+        is_placed = tags or (tagged and since is not None)
+        grouped = sql.render(
+            "views/index/sums",
+            rows=sql.union(selects, {}),
+            place=self._tags.place(tagged) if is_placed else "''",
+            terms=sql.listed(terms),
+            grouped=sql.listed([*terms, *known]),
+        )
+        rows = self._with_tags(f"({grouped})", tags, since, path="place")
+        found = [
+            f"select {sql.listed(columns)}, false as is_further, null::varchar as previous, count, size, allocated from {rows}"
+        ]
+        if _BY_FILE.keys() & amounts and self._linked.sources:
+            found.append(
+                f"select {sql.listed(columns)}, true, previous, -1, -size, -allocated from {self._further(terms, tags, since)}"
+            )
+        return sql.union(found, {})
+
+    def _further(
+        self, terms: Mapping[str, Term] = {}, tags: Mapping[str, str] = {}, since: int | None = None
+    ) -> str:
+        """The kept names of each file but its first, each with the folder of the name before it as `previous`."""
+        rows, expressions = summaries.counted_links(
+            self._linked, self._span, self._columns(*terms.values()), since
+        )
+        own = f"host, source, parent, name, {SAME_FILE}, allocated"
+        rows = f"(select {own}, {_values(terms, expressions)} from {self._kept(rows, expressions, since)})"
+        rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")
+        if since is not None:
+            rows = f"({sql.render('views/index/link_periods', links=rows, same_file=SAME_FILE)})"
+        file = f"host, {SAME_FILE}" if since is None else "file, began"
+        return f"({sql.render('views/index/further_names', links=rows, file=file)})"
+
+    def _columns(self, *terms: Term) -> list[str]:
+        return list(dict.fromkeys(name for term in (*terms, *self._filter.terms()) for name in term.columns))
+
+    def _kept(self, rows: str, expressions: Mapping[str, str], since: int | None) -> str:
+        """Over time, the filter on tags is left to `_with_tags`."""
+        rows = f"(from {rows} where {self._filter.condition(self._state.at, expressions)})"
+        return self._tags.kept(rows, self._filter.tags, self._state.at) if since is None else rows
+
+    def _with_tags(self, rows: str, tags: Mapping[str, str], since: int | None, path: str) -> str:
+        values = "".join(f", tag{number} as {name}" for number, name in enumerate(tags))
+        if since is None:
+            return f"(select *{values} from {self._tags.joined(rows, list(tags.values()), self._state.at, path)})"
+        wanted = self._filter.tags
+        tests = [Term(f"tag{n}").among(its).of_entry for n, its in enumerate(wanted.values(), len(tags))]
+        return (
+            f"(select *{values}, greatest(held_from, since) as began, least(held_to, until) as ended "
+            f"from {self._tags.joined_over_time(rows, [*tags.values(), *wanted], path)} "
+            f"where {' and '.join([*tests, 'began < ended'])})"
+        )
+
+    def _period(self) -> dict[str, Term]:
+        """When a version held. A pruned scan's findings are known only from the next scan that was kept."""
+
+        def known(time: str) -> Term:
+            cases = " ".join(
+                f"when source = {sql.literal(source.id)} and {time} > {since} and {time} < {until} then {until}"
+                for source in self._state.sources
+                for since, until in source.pruned
+            )
+            return Term(f"case {cases} else {time} end" if cases else time)
+
+        return {
+            "held_from": known("epoch_us($valid_from)"),
+            "held_to": known(f"coalesce(epoch_us($valid_to), {FOREVER})"),
         }
-        found.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **moved)})")
-    shown = (state.shown(rows, span) for rows in found)
-    return parts, [
-        f"select host, source, parent, name, {_dated(state, span, by)}count, size, allocated from {rows}"
-        for rows in shown
-    ]
+
+    def _paths(self, rows: str) -> list[Folders] | None:
+        """Those of some folders, if summaries could tell them apart."""
+        if not summaries.summarised(self._state, self._span):
+            return None
+        found = self._state.fetch(f"select host, path from {rows} limit {_MOST_FOLDERS + 1}")
+        folders = defaultdict[str, set[str]](set)
+        for host, path in found:
+            folders[host].add(path)
+        return [folders] if len(found) <= _MOST_FOLDERS else None
+
+    def _implied(self) -> str:
+        """The folders above each source's root that no source holds. They have no entries, and still count."""
+        roots = {(source.host, source.root) for source in self._state.sources}
+        rows = (
+            {"source": source.id, "folder": folder}
+            for source in self._state.sources
+            for folder in names.ancestors(source.root)
+            if not any((source.host, above) in roots for above in (folder, *names.ancestors(folder)))
+        )
+        return sql.rows({"source": "VARCHAR", "folder": "VARCHAR"}, rows)
 
 
-def _refreshed_on_later_days(state: State, source: Source, top: str) -> list[str]:
-    checked = state.checked
-    day = checked.at(source, top) // times.DAY
-    return [path for path in checked.refreshed(source, top) if checked.at(source, path) // times.DAY > day]
+def folders_above(folder: str, top: str, levels: int | None = None) -> str:
+    """SQL for the list of a folder and those above it, from `top` down to `levels` beneath that."""
+    depth = names.depth(top)
+    deepest = f"depth_of({folder})" if levels is None else f"least(depth_of({folder}), {depth + levels})"
+    return f"[folder_at({folder}, level) for level in range({depth}, {deepest} + 1)]"
 
 
-def _values(by: list[str], expressions: Mapping[str, str]) -> str:
-    return "".join(f"{expressions[name]} as {name}, " for name in by)
-
-
-def _dated(state: State, span: spans.Span, by: list[str]) -> str:
-    """The columns of a summary's row, with the day of its last scan filled in."""
-    day = f"day_of({state.checked.sql(state.sources, span)})" if "checked_day" in by else "null"
-    return _values(by, {name: name for name in by} | {"checked_day": f"coalesce(checked_day, {day})"})
+def _values(terms: Mapping[str, Term], expressions: Mapping[str, str]) -> str:
+    return ", ".join(f"{term.over(expressions)} as {name}" for name, term in terms.items())

@@ -332,7 +332,7 @@ def test_a_user_behind_a_login_proxy_starts_at_their_own_files(chromium, site, t
         page.goto(site)
         app = App(page.locator(".fsa-app"))
         expect(app.element).to_contain_text("The view of")
-        expect(app.card("Last modified")).to_contain_text("under 1 month")
+        expect(app.card("Last used")).to_contain_text("under 1 month")
         expect(app.names).to_have_text(["notes"])
         assert sum("/api/mine" in url for url in asked) == 1
         app.press("home")

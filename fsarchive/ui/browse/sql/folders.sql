@@ -4,4 +4,4 @@ select host, path, coalesce(d.parent, e.parent) as parent, coalesce(d.name, e.na
        coalesce(last_modified, mtime) as mtime,
        coalesce(owner, uid::varchar) as owner, coalesce(closed, false) as closed
 from $directories d
-full join (from $entries where kind = 'dir') e using (host, path)
+$join join (from $entries where kind = 'dir') e using (host, path)

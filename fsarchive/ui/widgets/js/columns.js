@@ -131,7 +131,7 @@ function countColumn(label, sort, field, from) {
   };
 }
 
-function changeColumn(field, label = "Change") {
+function changeColumn(field, label) {
   return { label, sort: "-change", width: "92px", numeric: true, draw: ({ row }) => deltaText(row[field]) };
 }
 
@@ -217,6 +217,7 @@ const RECLAIMABLE = {
 export function columnsOf(pane, { path, since, measure }) {
   const field = `total_${measure}`;
   const size = sizeColumn(field, measure === "size" ? "Size" : "On disk");
+  const changeLabel = measure === "size" ? "Change" : "± On disk";
   const counts = [
     countColumn("Files", "-files", "total_files", 510),
     countColumn("Folders", "-dirs", "total_dirs", 730),
@@ -229,7 +230,7 @@ export function columnsOf(pane, { path, since, measure }) {
     return { columns: [pathColumn(path, "name"), { ...size, from: 460 }, gone, OWNER] };
   }
   if (pane === "changes") {
-    const change = changeColumn(`${measure}_delta`, measure === "size" ? "Change" : "± On disk");
+    const change = changeColumn(`${measure}_delta`, changeLabel);
     return { columns: [WHAT_CHANGED, pathColumn(path, "path"), change, { ...OWNER, from: 760 }] };
   }
   if (pane === "cold") {
@@ -237,13 +238,13 @@ export function columnsOf(pane, { path, since, measure }) {
     const files = countColumn("Files", "-files", "total_files", 600);
     return {
       natural: "-size",
-      columns: [pathColumn(path, "name"), sizeColumn("total_size"), files, used, OWNER],
+      columns: [pathColumn(path, "name"), size, files, used, OWNER],
     };
   }
   if (pane === "duplicates")
     return { columns: [GROUP, ROLE, pathColumn(path), { ...sizeColumn("size"), sort: null }, RECLAIMABLE] };
   if (since) {
-    const change = changeColumn("size_delta");
+    const change = changeColumn("size_delta", changeLabel);
     return { columns: [NAME, CHANGE_BAR, change, { ...size, from: 420 }, FILES_CHANGE, OWNER] };
   }
   return { natural: "-size", columns: [NAME, shareColumn(field), size, ...counts, modified(600), OWNER] };

@@ -41,7 +41,7 @@ function figures(folder) {
   );
 }
 
-export function breakdown({ folder, rows }, { colour, measure, since }, palette) {
+export function breakdown({ rows }, { colour }, palette) {
   const scheme = palette.scheme(rows.map((row) => row.class));
   const total = rows.reduce((sum, row) => sum + row.size, 0);
   const line = ({ class: name, files, size }) => [
@@ -52,11 +52,9 @@ export function breakdown({ folder, rows }, { colour, measure, since }, palette)
   ];
   const rank = (row) => [...scheme.keys(), row.class].indexOf(row.class);
   const ordered = colour === "age" ? rows.toSorted((a, b) => rank(a) - rank(b)) : rows;
-  const hasLinks = !since && total > (folder[`total_${measure}`] ?? total);
   const more = rows.length - LISTED_CLASSES;
   return [
     h("div.breakdown", {}, ordered.slice(0, LISTED_CLASSES).map(line)),
     more > 0 && h("p.quiet", {}, `and ${formatCount(more)} more`),
-    hasLinks && h("p.quiet", {}, "Here a file with several names counts for each."),
   ];
 }

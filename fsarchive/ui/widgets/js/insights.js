@@ -40,7 +40,7 @@ export function insightsPanel(context) {
   const charts = [
     chart("Size over time", null, "over_time", {}, timeline),
     by("owner", "By owner"),
-    by("age", "By last change"),
+    by("age", "By last use"),
     by("type", "By type"),
     chart("By tag", ["By tag", keys.element], "bars", { colour: "tag" }, (answer) => {
       keys.show(answer);

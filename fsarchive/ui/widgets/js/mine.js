@@ -34,7 +34,7 @@ export function minePanel({ view, client, start }) {
     fill(
       body,
       places.length
-        ? [list("Where", places, link), list("Last modified", ages, (row) => h("span", {}, row.trait))]
+        ? [list("Where", places, link), list("Last used", ages, (row) => h("span", {}, row.trait))]
         : (note ?? "You own no files here."),
     );
   if (!start.is_stranger) {

@@ -1,1 +1,4 @@
-from $links qualify row_number() over (partition by host, $same_file order by path_of(parent, name)) > 1
+-- In the order of paths, a file's names in one folder follow each other. So a name is the first in each folder
+-- that does not hold the previous one.
+select *, lag(parent) over (partition by $file order by path_of(parent, name)) as previous
+from $links qualify previous is not null

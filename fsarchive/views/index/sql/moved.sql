@@ -1,3 +1,4 @@
+-- Each of these entries counts in its own folder, and is subtracted from the one where the summary has it.
 with edges as materialized (
   select host, source, parent, name, anchor, ${values}size, allocated from $entries
 )

@@ -1,4 +1,2 @@
-select * exclude (no_size, no_blocks) from (
-  select ${keys}$is_known, sum(count)::bigint as count, sum(size) as size, sum(allocated) as allocated
-  from $rows where $condition group by all
-) where count <> 0 or size <> 0 or allocated <> 0
+select host, $place as place, $terms, sum(count) as count, sum(size) as size, sum(allocated) as allocated
+from $rows group by host, place, $grouped having sum(count) <> 0

@@ -1,0 +1,163 @@
+"""Which entries count, for `find`, `du`, the reports and the browser."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal
+
+from fsarchive import names, schema, sql, times, units
+from fsarchive.errors import UsageError, option
+from fsarchive.tables.index.summary_columns import EXPRESSIONS
+from fsarchive.views import terms
+from fsarchive.views.tags import Tags
+from fsarchive.views.terms import Term
+
+Whose = str | int | Iterable[str | int | None] | None  # names or numbers; None in a list is the unknown
+Classes = str | Iterable[str | None] | None
+Tagged = str | Iterable[str] | Mapping[str, Any] | None  # KEY=VALUE; with no value, what lacks the tag
+
+_CHOICES = {"type": terms.TYPES, "age": (*terms.AGES, terms.UNKNOWN)}
+_KINDS = dict(zip("fdlps", schema.KINDS, strict=False)) | {
+    "directory": "dir",
+    "folder": "dir",
+    "link": "symlink",
+}
+_TIMES = {
+    "mtime": "$mtime",
+    "atime": "$atime",
+    "ctime": "$ctime",
+    # Without an access time, nobody can tell that a file was not used since some time.
+    "used": "if($atime is null, null, greatest($atime, $mtime))",
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An entry must meet every option that is given. Of several values for one, any will do."""
+
+    tag: Tagged = None
+    owner: Whose = None
+    group: Whose = None
+    type: Classes = None
+    age: Classes = None
+    # `du` and the reports take only the options above, which summaries can answer.
+    kind: str | None = None
+    min_size: int | str | None = None
+    max_size: int | str | None = None
+    older_than: times.Moment | None = None
+    newer_than: times.Moment | None = None
+    time: Literal["mtime", "atime", "ctime", "used"] = "mtime"
+
+    def __post_init__(self) -> None:
+        for name, given in vars(self).items():
+            if isinstance(given, Iterator):  # it is read more than once
+                object.__setattr__(self, name, list(given))
+        for name, choices in _CHOICES.items():
+            if unknown := self._values(name) - {*choices, None}:
+                raise UsageError(f"{name} is one of {', '.join(choices)}, not '{unknown.pop()}'")
+        if self.kind is not None and _KINDS.get(self.kind, self.kind) not in schema.KINDS:
+            raise UsageError(f"'{self.kind}' is not a kind; choose from {', '.join(schema.KINDS)}")
+        if self.time not in _TIMES:
+            raise UsageError(f"{option('time')} is one of {', '.join(_TIMES)}, not '{self.time}'")
+        if self.time != "mtime" and (self.older_than, self.newer_than) == (None, None):
+            raise UsageError(
+                f"{option('time')} says what {option('older_than')} and {option('newer_than')} look at; give one of them too"
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self.tags or self.terms())
+
+    def __str__(self) -> str:
+        given = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
+        chosen = [*self.tags.items(), *((name, self._values(name)) for name in given if name != "tag")]
+        return ", ".join(
+            f"{key} {' or '.join(sorted(each or '(none)' for each in its))}" for key, its in chosen
+        )
+
+    @cached_property
+    def tags(self) -> dict[str, set[str | None]]:
+        """By key in lower case, the values that will do."""
+        given = [self.tag]
+        if isinstance(self.tag, Mapping):
+            given = [{key: value} for key, values in self.tag.items() for value in _listed(values)]
+        wanted = defaultdict[str, set[str | None]](set)
+        for key, value in (pair for each in given for pair in pairs(each)):
+            wanted[key.lower()].add(value)
+        return dict(wanted)
+
+    @property
+    def needs_atime(self) -> bool:
+        return "atime" in self.stored_columns
+
+    @property
+    def stored_columns(self) -> list[str]:
+        return [name for term in self.terms() for name in term.stored_columns]
+
+    def terms(self, now: int | None = None) -> list[Term]:
+        """All conditions but those on tags. `older_than` and `newer_than` count back from `now`."""
+        found = []
+        if self.owner is not None:
+            found.append(_is_one_of(self._values("owner"), terms.OWNER, "$uid"))
+        if self.group is not None:
+            found.append(_is_one_of(self._values("group"), terms.GROUP, "$gid"))
+        if self.type is not None:
+            found.append(terms.has_type(self._values("type")))
+        if self.age is not None:
+            found.append(terms.has_age(self._values("age")))
+        if self.kind is not None:
+            found.append(Term(f"$kind = {sql.literal(_KINDS.get(self.kind, self.kind))}"))
+        for size, sign in ((self.min_size, ">="), (self.max_size, "<=")):
+            if size is not None:
+                found.append(Term(f"$size {sign} {units.parse_size(size)}"))
+        for moment, sign in ((self.older_than, "<"), (self.newer_than, ">=")):
+            if moment is not None:
+                time = times.parse_time(moment, end_of_day=False, ages_from=now)
+                found.append(Term(f"{_TIMES[self.time]} {sign} {sql.timestamp(time)}"))
+        return found
+
+    def condition(self, now: int | None, expressions: Mapping[str, str] = EXPRESSIONS) -> str:
+        """The terms as SQL, by default for an entry."""
+        return " and ".join(f"({term.over(expressions)})" for term in self.terms(now)) or "true"
+
+    def live_condition(self, now: int | None) -> str:
+        """For what a listing of the disk gives at this moment."""
+        live = {"checked_day": "day_of(now())", "used_day": "day_of(greatest(atime, mtime))"}
+        return self.condition(now, EXPRESSIONS | live)
+
+    def kept(self, entries: str, tags: Tags, at: int | None) -> str:
+        """The entries that it keeps, in no order."""
+        return tags.kept(f"(from {entries} where {self.condition(at)})", self.tags, at) if self else entries
+
+    def _values(self, name: str) -> set[str | None]:
+        given = getattr(self, name)
+        return {None if each is None else names.typed(str(each)) for each in _listed(given)}
+
+
+def pairs(given: Tagged) -> list[tuple[str, str | None]]:
+    if isinstance(given, Mapping):
+        return [
+            (_plain(key), None if value is None else _plain(value) or None) for key, value in given.items()
+        ]
+    found = []
+    for text in [given] if isinstance(given, str) else given or ():
+        key, sign, value = text.partition("=")
+        if not sign:
+            raise UsageError(f"write a tag as KEY=VALUE, such as project=barley, not '{text}'")
+        found.append((_plain(key), _plain(value) or None))
+    return found
+
+
+def _is_one_of(people: set[str | None], name: Term, number: str) -> Term:
+    numbers = [each for each in people if each and each.isdecimal()]
+    by_name = name.among(people)
+    return Term(f"{by_name.text} or {Term(f'{number}::varchar').among(numbers).text}") if numbers else by_name
+
+
+def _plain(value: object) -> str:
+    return unicodedata.normalize("NFC", names.typed(str(value)).strip())
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
