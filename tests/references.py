@@ -9,7 +9,6 @@ from types import UnionType
 from typing import Union, get_args, get_origin
 
 import typer
-from fsarchive.views.selection import Tagged, Whose
 
 import fsarchive
 from fsarchive.api.browsing import Widgets
@@ -20,6 +19,7 @@ from fsarchive.query.find import Found
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
 from fsarchive.times import Moment
+from fsarchive.views.filter import Tagged, Whose
 from tests.support import CHECKOUT
 
 MARK = "## Reference\n"
