@@ -86,6 +86,10 @@ class DroppedColumnError(QueryError):
 class NotStoredError(ArchiveError):
     """The archive knows the file, but does not hold its bytes."""
 
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(f"{message}: {reason}" if reason else message)
+        self.reason = reason
+
 
 class ConfirmationError(ArchiveError):
     """The step could lose or misrecord data; `yes=True` allows it. `preview` says what it would do."""

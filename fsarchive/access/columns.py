@@ -64,8 +64,8 @@ def parse_hint(hint: str) -> Group:
 def stored_columns(named: Iterable[str]) -> tuple[str, ...]:
     """What is stored for these columns of the views, with all that would give them away."""
     stored = [DERIVED.get(name, name) for name in named if name not in (*_PATH_COLUMNS, *_STRUCTURAL)]
-    for unknown in (name for name in stored if name not in SEPARABLE):
-        raise UsageError(f"there is no column '{unknown}'; choose from {', '.join(SEPARABLE)}")
+    if unknown := [name for name in stored if name not in SEPARABLE]:
+        raise UsageError(f"there is no column '{unknown[0]}'; choose from {', '.join(SEPARABLE)}")
     return tuple(dict.fromkeys(column for name in stored for column in (name, *COMPANIONS.get(name, ()))))
 
 

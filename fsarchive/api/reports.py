@@ -91,8 +91,8 @@ class Reports(Base):
             and subject is not None
             and (given := [p for each in (*tags, values) for p in pairs(each)])
         ):
-            for key, _ in (pair for pair in given if pair[1] is None):
-                raise UsageError(f"the tag {key} has no value; `tag remove` takes one off")
+            if empty := [key for key, value in given if value is None]:
+                raise UsageError(f"the tag {empty[0]} has no value; `tag remove` takes one off")
             if len({key.lower() for key, _ in given}) < len(set(given)):
                 raise UsageError("a path has one value for each key, and a key is given twice")
             wanted = [tagging.Wanted(place, *pair) for place in self._places(subject) for pair in given]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,12 +17,10 @@ from fsarchive import schema, sql
 from fsarchive.contents.digests import Block, SparseHasher, filled
 from fsarchive.contents.packs import pack_name
 from fsarchive.errors import AccessError, DamagedError, SystemFailure
+from fsarchive.range_file import RangeFile
 from fsarchive.repository.catalog import Contents
 from fsarchive.repository.file_store import FileStore
 from fsarchive.views.state import State
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _BYTES_AHEAD, _PACKS_AHEAD = 32 << 20, 8  # in one call
 _LARGEST_FETCHED_WHOLE = 48 << 20  # a pack that was written to a bucket is smaller
@@ -74,6 +72,17 @@ class ContentReader:
             return self.chunk(pieces[0])
         found = self.blocks(digest, pieces, sparse=False, draft=True)
         return b"".join(data for block in found for data in filled(block))
+
+    def file(self, pieces: Sequence[Piece], name: str) -> io.BufferedReader:
+        """One content as a seekable binary file."""
+        chunk = lru_cache(1)(self.chunk)
+
+        def fetch(start: int, end: int) -> bytes | memoryview:
+            piece = pieces[bisect_right(pieces, start, key=lambda piece: piece.start) - 1]
+            first, last = start - piece.start, min(end - piece.start, piece.length)
+            return chunk(piece)[first:last] if piece.pack else bytes(last - first)
+
+        return io.BufferedReader(RangeFile(pieces[-1].start + pieces[-1].length, fetch, name), 1 << 16)
 
     def blocks(
         self, digest: str, pieces: Sequence[Piece], *, sparse: bool, draft: bool = False
@@ -178,36 +187,3 @@ class ContentReader:
             )
         _, offsets, data = chunks.buffers()
         return memoryview(data or b"").cast("B"), memoryview(offsets).cast("B").cast("i")
-
-
-class StoredFile(io.RawIOBase):
-    """One content as a seekable binary file."""
-
-    def __init__(self, reader: ContentReader, pieces: list[Piece], name: str) -> None:
-        self.name, self.size = name, pieces[-1].start + pieces[-1].length
-        self._pieces, self._position = pieces, 0
-        self._chunk = lru_cache(1)(reader.chunk)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self.size)[whence]
-        if position < 0:
-            raise ValueError(f"negative seek position {position}")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        if self._position >= self.size:
-            return 0
-        target = memoryview(buffer).cast("B")
-        piece = self._pieces[bisect_right(self._pieces, self._position, key=lambda piece: piece.start) - 1]
-        skip = self._position - piece.start
-        count = min(len(target), piece.length - skip)
-        target[:count] = self._chunk(piece)[skip : skip + count] if piece.pack else bytes(count)
-        self._position += count
-        return count

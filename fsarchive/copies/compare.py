@@ -18,6 +18,7 @@ _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded",
 # The record of a copy is accepted, unless the file's own ctime shows that it came later.
 _IS_STALE = f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false)"
 _FROM_TOP = "'/' || relative"
+_ITSELF = "what B has here may be this very file, not a copy"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
 
 
@@ -72,6 +73,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         independence=independence("mine", "copy.facts"),
         is_stale=_IS_STALE,
         stale=sql.literal(STALE),
+        itself=sql.literal(_ITSELF),
         no_evidence=sql.literal(_NO_EVIDENCE),
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
@@ -82,7 +84,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
 def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Result) -> str:
     state, counts, reasons = a.evidence.state, Counter[str](), Counter[str]()
     by_md5 = itself = unproven = 0
-    tests = ("match = 'md5'", "reason like '%this very file%'", f"reason = {sql.literal(_NO_EVIDENCE)}")
+    tests = ("match = 'md5'", f"reason = {sql.literal(_ITSELF)}", f"reason = {sql.literal(_NO_EVIDENCE)}")
     filters = ", ".join(f"count(*) filter ({test})" for test in tests)
     for status, evidence, count, *met in result.then(
         f"select status, evidence, count(*), {filters} from result group by 1, 2"

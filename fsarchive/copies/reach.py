@@ -56,11 +56,7 @@ class Reach(ExitStack):
             if address:
                 tree = remote.open_tree(address, self._storage_options, recall=source.settings.recall)
                 self.callback(tree.close)
-                # A server that gives an error counts as offline, unless it says that the bucket is gone.
-                errors = [gap.message or "" for gap in tree.stat(source.root).gaps]
-                if tree.mounts(source.root) == source.mounts and all(
-                    "does not exist" in text for text in errors
-                ):
+                if tree.answers(source.root) and tree.mounts(source.root) == source.mounts:
                     return tree
         return None
 

@@ -27,6 +27,8 @@ from fsarchive.views.index.checking import index_faults
 from fsarchive.views.state import State
 from fsarchive.writing import aside, mending
 
+LOST_BYTES = "its stored bytes are damaged or lost"
+
 
 class Damage(NamedTuple):
     problem: str
@@ -242,10 +244,7 @@ class Checker:
             lost = f"source in {sql.literal(storing)} and digest not in (select digest from contents)"
         affected = f"select distinct host, path, source from named where digest in (select unnest(?::varchar[])) or ({lost})"
         paths = self.db.execute(f"{affected} order by all", [bad]).fetchall()
-        self.found += (
-            Damage("its stored bytes are damaged or lost", None, host, path, True, source)
-            for host, path, source in paths
-        )
+        self.found += (Damage(LOST_BYTES, None, host, path, True, source) for host, path, source in paths)
         if bad and not paths:
             self.found.append(Damage("has damaged bytes that no path needs", f"{catalog.id}/data"))
 

@@ -37,7 +37,7 @@ def without_lost(
                 else _earlier_label(tables.writer.store, compartment) or UNKNOWN_LABEL
             )
             catalogs = [*catalogs, Catalog(compartment, label, sources)]
-            kept = f"; its sources are kept{f' under the label {label}' * bool(label)}"
+            kept = f"; its sources are kept under the label {label}" if label else "; its sources are kept"
             given_up.append(f"the run log, tags, configuration and stored contents of {compartment}/{kept}")
         else:
             given_up.append(
@@ -53,10 +53,8 @@ def without_lost(
             if key in places and compartment == PUBLIC
             else f"a source in {compartment}/"
         )
-        given_up.append(
-            f"the record of {what}"
-            + ". Label its folder again before you scan around it" * (compartment != PUBLIC)
-        )
+        advice = "" if compartment == PUBLIC else ". Label its folder again before you scan around it"
+        given_up.append(f"the record of {what}{advice}")
     return catalogs, given_up
 
 

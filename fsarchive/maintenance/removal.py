@@ -44,9 +44,8 @@ class Removal:
         headline = f"{'Removed' if self.done else 'Would remove'} {amounts} and {format_size(self.bytes)} of stored contents"
         if self.is_uncounted:
             headline = f"{headline.partition(',')[0]} of a damaged source, with all its versions and stored contents; their amount is unknown"
-        headline += f", and up to {counted(self.set_aside, 'file')} that repairs set aside" * bool(
-            self.set_aside
-        )
+        if self.set_aside:
+            headline += f", and up to {counted(self.set_aside, 'file')} that repairs set aside"
         return "\n".join(
             [
                 headline,

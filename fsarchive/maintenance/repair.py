@@ -12,7 +12,7 @@ from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, option, system_errors
 from fsarchive.history import totals
-from fsarchive.maintenance.check import Checker, Damage
+from fsarchive.maintenance.check import LOST_BYTES, Checker, Damage
 from fsarchive.maintenance.lost import without_lost
 from fsarchive.output.result import Result
 from fsarchive.repository import registry
@@ -107,7 +107,7 @@ def _conclusion(first: Checker, last: Checker, given_up: list[str], set_aside: t
         )
         lines.append(f"{command} deals with {mendable:,}.")
     lines += (names.printable(f"Given up: {what}.") for what in given_up)
-    if any("stored bytes" in damage.problem for damage in first.found):
+    if any(damage.problem == LOST_BYTES for damage in first.found):
         lines.append(
             "Where a repair cannot get stored bytes back, the next ingest stores afresh the files that still exist."
         )

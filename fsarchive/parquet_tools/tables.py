@@ -51,16 +51,18 @@ def key_names(key: KeyNames, schema: pa.Schema, name: str) -> list[str]:
     if not keys:
         raise UsageError("name at least one key column")
     require(keys, schema.names, name)
-    for nested in (column for column in keys if pa.types.is_nested(schema.field(column).type)):
-        raise UsageError(f"the key {nested} is a {schema.field(nested).type}, which has no order")
+    for field in map(schema.field, keys):
+        if pa.types.is_nested(field.type):
+            raise UsageError(f"the key {field.name} is a {field.type}, which has no order")
     return keys
 
 
 def require(columns: Sequence[str], present: Sequence[str], name: str) -> None:
-    for column in (column for column in columns if column not in present):
-        if column == SOURCE_TABLE:
-            raise UsageError(f"{SOURCE_TABLE} exists only among the columns of a sorted_union")
-        raise UsageError(f"{name} has no column {column}; it has {', '.join(present)}")
+    missing = [column for column in columns if column not in present]
+    if SOURCE_TABLE in missing:
+        raise UsageError(f"{SOURCE_TABLE} exists only among the columns of a sorted_union")
+    if missing:
+        raise UsageError(f"{name} has no column {missing[0]}; it has {', '.join(present)}")
 
 
 def plain(kind: pa.DataType) -> pa.DataType:

@@ -115,12 +115,9 @@ def _rename_if_absent(draft: Path, path: Path) -> None:
 def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Hold a lock on a file, which is made if missing. Without `wait`, raises BlockingIOError if it is held."""
     make_folder(path.parent)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
+    with closing(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as descriptor:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield
-    finally:
-        os.close(descriptor)
 
 
 def is_locked(path: Path) -> bool:

@@ -67,6 +67,9 @@ def _settle(work: Path) -> None:
     for name in work.parent.iterdir():
         if name.is_symlink() and (target := os.readlink(name)).startswith(f"{work.name}/live/"):
             file = work.parent / target
-            name.unlink() if file.is_symlink() else file.replace(name)
+            if file.is_symlink():
+                name.unlink()
+            else:
+                file.replace(name)
     durable.sync_folder(work.parent)
     shutil.rmtree(work)

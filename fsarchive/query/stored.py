@@ -2,7 +2,7 @@
 
 import io
 
-from fsarchive.contents.reader import ContentReader, Piece, StoredFile
+from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.errors import NotReadableError, NotStoredError, UsageError
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
@@ -30,6 +30,6 @@ def open_file(state: State, place: Place) -> io.BufferedReader:
         raise NotReadableError(f"{state.user.account.name} may not read {place}{past}")
     reader = ContentReader.of(state)
     for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
-        return io.BufferedReader(StoredFile(reader, list(map(Piece._make, pieces)), place.path), 1 << 16)
+        return reader.file(list(map(Piece._make, pieces)), place.path)
     why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
-    raise NotStoredError(f"the bytes of {place} are not in the archive: {why}")
+    raise NotStoredError(f"the bytes of {place} are not in the archive", why)

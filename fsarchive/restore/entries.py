@@ -128,7 +128,10 @@ class Restorer(ExitStack):
         for item, is_placed in zip(
             plain, placing.place_files(self._root, files, self._overwrite), strict=True
         ):
-            sizes.append(item.size or 0) if is_placed else rest.append(item)
+            if is_placed:
+                sizes.append(item.size or 0)
+            else:
+                rest.append(item)
         self._advance(sum(sizes))
         self._count(files=len(sizes), bytes=sum(sizes))
         self.place(rest)

@@ -10,6 +10,7 @@ from typing import Any
 from fsarchive import names, sql
 from fsarchive.errors import NotStoredError, UsageError
 from fsarchive.query.places import Place
+from fsarchive.storage import duck
 from fsarchive.units import counted
 from fsarchive.version import __version__
 from fsarchive.views.state import State
@@ -83,15 +84,13 @@ def _refuse(state: State, rows: str, noun: str, trouble: str, advice: str) -> No
 
 def _rows(state: State, query: str) -> Iterator[tuple[Any, ...]]:
     with state.store.database.cursor() as cursor:
-        cursor.execute(query)
-        while rows := cursor.fetchmany(4096):
-            yield from rows
+        yield from duck.stream(cursor, query)
 
 
 def _checksum_line(digest: str, path: str) -> bytes:
     raw = b"./-" if path == "-" else names.decode(path)  # else it would mean standard input
     escaped = re.sub(rb"[\\\n\r]", lambda match: _ESCAPES[match[0]], raw)
-    return b"\\" * (escaped != raw) + digest.encode() + b"  " + escaped + b"\n"
+    return (b"" if escaped == raw else b"\\") + digest.encode() + b"  " + escaped + b"\n"
 
 
 def _ncdu(state: State, top: str, entries: str, rows: Iterator[tuple[Any, ...]]) -> Iterator[bytes]:
@@ -113,7 +112,7 @@ def _ncdu(state: State, top: str, entries: str, rows: Iterator[tuple[Any, ...]])
             info["mode"] |= _TYPES.get(kind, 0)
         flags = {"hlnkc": "ino" in info, "notreg": kind not in ("file", "dir"), "read_error": failed}
         info |= {flag: True for flag, is_set in flags.items() if is_set}
-        yield b",\n" + b"[" * (kind == "dir") + _json({"name": _name(path, top), **info})
+        yield (b",\n[" if kind == "dir" else b",\n") + _json({"name": _name(path, top), **info})
         if kind == "dir":
             opened.append(path)
     yield b"]" * len(opened) + b"]\n"

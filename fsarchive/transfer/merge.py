@@ -211,7 +211,7 @@ def _with_contents(
         origin.verify(pack)
     # Wrong bytes stored under a valid digest would be returned for every later file with that digest.
     reader = ContentReader(origin, [offered])
-    for digest in unsound(tables.connection, reader, "wanted_contents", progress=progress):
+    if digest := next(unsound(tables.connection, reader, "wanted_contents", progress=progress), None):
         raise DamagedError(
             f"{origin.path} holds wrong bytes for {digest}; repair it, "
             f"or merge with {option('no_content', True)}"

@@ -363,3 +363,13 @@ def test_a_deleted_bucket_is_not_offline(arc, s3, tmp_path):
     s3.remove("f")
     s3.client.delete_bucket(Bucket=s3.bucket)
     assert not arc.compare(mine, s3.place(), storage_options=s3.options)
+
+
+def test_a_refused_key_does_not_pass_for_a_deleted_bucket(arc, s3, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("The AWS Access Key Id you provided does not exist in our records.")
+
+    arc.ingest(mine := make(tmp_path / "mine", {"f": b"1"}), content="hash")
+    s3.hold({"f": b"1"}).scan(arc, content="hash", host="cloud")
+    monkeypatch.setattr(S3Tree, "keys", refuse)
+    assert arc.compare(mine, s3.place(), storage_options=s3.options)  # offline, so its record answers

@@ -74,7 +74,7 @@ with rows as materialized (
 ), judged as (
   select a.host, a.path, a.relative, a.size, best.copy as copy, best.here as here, best.evidence as evidence,
          is_itself, twin.relative is not null as has_twin, 'in B, ' || fleeting_copy as fleeting_copy,
-         case when is_itself then coalesce('in B, ' || twin.dependence, 'what B has here may be this very file, not a copy') end as itself,
+         case when is_itself then coalesce('in B, ' || twin.dependence, $itself) end as itself,
          case when a.doubt is not null then 'in A, ' || a.doubt
               when best.copy.doubt is not null then 'in B, ' || best.copy.doubt
               when best is not null then case when best.evidence is null then $no_evidence when best.is_stale then $stale end

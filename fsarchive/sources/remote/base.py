@@ -55,6 +55,14 @@ class RemoteTree(PagedTree):
         user = self.options.get("username") or self.address.login.get("user")
         return {"/": self.volume or (f"{self.address.host} as {user}" if user else None)}
 
+    def answers(self, path: str) -> bool:
+        """Whether the server says what is at a path, if only that it or its bucket is gone."""
+        try:
+            self.folder_row(path)
+        except Exception as error:
+            return isinstance(error, FileNotFoundError) or getattr(error, "status_code", None) == 404
+        return True
+
     def check_contents(self) -> None:
         """Refuses if the bytes that this client gives cannot be relied on."""
 

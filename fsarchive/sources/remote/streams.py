@@ -2,42 +2,36 @@
 
 import errno
 from contextlib import ExitStack
-from io import RawIOBase
-from typing import Any
 
 from fsarchive import names
+from fsarchive.range_file import RangeFile
 from fsarchive.sources.remote.base import RemoteTree
 from fsarchive.sources.tree import Skipped
 
 
-class Download(RawIOBase):
+class Download(RangeFile):
     """Closing it closes the tree."""
 
     def __init__(self, tree: RemoteTree, path: str) -> None:
         parent, name = names.split(path)
-        self._opened, self._position = ExitStack(), 0
+        self._opened = ExitStack()
         self._opened.callback(tree.close)
         try:
-            self._file = self._opened.enter_context(
-                self._opened.enter_context(tree.folder(parent)).open(name)
-            )
+            folder = self._opened.enter_context(tree.folder(parent))
+            self._file = self._opened.enter_context(folder.open(name))
         except Skipped as skipped:
             self.close()
             raise _error(skipped) from None
+        super().__init__(self._file.size, self._range)
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        wanted = min(len(buffer), self._file.size - self._position)
+    def _range(self, start: int, end: int) -> bytes | memoryview:
         try:
-            if len(data := self._file.read(self._position, wanted)) != wanted:
-                raise Skipped("changing", "it changed while it was read")
+            data = self._file.read(start, end - start)
         except Skipped as skipped:
             raise _error(skipped) from None
-        buffer[:wanted] = data
-        self._position += wanted
-        return wanted
+        if len(data) != end - start:
+            raise OSError(errno.EIO, "it changed while it was read")
+        return data
 
     def close(self) -> None:
         self._opened.close()

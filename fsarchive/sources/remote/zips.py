@@ -6,18 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from threading import Lock
-from typing import IO, TYPE_CHECKING
+from typing import IO
 from zipfile import ZipFile, ZipInfo
 
 from fsarchive import names
+from fsarchive.range_file import RangeFile
 from fsarchive.sources import remote
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.paged import Page, RemoteFile, Row, entry
 from fsarchive.sources.remote import zip_names
 from fsarchive.sources.remote.base import Once, RemoteTree
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _UNIX, _UNIX_TIMES = 3, 0x5455
 
@@ -67,7 +65,7 @@ class ZipTree(RemoteTree):
                 member.close()
 
     def _row(self, path: str, member: ZipInfo | None = None) -> Row:
-        key = zip_names.key_of(path) + "/" * (not member and path != "/")
+        key = zip_names.key_of(path) + ("" if member or path == "/" else "/")
         url = f"zip://{key}::{self.address.authority}"
         return entry(path, "file", url=url, **_columns(member)) if member else entry(path, "dir", url=url)
 
@@ -75,7 +73,8 @@ class ZipTree(RemoteTree):
         stream: IO[bytes]
         if self._holder:
             file = self.resources.enter_context(self._holder.file(self._holder.address.path))
-            stream = io.BufferedReader(_Seekable(file), 1 << 20)
+            raw = RangeFile(file.size, lambda start, end: file.read(start, end - start))
+            stream = io.BufferedReader(raw, 1 << 20)
         else:
             stream = self.resources.enter_context(open(names.decode(self.address.authority), "rb"))  # noqa: SIM115
         return self.resources.enter_context(ZipFile(stream))
@@ -100,25 +99,3 @@ def _modified(member: ZipInfo) -> int | datetime | None:
         return datetime(*member.date_time, tzinfo=UTC)
     except ValueError:
         return None
-
-
-class _Seekable(io.RawIOBase):
-    def __init__(self, file: RemoteFile) -> None:
-        self._file, self._position = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._file.size)[whence])
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        target = memoryview(buffer)
-        data = self._file.read(self._position, len(target))
-        target[: len(data)] = data
-        self._position += len(data)
-        return len(data)

@@ -12,12 +12,13 @@ from threading import BoundedSemaphore, RLock
 from typing import BinaryIO, cast
 
 from fsarchive.posix.durable import Access
+from fsarchive.range_file import RangeFile
 from fsarchive.storage.backend import Backend
 from fsarchive.storage.bucket import presence
 from fsarchive.storage.bucket.cache import Cache, cache_root
 from fsarchive.storage.bucket.duck_files import DuckFiles
 from fsarchive.storage.bucket.objects import Object, Objects
-from fsarchive.storage.bucket.ranges import BLOCK, PACK_BLOCK, CachedFiles, Packs, RangeFile
+from fsarchive.storage.bucket.ranges import BLOCK, PACK_BLOCK, CachedFiles, Packs
 from fsarchive.storage.files import MANIFESTS, SPARE_MANIFESTS, File
 from fsarchive.storage.location import BucketUrl
 

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, ClassVar
 from fsspec import AbstractFileSystem
 
 from fsarchive.errors import AccessError, DamagedError, SystemFailure
+from fsarchive.range_file import RangeFile
 from fsarchive.storage import duck
-from fsarchive.storage.bucket.ranges import RangeFile
 from fsarchive.storage.duck_errors import marked
 from fsarchive.storage.files import File
 

@@ -3,18 +3,15 @@
 import hashlib
 import io
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import Executor, Future
 from threading import Lock
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from fsarchive.storage.bucket import footers
 from fsarchive.storage.bucket.cache import Cache
 from fsarchive.storage.bucket.objects import Objects
 from fsarchive.storage.files import File
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 BLOCK = 256 << 10
 PACK_BLOCK = 4 << 20
@@ -22,35 +19,6 @@ _MOST_AHEAD = 64  # blocks of a table
 _LARGEST_ROW_GROUP = 2 << 20  # bytes, of one that is fetched whole
 _PACK_BLOCKS_AHEAD, _PACK_BYTES_HELD = 4, 320 << 20
 _FOOTER, _WHOLE = -1, -2  # as numbers of a pack's blocks
-
-
-class RangeFile(io.RawIOBase):
-    """`fetch` takes a start and an end."""
-
-    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
-        self.size, self._fetch, self._position = size, fetch, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self.size)[whence])
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        end = self.size if size < 0 else min(self.size, self._position + size)
-        data = self._fetch(self._position, end) if end > self._position else b""
-        self._position += len(data)
-        return data
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        target = memoryview(buffer).cast("B")
-        data = self.read(len(target))
-        target[: len(data)] = data
-        return len(data)
 
 
 class CachedFiles:

@@ -134,7 +134,7 @@ def preview(view: View) -> Row:
     try:
         file = stored.open_file(view.everywhere, view.place)
     except NotStoredError as error:
-        return {"stored": False, "note": f"Not stored: {str(error).rpartition('in the archive: ')[2]}."}
+        return {"stored": False, "note": f"Not stored: {error.reason}."}
     except NotReadableError:
         return {"stored": False, "note": "You may not read this file."}
     with file:
