@@ -20,6 +20,7 @@ from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
 _FEW = 200  # folders
+_MOST_BYTES = 2**63 - 1
 _AMOUNTS = {"path": "VARCHAR"} | dict.fromkeys((*schema.COUNTS, *schema.NEWEST), "BIGINT")
 
 
@@ -43,37 +44,43 @@ def count(
     is_settled = "false"
     if above:
         is_settled = f"parent in ({sql.literals(above)}) and path_of(parent, name) not in ({sql.literals(above | {*tops})})"
-    links, no_amounts = _links(db, state, errors), sql.rows(_AMOUNTS)
-    db.execute(
-        sql.render("history/pending", no_amounts=no_amounts, links=links, same_file=SAME_FILE, errors=errors)
+    shared = {"unknown_time": UNKNOWN_TIME, "most": _MOST_BYTES}
+    # In a past version, `last_seen` does not mean that a scan missed it.
+    is_unseen = "last_seen is not null" if state.at is None else "false"
+    with (
+        duck.named(db, f"from {summaries.links(state, spans.EVERYTHING)}") as links,
+        duck.named(db, _pending(_with_earlier_names(db, state, links, errors), errors)) as pending,
+    ):
+        state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
+        for keys in reversed(_stretches(state)):
+            inside = Span("/", tuple(r for r in ranges if r.low < keys.high and r.high > keys.low))
+            span = Span("/", (keys._replace(condition=f"{keys.condition} and {inside.condition}"),))
+            stored, entries = state.as_of(None).totals(span), state.stored(span)
+            settled = f"(from {stored} where {is_settled})"
+            reached = f"from {pending} where {spans.at_or_after(keys.low)}"
+            folders = sql.render(
+                "history/folders", **shared, entries=entries, settled=settled, is_unseen=is_unseen
+            )
+            amounts = sql.render("history/amounts", **shared, entries=entries, pending=f"({reached})")
+            rows, left = roll_up(
+                *(db.sql(query).to_arrow_table(parquet.PART_ROWS) for query in (folders, amounts))
+            )
+            if keys.low != spans.FIRST:
+                with duck.named(db, left) as left_over:
+                    keyed = f"select *, parent_of(path) as parent, name_of(path) as name from {left_over}"
+                    db.execute(f"delete {reached}; insert into {pending} by name {keyed}")
+            yield Counted(rows, f"(from {stored} where not ({is_settled}))")
+
+
+def _pending(links: str, errors: str) -> str:
+    return sql.render(
+        "history/pending",
+        no_amounts=sql.rows(_AMOUNTS),
+        links=links,
+        same_file=SAME_FILE,
+        errors=errors,
+        most=_MOST_BYTES,
     )
-    state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
-    for keys in reversed(_stretches(state)):
-        inside = Span("/", tuple(each for each in ranges if each.low < keys.high and each.high > keys.low))
-        span = Span("/", (keys._replace(condition=f"{keys.condition} and {inside.condition}"),))
-        stored = state.as_of(None).totals(span)
-        entries, is_due = state.stored(span), spans.at_or_after(keys.low)
-        shared = {"entries": entries, "unknown_time": UNKNOWN_TIME}
-        folders = sql.render(
-            "history/folders",
-            **shared,
-            settled=f"(from {stored} where {is_settled})",
-            # In a past version, `last_seen` does not mean that a scan missed it.
-            is_unseen="last_seen is not null" if state.at is None else "false",
-        )
-        rows, left = roll_up(
-            *(
-                db.sql(query).to_arrow_table(parquet.PART_ROWS)
-                for query in (folders, sql.render("history/amounts", **shared, is_due=is_due))
-            )
-        )
-        if keys.low != spans.FIRST:
-            duck.register(db, "left_over", left)
-            db.execute(
-                f"delete from pending where {is_due}; "
-                "insert into pending by name select *, parent_of(path) as parent, name_of(path) as name from left_over"
-            )
-        yield Counted(rows, f"(from {stored} where not ({is_settled}))")
 
 
 def _stretches(state: State) -> list[Range]:
@@ -82,28 +89,27 @@ def _stretches(state: State) -> list[Range]:
     return list(map(spans.between, [spans.FIRST, *starts], [*starts, spans.LAST]))
 
 
-def _links(db: duck.Connection, state: State, errors: str) -> str:
-    """The names of hard-linked files.
+def _with_earlier_names(db: duck.Connection, state: State, links: str, errors: str) -> str:
+    """All names of the hard-linked files, given those with a link count above 1.
 
     A name that was recorded before the file got more links still has the link count 1. Only another scan can
     have seen that file's other names. So one of the two names lies in a folder that was refreshed, or that
     the last scan could not read.
     """
     [source] = state.sources
-    db.execute(f"create or replace temp table links as from {summaries.links(state, spans.EVERYTHING)}")
-    lacking = f"(select {SAME_FILE} from links group by all having count(*) < max(nlink))"
+    lacking = f"(select {SAME_FILE} from {links} group by all having count(*) < max(nlink))"
     if not db.execute(f"from {lacking} limit 1").fetchall():
-        return "links"
+        return links
     unread = (
         path for (path,) in db.execute(f"select distinct path from {errors} limit {_FEW + 1}").fetchall()
     )
     odd = [spans.subtree(path) for path in {*unread, *state.checked.refreshed(source, source.root)}]
     searched = Span("/", tuple(keys for span in odd for keys in span.ranges))
     if state.at is None and len(odd) <= _FEW:
-        found = f"from links semi join {lacking} using (inode, size) where {searched.condition} limit 1"
+        found = f"from {links} semi join {lacking} using (inode, size) where {searched.condition} limit 1"
         if not db.execute(found).fetchall():
             state = state.with_parts(searched.overlaps)
     same = " and ".join(f"e.{column} is not distinct from l.{column}" for column in ("device", "mtime"))
     alone = f"(from {state.stored(spans.EVERYTHING)} where kind <> 'dir' and nlink <= 1)"
     earlier = f"from {alone} e semi join {lacking} l on e.inode = l.inode and e.size = l.size and {same}"
-    return f"(from links union all by name select parent, allocated, {SAME_FILE} {earlier})"
+    return f"(from {links} union all by name select parent, allocated, {SAME_FILE} {earlier})"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fsarchive import names, sql, times
 from fsarchive.errors import DamagedError
+from fsarchive.history import scan_log
 from fsarchive.repository import registry
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage import duck
@@ -65,7 +66,6 @@ def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
         scans = tables.read(catalog.scans, registry.SCANS)
         pruned = f"(select * replace (if({its} and status in {sql.HELD}, 'pruned', status) as status) from {scans})"
         empty = replace(source, tables={}, pruned=((times.EARLIEST, source.scanned_at + 1),))
-        logged = replace(catalog, scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, pruned))
-        writer.commit_on(base, [logged.with_sources(empty)])
+        writer.commit_on(base, [scan_log.rewritten(tables, catalog, scans=pruned).with_sources(empty)])
     aside.take(writer.store, source.files())
     return True

@@ -5,8 +5,31 @@ from dataclasses import replace
 from fsarchive import names, schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
+from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
 from fsarchive.views.state import State
+
+
+def read(tables: Tables, catalog: Catalog) -> tuple[str, str]:
+    """The rows of its scans, and of their errors."""
+    return tables.read(catalog.scans, registry.SCANS), tables.read(catalog.errors, registry.ERRORS)
+
+
+def extended(tables: Tables, catalog: Catalog, *, scans: str = "", errors: str = "") -> Catalog:
+    def log(name: str, layout: registry.Layout, files: Files, rows: str) -> Files:
+        return tables.append(f"{catalog.id}/catalog/{name}", layout, files, rows) if rows else files
+
+    return replace(
+        catalog,
+        scans=log("scans", registry.SCANS, catalog.scans, scans),
+        errors=log("errors", registry.ERRORS, catalog.errors, errors),
+    )
+
+
+def rewritten(tables: Tables, catalog: Catalog, *, scans: str = "", errors: str = "") -> Catalog:
+    """With these rows in place of the present ones."""
+    emptied = replace(catalog, scans=() if scans else catalog.scans, errors=() if errors else catalog.errors)
+    return extended(tables, emptied, scans=scans, errors=errors)
 
 
 def begun(tables: Tables, catalog: Catalog, row: Json) -> Catalog:
@@ -22,18 +45,7 @@ def ended(tables: Tables, catalog: Catalog, row: Json) -> Catalog:
 
 
 def logged(tables: Tables, catalog: Catalog, rows: list[Json]) -> Catalog:
-    if not rows:
-        return catalog
-    scans = tables.append(
-        f"{catalog.id}/catalog/scans", registry.SCANS, catalog.scans, sql.rows(schema.SCANS, rows)
-    )
-    return replace(catalog, scans=scans)
-
-
-def with_errors(tables: Tables, catalog: Catalog, errors: str) -> Catalog:
-    return replace(
-        catalog, errors=tables.append(f"{catalog.id}/catalog/errors", registry.ERRORS, catalog.errors, errors)
-    )
+    return extended(tables, catalog, scans=sql.rows(schema.SCANS, rows)) if rows else catalog
 
 
 def with_doubt(
@@ -54,7 +66,7 @@ def with_doubt(
         "kind": kind,
         "message": why,
     }
-    return with_errors(tables, catalog, sql.rows(schema.ERRORS, [row]))
+    return extended(tables, catalog, errors=sql.rows(schema.ERRORS, [row]))
 
 
 def with_forgotten(tables: Tables, catalogs: list[Catalog], host: str, path: str) -> list[Catalog]:
@@ -81,21 +93,15 @@ def scrubbed(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
     kept = sql.literal([source.id for source in catalog.sources if source.host != host])
     there = f"is_within(path, {sql.literal(path)})"
     here = f"host = {sql.literal(host)} and coalesce({there}, is_within(root, {sql.literal(path)}))"
-    scans = sql.render(
-        "history/scrubbed_scans",
-        scans=tables.read(catalog.scans, registry.SCANS),
-        here=here,
-        path=sql.literal(path),
-    )
-    errors = f"(from {tables.read(catalog.errors, registry.ERRORS)} where list_contains({kept}, source) or not {there})"
+    scans, errors = read(tables, catalog)
+    scans = f"({sql.render('history/scrubbed_scans', scans=scans, here=here, path=sql.literal(path))})"
+    errors = f"(from {errors} where list_contains({kept}, source) or not {there})"
 
     def names_it(row: dict[str, str], column: str) -> bool:
         return row["host"] == host and names.within(row[column], path)
 
     return replace(
-        catalog,
-        scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, f"({scans})"),
-        errors=tables.write(f"{catalog.id}/catalog/errors", registry.ERRORS, errors),
+        rewritten(tables, catalog, scans=scans, errors=errors),
         conf=tuple(row for row in catalog.conf if not (row["key"] == "path" and names_it(row, "value"))),
         running={lease: row for lease, row in catalog.running.items() if not names_it(row, "path")},
     )

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from fsarchive import names, schema, sql
-from fsarchive.history import totals
+from fsarchive import names, sql
+from fsarchive.history import scan_log, totals
 from fsarchive.history.folders_above import folders_between
-from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
@@ -20,13 +19,9 @@ def split(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Cat
     inner = replace(inner, tables=outer.tables).with_each_table(
         lambda name, table: Versioned(tables, catalog.folder(inner), name).copied(table, _within(span, name))
     )
-    logs = tables.read(catalog.scans, registry.SCANS), tables.read(catalog.errors, registry.ERRORS)
-    scans, errors = inherited_logs(*logs, outer, inner)
-    return replace(
-        catalog.with_sources(without(tables, catalog, outer, span, is_forgotten=False), inner),
-        scans=tables.append(f"{catalog.id}/catalog/scans", registry.SCANS, catalog.scans, scans),
-        errors=tables.write(f"{catalog.id}/catalog/errors", registry.ERRORS, errors),
-    )
+    scans, errors = inherited_logs(*scan_log.read(tables, catalog), outer, inner)
+    catalog = catalog.with_sources(without(tables, catalog, outer, span, is_forgotten=False), inner)
+    return scan_log.rewritten(tables, scan_log.extended(tables, catalog, scans=scans), errors=errors)
 
 
 def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_forgotten: bool) -> Source:
@@ -100,23 +95,19 @@ def _without_totals(tables: Tables, state: State, span: Span, is_forgotten: bool
     """
     [catalog], [outer], root = state.catalogs, state.sources, span.top
     above, subtree = spans.among(names.ancestors(root)), spans.subtree(root)
-    reduced = tables.saved(
-        sql.render(
-            "history/split_totals",
-            root=sql.literal(root),
-            keeps_newest=not is_forgotten,
-            above=state.total_versions(above),
-            inner=state.total_versions(spans.only(root)),
-            files=f"(from {state.versions(spans.only(root))} where kind <> 'dir' and {span.condition})",
-            versions=state.versions() if outer.has_links else state.narrowed(lambda _: False).versions(),
-        )
+    reduced = sql.render(
+        "history/split_totals",
+        root=sql.literal(root),
+        keeps_newest=not is_forgotten,
+        above=state.total_versions(above),
+        inner=state.total_versions(spans.only(root)),
+        files=f"(from {state.versions(spans.only(root))} where kind <> 'dir' and {span.condition})",
+        versions=state.versions() if outer.has_links else state.narrowed(lambda _: False).versions(),
     )
     versioned = Versioned(tables, catalog.folder(outer), "totals")
     table = versioned.rewritten(outer.totals, subtree, f"from stored where not {subtree.condition}")
     table = versioned.rewritten(table, above, f"from stored where not {above.condition}")
-    now, past = (f"(from {reduced} where valid_to is {test})" for test in ("null", "not null"))
-    columns = sql.listed(schema.TOTAL_HISTORY)
-    return versioned.update(table, put=now, drop=now, superseded=f"(select {columns} from {past})")
+    return versioned.update(table, f"({reduced})")
 
 
 def inherited_logs(scans: str, errors: str, outer: Source, inner: Source) -> tuple[str, str]:

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 from fsarchive import schema, sql
 from fsarchive.history.counting import count
 from fsarchive.repository import registry
-from fsarchive.repository.catalog import Catalog, Source
+from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import blanked
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.parquet import Tables
-from fsarchive.tables.spool import PATHS, Spool
+from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
+from fsarchive.views import chains
 from fsarchive.views.index import summaries
 from fsarchive.views.state import State
 
@@ -39,24 +39,11 @@ def update(
     counted = count(db, state, errors, changed if table.current and source.has_newest else None)
     totals = Versioned(tables, catalog.folder(source), "totals")
     if table.current:
-        for name, columns in (("new_totals", schema.TOTALS), ("old_totals", schema.TOTAL_HISTORY)):
-            db.execute(f"create or replace temp table {name} as from {sql.rows(columns)}")
-        for rows, stored in counted:
-            duck.register(db, "totals", rows)
-            new, compared = (
-                blanked("totals", schema.TOTALS, tables.writer.groups),
-                schema.TOTALS.keys() - {"valid_from"},
-            )
-            db.execute(
-                sql.render(
-                    "history/total_changes",
-                    new=new,
-                    old=stored,
-                    columns=sql.listed(compared),
-                    time=sql.timestamp(time),
-                )
-            )
-        table = totals.update(table, put="new_totals", drop="old_totals", superseded="old_totals")
+        with duck.named(db, f"from {sql.rows(schema.TOTAL_HISTORY)}") as edits:
+            for rows, stored in counted:
+                with duck.named(db, rows) as new:
+                    db.execute(f"insert into {edits} by name {_changes(tables, new, stored, time)}")
+            table = totals.update(table, edits)
     else:
         parts: Files = ()
         for rows, _ in counted:
@@ -66,20 +53,24 @@ def update(
     return replace(source.with_tables(totals=table), has_newest=True)
 
 
+def _changes(tables: Tables, new: str, old: str, time: int) -> str:
+    return sql.render(
+        "history/total_changes",
+        new=blanked(new, schema.TOTALS, tables.writer.groups),
+        old=old,
+        columns=sql.listed(column for column in schema.TOTALS if column != "valid_from"),
+        time=sql.timestamp(time),
+    )
+
+
 def finish_scan_totals(
-    tables: Tables,
-    catalog: Catalog,
-    source: Source,
-    work: Path,
-    errors: list[str],
-    time: int,
-    changed: list[str] | None,
+    tables: Tables, catalog: Catalog, source: Source, errors: Spooled, time: int, changed: list[str] | None
 ) -> Source:
-    """A scan's last task: the source with its totals up to date. `errors` is a spool in `work`."""
+    """A scan's last task: the source with its totals up to date."""
     if changed is None and not source.has_links:
         links = summaries.links(State.alone(tables.writer.store, catalog, source), spans.EVERYTHING)
         source = replace(source, has_links=bool(tables.count(f"(from {links} where nlink > 1 limit 1)")))
-    return update(tables, catalog, source, Spool(work, PATHS, errors).rows(), time, changed=changed)
+    return update(tables, catalog, source, errors.rows(), time, changed=changed)
 
 
 def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
@@ -89,3 +80,10 @@ def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times:
         errors = state.as_of(time).open_errors()
         source = update(tables, catalog, source, errors, time, at=None if time == times[-1] else time)
     return source
+
+
+def rebuilt(tables: Tables, catalog: Catalog, source: Source) -> Source:
+    """The source with the totals of all its scans computed afresh."""
+    chain = chains.load(State.alone(tables.writer.store, catalog, source))[source.id]
+    times = [link.time for link in chain if link.is_held] or [source.scanned_at]
+    return recompute_for_scans(tables, catalog, source.with_tables(totals=Table()), times)

@@ -1,6 +1,6 @@
 """Testing the archive itself. Nothing here writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -205,10 +205,14 @@ class Checker:
                 *(schema.NEWEST if source.has_newest else ()),
             ]
         )
-        computed = blanked("totals", schema.TOTALS, self.head.manifest.groups if self.head else {})
+        groups = self.head.manifest.groups if self.head else {}
         for rows, stored in counting.count(self.db, state, state.open_errors()):
-            duck.register(self.db, "totals", rows)
-            if self._differ(f"(select {counts} from {computed})", f"(select {counts} from {stored})"):
+            with duck.named(self.db, rows) as counted:
+                computed = blanked(counted, schema.TOTALS, groups)
+                differ = self._differ(
+                    f"(select {counts} from {computed})", f"(select {counts} from {stored})"
+                )
+            if differ:
                 self.bad_totals.add(source.id)
                 self.found.append(
                     Damage(
@@ -228,30 +232,34 @@ class Checker:
             {"pack": pack_name(p), "slots": p.rows, "suspect": p.path in self.bad_files} for p in held.packs
         )
         readable = [s for s in catalog.sources if not self.is_damaged(s.entries.files(indexes=False))]
-        self.db.execute(
-            sql.render(
-                "maintenance/contents",
-                pieces=self.store.read(intact.pieces, schema.PIECES),
-                packs=sql.rows({"pack": "VARCHAR", "slots": "BIGINT", "suspect": "BOOLEAN"}, packs),
-                versions=State(self.store, (replace(catalog, sources=tuple(readable)),)).versions(),
-            )
+        versions = State(self.store, (replace(catalog, sources=tuple(readable)),)).versions()
+        query = sql.render(
+            "maintenance/contents",
+            pieces=self.store.read(intact.pieces, schema.PIECES),
+            packs=sql.rows({"pack": "VARCHAR", "slots": "BIGINT", "suspect": "BOOLEAN"}, packs),
+            versions=versions,
         )
-        bad = [digest for (digest,) in self.db.execute("select digest from contents where broken").fetchall()]
-        bad += self._unreadable(intact)
-        self.bad_contents[catalog.id] = bad
-        lost = "false"
-        if intact != held and (storing := [s.id for s in readable if s.settings.content == "store"]):
-            lost = f"source in {sql.literal(storing)} and digest not in (select digest from contents)"
-        affected = f"select distinct host, path, source from named where digest in (select unnest(?::varchar[])) or ({lost})"
-        paths = self.db.execute(f"{affected} order by all", [bad]).fetchall()
+        with duck.named(self.db, query, shared=True) as judged:
+            bad = [
+                digest
+                for (digest,) in self.db.execute(f"select digest from {judged} where broken").fetchall()
+            ]
+            # Read the contents in packs that failed their checksum or, with `read_data`, all.
+            doubted = f"(from {judged} where not broken and (suspect or {self.read_data}))"
+            bad += unsound(self.db, ContentReader(self.store, [intact]), doubted, progress=self.progress)
+            self.bad_contents[catalog.id] = bad
+            is_affected = f"digest in (select unnest({sql.texts(bad)}))"
+            if intact != held and (storing := [s.id for s in readable if s.settings.content == "store"]):
+                is_affected += (
+                    f" or (source in {sql.literal(storing)} and digest not in (select digest from {judged}))"
+                )
+            affected = f"from {versions} where digest is not null and ({is_affected})"
+            paths = self.db.execute(
+                f"select distinct host, path, source from ({affected}) order by all"
+            ).fetchall()
         self.found += (Damage(LOST_BYTES, None, host, path, True, source) for host, path, source in paths)
         if bad and not paths:
             self.found.append(Damage("has damaged bytes that no path needs", f"{catalog.id}/data"))
-
-    def _unreadable(self, held: Contents) -> Iterator[str]:
-        """Read the contents in packs that failed their checksum or, with `read_data`, all."""
-        wanted = f"(from contents where not broken and (suspect or {self.read_data}))"
-        return unsound(self.db, ContentReader(self.store, [held]), wanted, progress=self.progress)
 
     def _check_older_states(self, head: Snapshot, checked: set[File], seen: set[str]) -> None:
         """Only running queries use older commits, but damage in them is a sign of a failing disk."""

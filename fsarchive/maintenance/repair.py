@@ -16,7 +16,7 @@ from fsarchive.maintenance.check import LOST_BYTES, Checker, Damage
 from fsarchive.maintenance.lost import without_lost
 from fsarchive.output.result import Result
 from fsarchive.repository import registry
-from fsarchive.repository.catalog import Catalog, Contents, Source, Table
+from fsarchive.repository.catalog import Catalog, Contents, Source
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
@@ -25,7 +25,6 @@ from fsarchive.storage.location import Location
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
 from fsarchive.units import counted, format_size
-from fsarchive.views import chains
 from fsarchive.views.state import State
 from fsarchive.writing import aside, mending
 from fsarchive.writing.claims import claim
@@ -171,12 +170,7 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
             and has_logs
             and not checker.is_damaged(source.entries.files(indexes=False))
         ):
-            scans = [
-                link.time for link in chains.load(State(checker.store, (catalog,)))[source.id] if link.is_held
-            ]
-            source = totals.recompute_for_scans(
-                tables, catalog, source.with_tables(totals=Table()), scans or [source.scanned_at]
-            )
+            source = totals.rebuilt(tables, catalog, source)
         catalog = catalog.with_sources(source)
     if catalog.contents and checker.is_damaged([catalog.contents]):
         return replace(catalog, contents=None) if give_up else catalog

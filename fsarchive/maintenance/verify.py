@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from fsarchive import schema, sql, times
+from fsarchive import sql, times
 from fsarchive.contents.digests import hash_like
 from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
@@ -205,19 +205,16 @@ def _judge(tree: Tree, folder: Folder, file: RecordedFile, good: set[str]) -> tu
 
 def _remember(store: Store, state: State, place: Place, findings: str, started: int) -> None:
     with duck.connect() as db:
-        db.execute(f"create view findings as from {findings}")
-        db.execute("create table flags as from findings where flag is distinct from old_flag")
         for catalog, source in ((c, s) for c in state.catalogs for s in c.sources):
-            tally = (
-                f"select status, count(*) from findings where source = {sql.literal(source.id)} group by all"
-            )
+            its = f"(from {findings} where source = {sql.literal(source.id)})"
+            tally = f"select status, count(*) from {its} group by all"
             row = _log_row(source, place, Counter(dict(db.execute(tally).fetchall())), started)
             with (
                 system_errors(f"write to the archive {store.path}"),
                 claim(store.for_writing(), (source.host, source.root)),
                 writing(store) as writer,
             ):
-                writer.commit(partial(_flagged, parquet.Tables(writer, db), catalog.id, row))
+                writer.commit(partial(_flagged, parquet.Tables(writer, db), catalog.id, row, its))
 
 
 def _log_row(source: Source, place: Place, counts: Counter[str], started: int) -> Json:
@@ -231,18 +228,19 @@ def _log_row(source: Source, place: Place, counts: Counter[str], started: int) -
     )
 
 
-def _flagged(tables: parquet.Tables, compartment: str, row: Json, head: Snapshot) -> list[Catalog]:
-    source_id = row["source"]
-    if not (source := head.catalog(compartment).source(source_id)):
+def _flagged(
+    tables: parquet.Tables, compartment: str, row: Json, findings: str, head: Snapshot
+) -> list[Catalog]:
+    if not (source := head.catalog(compartment).source(row["source"])):
         return []
     catalog = scan_log.logged(tables, head.catalog(compartment), [row])
-    if not tables.count(f"flags where source = {sql.literal(source_id)}"):
+    flags = f"(from {findings} where flag is distinct from old_flag)"
+    if not tables.count(flags):
         return [catalog]
-    rows = (
-        f"(select e.* replace (f.flag as content_flag) from {tables.read(source.entries.current, registry.ENTRIES)} e "
-        "join flags f on path_of(e.parent, e.name) = f.path and epoch_us(e.valid_from) = f.indexed "
-        f"where e.kind = 'file' and f.source = {sql.literal(source_id)})"
+    edits = (
+        "(select e.* replace (f.flag as content_flag), null::timestamptz as valid_to, null::varchar as ended "
+        f"from {tables.read(source.entries.current, registry.ENTRIES)} e join {flags} f "
+        "on path_of(e.parent, e.name) = f.path and epoch_us(e.valid_from) = f.indexed where e.kind = 'file')"
     )
-    entries = Versioned(tables, catalog.folder(source), "entries")
-    updated = entries.update(source.entries, put=rows, drop=rows, superseded=sql.rows(schema.ENTRY_HISTORY))
+    updated = Versioned(tables, catalog.folder(source), "entries").update(source.entries, edits)
     return [catalog.with_sources(replace(source.with_tables(entries=updated), verified_at=times.now()))]

@@ -1,11 +1,9 @@
-"""The tasks that compare one section of a listing with what is recorded, and write what changed.
-
-A task has a cursor of its own, and its temporary tables end with it.
-"""
+"""The tasks that compare one section of a listing with what is recorded, and write what changed."""
 
 from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -16,8 +14,9 @@ from fsarchive import names, schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
+from fsarchive.scan.job import Job
 from fsarchive.scan.sections import Section
-from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
+from fsarchive.scan.sorted_files import Listed, SortedFiles
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
@@ -25,13 +24,15 @@ from fsarchive.storage.files import Files
 from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
-from fsarchive.tables.spool import GAPS, PATHS, Spool
+from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
 
 FAILED, LEFT_OUT = sql.literal(get_args(Failed)), sql.literal(get_args(LeftOut))
 CANDIDATES = schema.OBSERVED | schema.DIGESTS
 ROUND_BYTES = 24 << 20
-Buckets = dict[int, list[int]]  # for each round, the buckets whose rows are compared one by one
+Rounds = list[list[int]]  # for each round, the buckets whose rows are compared one by one
+_BUCKET = "(hash(parent, name) & 32767)"
+_EDITS = schema.ENTRY_HISTORY | {"change": "VARCHAR"}
 
 # A difference in these makes a new version. The other columns are only kept current.
 _VERSIONED = ("kind", "size", "mtime", "mtime_ns", "mode", "uid", "gid", "link_target", "etag", "expires_at")
@@ -49,15 +50,27 @@ class Terms:
     last_covered: str  # SQL for when an earlier scan last went over a recorded row
     listed: Columns
     shared_paths: bool
-    work: Path
-    held: list[str]  # folders whose listing is ignored
-    gaps: list[str]  # a spool
-    unstored: list[str]  # a spool of the folders with a file that is hashed but not yet stored
+    unmounted: list[str]  # folders whose listing is ignored
+    gaps: Spooled
+
+    @staticmethod
+    def of(job: Job, time: int, unmounted: list[str], gaps: Spooled) -> "Terms":
+        return Terms(
+            source=replace(job.source, tables={}),
+            folder=job.catalog.folder(job.source),
+            scope=job.scope,
+            time=time,
+            last_covered=job.state.checked.sql([job.source], spans.subtree(job.scope)),
+            listed=job.listed,
+            shared_paths=job.tree.traits.shared_paths,
+            unmounted=unmounted,
+            gaps=gaps,
+        )
 
     @property
     def same_entry(self) -> str:
         """Between rows `new` and `old`. On a disk, a folder that takes a file's place is that path's next version."""
-        same_kind = " and (new.kind = 'dir') = (old.kind = 'dir')" * self.shared_paths
+        same_kind = " and (new.kind = 'dir') = (old.kind = 'dir')" if self.shared_paths else ""
         return f"(new.parent = old.parent and new.name = old.name{same_kind})"
 
     @property
@@ -83,63 +96,67 @@ class Applied(NamedTuple):
     changed: list[str] | None
 
 
-class Compared(NamedTuple):
-    candidates: list[SortedFile]  # the listed entries that differ from the record, or lack their content
-    buckets: Buckets
+class Differences(NamedTuple):
+    """Of one section."""
+
+    candidates: Listed  # the listed entries that differ from the record, or lack their content
+    rounds: Rounds
 
 
-def compare(tables: Tables, terms: Terms, section: Section, listing: list[str]) -> Compared | None:
-    """Compare one section with the record. Returns None if nothing has changed."""
-    found = SortedFiles(terms.work, CANDIDATES)
+class _Round(NamedTuple):
+    """The rows in some buckets."""
+
+    buckets: list[int]
+    listed: str
+    recorded: str
+
+
+def compare(
+    tables: Tables, terms: Terms, section: Section, listed: Listed, unstored: Spooled
+) -> Differences | None:
+    """What must be read of a section; None if nothing has changed.
+
+    `unstored` has the folders with a file that is hashed but not yet stored.
+    """
+    found, rounds = SortedFiles(listed.folder, CANDIDATES), []
     if not section.parts:
         dropped = dropped_columns(tables.writer.groups) & terms.listed.keys()
-        found.add(_listed(terms, section, listing).drop_columns(dropped))
-        return Compared(found.written(), {})
-    for buckets in (rounds := _prepared(tables, terms, section, listing, None)).values():
-        tables.connection.execute(sql.render("scan/round", buckets=buckets))
-        _find_candidates(tables, terms)
-        found.add_query(tables.connection, "from candidates")
-    return Compared(found.written(), rounds) if rounds else None
+        found.add(_to_record(terms, listed).drop_columns(dropped))
+        return Differences(found.finished(), [])
+    unhashed = f"old.digest is null or {lacks_md5(tables, terms.source, 'old.')}"
+    lacking = f"(old.content_flag is not null or {unhashed} or old.parent in (from {unstored.rows()}))"
+    for rows in _rounds(tables, terms, section, listed, lacking):
+        found.add_query(tables.connection, _candidates(terms, rows, lacking))
+        rounds.append(rows.buckets)
+    return Differences(found.finished(), rounds) if rounds else None
 
 
 def apply(
-    tables: Tables,
-    terms: Terms,
-    section: Section,
-    listing: list[str],
-    candidates: list[str] | None,
-    known: Buckets | None,
+    tables: Tables, terms: Terms, section: Section, listed: Listed, read: Differences | None
 ) -> Applied:
-    """Write a section's parts and history. If files are read, `compare` has given the candidates and the buckets."""
-    read = Listed(terms.work, candidates or (), CANDIDATES).between(section.low, section.high)
+    """Write a section's parts and history. If files are read, `compare` has found the differences already."""
     if not section.parts:
-        return _first_written(tables, terms, _listed(terms, section, listing) if candidates is None else read)
-    db, counts, entries = tables.connection, Counter[str](), Versioned(tables, terms.folder, "entries")
-    duck.register(db, "read", read)
-    for name, layout in (("all_put", registry.ENTRIES), ("all_superseded", registry.ENTRY_HISTORY)):
-        db.execute(f"create temp table {name} as from {sql.rows(layout.columns)}")
-    for buckets in _prepared(tables, terms, section, listing, known).values():
-        db.execute(sql.render("scan/round", buckets=buckets))
-        if candidates is None:
-            _find_candidates(tables, terms)
-        else:
-            db.execute("create or replace temp table candidates as from read where in_round(parent, name)")
-        _find_outcome(tables, terms)
-        counts.update(dict(db.execute(sql.render("scan/tally")).fetchall()))
-        db.execute("insert into all_put by name from put; insert into all_superseded by name from superseded")
-    if not counts and not section.shares_parts:
-        return Applied(section.parts, (), counts, [])
-    db.unregister("listed")  # writing needs the memory
-    history = tables.write(entries.history_folder, entries.history_layout, "all_superseded")
-    [(first, last, has_links)] = db.execute(sql.render("scan/reach", may_be_link=MAY_BE_LINK)).fetchall()
-    changed = None if has_links else [names.common_folder([first[:-1], last[:-1]])] if first else []
-    rows = db.sql(f"from {entries.patched('stored', 'all_put', 'replaced')}").to_arrow_table()
-    current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(rows))
-    return Applied(current, history, counts, changed)
+        return _first_written(tables, terms, read.candidates.table() if read else _to_record(terms, listed))
+    db, entries = tables.connection, Versioned(tables, terms.folder, "entries")
+    with duck.named(db, f"from {sql.rows(_EDITS)}") as edits:
+        for query in _edits(tables, terms, section, listed, read):
+            db.execute(f"insert into {edits} by name {query}")
+        tally = f"select change, count(*) from {edits} where change is not null group by all"
+        counts = Counter(dict(db.execute(tally).fetchall()))
+        if not counts and not section.shares_parts:
+            return Applied(section.parts, (), counts, [])
+        stored, ended = _stored(tables, section), f"(from {edits} where valid_to is not null)"
+        history = tables.write(entries.history_folder, entries.history_layout, ended)
+        reach = sql.render("scan/reach", edits=edits, stored=stored, may_be_link=MAY_BE_LINK)
+        [(first, last, has_links)] = db.execute(reach).fetchall()
+        patched = db.sql(f"from {entries.patched(stored, edits)}").to_arrow_table()
+    current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(patched))
+    changed = [names.common_folder([first[:-1], last[:-1]])] if first else []
+    return Applied(current, history, counts, None if has_links else changed)
 
 
-def _listed(terms: Terms, section: Section, listing: list[str]) -> pa.Table:
-    rows = Listed(terms.work, listing, terms.listed).between(section.low, section.high)
+def _to_record(terms: Terms, listed: Listed) -> pa.Table:
+    rows = listed.table()
     if terms.source.settings.only != "files":
         return rows
     # Folders keep only their place in the tree.
@@ -155,35 +172,48 @@ def _first_written(tables: Tables, terms: Terms, rows: pa.Table) -> Applied:
     return Applied(files, (), Counter(added=len(rows)), None)
 
 
-def _prepared(
-    tables: Tables, terms: Terms, section: Section, listing: list[str], known: Buckets | None
-) -> Buckets:
-    """Set up the section's listed and recorded rows.
+def _stored(tables: Tables, section: Section) -> str:
+    rows = tables.read(section.parts, registry.ENTRIES)
+    return f"(from {rows} where {section.condition})" if section.shares_parts else rows
 
-    Returns the buckets in which they differ, unless those are already known.
-    """
+
+def _rounds(
+    tables: Tables,
+    terms: Terms,
+    section: Section,
+    listed: Listed,
+    lacking: str = "false",
+    known: Rounds | None = None,
+) -> Iterator[_Round]:
+    """The listed and the recorded rows in the buckets that differ, or that have a row `old` which is `lacking`."""
     db = tables.connection
-    duck.register(db, "listed", _listed(terms, section, listing))
-    db.execute(
-        sql.render(
-            "scan/section",
-            gaps=Spool(terms.work, GAPS, terms.gaps).rows(),
-            entries=blanked("listed", terms.listed, tables.writer.groups),
-            outside_held=" and ".join(f"not {spans.subtree(p).condition}" for p in terms.held) or "true",
-            stored=tables.read(section.parts, registry.ENTRIES),
-            in_section=section.condition if section.shares_parts else "true",
-            in_scope=spans.subtree(terms.scope).condition,
+    in_scope = f"{_stored(tables, section)} where {spans.subtree(terms.scope).condition}"
+    old = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
+    with duck.named(db, _to_record(terms, listed)) as entries:
+        new = sql.render(
+            "scan/listed",
+            entries=blanked(entries, terms.listed, tables.writer.groups),
+            gaps=terms.gaps.rows(),
+            is_mounted=" and ".join(f"not {spans.subtree(p).condition}" for p in terms.unmounted) or "true",
         )
-    )
-    if known is not None:
-        return known
-    query = sql.render(
-        "scan/changed_buckets",
-        listed=sql.listed(terms.listed),
-        lacking=_lacking(tables, terms),
-        round_bytes=ROUND_BYTES,
-    )
-    return dict(db.execute(query).fetchall())
+        if known is None:
+            query = sql.render(
+                "scan/changed_buckets",
+                new=new,
+                old=old,
+                bucket=_BUCKET,
+                listed=sql.listed(terms.listed),
+                lacking=lacking,
+                round_bytes=ROUND_BYTES,
+            )
+            known = [buckets for (buckets,) in db.execute(query).fetchall()]
+        for buckets in known:
+            with duck.named(db, _in(buckets, new)) as new_rows, duck.named(db, _in(buckets, old)) as old_rows:
+                yield _Round(buckets, new_rows, old_rows)
+
+
+def _in(buckets: list[int], rows: str) -> str:
+    return f"from {rows} where {_BUCKET} in (select unnest('{buckets}'::ubigint[]))"
 
 
 def lacks_md5(tables: Tables, source: Source, row: str = "") -> str:
@@ -194,16 +224,7 @@ def lacks_md5(tables: Tables, source: Source, row: str = "") -> str:
     return f"({row}md5 is null and {row}sha256 is not null)" if is_wanted else "false"
 
 
-def _lacking(tables: Tables, terms: Terms) -> str:
-    """Whether the content of a row `old` may still have to be read."""
-    if terms.source.settings.content == "none":
-        return "false"
-    unstored = Spool(terms.work, PATHS, terms.unstored).rows()
-    unhashed = f"old.digest is null or {lacks_md5(tables, terms.source, 'old.')}"
-    return f"(old.content_flag is not null or {unhashed} or old.parent in (from {unstored}))"
-
-
-def _find_candidates(tables: Tables, terms: Terms) -> None:
+def _candidates(terms: Terms, rows: _Round, lacking: str = "false") -> str:
     reading = terms.source.settings.content != "none"
     # A file that an earlier read flagged is read again. If this scan reads nothing, it keeps its flag.
     sound = "coalesce(old.content_flag not in ('unsettled', 'changing'), true)" if reading else "true"
@@ -212,32 +233,43 @@ def _find_candidates(tables: Tables, terms: Terms) -> None:
         for column in schema.DIGESTS
         if column != "content_flag" and column not in terms.listed
     )
-    tables.connection.execute(
-        sql.render(
-            "scan/candidates",
-            same_entry=terms.same_entry,
-            same_content=terms.same_content,
-            observed=sql.listed(terms.listed, "new"),
-            carried=", ".join(carried),
-            flag=f"if({sound} and old.digest is not null, old.content_flag, null)"
-            if reading
-            else "old.content_flag",
-            differ=sql.differ(terms.listed, "new", "old"),
-            lacking=_lacking(tables, terms),
-        )
+    flag = (
+        f"if({sound} and old.digest is not null, old.content_flag, null)" if reading else "old.content_flag"
+    )
+    return sql.render(
+        "scan/candidates",
+        listed=rows.listed,
+        recorded=rows.recorded,
+        same_entry=terms.same_entry,
+        same_content=terms.same_content,
+        observed=sql.listed(terms.listed, "new"),
+        carried=", ".join(carried),
+        flag=flag,
+        differ=sql.differ(terms.listed, "new", "old"),
+        lacking=lacking,
     )
 
 
-def _find_outcome(tables: Tables, terms: Terms) -> None:
-    tables.connection.execute(
-        sql.render(
-            "scan/outcome",
-            time=sql.timestamp(terms.time),
-            same_entry=terms.same_entry,
-            new_version=terms.new_version,
-            differ=sql.differ(CANDIDATES, "new", "old"),
-            left_out=LEFT_OUT,
-            ignore_inodes=terms.source.settings.ignore_inodes,
-            last_covered=terms.last_covered,
-        )
-    )
+def _edits(
+    tables: Tables, terms: Terms, section: Section, listed: Listed, read: Differences | None
+) -> Iterator[str]:
+    """For each round, a query of the versions that begin, end or are brought up to date."""
+    db = tables.connection
+    with duck.named(db, read.candidates.table()) if read else nullcontext("") as with_digests:
+        for rows in _rounds(tables, terms, section, listed, known=read.rounds if read else None):
+            found = _in(rows.buckets, with_digests) if read else _candidates(terms, rows)
+            with duck.named(db, found) as candidates:
+                yield sql.render(
+                    "scan/edits",
+                    candidates=candidates,
+                    listed=rows.listed,
+                    recorded=rows.recorded,
+                    gaps=terms.gaps.rows(),
+                    time=sql.timestamp(terms.time),
+                    same_entry=terms.same_entry,
+                    new_version=terms.new_version,
+                    differ=sql.differ(CANDIDATES, "new", "old"),
+                    left_out=LEFT_OUT,
+                    last_covered=terms.last_covered,
+                    ignore_inodes=terms.source.settings.ignore_inodes,
+                )

@@ -49,9 +49,9 @@ def connected(scheduler: str | None, executor: Any, workers: int | None) -> Iter
     """`executor` may also be a `distributed.Client`. It stays open."""
     if scheduler is not None and executor is not None:
         raise UsageError("give a scheduler or an executor, not both")
-    with ExitStack() as held:
+    with ExitStack() as stack:
         if scheduler is not None:
-            executor = held.enter_context(_client(scheduler))
+            executor = stack.enter_context(_client(scheduler))
         if executor is None:
             yield None
             return
@@ -64,7 +64,7 @@ def connected(scheduler: str | None, executor: Any, workers: int | None) -> Iter
             )
         else:
             raise UsageError("executor= takes a distributed.Client or a concurrent.futures.Executor")
-        held.callback(cluster.cancel)
+        stack.callback(cluster.cancel)
         yield cluster
 
 

@@ -167,16 +167,16 @@ def _list(site: _Site, tasks: list[Task], budget: float) -> Listing:
 
     site.check()
     spool, deadline = SortedFiles(site.spools, site.columns), time.monotonic() + budget
-    gaps, folders, rows, held = [], [], 0, list[pa.Table]()
+    gaps, folders, rows, kept = [], [], 0, list[pa.Table]()
     while True:
         listing = list_batch(site.tree, descend, tasks[-BATCH:])
         tasks = tasks[:-BATCH] + listing.unfinished
-        (spool.add if site.is_shared else held.append)(listing.entries)
+        (spool.add if site.is_shared else kept.append)(listing.entries)
         gaps += listing.gaps
         folders += listing.entries["parent"].unique().to_pylist()
         rows += len(listing.entries)
-        if held and (not tasks or time.monotonic() > deadline or rows > _MOST_IN_A_REPLY):
-            return Listing(pa.concat_tables(held, promote_options="default"), tasks, gaps)
+        if kept and (not tasks or time.monotonic() > deadline or rows > _MOST_IN_A_REPLY):
+            return Listing(pa.concat_tables(kept, promote_options="default"), tasks, gaps)
         if not tasks or time.monotonic() > deadline:
             return Listing(
                 pa.table({"parent": pa.array(folders, pa.string())}), tasks, gaps, spool.sync(), rows

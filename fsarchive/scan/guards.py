@@ -10,6 +10,7 @@ from fsarchive.sources.tree import Gap, Measurable, Task
 from fsarchive.sql import literal
 from fsarchive.storage.duck import Connection
 from fsarchive.tables import spans
+from fsarchive.tables.spool import Spooled
 
 _KEPT = "its entries are kept as last seen. `fsarchive ingest --yes` records it as it is now"
 
@@ -33,7 +34,7 @@ class Guards:
         points = {path for path in points if names.within(path, job.scope) and job.reaches(limits, path)}
         self._entered = {*points, names.nearest(job.scope, self._now)}
         self._watched = [] if job.options.yes else sorted(filter(self._had_children, points))
-        self.held: dict[str, Gap] = {}
+        self.unmounted: dict[str, Gap] = {}
 
     def check_before(self) -> None:
         """Refuse what cannot be scanned at all.
@@ -50,26 +51,34 @@ class Guards:
                     f"{job.scope} {moved}; nothing was recorded. To keep the two apart, name this one with "
                     f"{option('host', 'NAME')}. To take it for the same source, add {option('yes', True)}"
                 )
-            self._hold(job.scope, moved)
+            self._take_as_unmounted(job.scope, moved)
         elif not job.source.head:
             top = job.tree.list([Task(job.scope)])
             if not len(top.entries) and top.gaps and top.gaps[0].path == job.scope:
                 raise AccessError(f"cannot list {job.scope}: {top.gaps[0].message}")
         for path in self._watched:
             if reason := self._other_disk(path):
-                self._hold(path, reason)
+                self._take_as_unmounted(path, reason)
 
-    def check_after(self, connection: Connection, listing: str, gaps: str) -> None:
-        """Keep the old record of mount points that turned out empty, since a share can drop out during a scan."""
+    def check_after(self, connection: Connection, listing: str, gaps: Spooled) -> Spooled:
+        """Keep the old record of mount points that turned out empty, since a share can drop out during a scan.
+
+        Returns the gaps, with one for each mount point that is not mounted.
+        """
         for path in self._watched:
             seen = (
-                f"select 1 from {listing} where parent = {literal(path)} union all select 1 from {gaps} "
+                f"select 1 from {listing} where parent = {literal(path)} union all select 1 from {gaps.rows()} "
                 f"where is_within({literal(path)}, path) or parent_of(path) = {literal(path)} limit 1"
             )
             # If a nested root is missing from its own disk, it was deleted like any other folder.
             deleted = self._job.nested and path not in self._before and not self._job.has_folder(path)
             if not deleted and not connection.execute(seen).fetchall() and self._is_empty(path):
-                self._hold(path, "is suddenly empty or gone, as if its disk or share were not mounted")
+                self._take_as_unmounted(
+                    path, "is suddenly empty or gone, as if its disk or share were not mounted"
+                )
+        spool = gaps.continued()
+        spool.add_gaps(list(self.unmounted.values()))
+        return spool.finished()
 
     def mounts(self) -> dict[str, str | None]:
         """The mounts that the source should remember: the present ones, plus the old ones where this scan did
@@ -79,7 +88,7 @@ class Guards:
 
         def looked_at(path: str) -> bool:
             path = max(path, root, key=len)
-            return names.within(path, scope) and not names.nearest(path, self.held)
+            return names.within(path, scope) and not names.nearest(path, self.unmounted)
 
         old = {path: volume for path, volume in self._before.items() if not looked_at(path)}
         return old | {path: volume for path, volume in self._now.items() if looked_at(path)}
@@ -98,7 +107,9 @@ class Guards:
         tree, mounts = self._job.tree, self.mounts()
         entered = [p for p, volume in self._now.items() if p in self._entered and mounts.get(p, "") == volume]
         reached = (
-            point for point in entered if not names.nearest(max(point, self._job.scope, key=len), self.held)
+            point
+            for point in entered
+            if not names.nearest(max(point, self._job.scope, key=len), self.unmounted)
         )
         return tree.spaces(reached) if isinstance(tree, Measurable) else {}
 
@@ -142,9 +153,9 @@ class Guards:
             "is on another machine of the same name" if None not in machines and len(machines) == 2 else None
         )
 
-    def _hold(self, path: str, reason: str) -> None:
-        if not names.nearest(path, self.held):
-            self.held[path] = Gap(path, "unmounted", f"{reason}; {_KEPT}")
+    def _take_as_unmounted(self, path: str, reason: str) -> None:
+        if not names.nearest(path, self.unmounted):
+            self.unmounted[path] = Gap(path, "unmounted", f"{reason}; {_KEPT}")
 
     def _had_children(self, path: str) -> bool:
         state = self._job.state

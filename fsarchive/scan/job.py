@@ -10,6 +10,7 @@ from fsarchive.history.folders_above import with_folders_now
 from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan.options import Options
+from fsarchive.scan.sorted_files import Listed
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
 from fsarchive.sources.limits import ScanLimits
@@ -51,7 +52,7 @@ class Job:
     def folders_above(self, time: int) -> tuple[FolderAbove, ...]:
         return with_folders_now(self.base, self.state, self.tree, self.scope, time)
 
-    def limits(self, held: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
+    def limits(self, unmounted: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
         source = self.source
         inner = {
             other.root
@@ -65,8 +66,15 @@ class Job:
             source,
             self.tree,
             filter(None, (self.base.store.path, self.base.store.work_folder, work)),
-            inner | held,
+            inner | unmounted,
         )
+
+    def query_memory(self, listed: Listed) -> int:
+        """DuckDB's share of the memory. Where files are read, it grows with their number."""
+        if self.source.settings.content == "none":
+            return self.options.query_memory(0)
+        recorded = sum(part.rows for part in self.source.entries.current)
+        return self.options.query_memory(max(recorded, sum(mark.rows for mark in listed.marks)))
 
     def reaches(self, limits: ScanLimits, folder: str) -> bool:
         """Whether a crawl from the root would enter a folder."""

@@ -1,60 +1,69 @@
 """Taking over an interrupted run's listing. Folders whose names have changed since are listed again."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from fsarchive import names, schema, sql
 from fsarchive.scan.job import Job
-from fsarchive.scan.sorted_files import Listed, SortedFiles
-from fsarchive.scan.workspace import Workspace
+from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
 from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Listing, Task
 from fsarchive.sources.walk import Walk
+from fsarchive.storage import duck
 from fsarchive.storage.duck import Connection
-from fsarchive.tables.spool import GAPS, Spool
+from fsarchive.tables.spool import GAPS, Spool, Spooled
+
+_UNCHANGED = "parent, name, inode, mtime, mtime_ns, ctime, ctime_ns"
 
 
 def resume(
-    job: Job,
-    work: Workspace,
-    saved: dict[str, Any],
-    db: Connection,
-    limits: ScanLimits,
-    *,
-    into: tuple[SortedFiles, Spool],
-) -> list[Task]:
-    """Fill the spools of entries and gaps, and return what is still to be listed."""
-    db.register("saved_entries", Listed(work.folder, saved["spools"][0], schema.OBSERVED))
-    gaps = Spool(work.folder, GAPS, saved["spools"][1]).rows()
-    db.execute(sql.render("scan/resume_folders"))
-    db.execute(sql.render("scan/resume_stale", restated=_restat_folders(job, work, db), gaps=gaps))
+    job: Job, work: Path, saved: dict[str, Any], db: Connection, limits: ScanLimits
+) -> tuple[list[SortedFile], Spooled, list[Task]]:
+    """The entries and gaps that are known, and what is still to be listed."""
+    old_gaps = Spooled(work, GAPS, saved["spools"][1]).rows()
+    with ExitStack() as stack:
 
-    stale = _paths(db, "from stale")
-    relisted, new_gaps, subfolders = Spool(work.folder, schema.OBSERVED), Spool(work.folder, GAPS), []
-    for listing in _one_level(job, [Task(path) for path in stale]):
-        subfolders += limits.apply(listing)
-        relisted.add(listing.entries)
-        new_gaps.add_gaps(listing.gaps)
-    spools = {"relisted": relisted.rows(), "gaps": gaps, "new_gaps": new_gaps.rows()}
-    db.execute(sql.render("scan/resume_merge", **spools, scope=sql.literal(job.scope)))
-    into[0].add_query(db, "from resumed_entries")
-    into[1].add_query(db, "from resumed_gaps")
+        def table(rows: str | Listed) -> str:
+            return stack.enter_context(duck.named(db, rows))
 
-    known = _paths(db, "select path from saved_folders where parent in (from stale)")
+        old = table(Listed(work, saved["spools"][0], schema.OBSERVED))
+        folders = table(f"select path_of(parent, name) as path, {_UNCHANGED} from {old} where kind = 'dir'")
+        known = {"folders": folders, "gaps": old_gaps}
+        restated = _restated(job, work, db, folders)
+        stale = table(sql.render("scan/resume_stale", **known, restated=restated, unchanged=_UNCHANGED))
+
+        again = _paths(db, f"from {stale}")
+        relisted, new_gaps, subfolders = Spool(work, schema.OBSERVED), Spool(work, GAPS), []
+        for listing in _one_level(job, [Task(path) for path in again]):
+            subfolders += limits.apply(listing)
+            relisted.add(listing.entries)
+            new_gaps.add_gaps(listing.gaps)
+        in_stale = f"(from {folders} where parent in (from {stale}))"
+        still_there = f"(from {relisted.rows()} where kind = 'dir')"
+        vanished = table(f"select path from {in_stale} anti join {still_there} using (parent, name)")
+
+        known |= {"stale": stale, "vanished": vanished, "scope": sql.literal(job.scope)}
+        entries = SortedFiles(work, job.listed)
+        entries.add_query(db, sql.render("scan/resume_entries", **known, old=old, new=relisted.rows()))
+        gaps = Spooled.of(db, sql.render("scan/resume_gaps", **known, new=new_gaps.rows()), work, GAPS)
+        seen, gone = _paths(db, f"select path from {in_stale}"), _paths(db, f"from {vanished}")
+
     frontier = (Task(path, inode, bytes.fromhex(rest)) for path, inode, rest in saved["frontier"])
-    left = [task for task in frontier if task.folder not in stale]
-    left += [task for task in subfolders if task.folder not in known]
-    gone = _paths(db, "from vanished")
-    db.execute("drop table saved_folders")
-    return [task for task in left if gone.isdisjoint([*names.ancestors(task.folder), task.folder])]
+    left = [task for task in frontier if task.folder not in again]
+    left += [task for task in subfolders if task.folder not in seen]
+    left = [task for task in left if gone.isdisjoint([*names.ancestors(task.folder), task.folder])]
+    return entries.written(), gaps, left
 
 
-def _restat_folders(job: Job, work: Workspace, db: Connection) -> str:
-    restated = Spool(work.folder, schema.OBSERVED)
+def _restated(job: Job, work: Path, db: Connection, folders: str) -> str:
+    """The folders' entries as they are now."""
+    restated = Spool(work, schema.OBSERVED)
     restated.add(job.tree.stat(job.scope).entries)
     rows = db.execute(
         "select p.path, p.inode, string_agg(f.name || chr(0), '') "
-        "from saved_folders f join saved_folders p on f.parent = p.path group by all"
+        f"from {folders} f join {folders} p on f.parent = p.path group by all"
     )
     while siblings := rows.fetchmany(65_536):
         for listing in _one_level(

@@ -1,11 +1,11 @@
 """Cutting a source's keys into sections of about one part each, which are compared and written side by side."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from fsarchive.scan.sorted_files import Mark, SortedFile
+from fsarchive.scan.sorted_files import Mark
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.spans import Span
@@ -24,21 +24,16 @@ class Section(NamedTuple):
     def condition(self) -> str:
         return spans.between(self.low, self.high).condition
 
-    def among(self, runs: list[SortedFile]) -> list[str]:
-        """The files that may have rows of it."""
-        return [run.file for run in runs if run.marks[0].key < self.high and run.last >= self.low]
-
     def meets(self, span: Span) -> bool:
         return any(part.low < self.high and part.high > self.low for part in span.ranges)
 
 
-def sections(parts: Files, runs: list[SortedFile]) -> Iterator[Section]:
+def sections(parts: Files, marks: Sequence[Mark]) -> Iterator[Section]:
     """Sections in order, covering all keys.
 
     They match the recorded parts, except that a part that has grown too large is split.
     """
     groups = neighbours(parts, parquet.PART_ROWS) or [()]
-    marks = sorted(mark for run in runs for mark in run.marks)
     starts = [spans.FIRST, *(group[0].first for group in groups[1:])]
     for group, low, high in zip(groups, starts, [*starts[1:], spans.LAST], strict=True):
         inside = marks[bisect_left(marks, (low,)) : bisect_left(marks, (high,))]
@@ -48,7 +43,7 @@ def sections(parts: Files, runs: list[SortedFile]) -> Iterator[Section]:
             yield Section(start, end, group, bool(cuts))
 
 
-def _cuts(marks: list[Mark]) -> Iterator[Key]:
+def _cuts(marks: Sequence[Mark]) -> Iterator[Key]:
     """Keys that divide the rows evenly into parts, unless they nearly fit into one."""
     shares = [max(mark.rows / parquet.PART_ROWS, mark.bytes / parquet.PART_BYTES) for mark in marks]
     if (total := sum(shares)) > _SPARE:

@@ -2,9 +2,9 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -35,10 +35,14 @@ class Mark(NamedTuple):
 class SortedFile(NamedTuple):
     file: str
     marks: list[Mark]
-    last: Key
 
 
 class SortedFiles(Segments[SortedFile]):
+    def finished(self) -> "Listed":
+        runs = self.written()
+        marks = sorted(mark for run in runs for mark in run.marks)
+        return Listed(self._folder, [run.file for run in runs], self._columns, marks)
+
     def _write(self, rows: pa.Table, stem: str) -> SortedFile:
         rows, name = keyed.in_order(rows), f"{stem}.arrow"
         batches = rows.to_batches(_BATCH_ROWS)
@@ -53,7 +57,7 @@ class SortedFiles(Segments[SortedFile]):
         ):
             for batch in batches:
                 writer.write_batch(batch)
-        return SortedFile(name, list(_marks(rows)), keyed.key_at(rows, -1))
+        return SortedFile(name, list(_marks(rows)))
 
     def _file_of(self, segment: SortedFile) -> str:
         return segment.file
@@ -69,20 +73,24 @@ def _marks(rows: pa.Table) -> Iterator[Mark]:
 
 @dataclass(frozen=True)
 class Listed:
-    """The rows of some runs. DuckDB takes it for a table."""
+    """Listed entries, in a range of keys. This is all that later stages know of how a listing is kept.
+
+    DuckDB takes it for a table.
+    """
 
     folder: Path
-    files: Iterable[str]
+    files: Sequence[str]
     columns: Columns
+    marks: Sequence[Mark] = ()  # in order
+    low: Key = spans.FIRST
+    high: Key = spans.LAST  # exclusive
 
-    def between(self, low: Key, high: Key) -> pa.Table:
+    def table(self) -> pa.Table:
         """File after file, so not in order."""
-        slices = filter(len, (keyed.between(rows, low, high) for rows in self._tables(low, high)))
-        empty = parquet.arrow_schema(self.columns).empty_table()
-        return pa.concat_tables([parquet.conformed(rows, self.columns) for rows in slices] or [empty])
+        return pa.concat_tables([*self._tables()] or [parquet.arrow_schema(self.columns).empty_table()])
 
-    def by_range(self, starts: list[Key]) -> list[list[str]]:
-        """For the range of keys from each start to the next, the files that may have rows in it."""
+    def cut(self, starts: list[Key]) -> list["Listed"]:
+        """A piece from each start to the next, with just the files that may have rows in it."""
         found: list[list[str]] = [[] for _ in starts]
         for name in self.files:
             with self._opened(name) as (reader, keys):
@@ -93,21 +101,23 @@ class Listed:
                         ranges += _ranges_in(reader.get_batch(number), starts)
             for number in set(ranges):
                 found[number].append(name)
-        return found
+        return [
+            replace(self, files=files, marks=(), low=low, high=high)
+            for files, (low, high) in zip(found, pairwise([*starts, spans.LAST]), strict=True)
+        ]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        batches = (
-            batch for rows in self._tables() for batch in parquet.conformed(rows, self.columns).to_batches()
-        )
+        batches = (batch for rows in self._tables() for batch in rows.to_batches())
         reader = pa.RecordBatchReader.from_batches(parquet.arrow_schema(self.columns), batches)
         return reader.__arrow_c_stream__(requested_schema)
 
-    def _tables(self, low: Key = spans.FIRST, high: Key = spans.LAST) -> Iterator[pa.Table]:
-        """Of each file, the batches that may have keys in the range."""
+    def _tables(self) -> Iterator[pa.Table]:
         for name in self.files:
             with self._opened(name) as (reader, (*starts, _)):
-                numbers = range(max(0, bisect_left(starts, low) - 1), bisect_left(starts, high))
-                yield pa.Table.from_batches(map(reader.get_batch, numbers), reader.schema)
+                numbers = range(max(0, bisect_left(starts, self.low) - 1), bisect_left(starts, self.high))
+                batches = pa.Table.from_batches(map(reader.get_batch, numbers), reader.schema)
+                if len(rows := keyed.between(batches, self.low, self.high)):
+                    yield parquet.conformed(rows, self.columns)
 
     @contextmanager
     def _opened(self, name: str) -> Iterator[tuple[pa.ipc.RecordBatchFileReader, list[Key]]]:

@@ -15,20 +15,21 @@ from fsarchive.history import scan_log
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import changes, moved_labels, moved_tags
+from fsarchive.scan.changes import Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.guards import Guards, Missing
 from fsarchive.scan.job import Job
 from fsarchive.scan.listing import Crawl
 from fsarchive.scan.outcome import SHOWN_PROBLEMS, Scan
-from fsarchive.scan.reading import Reading
-from fsarchive.scan.section_writer import SectionWriter
-from fsarchive.scan.sorted_files import Listed
+from fsarchive.scan.readers import Readers
+from fsarchive.scan.reading import Read, read_contents, unstored_folders
 from fsarchive.scan.workspace import Workspace, workspace
+from fsarchive.scan.writing import SectionWriter
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
-from fsarchive.tables.spool import PATHS, Spool
+from fsarchive.tables.spool import PATHS, Spooled
 from fsarchive.views import volumes
 from fsarchive.writing.writer import Writer
 
@@ -125,52 +126,51 @@ class _Run:
         return bool(source and source.head == self.id)
 
     def _scan(self) -> Scan:
-        job, guards, gaps = self.job, Guards(self.job), self.crawl.gaps
+        job, guards = self.job, Guards(self.job)
         guards.check_before()
         cluster = ClusterTasks(job.options.cluster, job, self.work) if job.options.cluster else None
-        self.crawl.run(self.db, set(guards.held), cluster)
-        self.db.register(
-            listing := "listing",
-            Listed(self.work.folder, [f.file for f in self.crawl.entries.written()], job.listed),
-        )
-        duck.limit_memory(self.db, self.crawl.query_memory())
+        listed, gaps = self.crawl.run(self.db, set(guards.unmounted), cluster)
+        duck.limit_memory(self.db, job.query_memory(listed))
 
-        moved_labels.check(job, self.tables, listing)
-        guards.check_after(self.db, listing, gaps.rows())
-        gaps.add_gaps(list(guards.held.values()))
-
-        # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
-        writers, read = None if job.base.store.is_remote else cluster, None
-        sections = SectionWriter(job, self.work, self.tables, writers, self.crawl, list(guards.held))
-        with Reading(job, self.work, self.writer, self.tables, gaps, cluster) as reading:
+        with duck.named(self.db, listed) as listing:
+            moved_labels.check(job, self.tables, listing)
+            gaps = guards.check_after(self.db, listing, gaps)
+            # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
+            writers = None if job.base.store.is_remote else cluster
+            terms = Terms.of(job, self.time, list(guards.unmounted), gaps)
+            sections, compared, read = (
+                SectionWriter(job, self.tables, writers, listed, terms),
+                None,
+                Read(listed, gaps),
+            )
             if job.source.settings.content != "none":
-                found = sections.compare(reading.unstored_folders())
-                read = found._replace(candidates=reading.with_digests(found.candidates, listing))
+                compared = sections.compare(unstored_folders(job, self.tables, self.work))
+                readers = Readers(job, self.work, self.writer, self.db, cluster, gaps)
+                read = read_contents(job, self.tables, readers, compared.candidates, listing)
+                compared = compared._replace(candidates=read.entries)
 
-        errors = self._errors(gaps.rows())
-        source, changed = sections.write(read, *self._open_errors(errors))
+        errors = self._errors(read.gaps.rows())
+        source, changed = sections.write(compared, read.gaps, *self._open_errors(errors))
         source = replace(
             source,
-            origin=job.source.origin if job.scope in guards.held else job.tree.origin,
+            origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
             mounts=guards.mounts(),
             backing=guards.backing(),
             head=self.id,
-            above=job.folders_above(self.time) if job.scope not in guards.held else source.above,
+            above=job.folders_above(self.time) if job.scope not in guards.unmounted else source.above,
             scanned_at=self.time,
             fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
         )
         result = replace(
-            self._outcome(source, changed, gaps.rows(), errors),
-            bytes_read=reading.bytes_read,
-            bytes_stored=reading.bytes_stored,
-            corrupt=reading.corrupt,
+            self._outcome(source, changed, read.gaps.rows(), errors),
+            bytes_read=read.bytes_read,
+            bytes_stored=read.stored.bytes_stored if read.stored else 0,
+            corrupt=read.corrupt,
         )
         if result.corrupt:
             log.warning("%s", result.still_corrupt)
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
-        self.writer.commit(
-            lambda head: [reading.with_held_back(self._committed(head, source, result, errors))]
-        )
+        self.writer.commit(lambda head: [read.with_held_back(self._committed(head, source, result, errors))])
         return result
 
     def _errors(self, gaps: str) -> str:
@@ -180,17 +180,15 @@ class _Run:
             sql.render("scan/errors", **ids, time=sql.timestamp(self.time), gaps=gaps, failed=changes.FAILED)
         )
 
-    def _open_errors(self, errors: str) -> tuple[list[str], bool]:
-        """A spool of the paths of the source's open errors, and whether that set has changed."""
+    def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
+        """The paths of the source's open errors, and whether that set has changed."""
         before, scope = (
             self.tables.saved(f"select path from {self.job.state.open_errors()}"),
             sql.literal(self.job.scope),
         )
         now = f"(from {before} where not is_within(path, {scope}) union all select path from {errors})"
-        spool = Spool(self.work.folder, PATHS)
-        spool.add_query(self.db, f"from {now}")
         differing = f"((from {before} except from {now}) union (from {now} except from {before}))"
-        return spool.written(), bool(self.tables.count(differing))
+        return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), bool(self.tables.count(differing))
 
     def _outcome(self, source: Source, changed: Counter[str], gaps: str, failures: str) -> Scan:
         left_out = f"list_contains({changes.LEFT_OUT}, kind) or kind in ('offline', 'archived')"
@@ -252,7 +250,7 @@ class _Run:
         notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]
         message = "; ".join(filter(None, notes))
         row = self._finished(result.status, message) | counts
-        return scan_log.ended(self.tables, scan_log.with_errors(self.tables, catalog, errors), row)
+        return scan_log.ended(self.tables, scan_log.extended(self.tables, catalog, errors=errors), row)
 
     def _log_failure(self, status: str, message: str | None, *, missing: bool) -> None:
         def change(head: Snapshot) -> list[Catalog]:

@@ -115,6 +115,24 @@ def register(connection: Connection, name: str, rows: "pyarrow.Table") -> None:
     connection.register(name, SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__))
 
 
+@contextmanager
+def named(connection: Connection, rows: "str | pyarrow.Table", *, shared: bool = False) -> Iterator[str]:
+    """A query's rows or an Arrow stream as a table, under a name that only the caller knows.
+
+    It lasts for the block. Other cursors can read it only if it is `shared`.
+    """
+    name = f"rows_{os.urandom(6).hex()}"
+    # After an error it is left to end with the connection, which may be unusable by then.
+    if isinstance(rows, str):
+        connection.execute(f"create {'table' if shared else 'temp table'} {name} as {rows}")
+        yield name
+        connection.execute(f"drop table {name}")
+    else:
+        register(connection, name, rows)
+        yield name
+        connection.unregister(name)
+
+
 def stream(connection: Connection, query: str) -> Iterator[tuple[Any, ...]]:
     """A query's rows, through a cursor of their own, so that the connection stays free."""
     with connection.cursor() as cursor:

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -66,6 +66,27 @@ class Segments(ABC, Generic[S]):
         return list(self._segments)
 
 
+class Spooled(NamedTuple):
+    """The rows of a finished spool. Unlike their SQL, this can be sent to another process."""
+
+    folder: Path
+    columns: Columns
+    files: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(connection: duck.Connection, query: str, folder: Path, columns: Columns) -> "Spooled":
+        spool = Spool(folder, columns)
+        spool.add_query(connection, query)
+        return spool.finished()
+
+    def rows(self) -> str:
+        return duck.read_parquet(self.folder, self.files, self.columns, by_name=True)
+
+    def continued(self) -> "Spool":
+        """A new spool that begins with these rows."""
+        return Spool(self.folder, self.columns, list(self.files))
+
+
 class Spool(Segments[str]):
     """Rows in no order, as Parquet."""
 
@@ -73,9 +94,12 @@ class Spool(Segments[str]):
         if gaps:
             self.add(pa.table(list(zip(*gaps, strict=True)), schema=arrow_schema(GAPS)))
 
+    def finished(self) -> Spooled:
+        return Spooled(self._folder, self._columns, tuple(self.written()))
+
     def rows(self) -> str:
         """The rows so far, as SQL."""
-        return duck.read_parquet(self._folder, self.written(), self._columns, by_name=True)
+        return self.finished().rows()
 
     def _write(self, rows: pa.Table, stem: str) -> str:
         with durable.create(self._folder / f"{stem}.parquet") as file:

@@ -7,6 +7,7 @@ from fsarchive import sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Json, Source, Table
 from fsarchive.repository.registry import Layout
+from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
@@ -19,56 +20,48 @@ class Versioned:
         self.current_folder, self.history_folder = (f"{source_folder}/{folder}" for folder in kind.folders)
         self.current_layout, self.history_layout = kind.current, kind.history
 
-    def update(self, table: Table, *, put: str, drop: str, superseded: str) -> Table:
-        """Replace the rows that have these rows' keys, drop other keys, and add to the history.
+    def update(self, table: Table, edits: str) -> Table:
+        """Apply some versions. Each replaces the current row with its key; one with a `valid_to` goes to history.
 
         For entries, being a folder is part of the key, since a file in a bucket may have a folder's path.
         """
-        history = self.tables.append(self.history_folder, self.history_layout, table.history, superseded)
         if not table.current:
-            return Table(self.tables.write(self.current_folder, self.current_layout, put), history)
-        db, runs, columns = (
-            self.tables.connection,
-            neighbours(table.current, parquet.part_rows(self.current_layout)),
-            sql.listed(self.current_layout.columns),
-        )
+            current = self.tables.write(self.current_folder, self.current_layout, _lasting(edits))
+            return Table(current, self._with_ended(table.history, edits))
+        db, runs = self.tables.connection, neighbours(table.current, parquet.part_rows(self.current_layout))
         starts: Iterable[Json] = (
             {"run": n, "start": "\0".join(run[0].first) if n else ""} for n, run in enumerate(runs)
         )
-        starts_table = sql.rows({"run": "INTEGER", "start": "VARCHAR"}, starts)
-        patch = self.tables.saved(
-            sql.render(
-                "tables/patch",
-                put=put,
-                drop=drop,
-                columns=columns,
-                is_folder=self._is_folder,
-                starts=starts_table,
-            )
+        query = sql.render(
+            "tables/patch", edits=edits, starts=sql.rows({"run": "INTEGER", "start": "VARCHAR"}, starts)
         )
-        touched = {number for (number,) in db.execute(f"select distinct run from {patch}").fetchall()}
-        parts: list[File] = []
-        # One run at a time, so that memory does not grow with the table.
-        for number, run in enumerate(runs):
-            if number in touched:
-                its = f"(from {patch} where run = {number})"
-                rows = self.patched(
-                    self.tables.read(run, self.current_layout), f"(from {its} where is_put)", its
-                )
-                run = self.tables.write(self.current_folder, self.current_layout, rows)
-            parts += run
-        db.execute(f"drop table {patch}")
-        return replace(table, current=tuple(parts), history=history)
+        with duck.named(db, query) as patch:
+            touched = {number for (number,) in db.execute(f"select distinct run from {patch}").fetchall()}
+            parts: list[File] = []
+            # One run at a time, so that memory does not grow with the table.
+            for number, run in enumerate(runs):
+                if number in touched:
+                    stored = self.tables.read(run, self.current_layout)
+                    rows = self.patched(stored, f"(from {patch} where run = {number})")
+                    run = self.tables.write(self.current_folder, self.current_layout, rows)
+                parts += run
+            return replace(table, current=tuple(parts), history=self._with_ended(table.history, patch))
+
+    def _with_ended(self, history: Files, edits: str) -> Files:
+        ended = f"(from {edits} where valid_to is not null)"
+        return self.tables.append(self.history_folder, self.history_layout, history, ended)
 
     def rewritten(self, table: Table, span: Span, rows: str) -> Table:
         """The table with each file that overlaps the span passed through `rows`, a query from `stored`."""
 
         def passed(files: Files, folder: str, layout: Layout) -> Files:
-            def through(file: File) -> Files:
+            def passed_file(file: File) -> Files:
                 query = f"(with stored as (from {self.tables.read([file], layout)}) {rows})"
                 return self.tables.write(folder, layout, query)
 
-            return tuple(new for file in files for new in (through(file) if span.overlaps(file) else [file]))
+            return tuple(
+                new for file in files for new in (passed_file(file) if span.overlaps(file) else [file])
+            )
 
         return Table(
             passed(table.current, self.current_folder, self.current_layout),
@@ -88,17 +81,20 @@ class Versioned:
             copy(table.history, self.history_folder, self.history_layout),
         )
 
-    @property
-    def _is_folder(self) -> str:
-        return "kind = 'dir'" if "kind" in self.current_layout.columns else "true"
-
-    def patched(self, stored: str, put: str, replaced: str) -> str:
-        """The rows `put`, and those `stored` whose `parent, name, is_folder` are not among `replaced`."""
+    def patched(self, stored: str, edits: str) -> str:
+        """The current rows, once the edits are applied to those `stored`."""
         columns = sql.listed(self.current_layout.columns)
+        same = "s.parent = e.parent and s.name = e.name"
+        if "kind" in self.current_layout.columns:
+            same += " and (s.kind = 'dir') = (e.kind = 'dir')"
         return (
-            f"(select {columns} from (select *, {self._is_folder} as is_folder from {stored}) "
-            f"anti join {replaced} using (parent, name, is_folder) union all select {columns} from {put})"
+            f"(select {columns} from {stored} s anti join {edits} e on {same} "
+            f"union all select {columns} from {_lasting(edits)})"
         )
+
+
+def _lasting(edits: str) -> str:
+    return f"(from {edits} where valid_to is null)"
 
 
 def copied_tables(tables: Tables, folder: str, source: Source, span: Span) -> dict[str, Table]:

@@ -8,7 +8,6 @@ from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
-from fsarchive.views import chains
 from fsarchive.views.state import State
 
 
@@ -35,8 +34,7 @@ def errors_for_closed(view: State, part: Source) -> str:
 
 
 def with_totals(tables: Tables, catalog: Catalog) -> Catalog:
-    known = chains.load(State(tables.writer.store, (catalog,)))
-    for source in (source for source in catalog.sources if not source.totals.current):
-        times = [link.time for link in known[source.id] if link.is_held] or [source.scanned_at]
-        catalog = catalog.with_sources(totals.recompute_for_scans(tables, catalog, source, times))
+    for source in catalog.sources:
+        if not source.totals.current:
+            catalog = catalog.with_sources(totals.rebuilt(tables, catalog, source))
     return catalog

@@ -124,26 +124,20 @@ def _forward(
         if is_entries
         else "name as name"
     )
-    tables.connection.execute(
-        sql.render(
-            "transfer/forward",
-            mine=tables.read(mine.current, versioned.current_layout),
-            theirs=_theirs(versioned, origin, copies, theirs, turn),
-            relation="table" if mine.current else "view",
-            is_folder="kind = 'dir'" if is_entries else "true",
-            columns=sql.listed(columns),
-            history_columns=sql.listed(versioned.history_layout.columns),
-            ending=ending,
-            # If they lack a version but have pruned nothing since, they forgot it. It was not deleted from
-            # the disk.
-            lacking="'excluded'" if all(link.is_held for link in later) else "'removed'",
-            flags=_KEEP_CORRUPT if is_entries and copies.mine.verified_at > copies.theirs.verified_at else "",
-            turn=sql.timestamp(turn),
-        )
+    edits = sql.render(
+        "transfer/forward",
+        mine=tables.read(mine.current, versioned.current_layout),
+        theirs=_theirs(versioned, origin, copies, theirs, turn),
+        is_folder="kind = 'dir'" if is_entries else "true",
+        columns=sql.listed(columns),
+        ending=ending,
+        # If they lack a version but have pruned nothing since, they forgot it. It was not deleted from
+        # the disk.
+        lacking="'excluded'" if all(link.is_held for link in later) else "'removed'",
+        flags=_KEEP_CORRUPT if is_entries and copies.mine.verified_at > copies.theirs.verified_at else "",
+        turn=sql.timestamp(turn),
     )
-    updated = versioned.update(mine, put="merge_put", drop="merge_drop", superseded="merge_history")
-    tables.connection.execute(f"drop {'table' if mine.current else 'view'} merge_put")
-    return updated
+    return versioned.update(mine, f"({edits})")
 
 
 def _filled_in(

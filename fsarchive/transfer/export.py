@@ -10,11 +10,11 @@ from fsarchive import names, schema, sql
 from fsarchive.access.columns import SEPARABLE, stored_columns
 from fsarchive.contents import repack
 from fsarchive.errors import AccessError, UsageError
+from fsarchive.history import scan_log
 from fsarchive.history.folders_above import with_others_sightings
 from fsarchive.history.split import inherited_logs, inheriting
 from fsarchive.posix import identity
 from fsarchive.query.places import Place, concerned
-from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import Group, Groups
 from fsarchive.repository.settings import Settings
@@ -97,7 +97,7 @@ def _groups(state: State, columns: Iterable[str] | None) -> Groups:
 def _copied(
     tables: Tables, state: State, old: Catalog, new: Catalog, place: Place, *, content: bool
 ) -> Catalog:
-    reading, folder = replace(tables, origin=state.store), f"{new.id}/catalog"
+    reading = replace(tables, origin=state.store)
     logs = replace(state, catalogs=(old,))
     # A part of a source gets a new id, so that a merge does not mistake it for a later state of the whole source.
     whole = [source.id for source in old.sources if names.within(source.root, place.path) and not state.user]
@@ -126,11 +126,9 @@ def _copied(
         if place.host and not state.user:  # the other sources stay behind
             part = with_others_sightings(state, part)
         new = new.with_sources(replace(part, tables=copies))
+    new = scan_log.extended(tables, new, scans=sql.union(scans, {}), errors=sql.union(errors, {}))
     new = replace(
-        new,
-        scans=tables.append(f"{folder}/scans", registry.SCANS, new.scans, sql.union(scans, {})),
-        errors=tables.append(f"{folder}/errors", registry.ERRORS, new.errors, sql.union(errors, {})),
-        conf=() if place.host else (*new.conf, *(row for row in old.conf if not row["removed"])),
+        new, conf=() if place.host else (*new.conf, *(row for row in old.conf if not row["removed"]))
     )
     new = as_user.with_totals(tables, new) if state.user else new
     return repack.brought_along(tables, state.store, old, new) if content else new

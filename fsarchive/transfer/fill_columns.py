@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from fsarchive import names, schema, sql
 from fsarchive.access.columns import SEPARABLE, stored_columns
-from fsarchive.history import totals
+from fsarchive.history import scan_log, totals
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.groups import dropped_columns
@@ -35,6 +35,9 @@ class Completion:
 def complete(aligned: Alignment) -> Completion:
     """Changes `aligned.catalogs`, whose sources must have caught up."""
     tables, done = aligned.tables, Completion()
+    dropped = dropped_columns(tables.writer.groups)
+    if not (columns := [column for column in _COLUMNS if column not in dropped]):
+        return done
     my_chains = chains.load(State(aligned.store, tuple(aligned.catalogs.values())))
     for home, source in aligned.mine:
         chain, before = my_chains[source.id], aligned.copies.get(source.id)
@@ -42,17 +45,18 @@ def complete(aligned: Alignment) -> Completion:
         if is_new or not (other := _counterpart(aligned, source, chain)):
             continue
         catalog = aligned.catalogs[home.label]
-        filled, unfilled = _offered(tables, _alone(tables, catalog, source), aligned.their_state(*other))
+        offered = _offered(_alone(tables, catalog, source), aligned.their_state(*other), columns)
+        filled, unfilled = _fillable(tables, offered, columns)
         if filled:
-            source = source.with_tables(entries=_filled(tables, catalog, source, filled))
+            source = source.with_tables(entries=_filled(tables, catalog, source, offered, filled))
         # Catching up fills in the present entries, but not the totals of their past.
         caught_up = before and _sums(tables, catalog, source) > _sums(tables, catalog, before.mine)
         if caught_up or {"size", "allocated"} & {*filled}:
             source = _with_totals(tables, catalog, source, [link.time for link in chain if link.is_held])
             catalog = _with_byte_counts(tables, catalog, aligned.foreign.logs(tables, other[0])[0])
         aligned.catalogs[home.label] = catalog.with_sources(source)
-        for told, columns in ((done.filled, filled), (done.unfilled, unfilled)):
-            if shown := [column for column in columns if column in SEPARABLE]:
+        for told, found in ((done.filled, filled), (done.unfilled, unfilled)):
+            if shown := [column for column in found if column in SEPARABLE]:
                 told[f"{source.host}:{source.root}"] = shown
     return done
 
@@ -74,50 +78,41 @@ def _alone(tables: Tables, catalog: Catalog, source: Source) -> State:
     return State.alone(tables.writer.store, catalog, source)
 
 
-def _offered(tables: Tables, mine: State, theirs: State) -> tuple[list[str], list[str]]:
-    """Create the view `offered`.
-
-    Returns the columns that it can fill, and those that our current entries lack entirely.
-    """
-    dropped, db = dropped_columns(tables.writer.groups), tables.connection
-    if not (columns := [column for column in _COLUMNS if column not in dropped]):
-        return [], []
+def _offered(mine: State, theirs: State, columns: list[str]) -> str:
     values = (
         f"case when m.{c} is null then t.{c}::{schema.ENTRIES[c]} end as {c}, m.{c} is not null as own_{c}"
         for c in columns
     )
-    db.execute(
-        sql.render(
-            "transfer/offered",
-            mine=mine.versions(),
-            theirs=theirs.versions(),
-            is_level=sql.literal(theirs.sources[0].scanned_at >= mine.sources[0].scanned_at),
-            values=", ".join(values),
-        )
-    )
+    is_level = sql.literal(theirs.sources[0].scanned_at >= mine.sources[0].scanned_at)
+    rows = {"mine": mine.versions(), "theirs": theirs.versions()}
+    return f"({sql.render('transfer/offered', **rows, is_level=is_level, values=', '.join(values))})"
+
+
+def _fillable(tables: Tables, offered: str, columns: list[str]) -> tuple[list[str], list[str]]:
+    """The columns that the offer can fill, and those that it cannot though our current entries lack them."""
     tests = (
         f"[bool_or({c} is not null and is_sound), "
         f"bool_or({c} is not null and not is_sound) and not bool_or(own_{c} and is_current)]"
         for c in columns
     )
-    [found] = db.execute(f"select {', '.join(tests)} from offered").fetchall()
+    [found] = tables.connection.execute(f"select {', '.join(tests)} from {offered}").fetchall()
     answers = dict(zip(columns, found, strict=True))
     return [c for c in columns if answers[c][0]], [c for c in columns if answers[c][1]]
 
 
-def _filled(tables: Tables, catalog: Catalog, source: Source, columns: list[str]) -> Table:
-    versioned, db = Versioned(tables, catalog.folder(source), "entries"), tables.connection
+def _filled(tables: Tables, catalog: Catalog, source: Source, offered: str, columns: list[str]) -> Table:
+    versioned = Versioned(tables, catalog.folder(source), "entries")
     any_gain = " or ".join(f"{column} is not null" for column in columns)
-    db.execute(
-        f"create or replace table gains as select distinct on ({_KEY}) {_KEY}, is_current, {sql.listed(columns)} "
-        f"from offered where is_sound and ({any_gain})"
+    gains = tables.saved(
+        f"select distinct on ({_KEY}) {_KEY}, is_current, {sql.listed(columns)} "
+        f"from {offered} where is_sound and ({any_gain})"
     )
     values = ", ".join(f"coalesce(m.{column}, g.{column}) as {column}" for column in columns)
 
     def written(files: Files, folder: str, layout: Layout, part: str) -> Files:
-        if not tables.count(f"gains where {part}"):
+        if not tables.count(f"{gains} where {part}"):
             return files
-        rows = f"select m.* replace ({values}) from {tables.read(files, layout)} m left join gains g using ({_KEY})"
+        rows = f"select m.* replace ({values}) from {tables.read(files, layout)} m left join {gains} g using ({_KEY})"
         return tables.write(folder, layout, f"({rows})")
 
     return Table(
@@ -134,7 +129,7 @@ def _sums(tables: Tables, catalog: Catalog, source: Source) -> int:
 
 
 def _with_totals(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
-    source = totals.recompute_for_scans(tables, catalog, source.with_tables(totals=Table()), times)
+    source = totals.rebuilt(tables, catalog, source)
     table = source.totals
     rows = sql.render(
         "transfer/known_totals",
@@ -151,4 +146,4 @@ def _with_byte_counts(tables: Tables, catalog: Catalog, theirs: str) -> Catalog:
     rows = sql.render(
         "transfer/offered_bytes", mine=tables.read(catalog.scans, registry.SCANS), theirs=theirs
     )
-    return replace(catalog, scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, f"({rows})"))
+    return scan_log.rewritten(tables, catalog, scans=f"({rows})")

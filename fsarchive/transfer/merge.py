@@ -10,7 +10,7 @@ from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
 from fsarchive.errors import DamagedError, UsageError, option, system_errors
-from fsarchive.history.scan_log import scrubbed, with_forgotten
+from fsarchive.history import scan_log
 from fsarchive.posix import identity
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
@@ -124,7 +124,7 @@ def _bring(writer: Writer, aligned: Alignment, *, content: bool, progress: bool)
     for label, theirs in offered.items():
         catalogs[label] = _with_sources(aligned, theirs, merged)
     for host, path in aligned.forgotten:
-        catalogs |= {c.label: c for c in with_forgotten(tables, list(catalogs.values()), host, path)}
+        catalogs |= {c.label: c for c in scan_log.with_forgotten(tables, list(catalogs.values()), host, path)}
     catalogs |= {c.label: c for c in tags.merged(tables.writer.store, catalogs, foreign)}
     merged.columns = complete(aligned)
     if content:
@@ -155,7 +155,7 @@ def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalo
         # Use the sources as they will be after the merge, since errors are assigned to sources by host.
         sources = catalog.with_sources(*(copies.mine for copies in pairs)).sources
         catalog = replace(
-            scrubbed(tables, replace(catalog, sources=sources), host, path), sources=catalog.sources
+            scan_log.scrubbed(tables, replace(catalog, sources=sources), host, path), sources=catalog.sources
         )
     for copies in pairs:
         catalog = catalog.with_sources(caught_up(tables, aligned.foreign.head.store, catalog, copies))
@@ -168,23 +168,15 @@ def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalo
 
 def _with_logs(aligned: Alignment, catalog: Catalog, theirs: Catalog, skipped: list[str]) -> Catalog:
     tables, (scans, errors) = aligned.tables, aligned.foreign.logs(aligned.tables, theirs)
-    mine = {
-        "my_scans": tables.read(catalog.scans, registry.SCANS),
-        "my_errors": tables.read(catalog.errors, registry.ERRORS),
-    }
-    tables.connection.execute(
-        sql.render("transfer/logs", scans=scans, errors=errors, skipped=sql.literal(skipped), **mine)
-    )
-    folder, kept = f"{catalog.id}/catalog", catalog.scans
-    if tables.count(f"{mine['my_scans']} semi join new_scans using (source, id)"):  # absent until now
-        kept = tables.write(
-            f"{folder}/scans", registry.SCANS, f"{mine['my_scans']} anti join new_scans using (source, id)"
-        )
-    return replace(
-        catalog,
-        scans=tables.append(f"{folder}/scans", registry.SCANS, kept, "new_scans"),
-        errors=tables.append(f"{folder}/errors", registry.ERRORS, catalog.errors, "new_errors"),
-    )
+    my_scans, my_errors = scan_log.read(tables, catalog)
+    query = sql.render("transfer/new_scans", theirs=scans, mine=my_scans, skipped=sql.literal(skipped))
+    with duck.named(tables.connection, query) as new_scans:
+        if tables.count(f"{my_scans} semi join {new_scans} using (source, id)"):  # absent until now
+            catalog = scan_log.rewritten(
+                tables, catalog, scans=f"{my_scans} anti join {new_scans} using (source, id)"
+            )
+        new_errors = sql.render("transfer/new_errors", theirs=errors, mine=my_errors, new_scans=new_scans)
+        return scan_log.extended(tables, catalog, scans=new_scans, errors=f"({new_errors})")
 
 
 def _with_contents(
@@ -195,28 +187,28 @@ def _with_contents(
     catalog = declared.brought_along(tables, origin, theirs, catalog)
     if not offered.pieces:
         return catalog
-    tables.connection.execute(
+    their_pieces = replace(tables, origin=origin).read(offered.pieces, registry.PIECES)
+    wanted = tables.saved(
         sql.render(
             "transfer/wanted_contents",
-            offered=replace(tables, origin=origin).read(offered.pieces, registry.PIECES),
-            held=tables.read(held.pieces, registry.PIECES),
+            theirs=their_pieces,
+            mine=tables.read(held.pieces, registry.PIECES),
             versions=State(store, (catalog,)).storing().versions(),
         )
     )
-    used = {
-        pack for (pack,) in tables.connection.execute("select distinct pack from wanted_pieces").fetchall()
-    }
+    pieces = tables.saved(sql.render("transfer/wanted_pieces", theirs=their_pieces, wanted=wanted))
+    used = {pack for (pack,) in tables.connection.execute(f"select distinct pack from {pieces}").fetchall()}
     offered = replace(offered, packs=tuple(pack for pack in offered.packs if pack_name(pack) in used))
     for pack in offered.packs:
         origin.verify(pack)
     # Wrong bytes stored under a valid digest would be returned for every later file with that digest.
     reader = ContentReader(origin, [offered])
-    if digest := next(unsound(tables.connection, reader, "wanted_contents", progress=progress), None):
+    if digest := next(unsound(tables.connection, reader, wanted, progress=progress), None):
         raise DamagedError(
             f"{origin.path} holds wrong bytes for {digest}; repair it, "
             f"or merge with {option('no_content', True)}"
         )
-    contents = repack.copied(tables, catalog.id, held, reader, "wanted_pieces")
+    contents = repack.copied(tables, catalog.id, held, reader, pieces)
     merged.bytes_stored += sum(pack.bytes for pack in contents.packs[len(held.packs) :])
     return repack.with_contents(tables, catalog, contents)
 

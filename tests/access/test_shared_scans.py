@@ -159,7 +159,7 @@ def test_share_accepts_the_sources_there_are_for_that_group(shared, top):
 
 def test_share_counts_the_bytes_that_an_unfinished_scan_left(shared, top, monkeypatch):
     shared.share(private=True)
-    monkeypatch.setattr("fsarchive.scan.stages.SectionWriter.write", lambda *_: 1 / 0)
+    monkeypatch.setattr("fsarchive.scan.writing.SectionWriter.write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         shared.ingest(top / "secret-home", content="store")
     with pytest.raises(ConfirmationError, match="unfinished scan"):

@@ -85,7 +85,7 @@ def test_a_small_scan_lists_only_its_own_chunks_and_stores_none_twice(arc, root,
 
     listed, real = [], Index.of
     arc.ingest(make(root, {"old": "".join(f"{n:4}" for n in range(500)), "whole": "abcd"}), chunk_size=4)
-    monkeypatch.setattr("fsarchive.scan.reading._FEW_CHUNKS", 0)
+    monkeypatch.setattr("fsarchive.scan.readers._FEW_CHUNKS", 0)
     monkeypatch.setattr(Index, "of", noted)
     arc.ingest(make(root, {"new": "   7new!abcd", "part": " 499", "twin": "abcd"}))
     packs = arc._store.contents(arc._store.head().catalog()).packs

@@ -59,7 +59,7 @@ def test_a_new_table_goes_through_all_upkeep(arc, tmp_path, monkeypatch):
             ],
         )
         table = Versioned(Tables(writer, db), catalog.folder(source), "notes").update(
-            source.table("notes"), put=now, drop=now, superseded=past
+            source.table("notes"), f"(from {now} union all by name from {past})"
         )
         writer.commit_on(base, [catalog.with_sources(source.with_tables(notes=table))])
     every = ["note on a", "note on b", "old note"]

@@ -1,8 +1,6 @@
-create or replace temp table changed_totals as
-select *, $time as valid_from from (select $columns from $new except select $columns from $old);
-
-insert into new_totals by name from changed_totals;
-
-insert into old_totals by name
+-- The totals that are new, and the stored ones that end.
+with changed as materialized (select $columns from $new except select $columns from $old)
+select *, $time as valid_from from changed
+union all by name
 select $columns, valid_from, $time as valid_to from $old
-anti join (from totals anti join changed_totals using (parent, name)) using (parent, name)
+anti join (from $new anti join changed using (parent, name)) using (parent, name)

@@ -1,8 +1,4 @@
-create or replace table named as
-select distinct host, source, path, digest, sparse_digest is not null as is_sparse from $versions where digest is not null;
-
 -- A content's pieces must follow each other from 0 to its size, each in a slot that its pack has.
-create or replace table contents as
 select digest, any_value(size) as size, coalesce(bool_or(suspect), false) as suspect,
        -- Only an entry says whether the digest is a sparse one. Without an entry, the amount of holes decides.
        coalesce(any_value(is_sparse), coalesce(sum(length) filter (pack is null), 0) > 4294967296) as is_sparse,
@@ -10,5 +6,5 @@ select digest, any_value(size) as size, coalesce(bool_or(suspect), false) as sus
             and max(start + length) = any_value(size)) as broken
 from (select *, coalesce(lag(start + length) over (partition by digest order by start), 0) as follows from $pieces)
 left join $packs using (pack)
-left join (select digest, bool_or(is_sparse) as is_sparse from named group by digest) using (digest)
+left join (select digest, bool_or(sparse_digest is not null) as is_sparse from $versions group by digest) using (digest)
 group by digest

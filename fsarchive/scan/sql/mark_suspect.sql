@@ -1,6 +1,6 @@
 -- A file that failed `verify` stays in doubt, also through a chmod or a rename, until its good bytes are back or its
 -- size or mtime changes. Its new bytes make a new version, and the last good one goes to history.
-update candidates new
+update $candidates new
 set content_flag = if(coalesce(new.sha256, new.sparse_digest) = old.digest, old.content_flag, 'suspect')
 from $recorded old
 where $still_corrupt

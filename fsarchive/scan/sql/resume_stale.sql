@@ -1,8 +1,7 @@
 -- To list again: folders that changed or gave an error, and their parents, which hold their entries.
-create table stale as
 with changed as (
-  select path from saved_folders anti join $restated using (parent, name, inode, mtime, mtime_ns, ctime, ctime_ns)
+  select path from $folders anti join $restated using ($unchanged)
   union
   select path from $gaps where kind in ('unlisted', 'vanished', 'unreadable')
 )
-select path from saved_folders where path in (from changed union select parent_of(path) from changed)
+select path from $folders where path in (from changed union select parent_of(path) from changed)

@@ -14,7 +14,7 @@ LAG = 5  # full parts in a compartment that may go without; reading so few is as
 _MOST_PARTS = 16
 
 
-def due(
+def parts_to_index(
     catalog: Catalog, source: Source, most_parts: int = _MOST_PARTS, threads: int = 1
 ) -> tuple[Source, list[Files]]:
     """The source without the indexes that need replacing, and the parts that each new index will cover."""
@@ -48,7 +48,9 @@ def indexed(tables: Tables, catalog: Catalog) -> Catalog:
     for source in sorted(catalog.sources, key=lambda s: -_rows_without_names(s)):
         if not is_lagging(catalog):
             break
-        source, batches = due(catalog, source.with_tables(entries=source.entries.with_only_name_indexes()))
+        source, batches = parts_to_index(
+            catalog, source.with_tables(entries=source.entries.with_only_name_indexes())
+        )
         if all(map(tables.writer.store.is_intact, (part for parts in batches for part in parts))):
             built = [build(tables, catalog.folder(source), parts) for parts in batches]
             catalog = catalog.with_sources(with_indexes(source, built))

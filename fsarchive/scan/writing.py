@@ -14,90 +14,65 @@ from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.scan import changes
-from fsarchive.scan.changes import Terms
+from fsarchive.scan.changes import Differences, Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
-from fsarchive.scan.listing import Crawl
 from fsarchive.scan.sections import sections
-from fsarchive.scan.sorted_files import Listed, SortedFile
-from fsarchive.scan.workspace import Workspace
+from fsarchive.scan.sorted_files import Listed
 from fsarchive.schema import IMPORTED
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spool import Spooled
 from fsarchive.tasks import in_order
 
 T = TypeVar("T")
 _FEW_CHANGES = 64  # with changes in more places, all folders are added up again
 
 
-class Differences(NamedTuple):
-    candidates: list[SortedFile]
-    buckets: dict[Key, changes.Buckets]  # for each section that differs, by its first key
+class Compared(NamedTuple):
+    candidates: Listed  # the listed entries that differ from the record, or lack their content
+    rounds: dict[Key, changes.Rounds]  # for each section that differs, by its first key
 
 
 class SectionWriter:
     def __init__(
-        self,
-        job: Job,
-        work: Workspace,
-        tables: Tables,
-        cluster: ClusterTasks | None,
-        crawl: Crawl,
-        held: list[str],
+        self, job: Job, tables: Tables, cluster: ClusterTasks | None, listed: Listed, terms: Terms
     ) -> None:
-        self._job, self._tables, self._cluster, self._gaps = job, tables, cluster, crawl.gaps
-        self._listing, self._memory = crawl.entries.written(), crawl.query_memory()
-        self._sections = list(sections(job.source.entries.current, self._listing))
-        listed, starts = (
-            Listed(work.folder, [run.file for run in self._listing], job.listed),
-            [s.low for s in self._sections],
-        )
-        self._runs = dict(zip(starts, listed.by_range(starts), strict=True))
+        self._job, self._tables, self._cluster = job, tables, cluster
+        self._listed, self._terms = listed, terms
+        self._sections = list(sections(job.source.entries.current, listed.marks))
+        self._pieces = self._cut(listed)
         scope = spans.subtree(job.scope)
-        self._open = {s.low: s for s in self._sections if s.meets(scope)}  # those that may have changed
-        self._terms = Terms(
-            source=replace(job.source, tables={}),
-            folder=job.catalog.folder(job.source),
-            scope=job.scope,
-            time=crawl.time,
-            last_covered=job.state.checked.sql([job.source], spans.subtree(job.scope)),
-            listed=job.listed,
-            shared_paths=job.tree.traits.shared_paths,
-            work=work.folder,
-            held=held,
-            gaps=crawl.gaps.written(),
-            unstored=[],
-        )
+        self._in_scope = {section.low: section for section in self._sections if section.meets(scope)}
 
-    def compare(self, unstored: list[str]) -> Differences:
-        """What has to be read, and where the sections differ. `unstored` is a spool of folders."""
-        calls = [(replace(self._terms, unstored=unstored), s, self._runs[s.low]) for s in self._open.values()]
-        found = dict(zip(self._open, self._run("Comparing", changes.compare, calls), strict=True))
-        candidates = [file for each in found.values() if each for file in each.candidates]
-        return Differences(candidates, {low: each.buckets for low, each in found.items() if each})
+    def compare(self, unstored: Spooled) -> Compared:
+        """`unstored` has the folders with a file that is hashed but not yet stored."""
+        calls = [
+            (self._terms, section, self._pieces[low], unstored) for low, section in self._in_scope.items()
+        ]
+        results = zip(self._in_scope, self._run("Comparing", changes.compare, calls), strict=True)
+        found = {low: differences for low, differences in results if differences}
+        files = [file for differences in found.values() for file in differences.candidates.files]
+        candidates = Listed(self._listed.folder, files, changes.CANDIDATES)
+        return Compared(candidates, {low: differences.rounds for low, differences in found.items()})
 
     def write(
-        self, read: Differences | None, errors: list[str], errors_changed: bool
+        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: bool
     ) -> tuple[Source, Counter[str]]:
-        """The source with its new tables, and the number of entries with each outcome.
-
-        `errors` is a spool of paths.
-        """
-        source, writer = self._job.source, self._tables.writer
-        entries, results = self._entries(read)
-        counts = sum((result.counts for result in results), Counter[str]())
-        source = self._indexed(source.with_tables(entries=entries))
-        reach = [result.changed for result in results] + [[self._job.scope]] * errors_changed
-        if reach.count([]) < len(reach) or not source.has_newest:
-            changed = names.topmost(path for paths in reach for path in paths or ())
-            is_narrow = None not in reach and len(changed) <= _FEW_CHANGES
-            catalog, terms = Catalog(self._job.catalog.id), self._terms
-            call = catalog, source, terms.work, errors, terms.time, changed if is_narrow else None
+        """The source with its new tables, and the number of entries with each outcome."""
+        entries, results = self._entries(read, gaps)
+        source = self._indexed(self._job.source.with_tables(entries=entries))
+        changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
+        if changed != [] or not source.has_newest:
+            call = Catalog(self._job.catalog.id), source, errors, self._terms.time, changed
             [source] = self._run("Adding up", totals.finish_scan_totals, [call])
-            writer.adopt(source.files())
-        return source, counts
+            self._tables.writer.adopt(source.files())
+        return source, sum((result.counts for result in results), Counter[str]())
+
+    def _cut(self, listed: Listed) -> dict[Key, Listed]:
+        return {piece.low: piece for piece in listed.cut([section.low for section in self._sections])}
 
     def _indexed(self, source: Source) -> Source:
         """A damaged summary would stop the adding up, so its index is made again."""
@@ -106,34 +81,27 @@ class SectionWriter:
             index for index in source.entries.indexes if not index.summary or is_intact(index.summary)
         )
         source = source.with_tables(entries=replace(source.entries, indexes=sound))
-        source, batches = building.due(
+        source, batches = building.parts_to_index(
             self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
         )
-        with_names = (
-            self._job.tree.origin != IMPORTED
-        )  # sorting them would take as long as all the rest of an import
+        # Sorting an import's names would take as long as all the rest of it.
+        with_names = self._job.tree.origin != IMPORTED
         built = self._run(
             "Indexing", building.build, [(self._terms.folder, parts, with_names) for parts in batches]
         )
         self._tables.writer.adopt(file for index in built for file in index.files())
         return building.with_indexes(source, built)
 
-    def _entries(self, read: Differences | None) -> tuple[Table, list[changes.Applied]]:
-        terms, changed = replace(self._terms, gaps=self._gaps.written()), read.buckets if read else self._open
-        due = [section for section in self._sections if section.low in changed or section.shares_parts]
-        calls = [
-            (
-                terms,
-                s,
-                self._runs[s.low],
-                read and s.among(read.candidates),
-                read and read.buckets.get(s.low, {}),
-            )
-            for s in due
-        ]
+    def _entries(self, read: Compared | None, gaps: Spooled) -> tuple[Table, list[changes.Applied]]:
+        terms, changed, known = replace(self._terms, gaps=gaps), read.rounds if read else self._in_scope, {}
+        if read:
+            pieces = self._cut(read.candidates)
+            known = {low: Differences(piece, read.rounds.get(low, [])) for low, piece in pieces.items()}
+        to_write = [section for section in self._sections if section.low in changed or section.shares_parts]
+        calls = [(terms, section, self._pieces[section.low], known.get(section.low)) for section in to_write]
         results = self._run("Writing", changes.apply, calls)
         parts = {section.low: section.parts for section in self._sections}
-        parts |= {section.low: result.current for section, result in zip(due, results, strict=True)}
+        parts |= {section.low: result.current for section, result in zip(to_write, results, strict=True)}
         written = Table(tuple(chain(*parts.values())), tuple(chain(*(result.history for result in results))))
         self._tables.writer.adopt(written.files())
         history = self._job.source.entries.history
@@ -160,7 +128,7 @@ class SectionWriter:
         ):
             coming: Iterable[T] = on_threads
             if self._cluster:
-                submit = self._cluster.writer(self._tables.writer.lease, self._memory)
+                submit = self._cluster.writer(self._tables.writer.lease, self._job.query_memory(self._listed))
                 coming = map(Future.result, [submit(task, *arguments) for arguments in calls])
             elif len(calls) == 1:  # on this thread, which Ctrl-C stops at once
                 coming = map(here, calls)
@@ -169,6 +137,16 @@ class SectionWriter:
                 results.append(result)
                 advance(1)
         return results
+
+
+def _changed_folders(results: list[changes.Applied], changed: list[str]) -> list[str] | None:
+    """Folders that contain every change; None if all folders are to be added up again."""
+    for result in results:
+        if result.changed is None:
+            return None
+        changed = [*changed, *result.changed]
+    tops = names.topmost(changed)
+    return tops if len(tops) <= _FEW_CHANGES else None
 
 
 def _extended(tables: Tables, folder: str, history: Files, added: Files) -> Files:
