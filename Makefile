@@ -3,6 +3,9 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 SOAKS = $(shell grep -rl "^from tests.soak" --include="test_*.py" tests)
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+# Planning small queries is mostly allocation, so the tests take a seventh less time with jemalloc, if it is installed.
+JEMALLOC := $(firstword $(wildcard /usr/lib/*-linux-gnu/libjemalloc.so.2))
+PYTEST := $(RUN) $(if $(JEMALLOC),LD_PRELOAD=$(JEMALLOC) MALLOC_CONF=thp:always) pytest -n auto
 # Else every process that a test starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -16,10 +19,10 @@ demo: setup
 	$(RUN) fsarchive -a demo.fsa sql "select ext, count(*) as files, sum(size) as bytes from files group by all order by bytes desc"
 
 test: setup
-	$(RUN) pytest -n auto -m "not long" $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
 
 long: setup
-	$(RUN) pytest -n auto -m long $(ARGS)
+	$(PYTEST) -m long $(ARGS)
 
 # The lowest versions that pyproject.toml allows. What those need in turn stays as locked, so no new release breaks this.
 lowest: | $(UV)
@@ -31,7 +34,7 @@ lowest: | $(UV)
 	.tools/lowest/bin/python -m tests.smoke
 
 soak: setup
-	$(RUN) FSARCHIVE_SOAK=$(or $(SEEDS),100) pytest -n auto --dist=load -rP -q $(or $(ARGS),$(SOAKS))
+	FSARCHIVE_SOAK=$(or $(SEEDS),100) $(PYTEST) --dist=load -rP -q $(or $(ARGS),$(SOAKS))
 
 lint: setup node_modules/.package-lock.json
 	$(RUN) ruff check

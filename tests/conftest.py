@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from contextlib import ExitStack
@@ -30,6 +31,18 @@ settings.register_profile(
     "long", settings.get_profile("quick"), derandomize=False, phases=list(Phase), max_examples=300
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    """The Makefile's allocator is not for the programs that tests start."""
+    for name in ("LD_PRELOAD", "MALLOC_CONF"):
+        os.environ.pop(name, None)
+
+
+def pytest_runtest_logfinish():
+    """An archive keeps its DuckDB until a full collection, and hundreds of those slow every allocation."""
+    gc.collect()
+    gc.freeze()  # so that the next collection passes over what is left
 
 
 @pytest.fixture(autouse=True)
