@@ -79,7 +79,8 @@ class Cells:
             if column.endswith("_ns"):
                 advice = f"the last three digits of a time; for a whole time, use {option('map', {column[:-3]: column})}"
         place = f"'{self._unit} ' || line || {sql.literal(f', column {header}')}"
-        refusal = f"malformed({place}, '''' || left({text}, 80) || ''' is not {advice}')"
+        reason = sql.literal(f"' is not {advice}")
+        refusal = f"malformed({place}, '''' || left({text}, 80) || {reason})"
         # The usual spelling is tried first, as it needs no trimming and one pattern.
         return f"coalesce({usual}{value}, case when lower({text}) not in {_NOTHING_SQL} then {refusal} end)::{kind}"
 
