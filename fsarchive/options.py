@@ -36,6 +36,12 @@ class ChangesTo(NamedTuple):
     kind: type
 
 
+class Only(NamedTuple):
+    """Marks a dataclass of which a method takes just some options."""
+
+    names: tuple[str, ...]
+
+
 class Option(NamedTuple):
     name: str
     accepts: Any  # a type
@@ -82,32 +88,24 @@ def fields_of(group: type) -> list[Option]:
 
 def options_of(function: Callable[..., Any]) -> list[Option]:
     """A function's parameters, with the options of a dataclass in its place."""
-    options: list[Option] = []
-    for parameter in _parameters(function):
-        accepts, mark = _split(parameter.annotation)
-        if isinstance(mark, ChangesTo):
-            options += (o._replace(accepts=o.accepts | None, default=None) for o in fields_of(mark.kind))
-        elif _is_group(accepts):
-            options += fields_of(accepts)
-        else:
-            options.append(Option(parameter.name, accepts, parameter.default, mark, parameter.kind))
-    return options
+    return [
+        each for parameter in _parameters(function) for each in _members(parameter) or [_single(parameter)]
+    ]
 
 
-def parsed(group: type, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The given values of a dataclass's options. None stands for an option that was not given."""
-    return {o.name: o.parsed(given[o.name]) for o in fields_of(group) if given.get(o.name) is not None}
+def parsed(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of those options that were given. None stands for an option that was not given."""
+    return {o.name: o.parsed(given[o.name]) for o in options if given.get(o.name) is not None}
 
 
 def gathered(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The function's own keywords, from those of `options_of`."""
     keywords = dict(given)
     for parameter in _parameters(function):
-        accepts, mark = _split(parameter.annotation)
-        group = mark.kind if isinstance(mark, ChangesTo) else accepts
-        if _is_group(group):
-            values = parsed(group, {o.name: keywords.pop(o.name, None) for o in fields_of(group)})
-            keywords[parameter.name] = values if mark else group(**values)
+        if members := _members(parameter):
+            accepts, mark = _split(parameter.annotation)
+            values = parsed(members, {each.name: keywords.pop(each.name, None) for each in members})
+            keywords[parameter.name] = values if isinstance(mark, ChangesTo) else accepts(**values)
     return keywords
 
 
@@ -153,7 +151,16 @@ def _split(annotation: Any) -> tuple[Any, Any]:
     return annotation, None
 
 
-def _is_group(annotation: Any) -> bool:
-    return (
-        isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and bool(fields_of(annotation))
-    )
+def _single(parameter: Parameter) -> Option:
+    accepts, help = _split(parameter.annotation)
+    return Option(parameter.name, accepts, parameter.default, help, parameter.kind)
+
+
+def _members(parameter: Parameter) -> list[Option]:
+    """The options that a parameter stands for, if it takes a dataclass."""
+    accepts, mark = _split(parameter.annotation)
+    if isinstance(mark, ChangesTo):
+        return [each._replace(accepts=each.accepts | None, default=None) for each in fields_of(mark.kind)]
+    if not (isinstance(accepts, type) and dataclasses.is_dataclass(accepts)):
+        return []
+    return [each for each in fields_of(accepts) if not isinstance(mark, Only) or each.name in mark.names]

@@ -10,7 +10,8 @@ import pytest
 
 import fsarchive
 from fsarchive.errors import command_line, option
-from fsarchive.reports import standard
+from fsarchive.reports.by_name import REPORTS
+from fsarchive.reports.summary import summary
 from tests.support import make
 
 PACKAGE = Path(fsarchive.__file__).parent
@@ -75,9 +76,8 @@ def test_no_option_is_spelt_at_import_when_there_is_no_caller_yet(modules):
 
 def test_every_argument_that_a_message_names_exists(modules):
     methods = [method for _, method in inspect.getmembers(fsarchive.Archive, inspect.isfunction)]
-    methods += [fsarchive.compact, *(f for _, f in inspect.getmembers(standard, inspect.isfunction))]
+    methods += [fsarchive.compact, summary, *REPORTS.values()]
     arguments = {name for method in methods for name in inspect.signature(method).parameters}
-    arguments.add("each")  # the summary takes it among its `**options`
     named = [call.args[0] for module in modules.values() for call in mentions(module)]
     assert {name.value for name in named if isinstance(name, ast.Constant)} <= arguments
 

@@ -6,20 +6,12 @@ from typing import Annotated, Any
 from fsarchive.options import Help
 from fsarchive.query.moments import When
 from fsarchive.query.places import Typed
-from fsarchive.views.filter import Tagged, Whose
 
 OnePlace = Annotated[Typed, Help("PATH or HOST:PATH.")]
 AnyPlace = Annotated[Typed | None, Help("PATH or HOST:PATH; by default the whole archive.")]
 At = Annotated[When | None, Help("As of a scan id, a date, a time or an age (7d).", "SCAN|TIME")]
 Host = Annotated[str | None, Help("Only this host: a machine, disk or bucket.", "NAME")]
 Under = Annotated[Typed | None, Help("Only in this folder.", "PLACE")]
-Tag = Annotated[Tagged, Help("Only what has this tag. KEY= is for what lacks it.", "KEY=VALUE", repeats=True)]
-Owner = Annotated[Whose, Help("Only this user's, by name or number.", "USER", repeats=True)]
-Group = Annotated[Whose, Help("Only this group's, by name or number.", "GROUP", repeats=True)]
-Sort = Annotated[
-    str | None,
-    Help("By this column: numbers descending, the rest ascending; or add :asc or :desc.", "COLUMN"),
-]
 StorageOptions = Annotated[
     Mapping[str, Any] | None, Help("For a URL's client. Never remembered.", "KEY=VALUE", repeats=True)
 ]

@@ -3,31 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-from fsarchive import names, times
+from fsarchive import names
 from fsarchive.api.base import Base
-from fsarchive.api.common import (
-    AnyPlace,
-    At,
-    Group,
-    Host,
-    OnePlace,
-    Owner,
-    Sort,
-    Tag,
-    Under,
-)
-from fsarchive.options import Help, takes_options
+from fsarchive.api.common import AnyPlace, At, Host, OnePlace, Under
+from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Params, Result
 from fsarchive.query import custom, find, listing, overview
 from fsarchive.query.find import Found
-from fsarchive.query.ordering import ordered
+from fsarchive.query.ordering import Sort, ordered
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Typed, refuse_other_disk
 from fsarchive.repository.settings import patterns
 from fsarchive.sources import addresses
-from fsarchive.views.filter import Filter
+from fsarchive.views.filter import Filter, TotalsFilter
 
 if TYPE_CHECKING:
     import duckdb
@@ -49,7 +39,7 @@ class Queries(Base):
         """One row with all that is known of a path."""
         return listing.stat(*self._at(place, at))
 
-    @takes_options
+    @takes_groups
     def du(
         self,
         place: AnyPlace = None,
@@ -57,18 +47,16 @@ class Queries(Base):
         depth: Annotated[
             int, Help("Levels of folders (1), which the command then shows as a tree.", "N", "-d")
         ] = 1,
-        tag: Tag = None,
-        owner: Owner = None,
-        group: Group = None,
+        filters: TotalsFilter,
         sort: Sort = None,
         limit: Annotated[int | None, Help("At most N folders.", "N")] = None,
         at: At = None,
     ) -> Result:
         """Totals of a folder and of those beneath it, largest first."""
         state, where = self._at(place, at)
-        return ordered(listing.du(state, where, depth, Filter(tag, owner, group)), sort, limit)
+        return ordered(listing.du(state, where, depth, filters), sort, limit)
 
-    @takes_options
+    @takes_groups
     def find(
         self,
         pattern: Annotated[
@@ -80,26 +68,7 @@ class Queries(Base):
         regex: Annotated[bool, Help("Take the pattern as a regular expression (RE2).")] = False,
         under: Under = None,
         host: Host = None,
-        kind: Annotated[
-            str | None, Help("file, dir, symlink, fifo, socket, device or unknown.", "KIND")
-        ] = None,
-        tag: Tag = None,
-        owner: Owner = None,
-        group: Group = None,
-        min_size: Annotated[int | str | None, Help("At least this large, such as 100M.", "SIZE")] = None,
-        max_size: Annotated[int | str | None, Help("At most this large.", "SIZE")] = None,
-        older_than: Annotated[
-            times.Moment | None, Help("Its time is before an age (2y) or a date.", "TIME")
-        ] = None,
-        newer_than: Annotated[
-            times.Moment | None, Help("Its time is since an age or a date.", "TIME")
-        ] = None,
-        time: Annotated[
-            Literal["mtime", "atime", "ctime", "used"],
-            Help(
-                "Which time: last modified (mtime, the default), read (atime), changed in any way (ctime), or read or modified (used)."
-            ),
-        ] = "mtime",
+        filters: Filter,
         exclude: Annotated[
             str | Iterable[str] | None,
             Help("Leave out what matches, as in .gitignore.", "PATTERN", repeats=True),
@@ -109,9 +78,6 @@ class Queries(Base):
     ) -> Found:
         """The entries that match. `.raw_paths()` gives what `-0` prints."""
         state, place = self._at(under, at, host=host, ever=all_versions)
-        filters = Filter(
-            tag, owner, group, None, None, kind, min_size, max_size, older_than, newer_than, time
-        )
         wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
         search = partial(find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())))
         found = search(wanted, place, filters)
@@ -124,7 +90,7 @@ class Queries(Base):
             for key in state.tags.unknown(filters.tags):
                 warn(names.printable(f"No path has a tag '{key}'; `fsarchive tag list` shows the tags."))
             contents = result
-            if kind:  # with --kind dir, the pattern names the folders; the other filters hold for all in them
+            if filters.kind:  # the pattern names the folders; the other filters hold for all in them
                 contents = search(Pattern("*"), place, replace(filters, kind=None))
             return purge.raw_paths(
                 state, result, contents, filters, warn, named=named, placed=under is not None

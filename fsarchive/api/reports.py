@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from fsarchive import names, times
 from fsarchive.api.base import Base
-from fsarchive.api.common import AnyPlace, At, Group, Host, Owner, Tag
+from fsarchive.api.common import AnyPlace, At, Host
 from fsarchive.errors import UsageError, option
-from fsarchive.options import Help, takes_options
+from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
 from fsarchive.query.places import Place, Typed, locate
-from fsarchive.views.filter import Filter, Tagged, pairs
+from fsarchive.views.filter import Tagged, TotalsFilter, pairs
 from fsarchive.views.state import State
 
 if TYPE_CHECKING:
@@ -22,30 +22,26 @@ if TYPE_CHECKING:
 
 
 class Reports(Base):
-    @takes_options
+    @takes_groups
     def report(
         self,
-        name: Annotated[
-            str,
-            Help(
-                "usage, bill, cold, forecast, summary, owners, age, types, sizes, largest, recent, small-files, growth, audit or copies."
-            ),
-        ],
+        name: str,
         place: AnyPlace = None,
         *,
         host: Host = None,
-        tag: Tag = None,
-        owner: Owner = None,
-        group: Group = None,
+        filters: TotalsFilter,
         at: At = None,
         **options: Any,
     ) -> Result:
-        """A report, with a `.plot()`. docs/reports.md lists them and their options. All but "summary" take `sort` and `limit`."""
+        """A report, with a `.plot()`. docs/reports.md lists them and their options.
+
+        All but "summary" take `sort` and `limit`.
+        """
         from fsarchive.reports import by_name
         from fsarchive.reports.report import Scope
 
         # A bill is also for what has been deleted since.
-        scope = Scope(*self._at(place, at, host=host, ever=name == "bill"), Filter(tag, owner, group))
+        scope = Scope(*self._at(place, at, host=host, ever=name == "bill"), filters)
         given = {key: value for key, value in options.items() if value is not None}
         if name != "summary":
             return by_name.report(scope, name, **given)
@@ -55,7 +51,7 @@ class Reports(Base):
             return self._as(replace(self._reader, account=account))._state(at)
 
         make = partial(summary, seen_by)
-        by_name.options_of(name, make, given)
+        by_name.check_options(name, make, given)
         return make(scope, **given)
 
     @takes_options

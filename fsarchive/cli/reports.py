@@ -1,11 +1,11 @@
 """Commands for tags, reports and metrics."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from fsarchive.api import Archive
-from fsarchive.api.common import Sort
 from fsarchive.cli.call import Call
 from fsarchive.cli.commands import command
 from fsarchive.cli.output import (
@@ -17,51 +17,34 @@ from fsarchive.cli.output import (
     write,
 )
 from fsarchive.errors import UsageError
-from fsarchive.options import Help, fields_of, options_of
+from fsarchive.options import Help, Option, options_of
 from fsarchive.output.result import Result
 
 if TYPE_CHECKING:
     from fsarchive.reports.summary import Summary
 
 
-@dataclass
-class _ReportOptions:
-    by: Annotated[
-        str | None,
-        Help(
-            "For usage and bill: any of owner (the default), group, host, ext, age, storage_class and tag:KEY, with commas. For owners and age: owner or group.",
-            "KEYS",
-        ),
-    ] = None
-    from_: Annotated[str | None, Help("For bill: its start (30 days before its end).", "TIME")] = None
-    to: Annotated[str | None, Help("For bill: its end (now). A date counts whole.", "TIME")] = None
-    price: Annotated[
-        str | None, Help("For bill: the cost of a TB for a month, or tag:KEY. For owners: that of a TB.", "N")
-    ] = None
-    older_than: Annotated[
-        str | None, Help("For cold and summary: unused since an age or a date (1y).", "TIME")
-    ] = None
-    within: Annotated[
-        str | None, Help("For forecast: only what is full within this time, such as 30d.", "AGE")
-    ] = None
-    each: Annotated[
-        str | None, Help("For summary: a page for each owner, group or tag:KEY, in the folder -o.", "KEY")
-    ] = None
-    time: Annotated[
-        Literal["used", "atime", "mtime", "ctime"] | None,
-        Help("For age (used: the later of atime and mtime)."),
-    ] = None
-    max_size: Annotated[str | None, Help("For small-files: what counts as small (64K).", "SIZE")] = None
-    min_copies: Annotated[
-        int | None, Help("For copies: the volumes that each file should be on (2).", "N")
-    ] = None
-    sort: Sort = None
-    limit: Annotated[
-        int | None, Help("At most N rows (20 for largest, recent and small-files; 100 for cold).", "N")
-    ] = None
+def _report_options() -> list[Option]:
+    """Those of all reports. The help of each says which reports take it."""
+    from fsarchive.reports import by_name
+    from fsarchive.reports.summary import summary
+
+    reports: dict[str, Callable[..., object]] = {**by_name.REPORTS, "summary": summary}
+    own: dict[str, Option] = {}
+    takers: dict[str, dict[str, list[str]]] = {}  # for each option and meaning, the reports
+    for report, make in reports.items():
+        for option in options_of(make):
+            if option.help:
+                own.setdefault(option.name, option._replace(kind=Parameter.KEYWORD_ONLY, default=None))
+                takers.setdefault(option.name, {}).setdefault(option.help.text, []).append(report)
+    for name, option in own.items():
+        text = " ".join(f"For {' and '.join(some)}: {meaning}" for meaning, some in takers[name].items())
+        own[name] = option._replace(help=Help(text, option.help and option.help.metavar))
+    which = Option("name", str, Parameter.empty, Help(f"{', '.join(reports)}."), Parameter.POSITIONAL_ONLY)
+    return [which, *options_of(Archive.report), *own.values(), *options_of(by_name.report)]
 
 
-@command(wraps=lambda: [*options_of(Archive.report), *fields_of(_ReportOptions)])
+@command(wraps=_report_options)
 def report(call: Call, *, exit_code: ExitCode = False, bytes: Exact = False, out: Printer) -> int:
     """Run a report: who uses what, what it costs, what is cold, when it is full, and more.
 

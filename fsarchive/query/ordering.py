@@ -1,10 +1,18 @@
 """`--sort` and `--limit`."""
 
+from typing import Annotated
+
 from fsarchive import sql
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.output import display
 from fsarchive.output.result import Result
 from fsarchive.views.terms import AGES
+
+Sort = Annotated[
+    str | None,
+    Help("By this column: numbers descending, the rest ascending; or add :asc or :desc.", "COLUMN"),
+]
 
 
 def check_limit(limit: int | None) -> None:

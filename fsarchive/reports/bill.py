@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query import keys, moments
-from fsarchive.query.keys import By
 from fsarchive.query.moments import When
 from fsarchive.reports.report import Report, Scope
-from fsarchive.reports.usage import columns_of, keys_of, order_of
+from fsarchive.reports.usage import ByKeys, columns_of, keys_of, order_of
 from fsarchive.tables import spans
 from fsarchive.units import first_few
 
@@ -22,10 +23,10 @@ _RATE = re.compile(r"\d{1,15}(\.\d*)?|\.\d+")
 
 def bill(
     scope: Scope,
-    by: By = "owner",
-    from_: When | None = None,
-    to: When | None = None,
-    price: float | str | None = None,
+    by: ByKeys = "owner",
+    from_: Annotated[When | None, Help("its start (30 days before its end).", "TIME")] = None,
+    to: Annotated[When | None, Help("its end (now). A date counts whole.", "TIME")] = None,
+    price: Annotated[float | str | None, Help("the cost of a TB for a month, or tag:KEY.", "N")] = None,
 ) -> Report:
     state, chosen = scope.everywhere, keys.parse(by)
     if to is not None and state.at is not None:

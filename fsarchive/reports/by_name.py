@@ -1,44 +1,46 @@
-"""Every report, by its name."""
+"""Every report, by its name. A report's parameters are its options; their help follows "For NAME:"."""
 
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from fsarchive.errors import UsageError
+from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.output.result import Result
 from fsarchive.query import ordering
-from fsarchive.reports import standard
 from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold
 from fsarchive.reports.forecast import forecast
 from fsarchive.reports.report import Report, Scope
+from fsarchive.reports.standard import audit, copies, growth, largest, recent, sizes, small_files
 from fsarchive.reports.usage import age, owners, types, usage
 
 REPORTS: dict[str, Callable[..., Report]] = {
     make.__name__.replace("_", "-"): make
     for make in (
-        *(usage, bill, cold, forecast, owners, age, types, standard.sizes),
-        *(
-            standard.largest,
-            standard.recent,
-            standard.small_files,
-            standard.growth,
-            standard.audit,
-            standard.copies,
-        ),
+        *(usage, bill, cold, forecast, owners, age, types, sizes),
+        *(largest, recent, small_files, growth, audit, copies),
     )
 }
 
 
 def report(
-    scope: Scope, name: str, *, sort: str | None = None, limit: int | None = None, **options: Any
+    scope: Scope,
+    name: str,
+    *,
+    sort: ordering.Sort = None,
+    limit: Annotated[
+        int | None, Help("At most N rows (20 for largest, recent and small-files; 100 for cold).", "N")
+    ] = None,
+    **options: Any,
 ) -> Result:
     if not (make := REPORTS.get(name.replace("_", "-"))):
         raise UsageError(f"there is no report '{name}'; choose from {', '.join(REPORTS)}, summary")
     ordering.check_limit(limit)
-    if "limit" in (known := options_of(name, make, options)) and limit is not None:
+    known = check_options(name, make, options)
+    if "limit" in known and limit is not None:
         options["limit"] = limit
     made = make(scope, **options)
     result = Result.of(
@@ -50,9 +52,9 @@ def report(
     return ordering.ordered(result, sort, None if "limit" in known else limit)
 
 
-def options_of(name: str, make: Callable[..., object], given: dict[str, Any]) -> list[str]:
+def check_options(name: str, make: Callable[..., object], given: dict[str, Any]) -> list[str]:
     known = list(inspect.signature(make).parameters)[1:]
-    for option in given.keys() - known:
+    if unknown := given.keys() - known:
         takes = ", ".join(each.rstrip("_") for each in known) or "none of its own"
-        raise UsageError(f"the {name} report has no option '{option.rstrip('_')}'; it takes {takes}")
+        raise UsageError(f"the {name} report has no option '{min(unknown).rstrip('_')}'; it takes {takes}")
     return known

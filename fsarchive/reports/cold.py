@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from fsarchive import names, sql, times
 from fsarchive.copies import coverage
 from fsarchive.errors import option
+from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query.ordering import check_limit
 from fsarchive.reports.report import Report, Scope
@@ -28,7 +29,10 @@ TIMELESS = "Some files' times were not recorded, so it is not known whether thei
 _STEP = 1000  # by which the least size shrinks, while too few folders are found
 
 
-def cold(scope: Scope, older_than: times.Moment = "1y", limit: int = 100) -> Report:
+Unused = Annotated[times.Moment, Help("unused since an age or a date (1y).", "TIME")]
+
+
+def cold(scope: Scope, older_than: Unused = "1y", limit: int = 100) -> Report:
     """A folder that could not be read in full is never cold, nor is one that holds files that the filter leaves out."""
     found = cold_by(scope, "size", older_than, limit, f"{option('limit')} shows more")
     return replace(found, query=f"select * exclude (allocated) from ({found.query})")

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from fsarchive import names, sql, times, units
+from fsarchive.options import Help
 from fsarchive.reports import forecast_chart
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.trend import LEAST_SCANS, Point, recent, trend
@@ -39,7 +40,12 @@ class Filling(NamedTuple):
     free_inodes: int | None = None
 
 
-def forecast(scope: Scope, within: str | timedelta | None = None) -> Report:
+def forecast(
+    scope: Scope,
+    within: Annotated[
+        str | timedelta | None, Help("only what is full within this time, such as 30d.", "AGE")
+    ] = None,
+) -> Report:
     found = fillings(scope)
     rows = list(map(row_of, found))
     if within is not None:

@@ -1,10 +1,12 @@
 """The short reports. Each is one SQL file, a few options and a chart."""
 
 from functools import partial
+from typing import Annotated
 
 from fsarchive import sql, units
 from fsarchive.copies import counts
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.reports import over_time
 from fsarchive.reports.report import Report, Scope
@@ -22,7 +24,11 @@ def recent(scope: Scope, limit: int = 20) -> Report:
     return Report(_top_files(scope, "mtime", limit), charts.recent)
 
 
-def small_files(scope: Scope, max_size: int | str = "64K", limit: int = 20) -> Report:
+def small_files(
+    scope: Scope,
+    max_size: Annotated[int | str, Help("what counts as small (64K).", "SIZE")] = "64K",
+    limit: int = 20,
+) -> Report:
     small = units.parse_size(max_size)
     title = f"Folders with most files of up to {units.format_size(small)}"
     files = scope.sums.file_shares(scope.whole.entries(scope.place.span), "allocated")
@@ -38,7 +44,9 @@ def audit(scope: Scope) -> Report:
     return Report(sql.render("reports/audit", entries=scope.entries), charts.findings)
 
 
-def copies(scope: Scope, min_copies: int = 2) -> Report:
+def copies(
+    scope: Scope, min_copies: Annotated[int, Help("the volumes that each file should be on (2).", "N")] = 2
+) -> Report:
     if min_copies < 1:
         raise UsageError(f"{option('min_copies')} must be at least 1")
     among = f"(host, path) in (select (host, path) from {scope.entries})" if scope.filter else "true"

@@ -3,9 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Annotated, Literal
 
 from fsarchive import sql
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query import keys
 from fsarchive.query.keys import By, Key
@@ -21,7 +23,11 @@ _AS_QUOTAS = ("distinct_files", "dirs", "distinct_size", "allocated")
 _SHARE = "size / nullif(sum(size) over (), 0) as share"
 
 
-def usage(scope: Scope, by: By = "owner") -> Report:
+ByKeys = Annotated[By, Help(f"any of {', '.join(keys.TERMS)} and tag:KEY, with commas (owner).", "KEYS")]
+ByPeople = Annotated[str, Help("owner or group.", "KEYS")]
+
+
+def usage(scope: Scope, by: ByKeys = "owner") -> Report:
     chosen = keys.parse(by)
     rows = (
         f"select {columns_of(chosen)}, distinct_files as files, distinct_size as size, allocated "
@@ -39,7 +45,11 @@ def usage(scope: Scope, by: By = "owner") -> Report:
     return Report(query, partial(charts.by_keys, f"Space by {' and '.join(labels)}", labels, "size"), notes)
 
 
-def owners(scope: Scope, by: str = "owner", price: float | str | None = None) -> Report:
+def owners(
+    scope: Scope,
+    by: ByPeople = "owner",
+    price: Annotated[float | str | None, Help("the cost of a TB.", "N")] = None,
+) -> Report:
     name, term = _people(by)
     cost = "" if price is None else f", coalesce(space, 0) / 1e12 * {_price(price)!r} as cost"
     rows = f"select *, coalesce(distinct_size, 0) as size from {scope.sums.by({name: term}, *_AS_QUOTAS, 'space')}"
@@ -47,7 +57,13 @@ def owners(scope: Scope, by: str = "owner", price: float | str | None = None) ->
     return Report(query, partial(charts.bars, f"Space by {by}", name, "size"))
 
 
-def age(scope: Scope, by: str = "owner", time: str = "used") -> Report:
+def age(
+    scope: Scope,
+    by: ByPeople = "owner",
+    time: Annotated[
+        Literal["mtime", "atime", "ctime", "used"], Help("which time (used: the later of atime and mtime).")
+    ] = "used",
+) -> Report:
     name, term = _people(by)
     if time not in _CLOCKS:
         raise UsageError(f"{option('time')} is one of {', '.join(_CLOCKS)}, not '{time}'")

@@ -49,14 +49,14 @@ def applied(snapshot: Snapshot, host: str, settings: Settings, *, is_new: bool) 
 
     An existing one takes only the host's excludes, and its content level if that is higher.
     """
-    given = with_implied(parsed(Settings, _configured(snapshot, host)))
+    given = with_implied(parsed(fields_of(Settings), _configured(snapshot, host)))
     if not is_new:
         given = {"content": max(settings.content, given.get("content", "none"), key=LEVELS.index)}
     return replace(settings, **given, host_exclude=tuple(values(snapshot, host, "exclude")))
 
 
 def with_defaults(snapshot: Snapshot, host: str, options: Options) -> Options:
-    configured = parsed(Options, _configured(snapshot, host))
+    configured = parsed(_RUN, _configured(snapshot, host))
     return replace(
         options, **{name: value for name, value in configured.items() if getattr(options, name) is None}
     )
@@ -167,5 +167,5 @@ def _marked(head: Snapshot, catalog: Catalog, host: str, key: str, removed: dict
 def _check(catalog: Catalog, host: str) -> None:
     words = {row["key"]: row["value"] for row in catalog.configured(host)}
     given = {each.name: _value(key, words[key]) for key, each in _OPTIONS.items() if key in words}
-    with_implied(parsed(Settings, given))
-    Options(**parsed(Options, given | {"temp_dir": None}))  # that folder may be on another host
+    with_implied(parsed(fields_of(Settings), given))
+    Options(**parsed(_RUN, given | {"temp_dir": None}))  # that folder may be on another host

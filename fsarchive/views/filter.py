@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fsarchive import names, schema, sql, times, units
 from fsarchive.errors import UsageError, option
+from fsarchive.options import Help, Only
 from fsarchive.tables.index.summary_columns import EXPRESSIONS
 from fsarchive.views import terms
 from fsarchive.views.tags import Tags
@@ -37,18 +38,31 @@ _TIMES = {
 class Filter:
     """An entry must meet every option that is given. Of several values for one, any will do."""
 
-    tag: Tagged = None
-    owner: Whose = None
-    group: Whose = None
-    type: Classes = None
-    age: Classes = None
-    # `du` and the reports take only the options above, which summaries can answer.
-    kind: str | None = None
-    min_size: int | str | None = None
-    max_size: int | str | None = None
-    older_than: times.Moment | None = None
-    newer_than: times.Moment | None = None
-    time: Literal["mtime", "atime", "ctime", "used"] = "mtime"
+    tag: Annotated[
+        Tagged, Help("Only what has this tag. KEY= is for what lacks it.", "KEY=VALUE", repeats=True)
+    ] = None
+    owner: Annotated[Whose, Help("Only this user's, by name or number.", "USER", repeats=True)] = None
+    group: Annotated[Whose, Help("Only this group's, by name or number.", "GROUP", repeats=True)] = None
+    type: Annotated[
+        Classes, Help(f"Only files of this type: {', '.join(terms.TYPES)}.", "TYPE", repeats=True)
+    ] = None
+    age: Annotated[
+        Classes, Help(f"Only files last used this long ago: {', '.join(terms.AGES)}.", "AGE", repeats=True)
+    ] = None
+    kind: Annotated[str | None, Help("file, dir, symlink, fifo, socket, device or unknown.", "KIND")] = None
+    min_size: Annotated[int | str | None, Help("At least this large, such as 100M.", "SIZE")] = None
+    max_size: Annotated[int | str | None, Help("At most this large.", "SIZE")] = None
+    older_than: Annotated[times.Moment | None, Help("Its time is before an age (2y) or a date.", "TIME")] = (
+        None
+    )
+    newer_than: Annotated[times.Moment | None, Help("Its time is since an age or a date.", "TIME")] = None
+    time: Annotated[
+        Literal["mtime", "atime", "ctime", "used"],
+        Help(
+            "Which time: last modified (mtime, the default), read (atime), changed in any way (ctime), "
+            "or read or modified (used)."
+        ),
+    ] = "mtime"
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():
@@ -59,8 +73,6 @@ class Filter:
                 raise UsageError(f"{name} is one of {', '.join(choices)}, not '{unknown.pop()}'")
         if self.kind is not None and _KINDS.get(self.kind, self.kind) not in schema.KINDS:
             raise UsageError(f"'{self.kind}' is not a kind; choose from {', '.join(schema.KINDS)}")
-        if self.time not in _TIMES:
-            raise UsageError(f"{option('time')} is one of {', '.join(_TIMES)}, not '{self.time}'")
         if self.time != "mtime" and (self.older_than, self.newer_than) == (None, None):
             raise UsageError(
                 f"{option('time')} says what {option('older_than')} and {option('newer_than')} look at; give one of them too"
@@ -133,6 +145,10 @@ class Filter:
     def _values(self, name: str) -> set[str | None]:
         given = getattr(self, name)
         return {None if each is None else names.typed(str(each)) for each in _listed(given)}
+
+
+# `du` and the reports take only the options that summaries can answer.
+TotalsFilter = Annotated[Filter, Only(("tag", "owner", "group", "type", "age"))]
 
 
 def pairs(given: Tagged) -> list[tuple[str, str | None]]:

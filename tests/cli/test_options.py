@@ -1,6 +1,7 @@
 """One declaration gives Python's keyword, the command's option and the key of `config`."""
 
 import inspect
+import json
 import pydoc
 
 import pytest
@@ -74,3 +75,13 @@ def test_a_command_leaves_no_reader_behind(arc, root, cli):
     arc.ingest(make(root, {"file": ""}), vis="hr")
     assert "file" in cli("find", "--all-auths").out
     assert "file" not in cli("find").out
+
+
+def test_find_du_and_reports_take_one_filter(arc, root, cli):
+    arc.ingest(make(root, {"photo.jpg": "12345", "notes.txt": "12"}))
+    assert cli("find", "--type", "images").out == f"{root}/photo.jpg\n"
+    for command in (["du", root], ["report", "usage", root]):
+        [row] = json.loads(cli(*command, "--type", "images", "--format", "json").out)
+        assert row["files"] == 1
+    with pytest.raises(TypeError, match="no option 'min_size'"):
+        arc.du(root, min_size=1)

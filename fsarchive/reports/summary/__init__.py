@@ -8,13 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError, option, system_errors
+from fsarchive.options import Help
 from fsarchive.output import formats
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
 from fsarchive.query import keys
+from fsarchive.reports.cold import Unused
 from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import page
 from fsarchive.reports.summary.facts import gather
@@ -68,8 +71,8 @@ class Summary(Result):
 def summary(
     seen_by: Callable[[Account], State],
     scope: Scope,
-    each: str | None = None,
-    older_than: times.Moment = "1y",
+    each: Annotated[str | None, Help("a page for each owner, group or tag:KEY, in a folder.", "KEY")] = None,
+    older_than: Unused = "1y",
 ) -> Summary:
     if scope.place.kind != "dir":
         raise UsageError(f"{scope.place} is not a folder")
