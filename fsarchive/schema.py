@@ -66,6 +66,19 @@ NEWEST: Columns = {"newest_mtime": "TIMESTAMPTZ", "newest_atime": "TIMESTAMPTZ"}
 TOTALS: Columns = KEY | dict.fromkeys(COUNTS, "BIGINT") | NEWEST | {"valid_from": "TIMESTAMPTZ"}
 TOTAL_HISTORY: Columns = TOTALS | {"valid_to": "TIMESTAMPTZ"}
 
+# One end of a move. `valid_from` is the scan that saw this end, and `valid_to` the later of the two.
+MOVES: Columns = (
+    KEY
+    | {
+        "move": "VARCHAR",
+        "is_old": "BOOLEAN",
+        "is_folder": "BOOLEAN",
+        "evidence": "VARCHAR",
+        "certain": "BOOLEAN",
+    }
+    | {name: ENTRY_HISTORY[name] for name in ("inode", "btime", "valid_from", "valid_to")}
+)
+
 NAMES: Columns = {"key": "VARCHAR", "name": "VARCHAR", "parent": "VARCHAR", "block": "INTEGER"}
 TRIGRAMS: Columns = {"trigram": "INTEGER", "blocks": "BLOB"}
 SUMMARY: Columns = (

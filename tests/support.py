@@ -170,3 +170,9 @@ def recorded_hashes(arc, at=None):
 def assert_matches(arc, root):
     assert recorded_entries(arc) == model_entries(root)
     assert recorded_totals(arc, root) == model_totals(walk(root))
+
+
+def without_birth_times(monkeypatch):
+    """Scans see the disk as if its file system had none."""
+    monkeypatch.setattr("fsarchive.posix.lister.NATIVE", False)
+    monkeypatch.setattr("fsarchive.posix.lister.born_at", lambda *_: 0)

@@ -27,7 +27,7 @@ from fsarchive.views.state import State
 _COMPARED = ("kind", "size", "mtime", "mtime_ns", "link_target", "etag")
 _UNSTABLE = ("ctime", "ctime_ns")
 _IDENTITY = ("inode", "device", "volume")
-_LISTED = {name: schema.OBSERVED[name] for name in (*schema.KEY, *_COMPARED, *_UNSTABLE, *_IDENTITY)}
+_LISTED = {name: schema.OBSERVED[name] for name in (*schema.KEY, *_COMPARED, *_UNSTABLE, *_IDENTITY, "btime")}
 _GONE = "it is gone or empty now"
 
 

@@ -8,6 +8,7 @@ from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError, option
 from fsarchive.history import tags
+from fsarchive.history.earlier_names import earlier_stays, with_versions
 from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
@@ -15,18 +16,17 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.sources import addresses
 from fsarchive.storage import duck
-from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.tables.versioned import copied_tables
+from fsarchive.times import LATEST
+from fsarchive.views import move_detection, moves
+from fsarchive.views.move_detection import facts_on_any_host
 from fsarchive.views.patterns import without_patterns_in
 from fsarchive.views.state import State
 from fsarchive.writing import private, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
-
-# What a move keeps of a file, even to another disk. In a bucket it keeps the ETag, but not the time.
-LIKENESS = "name || '/' || size || '/' || coalesce(etag, epoch_us(mtime)::varchar)"
 
 
 def label(
@@ -113,7 +113,8 @@ def _open_parts(head: Snapshot, host: str, path: str, wanted: str) -> list[tuple
     if not public.sources:
         return []
     own = State(head.store, (head.labelled(wanted),)).on(host).narrowed(lambda s: names.within(s.root, path))
-    folders = {(host, path), *other_names(own, public, host)}
+    everything = State(head.store, (head.catalog(), head.labelled(wanted))).lenient()
+    folders = {(host, path), *_other_names(own, everything, public, path)}
     nested = {
         (s.host, s.root)
         for s in public.sources
@@ -172,35 +173,35 @@ def place_of(row: Json) -> tuple[str, str]:
     )
 
 
-def other_names(labelled: State, others: State, host: str) -> list[tuple[str, str]]:
-    """The topmost folders of the other sources that record a labelled one under an earlier name, or on another host."""
-    machines = {source.machine for source in labelled.sources if source.is_disk}
-    others = others.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
-    if not (labelled.sources and others.sources):
-        return []
-    rows = {
-        "own": labelled.versions(),
-        "open": others.versions(),
-        "host": sql.literal(host),
-        "likeness": LIKENESS,
+def _other_names(labelled: State, everything: State, public: State, path: str) -> set[tuple[str, str]]:
+    """The hosts and folders that are open to all, but record a labelled folder under another name."""
+    if not labelled.sources:
+        return set()
+    [host], machines = labelled.hosts, {source.machine for source in labelled.sources if source.is_disk}
+    public = public.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
+    present, found = _unnoticed_names(labelled, public), set[tuple[str, str]]()
+    for its_host, top in {(host, path), *present}:
+        there = everything.on(its_host)
+        stays = [stay for stay in earlier_stays(there, top, moves.recorded(there)) if stay.is_folder]
+        found |= {(its_host, name) for name in with_versions(public.on(its_host), stays)}
+    return {
+        (its_host, name)
+        for its_host, name in found | present
+        if (found | present).isdisjoint((its_host, above) for above in names.ancestors(name))
     }
-    roots, found = {source.root for source in labelled.sources}, set[tuple[str, str]]()
-    for its_host, was, path in others.fetch(sql.render("history/other_names", **rows)):
-        # Go up to the folder that was moved, which may itself have no files to recognise it by.
-        while (
-            path not in roots
-            and names.split(was)[1] == names.split(path)[1]
-            and _is_gone(others.on(its_host), names.split(was)[0])
-        ):
-            was, path = names.split(was)[0], names.split(path)[0]
-        if found.isdisjoint((its_host, folder) for folder in names.ancestors(was)):
-            found.add((its_host, was))
-    return sorted(found)
 
 
-def _is_gone(state: State, folder: str) -> bool:
-    is_inside = any(names.within(folder, source.root) for source in state.sources)
-    return is_inside and not state.fetch(f"select 1 from {state.stored(spans.only(folder))}")
+def _unnoticed_names(labelled: State, public: State) -> set[tuple[str, str]]:
+    """Those that no scan has found gone: their scan is still to come, or they are on another host."""
+    now, hosts = sql.timestamp(LATEST), {source.id: source.host for source in public.sources}
+    own, others = labelled.stored(EVERYTHING), public.stored(EVERYTHING, ever=True)
+    gone = f"(select * replace ({now} as valid_to) from {others} semi join {own} using (inode) where coalesce(ended = 'excluded', true))"
+    come = f"(select * replace ({now} as valid_from) from {own})"
+    found = move_detection.between(facts_on_any_host(public, gone), facts_on_any_host(labelled, come))
+    return {
+        (hosts[source], was)
+        for source, was in public.fetch(f"select old_source, old_path from {found} where is_folder")
+    }
 
 
 def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[Catalog, Catalog]:

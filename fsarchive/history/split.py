@@ -81,6 +81,7 @@ def inheriting(inner: Source, state: State) -> Source:
         fully_scanned_at=checked.at(outer, inner.root),
         has_links=outer.has_links,
         has_newest=outer.has_newest,
+        has_moves=outer.has_moves,
         above=folders_between(state, inner.root),
         pruned=outer.pruned,
         verified_at=outer.verified_at,

@@ -8,20 +8,20 @@ from fsarchive import names, schema, sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.history import tags, totals
+from fsarchive.history.earlier_names import Stay, during, earlier_stays, with_versions
 from fsarchive.history.folders_above import with_others_sightings
 from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.history.split import without
-from fsarchive.maintenance.earlier_names import Earlier, earlier_names, possible_names, same_bytes
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.query.places import Place
-from fsarchive.repository.catalog import Catalog, Forgotten, Table
+from fsarchive.repository.catalog import Catalog, Forgotten, Source, Table
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
-from fsarchive.views import chains
+from fsarchive.views import chains, moves
 from fsarchive.views.state import State
 from fsarchive.writing import aside, vacuum
 from fsarchive.writing.claims import claim
@@ -45,18 +45,17 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         ]
         ids = sql.literal([source.id for source in state.sources])
         whole = {source.id for source in state.sources if names.within(source.root, place.path)}
-        goes = f"(source in {ids} and is_within(path, {sql.literal(place.path)}))"
-        sound = State(store, tuple(map(head.catalog, visible))).narrowed(
-            lambda s: all(map(store.is_intact, s.entries.files(indexes=False)))
-        )
-        earlier = earlier_names(sound.on(host), place.path, goes)
-        goes = f"({goes} or {earlier.condition})"
+        sound = State(store, tuple(map(head.catalog, visible))).sound()
+        here = sound.on(host)
+        stays = earlier_stays(here, place.path, moves.recorded(here))
+        certain = [stay for stay in stays if stay.certain]
+        goes = f"(source in {ids} and (is_within(path, {sql.literal(place.path)}) or {during(certain)}))"
         removal = replace(
             preview(head, scans, goes, whole),
             set_aside=aside.amount(store)[0],
-            earlier_names=[f"{host}:{path}" for path in sorted(earlier.paths)],
-            possible_names=possible_names(sound.on(host), goes),
-            same_bytes=same_bytes(sound, goes),
+            earlier_names=[f"{host}:{path}" for path in with_versions(here, certain)],
+            possible_names=[f"{host}:{path}" for path in _possible_names(here, stays, goes)],
+            same_bytes=_same_bytes(sound, goes),
             note=note,
         )
         if dry_run:
@@ -65,11 +64,13 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         with writing(store) as writer, duck.connect() as db:
             tables = Tables(writer, db)
             catalogs = {
-                each: _without(tables, _without_names(tables, head.catalog(each), earlier), host, place.path)
+                each: _without(
+                    tables, _without_names(tables, head.catalog(each), host, certain), host, place.path
+                )
                 for each in visible
             }
             catalogs = {
-                each: _without_tags(store, catalog, place, earlier) for each, catalog in catalogs.items()
+                each: _without_tags(store, catalog, place, certain) for each, catalog in catalogs.items()
             }
             # The source around the path may have another label, even one that the user cannot see.
             changed = with_forgotten(
@@ -84,50 +85,76 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         return removal
 
 
+def _possible_names(state: State, stays: list[Stay], goes: str) -> list[str]:
+    """What stays, but may be one of the files or folders that go."""
+    hints = state.fetch(sql.render("maintenance/possible_names", versions=state.versions(), goes=goes))
+    uncertain = with_versions(state, [stay for stay in stays if not stay.certain])
+    return names.topmost([*uncertain, *(path for (path,) in hints)])
+
+
+def _same_bytes(state: State, goes: str) -> list[str]:
+    found = state.fetch(sql.render("maintenance/same_bytes", versions=state.versions(), goes=goes))
+    return [f"{host}:{path}" for host, path in found]
+
+
 def _are_all_needed(store: Store, compartment: str, pieces: Files) -> bool:
     state = State(store, (store.head().catalog(compartment),)).storing()
     unneeded = f"from {store.read(pieces, schema.PIECES)} anti join {state.versions()} using (digest)"
     return not state.fetch(f"{unneeded} limit 1")
 
 
-def _without_names(tables: Tables, catalog: Catalog, earlier: Earlier) -> Catalog:
-    """Remove only the versions that they had under those names. Something else may have had the path since."""
-    for source in filter(None, map(catalog.source, earlier.sources)):
-        named = f"(select *, {sql.literal(source.id)} as source, path_of(parent, name) as path from stored)"
-        entries = Versioned(tables, catalog.folder(source), "entries")
-        kept = entries.rewritten(
-            Table(history=source.entries.history),
-            earlier.span(source.id),
-            f"from {named} where not coalesce({earlier.condition}, false)",
+def _without_names(tables: Tables, catalog: Catalog, host: str, stays: list[Stay]) -> Catalog:
+    """Remove only what these paths held then. Something else may have had them before or since."""
+    paths = names.topmost(stay.path for stay in stays)
+    sources = [s for s in catalog.sources if s.host == host and any(_overlap(s.root, path) for path in paths)]
+    if not sources:
+        return catalog
+    catalog = catalog.with_sources(*(_without_stays(tables, catalog, source, stays) for source in sources))
+    for path in names.topmost(stay.path for stay in stays if stay.is_folder):
+        if State(tables.writer.store, (catalog,)).on(host).has_versions(path):
+            continue
+        if any(names.within(source.root, path) for source in sources):
+            catalog = _without(tables, catalog, host, path)
+        else:
+            catalog = scrubbed(tables, catalog, host, path)
+    return without_unneeded(tables, catalog)
+
+
+def _without_stays(tables: Tables, catalog: Catalog, source: Source, stays: list[Stay]) -> Source:
+    def rewritten(name: str, table: Table, ended_at: str) -> Table:
+        rows = (
+            f"from (select *, path_of(parent, name) as path from stored) where not {during(stays, ended_at)}"
         )
-        left = replace(source.entries, history=kept.history).without_stale_indexes()
-        source = source.with_tables(entries=left, totals=Table())
-        times = [
-            link.time
-            for link in chains.load(State(tables.writer.store, (catalog,)))[source.id]
-            if link.is_held
-        ]
-        catalog = catalog.with_sources(totals.recompute_for_scans(tables, catalog, source, times))
-        catalog = without_unneeded(tables, catalog)
-        for stay in (stay for stay in earlier.folders if stay.source == source.id):
-            if not State(tables.writer.store, (catalog,)).on(source.host).has_versions(stay.path):
-                catalog = scrubbed(tables, catalog, source.host, stay.path)
-    return catalog
+        return Versioned(tables, catalog.folder(source), name).rewritten(table, spans.EVERYTHING, rows)
+
+    entries = replace(
+        source.entries,
+        history=rewritten("entries", Table(history=source.entries.history), "valid_to").history,
+    )
+    if any(stay.until == times.LATEST for stay in stays):  # a root has moved, and no scan has found it gone
+        entries = replace(
+            entries, current=rewritten("entries", Table(entries.current), "null::timestamptz").current
+        )
+    # An end at which something arrived belongs to the stay that begins then.
+    ends = rewritten("moves", source.moves, "valid_from + to_microseconds((not is_old)::integer)")
+    source = source.with_tables(entries=entries.without_stale_indexes(), moves=ends, totals=Table())
+    chain = chains.load(State.alone(tables.writer.store, catalog, source))[source.id]
+    return totals.recompute_for_scans(tables, catalog, source, [link.time for link in chain if link.is_held])
 
 
-def _without_tags(store: Store, catalog: Catalog, place: Place, earlier: Earlier) -> Catalog:
+def _overlap(one: str, other: str) -> bool:
+    return names.within(one, other) or names.within(other, one)
+
+
+def _without_tags(store: Store, catalog: Catalog, place: Place, stays: list[Stay]) -> Catalog:
     host = place.host or ""
-    for stay in earlier.folders:
-        catalog = tags.without_stay(store, catalog, host, stay.path, stay.since, stay.until)
+    for stay in (stay for stay in stays if stay.is_folder):
+        catalog = tags.without_stay(store, catalog, host, stay.path, stay.since, min(stay.until, times.now()))
     return tags.without_path(store, catalog, host, place.path)
 
 
 def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
-    related = [
-        s
-        for s in catalog.sources
-        if s.host == host and (names.within(s.root, path) or names.within(path, s.root))
-    ]
+    related = [s for s in catalog.sources if s.host == host and _overlap(s.root, path)]
     if not related:
         return scrubbed(tables, catalog, host, path)
     inside = [source for source in related if names.within(source.root, path)]

@@ -7,6 +7,7 @@ from functools import partial
 from fsarchive import sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
+from fsarchive.history.moves import with_older_moves
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.maintenance.retention import Rules
 from fsarchive.repository import registry
@@ -50,7 +51,9 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         removal = removal.confirmed(yes)
         with writing(store) as writer, duck.connect() as db:
             tables = Tables(writer, db)
-            pruned = [_applied(tables, catalog, after, gaps) for catalog in state.catalogs]
+            pruned = [
+                _applied(tables, catalog, after, gaps) for catalog in with_older_moves(tables, state.catalogs)
+            ]
             writer.commit_on(head, pruned)
         vacuum_if_due(store)
         return removal
@@ -86,6 +89,8 @@ def _endings(tables: Tables, state: State, gaps: str) -> str:
 
 def _applied(tables: Tables, catalog: Catalog, after: dict[str, Chain], gaps: str) -> Catalog:
     def thinned(source: Source, name: str, table: Table) -> Table:
+        if registry.SOURCE_TABLES[name].is_log:
+            return table
         layout = registry.SOURCE_TABLES[name].history
         mine = f"(from {gaps} where source = {sql.literal(source.id)})"
         endings = (

@@ -21,7 +21,7 @@ class Removal:
     last_copies: list[str]  # HOST:PATH of the versions whose last stored copy would go
     done: bool = False
     earlier_names: Sequence[str] = ()  # HOST:PATH of the earlier names, which go too
-    possible_names: Sequence[str] = ()  # HOST:PATH of what stays, but may be one of the files before an edit
+    possible_names: Sequence[str] = ()  # HOST:PATH of what stays, but may be one of the files or folders
     same_bytes: Sequence[str] = ()  # HOST:PATH of what stays, and has the same bytes as a file that goes
     is_uncounted: bool = False  # a damaged source goes, and its contents cannot be listed
     note: str = ""
@@ -52,7 +52,7 @@ class Removal:
                 *some("Scans:", self.scans),
                 *some("The last stored copy of:", self.last_copies),
                 *some("With these earlier names of its files and folders:", self.earlier_names),
-                *some("These stay, and may be its files before an edit:", self.possible_names),
+                *some("These stay, and may be other names of its files and folders:", self.possible_names),
                 *some("The same bytes remain in:", self.same_bytes),
                 *filter(None, [self.note]),
             ]

@@ -22,15 +22,6 @@ def born_at(folder: int, name: bytes, status: os.stat_result) -> int:
     return _milliseconds(seconds, nanos) if mask & _STATX_BTIME and inode == status.st_ino else 0
 
 
-def of_path(path: bytes, inode: int | None = None) -> int | None:
-    """In microseconds."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return born_at(-100, path, status) * 1000 or None if inode in (None, status.st_ino) else None
-
-
 def _milliseconds(seconds: int, nanos: int) -> int:
     """Some file systems give 0, -1 or nonsense for "none"."""
     return seconds * 1000 + nanos // 10**6 if 0 < seconds < 1 << 37 else 0

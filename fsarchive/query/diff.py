@@ -10,6 +10,7 @@ from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Source
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST, format_time
+from fsarchive.views import moves
 from fsarchive.views.script import PERIODS
 from fsarchive.views.state import State
 
@@ -32,6 +33,7 @@ def diff(
     if depth < 0:
         raise UsageError(f"{option('depth')} cannot be negative ({depth})")
     by, tags = [] if summary is None else keys.parse(summary, "folder"), state.on(place.host).tags
+    recorded = moves.rows(state.on(place.host).as_of(until))  # a move may lead through other sources
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
     state = state.lenient("size", *(column for key in by if key.term for column in key.term.columns))
     points = _points(state, place, since)
@@ -51,6 +53,7 @@ def diff(
         points=rows,
         versions=versions,
         open_errors=errors,
+        moves=recorded,
         age=keys.TERMS["age"].over({}),
         compared=_compared(state, points),
     )

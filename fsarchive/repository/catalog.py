@@ -148,6 +148,7 @@ class Source:
     verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
     has_newest: bool = False  # whether its totals have the newest times, which those of format 1 lack
+    has_moves: bool = False  # whether its table has the moves in all its history, which older formats lack
     above: tuple[FolderAbove, ...] = ()  # the oldest first
     is_earlier_name: bool = False  # it has its label only because a labelled folder once had this path
     tables: dict[str, Table] = field(default_factory=dict)  # by their names in the registry
@@ -203,6 +204,15 @@ class Source:
     @property
     def totals(self) -> Table:
         return self.table("totals")
+
+    @property
+    def moves(self) -> Table:
+        return self.table("moves")
+
+    def with_moves_of(self, later: Source) -> Source:
+        """A scan of another source may add to them, even while this one is being scanned."""
+        tables = {"moves": later.moves} if "moves" in later.tables else {}
+        return replace(self.with_tables(**tables), has_moves=later.has_moves)
 
     def with_tables(self, **tables: Table) -> Source:
         return replace(self, tables=self.tables | tables)

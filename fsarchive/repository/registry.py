@@ -44,6 +44,7 @@ class SourceTable:
     history: Layout
     folders: tuple[str, str]  # for each of the two, in the source's folder
     is_derived: bool = False
+    is_log: bool = False  # it has only a history, which prune keeps and to which a merge adds
 
 
 _KEY = tuple(schema.KEY)
@@ -53,6 +54,7 @@ ENTRY_HISTORY = Layout(schema.ENTRY_HISTORY, _KEY, ("valid_from",))
 # Any change rewrites the part of each folder above it, so these are small.
 TOTALS = Layout(schema.TOTALS, _KEY, keeps_first_row=True, part_share=0.25)
 TOTAL_HISTORY = Layout(schema.TOTAL_HISTORY, _KEY, ("valid_from",))
+MOVES = Layout(schema.MOVES, _KEY, ("valid_from",))
 NAMES = Layout(schema.NAMES, ("key",))
 TRIGRAMS = Layout(schema.TRIGRAMS, ("trigram",))
 SUMMARY = Layout(schema.SUMMARY, ("detail", "anchor"))
@@ -68,6 +70,7 @@ SOURCE_TABLES = {
     for table in (
         SourceTable("entries", ENTRIES, ENTRY_HISTORY, ("current", "history")),
         SourceTable("totals", TOTALS, TOTAL_HISTORY, ("totals", "totals"), is_derived=True),
+        SourceTable("moves", MOVES, MOVES, ("moves", "moves"), is_log=True),
     )
 }
 

@@ -88,8 +88,9 @@ class Job:
             for step in names.steps(self.source.root, folder)
         )
 
-    def has_folder(self, path: str) -> bool:
-        return bool(self.tree.stat(path).entries["kind"].to_pylist() == ["dir"])
+    def has_folder(self, path: str, inode: int | None = None) -> bool:
+        found = self.tree.stat(path).entries.to_pylist()
+        return any(row["kind"] == "dir" and inode in (None, row.get("inode")) for row in found)
 
 
 def limits_of(source: Source, tree: Tree, own_folders: Iterable[Location], elsewhere: Set[str]) -> ScanLimits:

@@ -3,21 +3,25 @@
 A label belongs to a path, so a move could expose the folder.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fsarchive import names, sql
+from fsarchive import names, schema, sql
 from fsarchive.errors import ConfirmationError, option
-from fsarchive.history.labelling import LIKENESS
-from fsarchive.posix import birth
+from fsarchive.repository.catalog import Source
 from fsarchive.scan.job import Job
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task, Tree
 from fsarchive.storage.duck import Connection
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
+from fsarchive.times import LATEST
 from fsarchive.units import counted
+from fsarchive.views import move_detection
+from fsarchive.views.move_detection import facts_on_any_host
 from fsarchive.views.state import State
+
+_NOW = sql.timestamp(LATEST)
+_COLUMNS = schema.ENTRY_HISTORY | {"host": "VARCHAR", "checked_at": "TIMESTAMPTZ"}
 
 
 class LabelMoved(ConfirmationError):
@@ -32,7 +36,6 @@ class MovedFolder(NamedTuple):
     path: str
     was: str
     label: str
-    source: str
 
 
 def check(job: Job, tables: Tables, listing: str) -> None:
@@ -60,11 +63,50 @@ def search(
     )
     if not labelled.sources:
         return []
-    arrived = sql.render("scan/arrived", listing=listing, own=own.entries(spans.subtree(top)))
-    db.execute(f"create temp table arrived as {arrived}")
-    found = _Search(db, own, tree, labelled, listing).topmost()
-    db.execute("drop table arrived")
-    return found
+    known = facts_on_any_host(own, own.stored(spans.EVERYTHING))
+    at_top = facts_on_any_host(own, own.stored(spans.subtree(top)))
+    arrived = f"({sql.render('scan/arrived', listed=facts_on_any_host(own, _as_versions(listing, source)), own=at_top)})"
+    if not db.execute(f"select 1 from {arrived} where kind = 'dir' limit 1").fetchall():
+        return []
+    alike = db.execute(
+        sql.render("scan/alike_sources", labelled=_facts(labelled), arrived=arrived)
+    ).fetchall()
+    found = set[MovedFolder]()
+    for label, other in ((c.label, s) for c in labelled.catalogs for s in c.sources if (s.id,) in alike):
+        gone = sql.render("scan/maybe_gone", labelled=_facts(labelled.only(other)), own=known, now=_NOW)
+        moves = move_detection.between(f"({gone})", arrived)
+        for was, path, evidence in db.execute(
+            f"select old_path, path, evidence from {moves} where is_folder"
+        ).fetchall():
+            if evidence != "contents" or _has_left(db, tree, labelled.only(other), listing, was, path):
+                found.add(MovedFolder(path, was, label))
+    tops = {(moved.path, moved.label) for moved in found}
+    return sorted(m for m in found if tops.isdisjoint((above, m.label) for above in names.ancestors(m.path)))
+
+
+def _facts(labelled: State) -> str:
+    return facts_on_any_host(labelled, labelled.stored(spans.EVERYTHING, ever=True))
+
+
+def _as_versions(listing: str, source: Source) -> str:
+    listed = f"select *, {sql.literal(source.id)} as source, {_NOW} as valid_from from {listing}"
+    return f"({listed} union all by name from {sql.rows(_COLUMNS)})"
+
+
+def _has_left(db: Connection, tree: Tree, labelled: State, listing: str, was: str, path: str) -> bool:
+    """Whether a file that both folders have is gone from the old one. If not, the new one is a deliberate copy."""
+    old, new = labelled.stored(spans.beneath(was), ever=True), spans.beneath(path).condition
+    folder = f"{sql.literal(was.rstrip('/'))} || parent[{len(path.rstrip('/')) + 1}:]"
+    shared = f"{old} semi join (select {folder} as parent, name, size from {listing} where {new}) using (parent, name, size)"
+    query = f"select parent, name from {shared} where kind <> 'dir' order by checked_at desc, parent, name limit 1"
+    for parent, name in db.execute(query).fetchall():
+        tasks = [Task(parent)]
+        while tasks:
+            found = tree.list(tasks)
+            if name in found.entries["name"].to_pylist():
+                return False
+            tasks = found.unfinished
+    return True
 
 
 def _advice(job: Job, found: list[MovedFolder]) -> str:
@@ -76,92 +118,3 @@ def _advice(job: Job, found: list[MovedFolder]) -> str:
         f"recorded. To keep the label, first record the new path with {option('vis', first.label)}. "
         f"To record it {landing}, add {option('yes', True)}"
     )
-
-
-class _Search:
-    """It reads the table `arrived`."""
-
-    def __init__(self, db: Connection, own: State, tree: Tree, labelled: State, listing: str) -> None:
-        self._db, self._own, self._tree, self._labelled, self._listing = db, own, tree, labelled, listing
-        self._sources = {source.id: source for source in labelled.sources}
-        self._found: dict[tuple[str, str], MovedFolder] = {}
-
-    def topmost(self) -> list[MovedFolder]:
-        if self._db.execute("from arrived limit 1").fetchall() and self._narrow():
-            for search in (self._by_inode(), self._by_files()):
-                for moved in map(self._widened, search):
-                    self._found[moved.path, moved.label] = moved
-        return [moved for moved in self._found.values() if not self._is_in_found(moved, itself=False)]
-
-    def _narrow(self) -> bool:
-        """Keep the sources that share an inode or a file with what arrived. Returns whether there are any."""
-        rows = {
-            "listing": self._listing,
-            "labelled": self._labelled.stored(spans.EVERYTHING, ever=True),
-        }
-        alike = {
-            source
-            for (source,) in self._db.execute(
-                sql.render("scan/alike_sources", **rows, likeness=LIKENESS)
-            ).fetchall()
-        }
-        self._labelled = self._labelled.narrowed(lambda source: source.id in alike)
-        return bool(alike)
-
-    def _by_inode(self) -> Iterator[MovedFolder]:
-        for moved, (same_time, same_name, existed_at) in self._candidates("scan/moved_by_inode"):
-            if same_time:
-                yield moved
-            elif not any(s.settings.ignore_inodes for s in (*self._own.sources, self._sources[moved.source])):
-                # A folder that reuses an inode was born later, but its files may reuse names and inodes too.
-                tree = self._tree
-                born = (
-                    birth.of_path(tree.real(moved.path))
-                    if isinstance(tree, LocalTree) and existed_at
-                    else None
-                )
-                if born <= existed_at if born else same_name:
-                    yield moved
-
-    def _by_files(self) -> Iterator[MovedFolder]:
-        """Recognise a moved folder by its files.
-
-        If they are still in the labelled folder, this one is a deliberate copy.
-        """
-        for moved, (witness,) in self._candidates("scan/moved_by_files"):
-            if not self._holds(moved.was, witness):
-                yield moved
-
-    def _candidates(self, template: str) -> Iterator[tuple[MovedFolder, list[Any]]]:
-        rows = {"labelled": self._labelled.versions(), "own": self._own.entries()}
-        query = sql.render(template, **rows, listing=self._listing, likeness=LIKENESS)
-        for path, was, label, source, *evidence in self._db.execute(query).fetchall():
-            if not self._is_in_found(moved := MovedFolder(path, was, label, source), itself=True):
-                yield moved, evidence
-
-    def _is_in_found(self, moved: MovedFolder, *, itself: bool) -> bool:
-        folders = names.ancestors(moved.path) + [moved.path] * itself
-        return any((folder, moved.label) in self._found for folder in folders)
-
-    def _widened(self, moved: MovedFolder) -> MovedFolder:
-        """Go up to the folder that was moved, which may itself have no files to recognise it by."""
-        while moved.was != self._sources[moved.source].root:
-            (parent, name), (old_parent, old_name) = names.split(moved.path), names.split(moved.was)
-            is_new = f"from arrived where is_new and path = {sql.literal(parent)}"
-            if (
-                name != old_name
-                or self._tree.stat(old_parent).entries["kind"].to_pylist() == ["dir"]
-                or not self._db.execute(is_new).fetchall()
-            ):
-                break
-            moved = moved._replace(path=parent, was=old_parent)
-        return moved
-
-    def _holds(self, folder: str, name: str) -> bool:
-        tasks = [Task(folder)]
-        while tasks:
-            listing = self._tree.list(tasks)
-            if name in listing.entries["name"].to_pylist():
-                return True
-            tasks = listing.unfinished
-        return False

@@ -24,7 +24,10 @@ def main_job(snapshot: Snapshot, host: str, path: str, options: Options, *, apar
     With `apart`, it is a source of its own whatever its settings.
     """
     owner = snapshot.owner_of(host, path)
-    catalog, source = owner or (snapshot.labelled(options.label or ""), Source(uuid4().hex, host, path))
+    catalog, source = owner or (
+        snapshot.labelled(options.label or ""),
+        Source(uuid4().hex, host, path, has_moves=True),
+    )
     if options.label not in (None, catalog.label):
         raise BusyError(f"another writer changed the label of {host}:{path} meanwhile; run it again")
     if options.label:  # the path itself is labelled now

@@ -11,7 +11,7 @@ from threading import Timer
 from fsarchive import names, schema, sql, times
 from fsarchive.contents.writer import check_nothing_removed
 from fsarchive.errors import ArchiveError, BusyError, system_errors
-from fsarchive.history import scan_log
+from fsarchive.history import moves, scan_log
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import changes, moved_labels, moved_tags
@@ -170,7 +170,11 @@ class _Run:
         if result.corrupt:
             log.warning("%s", result.still_corrupt)
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
-        self.writer.commit(lambda head: [read.with_held_back(self._committed(head, source, result, errors))])
+        self.writer.commit(
+            lambda head: self._with_moves(
+                head, read.with_held_back(self._committed(head, source, result, errors)), result
+            )
+        )
         return result
 
     def _errors(self, gaps: str) -> str:
@@ -237,12 +241,13 @@ class _Run:
         catalog, store = self._catalog(head), head.store
         if source.settings.content == "store":
             check_nothing_removed(store.contents(self.job.catalog), store.contents(catalog))
-        is_same = catalog.source(source.id) == self.job.catalog.source(source.id)
+        now, before = catalog.source(source.id), self.job.catalog.source(source.id)
+        is_same = now == (before and before.with_moves_of(now or before))
         if not is_same or _neighbours(head, source) != _neighbours(self.job.base, source):
             raise BusyError(
                 f"another writer changed {source.host}:{source.root} during the scan; run it again"
             )
-        catalog = catalog.with_sources(source)
+        catalog = catalog.with_sources(source.with_moves_of(now or source))
         if result.added or result.changed or result.removed:
             catalog = moved_tags.followed(store, catalog, source.host, self.time)
         catalog = catalog if self._is_logged else scan_log.begun(self.tables, catalog, self.row)
@@ -251,6 +256,15 @@ class _Run:
         message = "; ".join(filter(None, notes))
         row = self._finished(result.status, message) | counts
         return scan_log.ended(self.tables, scan_log.extended(self.tables, catalog, errors=errors), row)
+
+    def _with_moves(self, head: Snapshot, catalog: Catalog, result: Scan) -> list[Catalog]:
+        """The catalogs that change. The other end of a move may have another label."""
+        if self.job.source.has_moves and not (result.added or result.changed or result.removed):
+            return [catalog]
+        others = [other for other in head.catalogs() if other.id != catalog.id]
+        scanned = moves.Scanned(self.job.source, self.time, self.job.has_folder)
+        catalogs, _found = moves.with_moves(self.tables, [catalog, *others], scanned)
+        return [each for each in catalogs if each not in others]
 
     def _log_failure(self, status: str, message: str | None, *, missing: bool) -> None:
         def change(head: Snapshot) -> list[Catalog]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from fsarchive import names, sql
 from fsarchive.history import totals
+from fsarchive.history.moves import with_ends_added
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.file_store import FileStore
@@ -61,7 +62,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
             copies.theirs,
             tables={
                 name: mine.table(name)
-                if copies.forgotten and kind.is_derived
+                if kind.is_log or (copies.forgotten and kind.is_derived)
                 else _forward(
                     Versioned(tables, folder, name),
                     origin,
@@ -72,6 +73,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
                 )
                 for name, kind in registry.SOURCE_TABLES.items()
             },
+            has_moves=copies.theirs.has_moves and (mine.has_moves or not copies.my_chain),
             verified_at=max(mine.verified_at, copies.theirs.verified_at),
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )
@@ -92,6 +94,22 @@ def _last_covered(tables: Tables, catalog: Catalog, source: Source) -> str:
     """The merged log may have later scans than this copy of the source."""
     state = State.alone(tables.writer.store, catalog, source).as_of(source.scanned_at)
     return state.checked.sql([source], spans.EVERYTHING)
+
+
+def with_their_moves(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copies) -> Catalog:
+    """A source gains ends of moves also by the scans of others, and so even if it is not behind."""
+    source, since = catalog.source(copies.mine.id), copies.mine.scanned_at
+    if not source or all((file.until or 0) <= since for file in copies.theirs.moves.history):
+        return catalog
+    versioned = Versioned(tables, catalog.folder(source), "moves")
+    ends = sql.render(
+        "transfer/new_moves",
+        theirs=_theirs(versioned, origin, copies, copies.theirs.moves, since),
+        mine=tables.read(source.moves.history, registry.MOVES),
+        versions=State.alone(tables.writer.store, catalog, source).stored(spans.EVERYTHING, ever=True),
+        last_scan=sql.timestamp(since),
+    )
+    return catalog.with_sources(with_ends_added(tables, catalog, source, f"({ends})"))
 
 
 def _is_forgotten(path: str, copies: Copies) -> bool:

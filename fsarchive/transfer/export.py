@@ -117,7 +117,7 @@ def _copied(
             errors.append(f"from {its_errors} where source = {sql.literal(part.id)}")
         if state.user:
             chain = chains.load(logs.only(source))[source.id]  # a view's sources name no latest scan
-            part = replace(part, head=chain[-1].id)
+            part = replace(part, head=chain[-1].id, has_moves=False)  # they are found again in what is shown
             errors.append(as_user.errors_for_closed(logs.only(source), part))
             copies = {"entries": as_user.entries(reading, logs.only(source), new.folder(part), part)}
         else:

@@ -23,7 +23,7 @@ from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.transfer import tags
 from fsarchive.transfer.align import Alignment
-from fsarchive.transfer.catch_up import caught_up
+from fsarchive.transfer.catch_up import caught_up, with_their_moves
 from fsarchive.transfer.fill_columns import Completion, complete
 from fsarchive.transfer.foreign import Foreign
 from fsarchive.units import counted, format_size
@@ -163,6 +163,8 @@ def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalo
         merged.scans += sum(link.is_held for link in copies.chain) - sum(
             link.is_held for link in copies.my_chain
         )
+    for copies in (copies for source, copies in aligned.copies.items() if source in ids):
+        catalog = with_their_moves(tables, aligned.foreign.head.store, catalog, copies)
     return catalog
 
 

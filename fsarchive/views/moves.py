@@ -1,24 +1,79 @@
-"""The folders that scans found moved or renamed within their source."""
+"""The moves that scans have recorded. Each end of a move is a row in the table `moves` of its own source."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
-from fsarchive import sql
+from fsarchive import schema, sql
 from fsarchive.tables.spans import EVERYTHING
+from fsarchive.times import EARLIEST
+from fsarchive.views import move_detection
 from fsarchive.views.state import State
+
+_ENDS = dict.fromkeys(("host", "source", "visibility"), "VARCHAR") | schema.MOVES
 
 
 class Move(NamedTuple):
-    was: str
+    host: str
+    old_path: str
     path: str
-    time: int
+    left_at: int  # the scan that found the old path gone
+    came_at: int  # the scan that first saw the new path; either may be the earlier
+    is_folder: bool
+    evidence: str
+    certain: bool
+    old_source: str
+    source: str
+    inode: int | None  # at the old path, as is the birth time
+    btime: int | None
+
+    @property
+    def scanned_at(self) -> int:
+        return max(self.left_at, self.came_at)
 
 
-def moves_in(state: State) -> dict[str, list[Move]]:
-    """By source, newest first."""
-    found = defaultdict[str, list[Move]](list)
-    if any(source.entries.history for source in state.sources):
-        versions = state.stored(EVERYTHING, ever=True)
-        for source, *move in state.fetch(sql.render("views/moves", versions=versions)):
-            found[source].append(Move(*move))
-    return dict(found)
+def recorded(state: State) -> list[Move]:
+    """The oldest first."""
+    return list(map(Move._make, state.fetch(in_order(rows(state)))))
+
+
+def in_order(moves: str) -> str:
+    """The query whose rows are `Move`s."""
+    columns = (
+        f"epoch_us({name})" if name in ("left_at", "came_at", "btime") else name for name in Move._fields
+    )
+    return f"select {', '.join(columns)} from {moves} order by came_at, left_at, host, path, old_path"
+
+
+def rows(state: State) -> str:
+    """The topmost moves that were known at the state's time, with the fields of `Move`."""
+    state = state.lenient()
+    found = stored(state)
+    hosts = {source.host for source in state.sources if not source.has_moves}
+    if any(source.entries.history for source in state.on(*hosts).sources):
+        found = f"(from {found} union all from {unrecorded(state.on(*hosts).as_of(None), EARLIEST)})"
+    if state.at is not None:
+        found = f"(from {found} where greatest(left_at, came_at) <= {sql.timestamp(state.at)})"
+    return found
+
+
+def stored(state: State) -> str:
+    ends = sql.union(state.selects("moves", EVERYTHING, EARLIEST), _ENDS)
+    if state.user:
+        ends = sql.render("views/shown_moves", ends=ends, versions=state.stored(EVERYTHING, ever=True))
+    return joined(f"({ends})")
+
+
+def joined(ends: str) -> str:
+    return f"({sql.render('views/moves', ends=ends)})"
+
+
+def unrecorded(state: State, since: int, is_new: str = "false") -> str:
+    """The moves after some time that have an end in a source from before format 3, or of which `is_new` holds."""
+    older = sql.texts([source.id for source in state.sources if not source.has_moves])
+    found = move_detection.detected(move_detection.ends_since(state, since))
+    wanted = f"(from {found} where {is_new} or list_has_any({older}, [old_source, source]))"
+    return not_stored(state, wanted)
+
+
+def not_stored(state: State, moves: str) -> str:
+    """What has come back to its own path has not moved."""
+    return f"(from {moves} anti join {stored(state)} using (host, old_path, path, came_at) where old_path <> path)"

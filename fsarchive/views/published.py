@@ -12,7 +12,7 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import checked, script, tag_log, volumes
+from fsarchive.views import checked, moves, script, tag_log, volumes
 from fsarchive.views.source_rows import USED
 
 PATH = "views.sql"
@@ -20,7 +20,7 @@ PATH = "views.sql"
 _EMPTY = "public/empty.parquet"
 _EVERY_FILE = (
     "getvariable('fsarchive_logs') || flatten([list_concat(s.tables.entries.current, s.tables.entries.history, "
-    "s.tables.totals.current) for s in getvariable('fsarchive_sources')])"
+    "s.tables.totals.current, s.tables.moves.history) for s in getvariable('fsarchive_sources')])"
 )
 _STORED = schema.ENTRY_HISTORY | schema.TOTAL_HISTORY
 
@@ -79,6 +79,7 @@ def _script(snapshot: Snapshot) -> bytes:
         "entries_current": of_sources("entries", "current", schema.ENTRIES),
         "entries_history": of_sources("entries", "history", schema.ENTRY_HISTORY),
         "totals_current": of_sources("totals", "current", schema.TOTALS),
+        "moves_history": of_sources("moves", "history", schema.MOVES),
     }
     lists = (
         sql.render("views/published_files", name=name, part=name.replace("_", "."), empty=sql.literal(_EMPTY))
@@ -119,6 +120,7 @@ def _script(snapshot: Snapshot) -> bytes:
         entries=entries,
         versions=f"({sql.render('views/entries', stored=f'({current} union all by name {history})')})",
         directories=f"({sql.render('views/directories', totals=f'({joined})')})",
+        moves=moves.joined(f"({parts['moves_history']})"),
         pruned=f"(select id as source, make_timestamptz(p[1]) as since, make_timestamptz(p[2]) as until from (select id, unnest(pruned) as p from {sources}))",
         sources=f"({sql.render('views/published_sources', sources=sources, columns=sql.listed(map(sql.identifier, script.SOURCES)))})",
         scans=f"(from {logs['scans']} union all by name from fsarchive_running)",

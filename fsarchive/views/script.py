@@ -5,7 +5,7 @@ import json
 from fsarchive import schema, sql
 from fsarchive.repository import groups
 from fsarchive.repository.settings import Settings
-from fsarchive.views import volumes
+from fsarchive.views import moves, volumes
 from fsarchive.views.state import State
 
 # Columns of State.entries that are not for users, and those that only `versions` shows.
@@ -42,6 +42,7 @@ def script(state: State) -> str:
         entries=state.entries(),
         versions=state.versions(),
         directories=state.directories(),
+        moves=moves.rows(state),
         pruned=pruned(state),
         sources=sources(state),
         scans=state.scans(),
@@ -65,7 +66,9 @@ def rows_of(state: State, view: str) -> str:
 def check_files(state: State) -> str:
     """Statements with which a stock DuckDB checks the files that `script` names."""
     files = [
-        file for s in state.sources for file in (*s.entries.current, *s.entries.history, *s.totals.current)
+        file
+        for s in state.sources
+        for file in (*s.entries.current, *s.entries.history, *s.totals.current, *s.moves.history)
     ]
     if state.at is not None:
         files += (file for source in state.sources for file in source.totals.history)

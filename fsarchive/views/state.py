@@ -93,6 +93,12 @@ class State:
         catalogs = (replace(c, sources=tuple(filter(keep, c.sources))) for c in self.catalogs)
         return replace(self, catalogs=tuple(catalogs))
 
+    def sound(self) -> "State":
+        """Only the sources whose entries and moves are not damaged. This reads all their files."""
+        return self.narrowed(
+            lambda s: all(map(self.store.is_intact, (*s.entries.files(indexes=False), *s.moves.files())))
+        )
+
     def only(self, source: Source) -> "State":
         return self.narrowed(lambda other: other.id == source.id)
 
@@ -172,7 +178,7 @@ class State:
 
     def stored(self, span: Span, *, ever: bool = False, since: int = EARLIEST) -> str:
         """The rows of `entries` or `versions` without the computed columns, which are slow even to plan."""
-        rows = sql.union(self._select("entries", span, since if ever else self.at), _VERSIONS)
+        rows = sql.union(self.selects("entries", span, since if ever else self.at), _VERSIONS)
         if self.user:
             rows = self.user.entries(self, rows, span, is_past=ever or self.at is not None)
         if self.at is None:
@@ -196,12 +202,12 @@ class State:
 
     def totals(self, span: Span = EVERYTHING) -> str:
         """Each source's own counts for its folders."""
-        rows = sql.union(self._select("totals", span, since=self.at), _TOTALS)
+        rows = sql.union(self.selects("totals", span, since=self.at), _TOTALS)
         rows = rows if self.at is None else f"(from {rows} where {self._holding})"
         return self.user.totals(self, rows, span) if self.user else rows
 
     def total_versions(self, span: Span) -> str:
-        rows = sql.union(self._select("totals", span, since=EARLIEST), _TOTALS)
+        rows = sql.union(self.selects("totals", span, since=EARLIEST), _TOTALS)
         return self.user.total_versions(self, rows, span) if self.user else rows
 
     def directories(self, span: Span = EVERYTHING) -> str:
@@ -293,7 +299,8 @@ class State:
     def _holding(self) -> str:
         return f"valid_from <= {self._time} and (valid_to is null or valid_to > {self._time})"
 
-    def _select(self, name: str, span: Span, since: int | None) -> Iterator[str]:
+    def selects(self, name: str, span: Span, since: int | None) -> Iterator[str]:
+        """The rows of any of the sources' tables, before a user's rules and the state's time apply."""
         labelled = [(catalog.label, source) for catalog in self.catalogs for source in catalog.sources]
         table, checked = registry.SOURCE_TABLES[name], self.as_of(None).checked if name == "entries" else None
         return selects(partial(self.read, numbered=True), table, labelled, span, since, checked)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fsarchive import names
 from fsarchive.times import EARLIEST
-from fsarchive.views.moves import Move, moves_in
+from fsarchive.views.moves import Move, recorded
 from fsarchive.views.state import State
 from fsarchive.views.tags import FOREVER, Period, Periods, Tags
 
@@ -20,21 +20,19 @@ class Stay(NamedTuple):
 def stays(state: State, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], list[Stay]]:
     """For each host and path, where the folder that it has at the state's time has been, the latest first."""
     places, arrivals = list(places), defaultdict[tuple[str, str], list[Move]](list)
-    hosts = {source.id: source.host for source in state.sources}
-    for source, moves in moves_in(state).items() if places else ():
-        for move in moves:
-            arrivals[hosts[source], move.path].append(move)
+    for move in recorded(state) if places else ():
+        arrivals[move.host, move.path].append(move)
 
     def stays_of(host: str, path: str) -> Iterator[Stay]:
         until = FOREVER
         while True:
             moves = (move for top in (*names.ancestors(path), path) for move in arrivals.get((host, top), ()))
-            earlier = [move for move in moves if move.time < until]
+            earlier = [move for move in moves if move.came_at < until]
             if not earlier:
                 break
-            move = max(earlier, key=lambda move: (move.time, len(move.path)))
-            yield Stay(path, move.time, until)
-            path, until = names.rebased(path, move.path, move.was), move.time
+            move = max(earlier, key=lambda move: (move.came_at, len(move.path)))
+            yield Stay(path, move.came_at, until)
+            path, until = names.rebased(path, move.path, move.old_path), move.came_at
         yield Stay(path, EARLIEST, until)
 
     return {place: list(stays_of(*place)) for place in places}

@@ -8,7 +8,7 @@ import fsarchive
 from tests import system
 from tests.archives import holds
 from tests.soak import long
-from tests.support import HOST, column, make
+from tests.support import HOST, column, make, without_birth_times
 
 
 def open_bytes(arc):
@@ -145,7 +145,8 @@ def test_forget_takes_a_file_that_was_moved_and_edited_but_no_other_on_its_inode
     assert open_bytes(arc) == {b"other"} and not holds(arc.path, "SECRET")
 
 
-def test_forget_tells_of_a_file_that_was_moved_and_edited_and_is_gone(arc, root):
+def test_without_birth_times_forget_tells_of_a_file_that_was_moved_and_edited(arc, root, monkeypatch):
+    without_birth_times(monkeypatch)
     arc.ingest(make(root, {"draft": "SECRET", "private": {}}), content="store")
     (root / "draft").rename(root / "private/final").write_text("SECRET, and more")
     arc.ingest(root)

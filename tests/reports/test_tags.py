@@ -142,7 +142,6 @@ def test_a_move_that_a_pruned_scan_found_leaves_no_gap_in_a_bill(arc, nas):
     assert list(arc.report("bill", by="tag:project", **period)) == [pytest.approx(row) for row in before]
 
 
-@pytest.mark.xfail(reason="forget does not read the table of moves yet")
 @pytest.mark.parametrize("scans", [["b", ""], ["a", "b"], ["one", "two"]])
 def test_tags_follow_a_move_that_two_scans_see_half_of(arc, root, scans):
     old, new = ("one", "two") if "one" in scans else ("a", "b")

@@ -7,7 +7,7 @@ import pytest
 from fsarchive.posix import lister
 from fsarchive.repository import groups
 from tests import system
-from tests.support import column, make, output_of
+from tests.support import column, make, output_of, without_birth_times
 
 
 @pytest.mark.parametrize("content", ["none", "hash"])
@@ -24,8 +24,7 @@ def test_birth_times_are_those_of_stat(arc, root, monkeypatch, native, content):
 def test_gaining_birth_times_makes_no_new_version(arc, root, monkeypatch):
     system.birth_times(make(root, {"d/f": "1"}))
     with monkeypatch.context() as without:
-        without.setattr(lister, "NATIVE", False)
-        without.setattr(lister, "born_at", lambda *_: 0)
+        without_birth_times(without)
         arc.ingest(root)
     assert column(arc.sql("from versions"), "btime") == [None] * 3
     assert arc.ingest(root).changed == 0

@@ -1,11 +1,19 @@
 with files as (
   select *, coalesce($goes, false) as goes from $versions v where kind in ('file', 'dir')
+), staying as (
+  from files where not goes
+), going as (
+  from files where goes
 )
--- It vanished in the scan in which its inode appeared among these files.
-select host, path from (from files where not goes and ended = 'removed')
-semi join (select host, kind, device, inode, valid_from as valid_to from files where goes) using (host, kind, device, inode, valid_to)
+-- Another name of the same file, or one that no scan has found gone yet.
+select path from staying semi join going using (kind, inode, btime)
+union
+-- Without birth times: it vanished in the scan in which its inode appeared among these files.
+select s.path from staying s
+semi join going g on s.kind = g.kind and s.device = g.device and s.inode = g.inode and s.valid_to = g.valid_from
+                 and coalesce(g.btime <= s.ctime, true)
+where s.ended = 'removed'
 union
 -- One of these files took its place, as when an editor saves by renaming.
-select host, path from (from files where not goes and ended = 'changed' and kind = 'file')
-semi join (select host, path, valid_from as valid_to from files where goes) using (host, path, valid_to)
-order by all
+select path from (from staying where ended = 'changed' and kind = 'file')
+semi join (select path, valid_from as valid_to from going) using (path, valid_to)

@@ -1,12 +1,12 @@
 -- Rows are matched by `slot`, which is the path. A bucket's files get a mark, since a folder there may have
 -- the same path.
-with points as (
+with recursive points as (
   from $points
 ), dated as not materialized (
   select v.host, source, path, case when url is not null and kind <> 'dir' then path || chr(0) else path end as slot,
          parent, name, kind, size, allocated, mtime, mtime_ns, ctime, ctime_ns, mode, uid, gid,
          coalesce(owner, uid::varchar) as owner, coalesce(group_name, gid::varchar) as group_name,
-         acl, xattrs, nlink, link_target, etag, coalesce(volume, device::varchar) as volume, inode, digest, ended,
+         acl, xattrs, nlink, link_target, etag, inode, btime, digest, ended,
          storage_class, $age as age,
          case when kind = 'dir' then 0 else coalesce(size, 0) end as bytes, valid_from,
          valid_from <= since and coalesce(valid_to > since, true) as was,
@@ -25,32 +25,28 @@ with points as (
   join (select host, slot, arg_max(ended, valid_from) as ended from dated where has_ended group by all) last using (host, slot)
 ), came as materialized (
   from new anti join old using (host, slot)
-), same_inode as materialized (
-  -- A rename keeps size and mtime; a new file on a reused inode has a time of its own.
-  select host, o.slot as old_slot, n.slot, o.parent as old_parent, n.parent
-  from (select *, row_number() over (partition by host, volume, inode order by name, path) as turn
-        from gone where ended = 'removed') o
-  join (select *, row_number() over (partition by host, volume, inode order by name, path) as turn from came) n
-  using (host, volume, inode, kind, size, mtime, mtime_ns, turn)
-  where coalesce(o.digest = n.digest, true) and o.link_target is not distinct from n.link_target
-), by_inode as materialized (
-  select host, old_slot, slot from same_inode
-  union
-  -- A folder's mtime changes when its entries do. So for a folder, the proof of a move is a child that moved
-  -- with it.
-  select o.host, o.slot, n.slot
-  from gone o join came n using (host, volume, inode, kind)
-  semi join same_inode child on (child.host = o.host and child.old_parent = o.path and child.parent = n.path)
-), moves as materialized (
-  from by_inode
+), recorded as materialized (
+  select host, old_path, path as new_path, left_at, came_at from $moves
+), trail as (
+  -- Where the recorded moves have taken each path that is gone: by the first move of it or of a folder above, and so on.
+  select host, slot as old_slot, path, valid_from as time from gone where ended = 'removed'
   union all
-  select host, o.slot, n.slot
-  from (select *, row_number() over (partition by host, digest order by name, path) as turn
-        from gone g anti join by_inode m on (g.host = m.host and g.slot = m.old_slot) where ended = 'removed') o
-  join (select *, row_number() over (partition by host, digest order by name, path) as turn
-        from came anti join by_inode using (host, slot)) n
-  using (host, digest, turn)
-  where n.size > 0
+  select host, old_slot, arg_min(new_path || path[length(old_path) + 1:], turn), arg_min(came_at, turn)
+  from (
+    select *, (left_at, -length(old_path)) as turn
+    from (select *, unnest(folders_at(path, depths)) as old_path from trail, (select list(distinct depth_of(old_path)) as depths from recorded))
+    join recorded using (host, old_path)
+    where time < least(left_at, came_at)
+  )
+  group by host, old_slot
+), moves as materialized (
+  -- What a moved folder holds under an old name may still be another file.
+  select o.host, old_slot, n.slot
+  from trail t join gone o on o.host = t.host and o.slot = t.old_slot join came n on n.host = t.host and n.path = t.path
+  where o.kind = n.kind and (o.kind = 'dir' or o.inode = n.inode and coalesce(o.btime = n.btime, true)
+                             or o.digest = n.digest or o.etag = n.etag or o.size = n.size and o.mtime = n.mtime)
+  qualify row_number() over (partition by o.host, old_slot order by time desc) = 1
+      and row_number() over (partition by o.host, n.slot order by time desc, old_slot) = 1
 ), pairs as (
   select o, n, 'moved' as change
   from moves m join gone o on (o.host = m.host and o.slot = m.old_slot) join came n on (n.host = m.host and n.slot = m.slot)

@@ -1,3 +1,2 @@
 select distinct source from $labelled
-where kind = 'dir' and inode in (select inode from arrived)
-   or kind = 'file' and $likeness in (select $likeness from $listing where parent in (select path from arrived))
+where inode_key in (select inode_key from $arrived) or copy_key in (select copy_key from $arrived)

@@ -1,4 +1,4 @@
--- Listed folders that the source may not have held at their path until now.
-select path_of(parent, name) as path, new.inode, new.device, new.volume, new.mtime, old.kind is null as is_new
-from (from $listing where kind = 'dir') new left join (from $own where kind = 'dir') old using (parent, name)
-where not coalesce(new.inode = old.inode, false)
+-- What a listing has that the source may not have held at that path until now.
+from $listed new anti join $own old
+  on new.parent = old.parent and new.name = old.name and coalesce(new.btime = old.btime, true)
+ and if(new.kind = 'dir', new.inode_key = old.inode_key, new.copy_key = old.copy_key)

@@ -23,7 +23,7 @@ set variable fsarchive_sources = (
     '{"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR", "origin": "VARCHAR", "head": "VARCHAR", "has_links": "BOOLEAN",
       "mounts": "MAP(VARCHAR, VARCHAR)", "scanned_at": "BIGINT", "fully_scanned_at": "BIGINT", "pruned": "BIGINT[][]", "settings": "JSON",
       "tables": {"entries": {"current": [$file], "history": [$file]},
-                 "totals": {"current": [$file]}}}', json_object('settings', $settings::json))) order by content), [])
+                 "totals": {"current": [$file]}, "moves": {"history": [$file]}}}', json_object('settings', $settings::json))) order by content), [])
   from unnest(getvariable('fsarchive_documents')) documents(content) where json_exists(content, '$$.root'));
 set variable fsarchive_catalog = (
   select coalesce(any_value(content), '{}')::json from unnest(getvariable('fsarchive_documents')) documents(content)

@@ -24,6 +24,9 @@ where valid_from <= coalesce(since, moment::timestamptz)
 create or replace view directories as
 from $directories;
 
+create or replace view moves as
+select distinct host, old_path, path, greatest(left_at, came_at) as scanned_at, evidence, certain from $moves;
+
 create or replace view sources as
 from $sources;
 

@@ -1,0 +1,56 @@
+"""The one detector of moves. It pairs the versions that left a path with those that came to another.
+
+| evidence   | the two have the same                                          | certain                                |
+|------------|----------------------------------------------------------------|----------------------------------------|
+| `birth`    | inode and birth time                                           | yes                                    |
+| `inode`    | inode, and size and mtime, where there are no birth times      | a folder only if a ctime in it is kept |
+| `contents` | name, size and mtime, or hash; for a folder, most of its files | no                                     |
+"""
+
+from fsarchive import sql
+from fsarchive.tables.spans import EVERYTHING
+from fsarchive.views.folder_ends import history_of
+from fsarchive.views.state import State
+
+
+def facts(state: State, versions: str) -> str:
+    """What the detector needs of some versions of the state's sources."""
+    unstable = sql.texts([source.id for source in state.sources if source.settings.ignore_inodes])
+    return f"({sql.render('views/move_facts', versions=versions, unstable=unstable)})"
+
+
+def facts_on_any_host(state: State, versions: str) -> str:
+    """For comparing the records of one machine, which may have several host names."""
+    return facts(state, f"(select * replace ('' as host) from {versions})")
+
+
+def ends_since(state: State, since: int) -> str:
+    """The common tables `gone` and `come`, for all that changed after some time. It reads only the changed parts."""
+    changed = state.with_parts(lambda part: part.since is None or part.since > since)
+    return sql.render(
+        "views/move_ends",
+        history=facts(state, history_of(state).stored(EVERYTHING, ever=True, since=since)),
+        versions=facts(state, changed.stored(EVERYTHING, ever=True, since=since)),
+        since=sql.timestamp(since),
+    )
+
+
+def between(gone: str, come: str) -> str:
+    """The moves from some `facts` to others, where no scan has recorded both ends yet."""
+    return detected(f"gone as not materialized (from {gone}), come as not materialized (from {come})")
+
+
+def detected(ends: str) -> str:
+    """The moves between two ends, with the columns of `moves.rows`."""
+
+    def paired(rows: str, key: str, order: str) -> str:
+        return sql.render("views/move_pairing", old=f"old_{rows}", new=f"new_{rows}", key=key, order=order)
+
+    query = sql.render(
+        "views/move_detection",
+        ends=ends,
+        by_inode=paired("inodes", "inode_key", "folder_inode, name, path"),
+        by_likeness=paired("copies", "copy_key", "path"),
+        by_digest=paired("others", "digest_key", "name, path"),
+    )
+    return f"({query})"
