@@ -15,11 +15,10 @@ from fsarchive.tables import parquet, spans
 from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.tables.spans import Range, Span
 from fsarchive.tables.versioned import neighbours
-from fsarchive.views.index import summaries
+from fsarchive.views.index.links import linked
 from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
-_FEW = 200  # folders
 _MOST_BYTES = 2**63 - 1
 _AMOUNTS = {"path": "VARCHAR"} | dict.fromkeys((*schema.COUNTS, *schema.NEWEST), "BIGINT")
 
@@ -30,11 +29,16 @@ class Counted(NamedTuple):
 
 
 def count(
-    db: duck.Connection, state: State, errors: str, changed: Collection[str] | None = None
+    db: duck.Connection,
+    state: State,
+    errors: str,
+    changed: Collection[str] | None,
+    refreshing: Collection[str],
 ) -> Iterator[Counted]:
     """The totals of the state's one source, given the paths of its open errors.
 
-    With `changed`, only those of the folders at, beneath and above these paths.
+    With `changed`, only those of the folders at, beneath and above these paths. `refreshing` has the folder
+    of a refresh that is not in the log yet.
     """
     [source] = state.sources
     tops = names.topmost([source.root] if changed is None else changed)
@@ -47,10 +51,9 @@ def count(
     shared = {"unknown_time": UNKNOWN_TIME, "most": _MOST_BYTES}
     # In a past version, `last_seen` does not mean that a scan missed it.
     is_unseen = "last_seen is not null" if state.at is None else "false"
-    with (
-        duck.named(db, f"from {summaries.links(state, spans.EVERYTHING)}") as links,
-        duck.named(db, _pending(_with_earlier_names(db, state, links, errors), errors)) as pending,
-    ):
+    unread = [path for (path,) in db.execute(f"select distinct path from {errors}").fetchall()]
+    links = linked(state, spans.EVERYTHING, odd=[*unread, *refreshing])
+    with duck.named(db, _pending(links, errors)) as pending:
         state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
         for keys in reversed(_stretches(state)):
             inside = Span("/", tuple(r for r in ranges if r.low < keys.high and r.high > keys.low))
@@ -87,29 +90,3 @@ def _stretches(state: State) -> list[Range]:
     """Ranges of keys that follow each other and together cover all keys."""
     starts = [run[0].first for run in neighbours(state.sources[0].entries.current, 0)[::_PARTS_AT_ONCE][1:]]
     return list(map(spans.between, [spans.FIRST, *starts], [*starts, spans.LAST]))
-
-
-def _with_earlier_names(db: duck.Connection, state: State, links: str, errors: str) -> str:
-    """All names of the hard-linked files, given those with a link count above 1.
-
-    A name that was recorded before the file got more links still has the link count 1. Only another scan can
-    have seen that file's other names. So one of the two names lies in a folder that was refreshed, or that
-    the last scan could not read.
-    """
-    [source] = state.sources
-    lacking = f"(select {SAME_FILE} from {links} group by all having count(*) < max(nlink))"
-    if not db.execute(f"from {lacking} limit 1").fetchall():
-        return links
-    unread = (
-        path for (path,) in db.execute(f"select distinct path from {errors} limit {_FEW + 1}").fetchall()
-    )
-    odd = [spans.subtree(path) for path in {*unread, *state.checked.refreshed(source, source.root)}]
-    searched = Span("/", tuple(keys for span in odd for keys in span.ranges))
-    if state.at is None and len(odd) <= _FEW:
-        found = f"from {links} semi join {lacking} using (inode, size) where {searched.condition} limit 1"
-        if not db.execute(found).fetchall():
-            state = state.with_parts(searched.overlaps)
-    same = " and ".join(f"e.{column} is not distinct from l.{column}" for column in ("device", "mtime"))
-    alone = f"(from {state.stored(spans.EVERYTHING)} where kind <> 'dir' and nlink <= 1)"
-    earlier = f"from {alone} e semi join {lacking} l on e.inode = l.inode and e.size = l.size and {same}"
-    return f"(from {links} union all by name select parent, allocated, {SAME_FILE} {earlier})"

@@ -15,7 +15,7 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains
-from fsarchive.views.index import summaries
+from fsarchive.views.index.links import linked
 from fsarchive.views.state import State
 
 
@@ -28,6 +28,7 @@ def update(
     *,
     changed: Collection[str] | None = None,
     at: int | None = None,
+    refreshing: Collection[str] = (),
 ) -> Source:
     """The source with its totals recomputed from its entries and open errors, now or `at` a time.
 
@@ -36,7 +37,7 @@ def update(
     """
     db, table = tables.connection, source.totals
     state = State.alone(tables.writer.store, catalog, source).as_of(at)
-    counted = count(db, state, errors, changed if table.current and source.has_newest else None)
+    counted = count(db, state, errors, changed if table.current and source.has_newest else None, refreshing)
     totals = Versioned(tables, catalog.folder(source), "totals")
     if table.current:
         with duck.named(db, f"from {sql.rows(schema.TOTAL_HISTORY)}") as edits:
@@ -64,13 +65,21 @@ def _changes(tables: Tables, new: str, old: str, time: int) -> str:
 
 
 def finish_scan_totals(
-    tables: Tables, catalog: Catalog, source: Source, errors: Spooled, time: int, changed: list[str] | None
+    tables: Tables,
+    catalog: Catalog,
+    source: Source,
+    errors: Spooled,
+    time: int,
+    scope: str,
+    changed: list[str] | None,
 ) -> Source:
     """A scan's last task: the source with its totals up to date."""
     if changed is None and not source.has_links:
-        links = summaries.links(State.alone(tables.writer.store, catalog, source), spans.EVERYTHING)
+        links = linked(State.alone(tables.writer.store, catalog, source), spans.EVERYTHING)
         source = replace(source, has_links=bool(tables.count(f"(from {links} where nlink > 1 limit 1)")))
-    return update(tables, catalog, source, errors.rows(), time, changed=changed)
+    return update(
+        tables, catalog, source, errors.rows(), time, changed=changed, refreshing={scope} - {source.root}
+    )
 
 
 def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:

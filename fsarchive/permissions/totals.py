@@ -12,9 +12,10 @@ from fsarchive.permissions.conditions import ALWAYS, NO_PERIODS, Rule, is_outsid
 from fsarchive.permissions.rules import Rules
 from fsarchive.repository.catalog import Json, Source
 from fsarchive.tables import spans
+from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
-from fsarchive.views.index import summaries
+from fsarchive.views.index import links
 
 if TYPE_CHECKING:
     from fsarchive.views.state import State
@@ -74,13 +75,14 @@ def recounted(
     for amount in known.get(keys, read):
         counts.add(amount)
     if source.has_links:
-        linked = summaries.links(state, whole, ("valid_from", "valid_to"), since)
-        links = {
+        linked = links.linked(state, whole, ("valid_from", "valid_to"), since)
+        fragments = {
             "versions": f"(from {linked} where {skipping})",
+            "same_file": SAME_FILE,
             "depths": sorted(set(map(names.depth, folders))),
         }
         for moment, folder, extra in state.fetch(
-            f"{named}({sql.render('permissions/counted_twice', **links, **shared)})"
+            f"{named}({sql.render('permissions/counted_twice', **fragments, **shared)})"
         ):
             counts.sums[moment, folder][-1] -= extra
     return [{"source": source.id} | row for row in counts.rows(inside, times)]

@@ -8,7 +8,8 @@ from typing import Annotated, NamedTuple
 
 from fsarchive import names, sql, times, units
 from fsarchive.options import Help
-from fsarchive.reports import forecast_chart
+from fsarchive.query.places import Place
+from fsarchive.reports import forecast_chart, over_time
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.trend import LEAST_SCANS, Point, recent, trend
 from fsarchive.repository.catalog import Json
@@ -17,7 +18,6 @@ from fsarchive.views import volumes
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 from fsarchive.views.stays import stays
-from fsarchive.views.terms import Term
 
 QUOTA = "quota"
 _COLUMNS = (
@@ -140,32 +140,17 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
             yield Filling(QUOTA, host, path, known, capacity, capacity - known[-1][1])
 
 
-def _partly_allocated(state: State) -> list[str]:
-    """The imported sources in which some files have a size but no bytes on disk."""
-    imported = state.narrowed(lambda source: source.is_imported)
-    sums = Sums(imported, "/").by({"source": Term("source")}, "allocated", "space")
-    query = f"select source from {sums} where space > allocated"
-    return [source for (source,) in imported.fetch(query)] if imported.sources else []
-
-
 def _sizes(state: State, folders: set[tuple[str, str]]) -> dict[tuple[str, str], list[Point]]:
     """Each folder's bytes on disk at each scan that covered any of it; None while it was not there."""
-    roots = defaultdict[tuple[str, str], list[str]](list)
-    for source in state.sources:
-        for above in names.ancestors(source.root):
-            roots[source.host, above].append(source.root)
-    parts = [
-        {"host": host, "folder": folder, "path": path}
-        for host, folder in folders
-        for path in (folder, *roots[host, folder])
-    ]
-    query = sql.render(
-        "reports/folder_sizes",
-        parts=sql.rows(dict.fromkeys(("host", "folder", "path"), "VARCHAR"), parts),
-        partly_allocated=sql.texts(_partly_allocated(state) if parts else []),
-        totals=state.total_versions(spans.among({part["path"] for part in parts} or {"/"})),
-        scans=state.scans(),
+    counted = []  # those for which the stored totals are not enough
+    if folders and not Sums(state, "/").is_sum_of_sources("space"):
+        scopes = (Scope(state, Place(*folder)) for folder in folders)
+        counted = [scope for scope in scopes if not scope.sums.is_sum_of_sources("space")]
+    plain = folders - {scope.place[:2] for scope in counted}
+    selects = [over_time.at_scans(scope, "space") for scope in counted]
+    selects += [over_time.stored(state, plain, "space")] if plain else []
+    points = (
+        "select host, folder, list((epoch_us(scanned_at), bytes) order by scanned_at) from {} group by all"
     )
-    return defaultdict(
-        list, {(host, folder): points for host, folder, points in (state.fetch(query) if parts else ())}
-    )
+    found = (row for rows in selects for row in state.fetch(points.format(rows)))
+    return defaultdict(list, {(host, folder): its for host, folder, its in found})

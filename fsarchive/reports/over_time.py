@@ -1,40 +1,54 @@
-"""A folder's bytes at each scan."""
+"""Folders' bytes at each scan."""
 
-from fsarchive import sql
+from collections.abc import Collection
+
+from fsarchive import names, sql
 from fsarchive.errors import UsageError
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
 from fsarchive.views.index.sums import OF_FOLDER
+from fsarchive.views.state import State
 from fsarchive.views.terms import HOST
 
 Series = dict[int, tuple[int, bool]]  # by time, the bytes and whether they are complete
 
 
+def stored(state: State, folders: Collection[tuple[str, str]], measure: str) -> str:
+    """For each `host`, `folder` and `scan`, the `files` and `bytes` by the sources' own totals; null if it was not there."""
+    paths = {path for _, path in folders} or {"/"}
+    top = names.common_folder(sorted(paths))
+    span = spans.only(top) if len(paths) == 1 else spans.among(paths)._replace(top=top)
+    nested = state.narrowed(lambda source: not paths.isdisjoint(names.ancestors(source.root)))
+    query = sql.render(
+        "reports/folder_sizes",
+        folders=sql.rows(
+            {"host": "VARCHAR", "folder": "VARCHAR"}, ({"host": h, "folder": p} for h, p in folders)
+        ),
+        own=state.total_versions(span),
+        roots=nested.total_versions(spans.ROOTS),
+        bytes=OF_FOLDER[measure],
+        scans=state.scans(),
+        sources=state.source_rows(),
+    )
+    return f"({query})"
+
+
 def at_scans(scope: Scope, measure: str) -> str:
-    """A row for each host and scan. The column `total_size` holds the `measure`."""
+    """The rows of `stored` for a scope, with just what it keeps."""
     state, place = scope.whole, scope.place
     if place.kind != "dir":
         raise UsageError(f"{place} is not a folder; `fsarchive history` shows how a file grew")
-    tops = (
-        f"from {state.only(source).total_versions(spans.only(max(source.root, place.path, key=len)))}"
-        for source in state.sources
-    )
-    totals = sql.union(
-        [f"from {state.narrowed(lambda _: False).total_versions(spans.EVERYTHING)}", *tops], {}
-    )
-    fragments = {"scans": state.scans(), "sources": state.source_rows(), "path": sql.literal(place.path)}
-    query = sql.render("reports/growth", totals=totals, bytes=OF_FOLDER[measure], **fragments)
-    if not scope.sums.is_stored(measure) or (measure != "size" and scope.sums.may_share_links()):
-        held = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
-        query = sql.render("reports/kept_growth", held=held, growth=query, measure=measure)
-    change = "total_size - lag(total_size) over (partition by host order by scanned_at)"
-    return f"select * exclude (complete), {change} as size_delta, complete from ({query}) order by host, scanned_at"
+    rows = stored(state, [(host, place.path) for host in state.hosts], measure)
+    if scope.sums.is_sum_of_sources(measure):
+        return rows
+    held = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
+    return f"({sql.render('reports/kept_growth', held=held, growth=rows, measure=measure)})"
 
 
 def over_hosts(scope: Scope, measure: str) -> Series:
     """The total at each scan, counting the other hosts as of their latest scans then."""
-    query = f"select host, epoch_us(scanned_at), total_size, complete from ({at_scans(scope, measure)}) order by 2, 1"
+    query = f"select host, epoch_us(scanned_at), coalesce(bytes, 0), complete from {at_scans(scope, measure)} order by 2, 1"
     latest, series = dict[str, tuple[int, bool]](), Series()
     for host, time, size, is_complete in scope.whole.fetch(query):
         latest[host] = size, is_complete

@@ -37,7 +37,12 @@ def small_files(
 
 
 def growth(scope: Scope) -> Report:
-    return Report(over_time.at_scans(scope, "size"), charts.growth)
+    query = (
+        "select host, scan, scanned_at, coalesce(files, 0) as total_files, coalesce(bytes, 0) as total_size, "
+        "total_size - lag(total_size) over (partition by host order by scanned_at) as size_delta, complete "
+        f"from {over_time.at_scans(scope, 'size')} order by host, scanned_at"
+    )
+    return Report(query, charts.growth)
 
 
 def audit(scope: Scope) -> Report:

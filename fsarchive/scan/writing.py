@@ -66,7 +66,8 @@ class SectionWriter:
         source = self._indexed(self._job.source.with_tables(entries=entries))
         changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
         if changed != [] or not source.has_newest:
-            call = Catalog(self._job.catalog.id), source, errors, self._terms.time, changed
+            with_log = Catalog(self._job.catalog.id, scans=self._job.catalog.scans)
+            call = with_log, source, errors, self._terms.time, self._job.scope, changed
             [source] = self._run("Adding up", totals.finish_scan_totals, [call])
             self._tables.writer.adopt(source.files())
         return source, sum((result.counts for result in results), Counter[str]())

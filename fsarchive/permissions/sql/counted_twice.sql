@@ -1,9 +1,9 @@
 -- The blocks of hard-linked files that lie in several children of a recounted folder, and so were added more
 -- than once.
 with links as materialized (
-  select parent, name, device, inode, size, mtime, allocated, valid_from, valid_to, $closed as closed from $versions where nlink > 1
+  select parent, name, $same_file, allocated, valid_from, valid_to, $closed as closed from $versions
 ), names as materialized (
-  select moment, path_of(parent, name) as path, parent, device, inode, size, mtime, allocated
+  select moment, path_of(parent, name) as path, parent, $same_file, allocated
   from links join $moments on $holding
   where $shown
 ), beneath as (
@@ -14,6 +14,6 @@ with links as materialized (
 select moment, folder, sum(extra)
 from (
   select moment, folder, (count(distinct child) - 1) * max(allocated) as extra from beneath
-  group by moment, folder, device, inode, size, mtime
+  group by moment, folder, $same_file
 )
 group by moment, folder having sum(extra) > 0

@@ -4,5 +4,5 @@ with changes as (
   select host, time, sum(sum(files)) over so_far as files, sum(sum(bytes)) over so_far as bytes
   from changes group by host, time window so_far as (partition by host order by time)
 )
-select host, scan, scanned_at, coalesce(files, 0)::bigint as total_files, coalesce(bytes, 0)::bigint as total_size, complete
-from (select *, epoch_us(scanned_at) as time from ($growth)) asof left join running using (host, time)
+select g.* exclude (time) replace (r.files::bigint as files, r.bytes::bigint as bytes)
+from (select *, epoch_us(scanned_at) as time from $growth) g asof left join running r using (host, time)

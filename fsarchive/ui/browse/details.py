@@ -11,7 +11,7 @@ from fsarchive.copies import counts
 from fsarchive.errors import NotReadableError, NotStoredError
 from fsarchive.output import column_units, display
 from fsarchive.query import listing, moments
-from fsarchive.reports import over_time
+from fsarchive.reports import standard
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
 from fsarchive.ui.browse.lists import PAGE_ROWS, Row, entries, records, with_nulls_for_secured
@@ -110,7 +110,7 @@ def versions(view: View) -> Row:
 
 def growth(view: View) -> Row:
     """A folder's size at each scan. Newest first."""
-    sizes = over_time.at_scans(Scope(view.everywhere.as_of(None), view.place), "size")
+    sizes = standard.growth(Scope(view.everywhere.as_of(None), view.place)).query
     query = f"select *, count(*) over () as count from ({sizes}) order by scanned_at desc limit {PAGE_ROWS}"
     return {"rows": records(view.state, query)}
 

@@ -78,13 +78,9 @@ def counted(
             values = "".join(f"{columns.IN_SUMMARY[name]} as {name}, " for name in wanted)
             fragments = {"values": values, "by": "".join(f"{name}, " for name in wanted), "inside": inside}
             selects.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **fragments)})")
-        found = [Rows(state.shown(each, span), _expressions(state, span, wanted)) for each in selects]
-    entries = f"(select *, 1 as count from {_stored(_rest(state, parts), span, since)})"
+        found = [Rows(state.shown(each, span), expressions_for(state, span, wanted)) for each in selects]
+    entries = f"(select *, 1 as count from {rest(state, parts, span, since)})"
     return [*found, Rows(entries, columns.EXPRESSIONS)]
-
-
-def counted_links(state: State, span: Span, wanted: Sequence[str], since: int | None) -> Rows:
-    return Rows(links(state, span, wanted, since), _expressions(state, span, wanted))
 
 
 def summarised(state: State, span: Span) -> list[Summarised]:
@@ -99,13 +95,10 @@ def summarised(state: State, span: Span) -> list[Summarised]:
     ]
 
 
-def _rest(state: State, parts: Collection[Summarised]) -> State:
-    """The state without those parts."""
-    paths = {each.part.path for each in parts}
-    return state.with_parts(lambda part: part.path not in paths) if paths else state
-
-
-def _stored(state: State, span: Span, since: int | None) -> str:
+def rest(state: State, parts: Collection[Summarised], span: Span, since: int | None) -> str:
+    """The stored rows that are not in those parts."""
+    if paths := {each.part.path for each in parts}:
+        state = state.with_parts(lambda part: part.path not in paths)
     return state.stored(span) if since is None else state.stored(span, ever=True, since=since)
 
 
@@ -130,23 +123,6 @@ def rows(state: State, parts: Sequence[Summarised], detail: str, condition: str 
     )
 
 
-def links(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
-    """The entries that may be hard links, with what tells their files apart and the `wanted` columns.
-
-    With `since`, also the versions that have ended since then.
-    """
-    own = ["host", "source", "parent", "name", *columns.SAME_FILE.split(", "), "nlink", "allocated"]
-    wanted = [name for name in wanted if name not in own]
-    parts = summarised(state, span) if set(wanted) <= columns.EXPRESSIONS.keys() else []
-    values = [f"{columns.EXPRESSIONS.get(name, name)} as {name}" for name in wanted]
-    entries = _stored(_rest(state, parts), span, since)
-    selects = [f"select {sql.listed(own + values)} from {entries} where {columns.MAY_BE_LINK}"]
-    if parts:
-        found = state.shown(rows(state, parts, columns.LINKS, span.condition), span)
-        selects.append(f"select {sql.listed(own + wanted)} from {found}")
-    return sql.union(selects, {})
-
-
 def _cuts(
     state: State, source: Source, top: str, wanted: Sequence[str], apart: Sequence[Folders]
 ) -> dict[str, bool]:
@@ -159,7 +135,7 @@ def _cuts(
     return hidden | {path: True for path in paths if names.within(path, top)}
 
 
-def _expressions(state: State, span: Span, wanted: Sequence[str]) -> dict[str, str]:
+def expressions_for(state: State, span: Span, wanted: Sequence[str]) -> dict[str, str]:
     """A summary's row has all columns, but for the day of its last scan."""
     if "checked_day" not in wanted:
         return {}

@@ -11,7 +11,7 @@ from fsarchive import names, sql
 from fsarchive.tables import spans
 from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.views.filter import Filter
-from fsarchive.views.index import summaries
+from fsarchive.views.index import links, summaries
 from fsarchive.views.index.summaries import Folders
 from fsarchive.views.state import State
 from fsarchive.views.tags import FOREVER, Tags
@@ -91,7 +91,7 @@ class Sums:
 
     def folder_shares(self, rows: str, measure: str, levels: int | None = None) -> str:
         """Some rows of `State.directories`, with the `bytes` that each has of the whole."""
-        if self.is_stored(measure):
+        if self._is_stored(measure):
             rows = f"(select *, {OF_FOLDER[measure]} as bytes from {rows})"
         else:
             rows = f"(select *, total_{measure} as bytes from {self.directories(rows, levels)})"
@@ -113,7 +113,7 @@ class Sums:
             f"from {files} left join {further} using (source, parent, name))"
         )
 
-    def is_stored(self, measure: str) -> bool:
+    def _is_stored(self, measure: str) -> bool:
         """Whether `OF_FOLDER` gives a folder's bytes. A listing may give the blocks of only some of its files."""
         if self._filter:
             return False
@@ -122,10 +122,10 @@ class Sums:
         hosts = self.by({"host": HOST}, "size", "allocated", "space")
         return not self._state.fetch(f"from {hosts} where space <> coalesce(allocated, size)")
 
-    def may_share_links(self) -> bool:
-        """Whether the sum of the sources' own totals may count a file twice."""
+    def is_sum_of_sources(self, measure: str) -> bool:
+        """Whether it is enough to add up each source's `OF_FOLDER`. Two of them may have names of one file."""
         hosts = Counter(source.host for source in self._state.sources if source.has_links)
-        return any(count > 1 for count in hosts.values())
+        return (measure == "size" or max(hosts.values(), default=0) < 2) and self._is_stored(measure)
 
     def _amount(self, name: str) -> str:
         if name in _BY_FILE and self._linked.sources and "inode" in self._state.columns.nulled:
@@ -184,17 +184,14 @@ class Sums:
     def _further(
         self, terms: Mapping[str, Term] = {}, tags: Mapping[str, str] = {}, since: int | None = None
     ) -> str:
-        """The kept names of each file but its first, each with the folder of the name before it as `previous`."""
-        rows, expressions = summaries.counted_links(
-            self._linked, self._span, self._columns(*terms.values()), since
-        )
+        """`links.further_names` among the kept entries."""
+        needed = self._columns(*terms.values())
+        rows = links.linked(self._linked, self._span, needed, since)
+        expressions = summaries.expressions_for(self._linked, self._span, needed)
         own = f"host, source, parent, name, {SAME_FILE}, allocated"
         rows = f"(select {own}, {_values(terms, expressions)} from {self._kept(rows, expressions, since)})"
         rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")
-        if since is not None:
-            rows = f"({sql.render('views/index/link_periods', links=rows, same_file=SAME_FILE)})"
-        file = f"host, {SAME_FILE}" if since is None else "file, began"
-        return f"({sql.render('views/index/further_names', links=rows, file=file)})"
+        return links.further_names(rows, over_time=since is not None)
 
     def _columns(self, *terms: Term) -> list[str]:
         return list(dict.fromkeys(name for term in (*terms, *self._filter.terms()) for name in term.columns))

@@ -1,0 +1,79 @@
+"""Hard links: which entries are names of one file. Every total takes them from here."""
+
+from collections.abc import Collection, Sequence
+
+from fsarchive import sql
+from fsarchive.tables import spans
+from fsarchive.tables.index.summary_columns import EXPRESSIONS, LINKS, MAY_BE_LINK, SAME_FILE
+from fsarchive.tables.spans import Span
+from fsarchive.views.index import summaries
+from fsarchive.views.state import State
+
+_OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
+_FEW = 200  # folders
+
+
+def linked(
+    state: State,
+    span: Span,
+    wanted: Sequence[str] = (),
+    since: int | None = None,
+    odd: Collection[str] = (),
+) -> str:
+    """The entries whose file may have other names, with `SAME_FILE` and the `wanted` columns, as a summary has them.
+
+    With `since`, also the versions that have ended since then.
+    `odd` has the paths that were not last seen along with the rest, besides the refreshes in the run log.
+    """
+    wanted = [name for name in wanted if name not in _OWN]
+    values = sql.listed([*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted)])
+    parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
+    selects = [f"select {values} from {summaries.rest(state, parts, span, since)} where {MAY_BE_LINK}"]
+    if parts:
+        found = state.shown(summaries.rows(state, parts, LINKS, span.condition), span)
+        selects.append(f"select {sql.listed([*_OWN, *wanted])} from {found}")
+    state = state.narrowed(lambda source: source.has_links)
+    odd = {*odd, *(path for source in state.sources for path in state.checked.refreshed(source, span.top))}
+    if outdated := _outdated(state, span, sql.union(selects, {}), odd, since):
+        selects.append(f"select {values} from {outdated}")
+    return sql.union(selects, {})
+
+
+def further_names(links: str, *, over_time: bool = False) -> str:
+    """Each file's names but its first, with the folder of the name before as `previous`.
+
+    `over_time`, the rows hold from `began` to `ended`, and are cut down to the periods in which they are not first.
+    """
+    if over_time:
+        links = f"({sql.render('views/index/link_periods', links=links, same_file=SAME_FILE)})"
+    file = "file, began" if over_time else f"host, {SAME_FILE}"
+    return f"({sql.render('views/index/further_names', links=links, file=file)})"
+
+
+def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | None) -> str | None:
+    """The names that were recorded with the link count 1, though their file has others.
+
+    Only another scan can have seen those. So one of the two names lies in a folder that is `odd`: it was
+    scanned at another time than the rest.
+    """
+    if not odd or not state.sources:
+        return None
+    searched = spans.EVERYTHING
+    if len(odd) <= _FEW:
+        searched = Span("/", tuple(keys for path in odd for keys in spans.subtree(path).ranges))
+    lacking = sql.render(
+        "views/index/lacking_names",
+        links=links,
+        same_file=SAME_FILE,
+        is_odd=searched.condition,
+    )
+    [(is_any_odd,)] = state.fetch(f"select bool_or(is_odd) from ({lacking})")
+    if is_any_odd is None:
+        return None
+    if not is_any_odd:
+        state = state.with_parts(searched.overlaps)
+    same = " and ".join(
+        f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
+    )
+    alone = f"(from {summaries.rest(state, [], span, since)} where kind <> 'dir' and nlink <= 1)"
+    return f"(from {alone} e semi join ({lacking}) l on e.inode = l.inode and {same})"
