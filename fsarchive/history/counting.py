@@ -32,8 +32,8 @@ def count(
     db: duck.Connection,
     state: State,
     errors: str,
-    changed: Collection[str] | None,
-    refreshing: Collection[str],
+    changed: Collection[str] | None = None,
+    refreshing: Collection[str] = (),
 ) -> Iterator[Counted]:
     """The totals of the state's one source, given the paths of its open errors.
 
