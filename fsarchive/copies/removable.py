@@ -18,6 +18,7 @@ from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result
 from fsarchive.repository.catalog import Source
+from fsarchive.repository.owners import Owners
 from fsarchive.sources.local_files import LocalFile
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.tasks import FilePool, batched, in_order, worker_count
@@ -103,7 +104,7 @@ def _groups(state: State, duplicates: Result, folders: bool) -> Iterator[Twins]:
 class _Checker:
     def __init__(self, state: State, reach: Reach, trust_record: bool) -> None:
         self._reach, self._disks, self._trust_record = reach, reach.disks, trust_record
-        self._sources = {(source.host, source.root): source for source in state.sources}
+        self._owners = Owners(state.catalogs)
         self._linked = _linked_through_unrecorded_links(state)
         self._lock = Lock()
 
@@ -111,11 +112,11 @@ class _Checker:
         return [outcome for group in groups for outcome in self._check(group)]
 
     def _check(self, group: Twins) -> Iterator[bytes | Withheld]:
-        keeper = self._source(*group.kept)
+        keeper = self._owners.source(*group.kept)
         place, is_offline = ":".join(group.kept), not keeper or self._is_offline(keeper, group.kept[1])
         here = []
         for host, path, doubt in group.others:
-            source = self._source(host, path)
+            source = self._owners.source(host, path)
             if is_offline and doubt == STALE:
                 yield Withheld(STALE)
             elif source and (real := self._disks.real_path(source, path)):
@@ -150,10 +151,6 @@ class _Checker:
                 yield names.decode(real)
             except _Unfit as error:
                 yield Withheld(f"it {error}", real)
-
-    def _source(self, host: str, path: str) -> Source | None:
-        roots = (path, *reversed(names.ancestors(path)))
-        return next((self._sources[host, root] for root in roots if (host, root) in self._sources), None)
 
     def _tree(self, source: Source) -> Tree | None:
         with self._lock:

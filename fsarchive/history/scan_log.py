@@ -5,6 +5,7 @@ from dataclasses import replace
 from fsarchive import names, schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
+from fsarchive.repository.owners import Owners
 from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
 from fsarchive.views.state import State
@@ -72,15 +73,10 @@ def with_doubt(
 def with_forgotten(tables: Tables, catalogs: list[Catalog], host: str, path: str) -> list[Catalog]:
     """The catalogs, with the folder that held a forgotten path marked as doubtful until it is scanned again."""
     folder = names.split(path)[0]
-    around = [
-        (c, s)
-        for c in catalogs
-        for s in c.sources
-        if s.host == host and folder and names.within(folder, s.root) and not s.is_past
-    ]
-    if not around:
+    owner = Owners(catalogs).of(host, folder) if folder else None
+    if not owner:
         return catalogs
-    home, source = max(around, key=lambda pair: len(pair[1].root))
+    home, source = owner
     noted = State.alone(tables.writer.store, home, source).open_errors(with_doubts=True)
     if tables.count(f"{noted} where kind = 'forgotten' and path = {sql.literal(folder)}"):
         return catalogs

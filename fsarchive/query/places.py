@@ -12,6 +12,7 @@ from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
 from fsarchive.repository.catalog import Source
+from fsarchive.repository.owners import Owners
 from fsarchive.sources import addresses
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
@@ -92,12 +93,12 @@ def _meant_host(state: State, text: str) -> str | None:
 def concerned(state: State, place: Place, *, ever: bool = False) -> State:
     """The sources that own some of a place at the state's time, or `ever` did."""
     state = state.on(place.host)
-    owner = names.nearest(place.path, (source.root for source in state.sources if not source.is_past))
+    owners = Owners(state.catalogs)
 
     def owns(source: Source) -> bool:
         if source.is_past:
             return (ever or held_its_path(source, state.at)) and place.span.reaches(source.root)
-        return source.root == owner or names.within(source.root, place.path)
+        return source is owners.source(source.host, place.path) or names.within(source.root, place.path)
 
     return state.narrowed(owns)
 

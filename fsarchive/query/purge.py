@@ -18,6 +18,7 @@ from fsarchive.output.result import Result
 from fsarchive.posix import access_times, identity
 from fsarchive.query.purge_folders import Contents, Folder, spared_folders
 from fsarchive.repository.catalog import Source
+from fsarchive.repository.owners import Owners
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task
 from fsarchive.sources.walk import Walk
@@ -66,7 +67,7 @@ def raw_paths(
 
 def _checked(found: Result, checker: "_Checker", warn: Callable[[str], None]) -> Iterator[bytes]:
     hits = found.then("from result order by all").rows()
-    for source, rows in groupby(hits, lambda row: checker.sources_of(row[0], names.join(*row[1:3]))[0]):
+    for source, rows in groupby(hits, lambda row: checker.source_of(*row[:3])):
         for batch in batched((row[1:] for row in rows), lambda _: 0, (_AT_ONCE, 1)):
             yield from checker.passing(source, batch)
     for reason, count in (+checker.passed_over).items():
@@ -76,19 +77,17 @@ def _checked(found: Result, checker: "_Checker", warn: Callable[[str], None]) ->
 class _Checker:
     def __init__(self, state: State, disks: Disks, filters: Filter, named: bool) -> None:
         self.passed_over, self.spared = Counter[str](), set[Folder]()
-        self._roots = {(source.host, source.root): source for source in state.sources if not source.is_past}
+        self._owners = Owners(state.catalogs)
         self._disks, self._named, self._tree = disks, named, LocalTree()
         self._condition, self._needs_atime = filters.live_condition(state.at), filters.needs_atime
         self._db = duck.connect()
 
-    def sources_of(self, host: str, path: str) -> list[Source]:
-        """Those whose root holds a path, the innermost first."""
-        tops = (path, *reversed(names.ancestors(path)))
-        return [self._roots[host, top] for top in tops if (host, top) in self._roots]
+    def source_of(self, host: str, parent: str, name: str) -> Source:
+        return next(self._owners.around(host, names.join(parent, name)))[1]
 
     def real_folder(self, folder: Folder) -> str | None:
         """Where a folder is now, unless the filters cannot be tested there, or it has left the folder around it."""
-        own, *outer = self.sources_of(*folder)
+        own, *outer = (source for _, source in self._owners.around(*folder))
         real = self._real(own, folder[1])
         if not real or self._lacks_atime(real):
             return None

@@ -20,6 +20,9 @@ class Owners:
     def of(self, host: str, path: str, at: int | None = None) -> Owner | None:
         return next(self.around(host, path, at), None)
 
+    def source(self, host: str, path: str) -> Source | None:
+        return next((source for _, source in self.around(host, path)), None)
+
     def around(self, host: str, path: str, at: int | None = None) -> Iterator[Owner]:
         """The sources whose roots hold a path, the nearest first.
 
