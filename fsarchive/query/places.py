@@ -93,12 +93,12 @@ def _meant_host(state: State, text: str) -> str | None:
 def concerned(state: State, place: Place, *, ever: bool = False) -> State:
     """The sources that own some of a place at the state's time, or `ever` did."""
     state = state.on(place.host)
-    owners = Owners(state.catalogs)
+    owner = Owners(state.catalogs).source(place.host or "", place.path)
 
     def owns(source: Source) -> bool:
         if source.is_past:
             return (ever or held_its_path(source, state.at)) and place.span.reaches(source.root)
-        return source is owners.source(source.host, place.path) or names.within(source.root, place.path)
+        return source is owner or names.within(source.root, place.path)
 
     return state.narrowed(owns)
 

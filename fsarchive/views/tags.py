@@ -24,6 +24,7 @@ class Period(NamedTuple):
 
 
 Periods = Mapping[str, Mapping[tuple[str, str], list[Period]]]  # by key, and by host and path
+Timeline = tuple[tuple[int, int, tuple[str | None, ...]], ...]  # through all time, with a value for each key
 
 
 @lru_cache(4)  # the browser asks for the same ones at each request
@@ -100,19 +101,23 @@ class Tags:
         """Like `joined`, with a row for each period of its values, from `since` to `until` in microseconds."""
         if not keys:
             return f"(select *, {EARLIEST} as since, {FOREVER} as until from {rows})"
-        folders = self.folders(keys)
-        columns = {"host": "VARCHAR", "_folder": "VARCHAR", "since": "BIGINT", "until": "BIGINT"}
+        # Most folders share their timeline with many others, so each timeline gets a number.
+        numbers, numbered = dict[Timeline, str](), defaultdict[str, dict[str, str]](dict)
+        for host, folders in self.folders(keys).items():
+            for folder in folders:
+                numbered[host][folder] = numbers.setdefault(
+                    self._timeline(keys, host, folder), str(len(numbers))
+                )
+        columns = {"_timeline": "VARCHAR", "since": "BIGINT", "until": "BIGINT"}
         columns |= {f"tag{number}": "VARCHAR" for number in range(len(keys))}
         periods = (
-            dict(zip(columns, (host, folder, since, until, *values), strict=True))
-            for host, paths in folders.items()
-            for folder in paths
-            for since, until, values in self.timeline(keys, host, folder)
+            dict(zip(columns, (number, since, until, *values), strict=True))
+            for timeline, number in numbers.items()
+            for since, until, values in timeline
         )
-        themselves = {host: {folder: folder for folder in paths} for host, paths in folders.items()}
         return (
-            f"(select * exclude (_folder) replace (coalesce(since, {EARLIEST}) as since, coalesce(until, {FOREVER}) as until) "
-            f"from {_with_nearest(rows, path, themselves, '_folder')} left join {sql.rows(columns, periods)} using (host, _folder))"
+            f"(select * exclude (_timeline) replace (coalesce(since, {EARLIEST}) as since, coalesce(until, {FOREVER}) as until) "
+            f"from {_with_nearest(rows, path, numbered, '_timeline')} left join {sql.rows(columns, periods)} using (_timeline))"
         )
 
     def kept(
@@ -138,34 +143,25 @@ class Tags:
             rows = f"(select * exclude (_mark) from {marked} where (_mark is null) = {keeps_untagged})"
         return rows
 
-    def timeline(
-        self, keys: Sequence[str], host: str, path: str
-    ) -> Iterator[tuple[int, int, list[str | None]]]:
-        """A path's values for the keys, period by period through all time."""
-        places = [(host, above) for above in (path, *names.ancestors(path))]
-        periods = (
-            period
-            for key in keys
-            for place in places
-            for period in self.periods.get(self.spelt(key), {}).get(place, ())
+    def _timeline(self, keys: Sequence[str], host: str, path: str) -> Timeline:
+        upwards = (path, *reversed(names.ancestors(path)))
+        tagged = (self.periods.get(self.spelt(key), {}) for key in keys)
+        # For each key, the nearest folder's periods come first.
+        periods = [[period for above in upwards for period in its.get((host, above), ())] for its in tagged]
+        times = {EARLIEST, FOREVER, *(time for its in periods for period in its for time in period[:2])}
+        return tuple(
+            (since, until, tuple(held.value if (held := _at(its, since)) else None for its in periods))
+            for since, until in pairwise(sorted(times))
         )
-        for since, until in pairwise(
-            sorted({EARLIEST, FOREVER, *(time for period in periods for time in period[:2])})
-        ):
-            found = (self.nearest(key, host, path, since) for key in keys)
-            yield since, until, [each[1].value if each else None for each in found]
 
 
 def _with_nearest(rows: str, path: str, values: Mapping[str, Mapping[str, str | None]], column: str) -> str:
     """The rows, with the value of the nearest folder at or above each as a further column. Their order is lost."""
-    steps = list[dict[str, str | None]]()
-    for host, its in values.items():
-        last = None
-        for start, folder in sorted(borders("/", its).items()):
-            value = its[folder] if folder else None
-            if value != last:
-                steps.append({"_host": host, "_start": start, column: value})
-            last = value
+    steps = (
+        {"_host": host, "_start": start, column: value}
+        for host, its in values.items()
+        for start, value in _borders(its)
+    )
     table = sql.rows(dict.fromkeys(("_host", "_start", column), "VARCHAR"), steps)
     return (
         f"(select * exclude (_host, _start) from {rows} "
@@ -173,46 +169,22 @@ def _with_nearest(rows: str, path: str, values: Mapping[str, Mapping[str, str | 
     )
 
 
-def value_sql(
-    values: Mapping[str, Mapping[str, sql.Value]],
-    path: str = "path_of(parent, name)",
-    default: sql.Value = None,
-) -> str:
-    """SQL for the value of a row with a `host`: a binary search among the ranges of paths that share one."""
+def _borders(values: Mapping[str, str | None]) -> Iterator[tuple[str, str | None]]:
+    """In order, each text at which the nearest folder's value changes, with the value from there on.
 
-    def search(steps: list[tuple[str, str]]) -> str:
-        if len(steps) == 1:
-            return steps[0][1]
-        half = len(steps) // 2
-        return f"if(prefix_of({path}) < {sql.literal(steps[half][0])}, {search(steps[:half])}, {search(steps[half:])})"
-
-    cases = []
-    for host, tagged in values.items():
-        steps = [("", sql.literal(default))]
-        for start, folder in sorted(borders("/", tagged).items()):
-            if (value := sql.literal(tagged[folder] if folder else default)) != steps[-1][1]:
-                steps.append((start, value))
-        cases.append(f"when {sql.literal(host)} then {search(steps)}")
-    otherwise = sql.literal(default)
-    return f"case host {' '.join(cases)} else {otherwise} end" if cases else otherwise
-
-
-def borders(top: str, folders: Iterable[str]) -> dict[str, str | None]:
-    """Sorted boundaries, each with the nearest folder for the paths from there on.
-
-    It is for paths in `top` with a closing slash: in that order, a folder runs from `folder/` to `folder0`.
+    It is for paths with a closing slash: in that order, a folder runs from `folder/` to `folder0`.
     """
-    known = set(folders)
-    inner = [path for path in known if path != top and names.within(path, top)]
-    starts = (
-        {"": top}
-        | {path + "0": names.split(path)[0] for path in inner}
-        | {path + "/": path for path in inner}
-    )
-    return {
-        start: next((above for above in (path, *reversed(names.ancestors(path))) if above in known), None)
-        for start, path in starts.items()
-    }
+    starts = [(folder.rstrip("/") + "/", folder) for folder in values]
+    ends = [(folder + "0", "") for folder in values if folder != "/"]
+    nested, last = list[str | None]([None]), None
+    for border, folder in sorted(starts + ends):
+        if folder:
+            nested.append(values[folder])
+        else:
+            nested.pop()
+        if nested[-1] != last:
+            last = nested[-1]
+            yield border, last
 
 
 def _at(periods: Iterable[Period], at: int | None) -> Period | None:
