@@ -1,19 +1,17 @@
 """Tags, reports and metrics."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fsarchive import names, times
+from fsarchive import times
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
-from fsarchive.query.places import Place, Typed, locate
 from fsarchive.views.filter import Tagged, TotalsFilter, pairs
 from fsarchive.views.state import State
 
@@ -91,11 +89,12 @@ class Reports(Base):
                 raise UsageError(f"the tag {empty[0]} has no value; `tag remove` takes one off")
             if len({key.lower() for key, _ in given}) < len(set(given)):
                 raise UsageError("a path has one value for each key, and a key is given twice")
-            wanted = [tagging.Wanted(place, *pair) for place in self._places(subject) for pair in given]
-        elif action == "remove" and subject is not None and tags and not values:
             wanted = [
-                tagging.removal(state, place, str(key)) for place in self._places(subject) for key in tags
+                tagging.Wanted(place, *pair) for place in tagging.places(state, subject) for pair in given
             ]
+        elif action == "remove" and subject is not None and tags and not values:
+            places = tagging.places(state, subject, or_tagged=True)
+            wanted = [tagging.removal(state, place, str(key)) for place in places for key in tags]
         else:
             raise UsageError(
                 "tag takes `add PLACE KEY=VALUE…`, `remove PLACE KEY…`, `import FILE` or `list [PLACE]`"
@@ -136,13 +135,3 @@ class Reports(Base):
                 "such as project; each of its values gets a series"
             )
         return metrics(Scope(*self._at(None, None)), list(dict.fromkeys(keys)))
-
-    def _places(self, subject: Typed | Iterable[Typed]) -> list[Place]:
-        """A deleted folder can be tagged too, as it may still have to be billed."""
-        from fsarchive.reports.tagging import places_of
-
-        state = self._state()
-        if isinstance(subject, str | bytes | os.PathLike):
-            return [locate(state, subject, ever=True)]
-        known = places_of(state, typed := list(map(names.typed, subject)))
-        return [known.get(text) or locate(state, text, ever=True) for text in typed]

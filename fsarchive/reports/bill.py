@@ -84,17 +84,13 @@ def _rate(scope: Scope, price: float | str | None) -> tuple[str, str | None]:
     text = str(price).strip()
     if text.lower().startswith("tag:"):
         key = text[4:].strip()
-        for (host, path), periods in scope.tags.periods.get(scope.tags.spelt(key), {}).items():
-            is_related = names.within(path, scope.place.path) or names.within(scope.place.path, path)
-            if (
-                is_related
-                and periods
-                and not _RATE.fullmatch(value := periods[-1].value)
-                and periods[-1].until > times.LATEST
-            ):
-                raise UsageError(
-                    f"the tag {key} of {host}:{path} is '{value}', and a price is a number such as 12.50"
-                )
+        for host in scope.whole.hosts:
+            for path, value in scope.tags.values(key).get(host, {}).items():
+                is_related = names.within(path, scope.place.path) or names.within(scope.place.path, path)
+                if is_related and not _RATE.fullmatch(value):
+                    raise UsageError(
+                        f"the tag {key} of {host}:{path} is '{value}', and a price is a number such as 12.50"
+                    )
         return "try_cast(price as double)", key
     if price is not None and not (
         0 <= price < float("inf") if isinstance(price, int | float) else _RATE.fullmatch(text)

@@ -115,7 +115,7 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
         (host, path): value
         for host, values in scope.tags.values(QUOTA, state.at).items()
         for path, value in values.items()
-        if names.within(path, top)
+        if host in state.hosts and names.within(path, top)
     }
     if scope.filter and quotas:
         entries = scope.filter.kept(

@@ -1,5 +1,6 @@
 """Putting tags on paths, taking them off, and listing them."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from fsarchive import names, sql, times, units
 from fsarchive.errors import NotFoundError, UsageError, option, system_errors
 from fsarchive.output.formats import unguarded
 from fsarchive.output.result import Result
-from fsarchive.query.places import Place, locate
+from fsarchive.query.places import Place, Typed, locate
 from fsarchive.reports.forecast import QUOTA
 from fsarchive.repository.catalog import Catalog, Tagging
 from fsarchive.repository.owners import Owners
@@ -51,7 +52,8 @@ class Retagged:
             ("Not in the archive, so not tagged", self.unmatched),
             ("Deleted or renamed, so tagged only for the past", self.gone),
         ):
-            lines += [f"{title}: {counted(len(paths), 'path')}"] * bool(paths)
+            if paths:
+                lines.append(f"{title}: {counted(len(paths), 'path')}")
             lines += (f"  {names.printable(path)}" for path in paths)
         return "\n".join(lines)
 
@@ -72,9 +74,9 @@ def _existing(state: State, paths: set[str]) -> str:
     return f"select (host, path) from {state.entries(span)} union all select (host, path) from {state.directories(span)}"
 
 
-def _gone(state: State, places: set[Place]) -> set[Place]:
-    there = {place for (place,) in state.fetch(_existing(state, {place.path for place in places}))}
-    return {place for place in places if (place.host, place.path) not in there}
+def _gone(state: State, asked: set[Place]) -> set[Place]:
+    there = {place for (place,) in state.fetch(_existing(state, {place.path for place in asked}))}
+    return {place for place in asked if (place.host, place.path) not in there}
 
 
 def removal(state: State, place: Place, key: str) -> Wanted:
@@ -133,31 +135,38 @@ def from_table(state: State, table: object) -> tuple[list[Wanted], list[str]]:
         f"{row[host_column]}:{row['path']}" if host_column and row[host_column] else row["path"]
         for row in rows
     ]
-    places, values = places_of(state, typed), dict[tuple[Place, str], str | None]()
-    for text, row in zip(typed, rows, strict=True):
-        for key, value in (
-            pairs({key: row[key] for key in row if key not in ("path", host_column) and row[key]})
-            if text in places
-            else ()
-        ):
-            if values.setdefault((places[text], key), value) != value:
-                raise UsageError(
-                    f"the table gives {text} two values for {key}: '{values[places[text], key]}' and '{value}'"
-                )
-    if rows and not places:
+    found, values = places_of(state, typed), dict[tuple[Place, str], str | None]()
+    if rows and not found:
         raise NotFoundError(f"none of the table's paths, such as {typed[0]}, is in the archive")
-    return [Wanted(*pair, value) for pair, value in values.items()], [
-        t for t in dict.fromkeys(typed) if t not in places
-    ]
+    for text, row in zip(typed, rows, strict=True):
+        if text not in found:
+            continue
+        cells = {key: cell for key, cell in row.items() if key not in ("path", host_column) and cell}
+        for key, value in pairs(cells):
+            first = values.setdefault((found[text], key), value)
+            if first != value:
+                raise UsageError(f"the table gives {text} two values for {key}: '{first}' and '{value}'")
+    unmatched = [text for text in dict.fromkeys(typed) if text not in found]
+    return [Wanted(*tag, value) for tag, value in values.items()], unmatched
 
 
 def changes_among(state: State, wanted: list[Wanted]) -> list[Wanted]:
-    values = {key: state.tags.values(key) for key in {each.key for each in wanted}}
-    return [
-        each
-        for each in wanted
-        if values[each.key].get(each.place.host or "", {}).get(each.place.path) != each.value
-    ]
+    def is_change(place: Place, key: str, value: str | None) -> bool:
+        return state.tags.own(place.host or "", place.path).get(state.tags.spelt(key)) != value
+
+    return [each for each in wanted if is_change(*each)]
+
+
+def places(state: State, subject: Typed | Iterable[Typed], *, or_tagged: bool = False) -> list[Place]:
+    """A deleted folder can be tagged too, as it may still have to be billed.
+
+    With `or_tagged`, `HOST:PATH` may also name a tagged folder whose sources have all been forgotten.
+    """
+    given = [subject] if isinstance(subject, str | bytes | os.PathLike) else list(subject)
+    known = places_of(state, map(names.typed, given)) if len(given) > 1 else {}
+    for host, paths in state.tags.folders(state.tags.periods).items() if or_tagged else ():
+        known |= {f"{host}:{path}": Place(host, path) for path in paths}
+    return [known.get(names.typed(each)) or locate(state, each, ever=True) for each in given]
 
 
 def places_of(state: State, typed: Iterable[str]) -> dict[str, Place]:

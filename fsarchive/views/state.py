@@ -76,7 +76,7 @@ class State:
 
     @cached_property
     def tags(self) -> Tags:
-        return Tags(lambda: periods_in(self.store, self.tag_history(), tuple(self.hosts)))
+        return Tags(lambda: periods_in(self.store, self.tag_history()))
 
     def taggings(self) -> str:
         rows = self.user.taggings if self.user else partial(tag_log.rows, self.store, portable=self.portable)

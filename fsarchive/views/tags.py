@@ -28,13 +28,13 @@ Timeline = tuple[tuple[int, int, tuple[str | None, ...]], ...]  # through all ti
 
 
 @lru_cache(4)  # the browser asks for the same ones at each request
-def periods_in(store: FileStore, history: str, hosts: tuple[str, ...]) -> Periods:
+def periods_in(store: FileStore, history: str) -> Periods:
     """From SQL for the rows of `tag_history`."""
     times = f"coalesce(epoch_us(valid_from), {EARLIEST}), coalesce(epoch_us(valid_to), {FOREVER})"
-    query = f"select key, host, path, {times}, value from {history} where host in ({sql.literals(hosts)})"
+    query = f"select key, host, path, {times}, value from {history} order by all"
     found: dict[str, dict[tuple[str, str], list[Period]]] = {}
     with store.database.cursor() as cursor:
-        for key, host, path, *period in cursor.execute(f"{query} order by all").fetchall():
+        for key, host, path, *period in cursor.execute(query).fetchall():
             found.setdefault(key, {}).setdefault((host, path), []).append(Period(*period))
     return found
 

@@ -104,9 +104,8 @@ class View:
     @cached_property
     def tag_keys(self) -> list[str]:
         """Those in use on this host, the most used first."""
-        uses = {
-            key: sum(map(len, self.tags.values(key, self.state.at).values())) for key in self.tags.periods
-        }
+        values = {key: self.tags.values(key, self.state.at) for key in self.tags.periods}
+        uses = {key: sum(len(its.get(host, ())) for host in self.state.hosts) for key, its in values.items()}
         return sorted(filter(uses.get, uses), key=lambda key: (-uses[key], key))
 
     @property
