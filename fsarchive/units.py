@@ -1,6 +1,7 @@
 """Sizes and counts, as people write and read them."""
 
 import re
+from collections.abc import Iterable
 
 from fsarchive.errors import UsageError
 
@@ -32,6 +33,11 @@ def format_size(size: float) -> str:
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def lines(notes: Iterable[str]) -> str:
+    """Those that are not empty."""
+    return "\n".join(filter(None, notes))
 
 
 def first_few(items: list[str], most: int) -> str:

@@ -5,6 +5,7 @@ import os
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,14 @@ def _checked(done, status):
     assert done.returncode == status, done.err
     assert "Traceback" not in done.err
     return done
+
+
+def aged(root, days=1000, pattern="*"):
+    """The folder and all that matches in it were last used that long ago. `*/` matches only folders."""
+    then = time.time() - days * 86_400
+    for path in (*root.rglob(pattern), root):
+        os.utime(path, (then, then))
+    return root
 
 
 def output_of(*command, **options):

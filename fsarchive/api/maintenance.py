@@ -16,7 +16,7 @@ from fsarchive.maintenance.retention import Rules
 from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Result
 from fsarchive.parquet_tools.compaction import Compacted, Plan
-from fsarchive.query.listing import labels_left_out
+from fsarchive.query.coverage import Coverage
 from fsarchive.storage.location import archive_path
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Maintenance(Base):
         from fsarchive.maintenance.forget import forget
 
         state, where = self._at(place, None, ever=True)
-        note = labels_left_out(state, where, f"Not forgotten without their {option('auths')}: {{}}.")
+        note = Coverage(state, where).labelled(f"Not forgotten without their {option('auths')}: {{}}.")
         return forget(self._for_writing(), where, self._visible, note, yes=yes, dry_run=dry_run)
 
     @property

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fsarchive import names, sql, times
-from fsarchive.copies import containers, coverage, lasting
+from fsarchive.copies import containers, lasting
 from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
 from fsarchive.errors import option
 from fsarchive.output.result import Result
+from fsarchive.query.coverage import BY_CHOICE, UNLISTED
 from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
@@ -68,8 +69,11 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         "copies/compare",
         both=evidence.identified(rows, *(side.place.host for side in (a, *others))),
         a_gaps=f"(select *, {a.relative} as relative from {a.gaps(typed)})",
-        b_errors=sql.union((f"select kind, {b.relative} as relative from {b.errors()}" for b in others), {}),
-        allowed=coverage.BY_CHOICE if allow_excluded else "[]",
+        b_unlisted=sql.union(
+            (f"select {b.relative} as relative from {b.errors()} where kind in {UNLISTED}" for b in others),
+            {},
+        ),
+        allowed=BY_CHOICE if allow_excluded else "[]",
         independence=independence("mine", "copy.facts"),
         is_stale=_IS_STALE,
         stale=sql.literal(STALE),
@@ -127,7 +131,7 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             else ()
         )
         if not counts["excluded"] and state.fetch(
-            f"from {gaps} where list_contains({coverage.BY_CHOICE}, kind) limit 1"
+            f"from {gaps} where list_contains({BY_CHOICE}, kind) limit 1"
         ):
             lines.append(
                 f"If you can do without what the scans of A leave out, add {option('allow_excluded', True)}."

@@ -3,9 +3,10 @@
 from functools import partial
 
 from fsarchive import names, sql, units
-from fsarchive.copies import coverage, lasting, protected, shared_blocks
+from fsarchive.copies import lasting, protected, shared_blocks
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, STALE, Evidence, advice, independence, is_stale
 from fsarchive.output.result import Result
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.views.state import State
 
@@ -64,9 +65,8 @@ def duplicates(
         **{name: sql.literal(text) for name, text in _REASONS.items()},
     }
     if folders:
-        gaps = (
-            f"from {find(state, top)}" for top in tops for find in (coverage.blind_spots, coverage.left_out)
-        )
+        coverages = [Coverage(state, top) for top in tops]
+        gaps = (f"from {rows}" for each in coverages for rows in (each.unread(), each.left_out()))
         fragments |= {
             "min_size": str(max(1, min_size)),
             "entries": sql.union((f"from {state.on(top.host).entries(top.span)}" for top in tops), {}),

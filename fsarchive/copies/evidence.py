@@ -15,6 +15,7 @@ from fsarchive.mounted import Disks
 from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Source
 from fsarchive.tables import spans
+from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 
 # SQL for the only entries that need no copy. With a size, the kind that a server or a listing gave is wrong.
@@ -95,7 +96,7 @@ class Evidence:
             "copies/files",
             lost=lost,
             entries=here.strict().entries(place.span),
-            errors=here.open_errors(with_doubts=True),
+            errors=open_errors(here, with_doubts=True),
             sources=servers.source_rows(here, zips),
             sshfs=servers.sshfs(here),
         )

@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 
 from fsarchive import names, schema, sql
-from fsarchive.copies.coverage import LABELLED
 from fsarchive.copies.reach import Reach
 from fsarchive.posix import mounts
 from fsarchive.progress import progress_bar
@@ -101,7 +100,7 @@ def _look(state: State, reach: Reach, source: Source, place: Place, progress: bo
     )
     state.fetch(f"copy ({query}) to {sql.literal(f'{duck.plain_path(work)}/changes.parquet')}")
     shutil.rmtree(work / "listing")
-    unnamed = sql.rows(GAPS, [{"path": top, "kind": "labelled", "message": LABELLED}] * bool(labelled))
+    unnamed = sql.rows(GAPS, [{"path": top, "kind": "labelled"}] * bool(labelled))
     changes = duck.read_parquet(work, ["changes.parquet"], {})
     return Look(source, changes, f"(from {shown_gaps} union all by name from {unnamed})", offline, emptied)
 

@@ -3,26 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fsarchive import names, sql
-from fsarchive.copies import coverage
+from fsarchive import names, sql, times
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
-from fsarchive.query.places import Place, concerned
+from fsarchive.query.coverage import GAPS, Coverage, explained
+from fsarchive.query.places import Place
 
 if TYPE_CHECKING:
     from fsarchive.copies.look import Look
-
-_WHY = {
-    "excluded": "it is excluded from scans",
-    "snapshot": "it is a snapshot folder, which scans leave out",
-    "archive": "it is the archive itself",
-    "too-deep": "it lies at the depth limit of its scans",
-    "other-file-system": "it is a mount, and its scans stay on one file system",
-    "vanished": "it changed while it was looked at",
-}
 
 
 @dataclass(frozen=True)
@@ -32,6 +24,10 @@ class Side:
     looks: Sequence["Look"] = ()
     doubt: str | None = None  # why none of its files can be relied on
     reread: str | None = None  # SQL for the `path`, hashes and `doubt` of the files that were read just now
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage(self.evidence.state, self.place)
 
     @property
     def base(self) -> str:
@@ -63,13 +59,12 @@ class Side:
 
     def errors(self) -> str:
         """What could not be seen, by the scans or by the look."""
-        why = " ".join(f"when {sql.literal(kind)} then {sql.literal(text)}" for kind, text in _WHY.items())
-        seen = (
-            f"select {sql.literal(self.place.host)} as host, path, kind, case kind {why} else message end as message "
-            f"from {look.gaps} where kind <> 'pseudo'"
-            for look in self.looks
+        host = sql.literal(self.place.host)
+        seen = (f"(select {host} as host, * from {look.gaps} where kind <> 'pseudo')" for look in self.looks)
+        return sql.union(
+            (f"from {rows}" for rows in (self.coverage.unread(), *(explained(g, "message") for g in seen))),
+            {},
         )
-        return sql.union([f"from {coverage.blind_spots(self.evidence.state, self.place)}", *seen], {})
 
     def gaps(self, typed: str | None) -> str:
         """Everything that lies or may lie in the place but cannot be compared.
@@ -77,7 +72,7 @@ class Side:
         `typed` is its path, if no host was named.
         """
         whole = {look.source.id for look in self.looks if not look.offline}
-        left_out = coverage.left_out(self.evidence.state, self.place, whole)
+        left_out = self.coverage.left_out(whole)
         # A labelled folder is not named, nor found by its path.
         place = sql.literal(self.place.path)
         selects = [
@@ -86,17 +81,18 @@ class Side:
         ]
         if why := self._mistaken(typed):
             row = {"host": self.place.host, "path": self.place.path, "kind": "mistaken", "message": why}
-            selects.append(f"from {sql.rows(coverage.GAPS, [row])}")
+            selects.append(f"from {sql.rows(GAPS, [row])}")
         return sql.union(selects, {})
 
     def description(self) -> str:
-        state = self.evidence.state
-        text = f"{self.place}, {coverage.scanned(state, self.place)}"
+        dates = [times.format_time(time) for time in sorted(self.coverage.last_scanned.values())] or ["never"]
+        when = dates[0] if dates[0] == dates[-1] else f"between {dates[0]} and {dates[-1]}"
+        text = f"{self.place}, scanned {when}"
         if not self.looks:
             return f"{text}; from the record" + ", as it is not within reach" * bool(self.evidence.disks)
         seen = {look.source.id for look in self.looks}
         offline = [folder for look in self.looks for folder in look.offline]
-        offline += (source.root for source in concerned(state, self.place).sources if source.id not in seen)
+        offline += (source.root for source in self.coverage.owners.sources if source.id not in seen)
         but = f", but for {', '.join(offline)}, which is not mounted" if offline else ""
         return f"{text}; looked at just now{but}"
 
@@ -110,7 +106,7 @@ class Side:
         if not os.path.lexists(here) or _is_empty(here):
             return None
         position = disks.position(names.encode(here))
-        for source in concerned(self.evidence.state, self.place).sources:
+        for source in self.coverage.owners.sources:
             real = disks.real_path(source, self.place.path) if disks.find(source) else self.place.path
             if not names.within(self.place.path, source.root) or (
                 real

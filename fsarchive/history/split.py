@@ -10,6 +10,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import Span
 from fsarchive.tables.versioned import Versioned
+from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 
 
@@ -36,7 +37,7 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
             table, gone, f"from stored where not {gone.condition}"
         )
 
-    errors = f"(from {state.open_errors()} where not is_within(path, {sql.literal(span.top)}))"
+    errors = f"(from {open_errors(state)} where not is_within(path, {sql.literal(span.top)}))"
     changed = None if source.has_links else [span.top]
     scans = state.checked.times[source.id].items()
     return replace(
@@ -68,7 +69,7 @@ def inheriting(inner: Source, state: State) -> Source:
     [outer] = state.sources
     holder, checked = names.nearest(inner.root, outer.mounts), state.checked
     return replace(
-        inner,
+        inner.with_limits_of(outer, outer.scanned_at + 1),
         origin=outer.origin,
         backing=outer.backing,
         mounts={

@@ -16,6 +16,7 @@ from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains
 from fsarchive.views.index.links import linked
+from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 
 
@@ -86,7 +87,7 @@ def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times:
     """The source with its totals computed for each of its later scans."""
     state = State.alone(tables.writer.store, catalog, source)
     for time in times:
-        errors = state.as_of(time).open_errors()
+        errors = open_errors(state.as_of(time))
         source = update(tables, catalog, source, errors, time, at=None if time == times[-1] else time)
     return source
 

@@ -24,6 +24,7 @@ from fsarchive.storage.files import File, Files
 from fsarchive.tasks import in_order, worker_count
 from fsarchive.views import published
 from fsarchive.views.index.checking import index_faults
+from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 from fsarchive.writing import aside, mending
 
@@ -206,7 +207,7 @@ class Checker:
             ]
         )
         groups = self.head.manifest.groups if self.head else {}
-        for rows, stored in counting.count(self.db, state, state.open_errors()):
+        for rows, stored in counting.count(self.db, state, open_errors(state)):
             with duck.named(self.db, rows) as counted:
                 computed = blanked(counted, schema.TOTALS, groups)
                 differ = self._differ(

@@ -22,7 +22,7 @@ from fsarchive.errors import NotFoundError, SystemFailure, UsageError, option, s
 from fsarchive.history import scan_log
 from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
-from fsarchive.query.listing import labels_left_out
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
@@ -83,7 +83,7 @@ def verify(
     lines = [_in_words(counts) or "There are no files."]
     if counts["unknown"]:
         lines.append(advice(state, f"select unnest({sql.literal([s.id for s in state.sources])})", "hash"))
-    lines.append(labels_left_out(everywhere, place, f"Not verified without their {option('auths')}: {{}}."))
+    lines.append(Coverage(everywhere, place).labelled(f"Not verified without their {option('auths')}: {{}}."))
     try:
         _remember(store, state, place, findings, started)
     except (SystemFailure, UsageError) as error:

@@ -6,10 +6,12 @@ from fsarchive import names, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import diff_summary, keys
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Source
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST, format_time
+from fsarchive.units import lines
 from fsarchive.views import moves
 from fsarchive.views.script import PERIODS
 from fsarchive.views.state import State
@@ -57,7 +59,7 @@ def diff(
         age=keys.TERMS["age"].over({}),
         compared=_compared(state, points),
     )
-    explain = partial(_describe, state, points, since)
+    explain = partial(_describe, Coverage(state, place), points, since)
     if summary is None:
         columns = "host, path, change, old_path, size_delta, kind, size, old_size, owner, mtime"
         shown = ["change", "size_delta", *["host"] * (len(state.hosts) > 1), "path", "old_path"]
@@ -121,7 +123,7 @@ def _points(state: State, place: Place, since: int | None) -> Points:
     return {source: (two[1], two[0]) for source, two in latest if source in wanted and len(two) == 2}
 
 
-def _describe(state: State, points: Points, asked: int | None, _: Result) -> str:
+def _describe(coverage: Coverage, points: Points, asked: int | None, _: Result) -> str:
     def line(source: Source) -> str:
         place = names.printable(f"{source.host}:{source.root}")
         if source.id not in points:
@@ -132,4 +134,9 @@ def _describe(state: State, points: Points, asked: int | None, _: Result) -> str
         )
         return f"{place}: from {start} to {'its last scan' if until == LATEST else format_time(until)}"
 
-    return "\n".join(map(line, sorted(state.sources, key=lambda source: (source.host, source.root))))
+    sources = sorted(coverage.state.sources, key=lambda source: (source.host, source.root))
+    notes = [*map(line, sources), *coverage.notes(), "" if asked is None else coverage.age()]
+    if points:
+        starts, ends = zip(*points.values(), strict=True)
+        notes += coverage.notes_on_period(min(starts), max(ends))
+    return lines(notes)

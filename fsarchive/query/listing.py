@@ -1,35 +1,19 @@
 """`ls`, `stat`, `du`, `history` and the run log."""
 
-from fsarchive import names, schema, sql
+from fsarchive import schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
-from fsarchive.units import counted
+from fsarchive.units import lines
 from fsarchive.views import script
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 
 _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime", "name")
-INCOMPLETE = "Totals are incomplete: some paths could not be read. The view scan_errors lists them."
-
-
-def why_incomplete(state: State) -> str:
-    closed = "Totals leave out the folders that are closed to {}, and any that could not be read."
-    return closed.format(names.printable(state.user.account.name)) if state.user else INCOMPLETE
-
-
-def labels_left_out(state: State, place: Place, text: str = "") -> str:
-    """A note that labelled sources were left out.
-
-    It is given only to a process that could open them with other auths.
-    """
-    if count := sum(place.host in (None, s.host) and names.within(s.root, place.path) for s in state.hidden):
-        text = text or "Totals leave out {}; " + f"{option('all_auths', True)} counts them."
-        return text.format(counted(count, "labelled source"))
-    return ""
 
 
 def ls(state: State, place: Place) -> Result:
@@ -44,14 +28,10 @@ def stat(state: State, place: Place) -> Result:
 def _listing(state: State, place: Place, span: Span, shown: tuple[str, ...]) -> Result:
     state = state.on(place.host)
 
-    def explain(_: Result) -> str:
-        folders = f"select 1 from {state.directories(span)} where not complete"
-        itself = f" union all select 1 from {state.directories(spans.only(place.path))} where closed" * bool(
-            state.user
-        )
-        return _notes(state, place, bool(state.fetch(f"{folders}{itself} limit 1")))
-
-    return Result.of(state, described(state, span), shown=shown, explain=explain)
+    coverage = Coverage(state, place)
+    return Result.of(
+        state, described(state, span), shown=shown, explain=lambda _: lines(coverage.notes_on_totals())
+    )
 
 
 def described(state: State, span: Span) -> str:
@@ -85,7 +65,7 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
         state,
         state.columns.without_withheld(query),
         shown=shown,
-        explain=lambda rows: _notes(state, place, bool(rows.where("not complete"))),
+        explain=lambda _: lines(Coverage(state, place).notes()),
     )
 
 
@@ -112,7 +92,3 @@ def configuration(state: State, host: str | None) -> Result:
     return Result.of(
         state, f"from {script.conf(state)} where coalesce(host = {sql.literal(host)}, true) order by all"
     )
-
-
-def _notes(state: State, place: Place, is_incomplete: bool) -> str:
-    return "\n".join(filter(None, (why_incomplete(state) * is_incomplete, labels_left_out(state, place))))

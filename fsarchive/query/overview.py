@@ -4,10 +4,10 @@ import html
 
 from fsarchive import names, sql
 from fsarchive.output.result import Result
-from fsarchive.query.listing import labels_left_out, why_incomplete
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
-from fsarchive.units import counted, format_size
+from fsarchive.units import counted, format_size, lines
 from fsarchive.views import script
 from fsarchive.views.state import State
 
@@ -23,16 +23,12 @@ def why_empty(state: State) -> str:
 
 def sources(state: State) -> Result:
     """Each source with its own totals, without those of the sources nested in it."""
-    totals = state.totals(spans.ROOTS)
+    totals = state.totals_with_gaps(spans.ROOTS)
     query = sql.render("query/overview", sources=script.sources(state), totals=totals, scans=state.scans())
 
     def explain(result: Result) -> str:
-        first = (
-            why_empty(state)
-            if not state.sources
-            else why_incomplete(state) * bool(result.where("not complete"))
-        )
-        return "\n".join(filter(None, (first, labels_left_out(state, Place(None, "/")))))
+        notes = Coverage(state, Place(None, "/")).notes_on_totals(not result.where("not complete"))
+        return lines(["" if state.sources else why_empty(state), *notes])
 
     return Result.of(state, state.columns.without_withheld(query), explain=explain)
 

@@ -11,10 +11,10 @@ from fsarchive.errors import UsageError, option
 from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query import keys, moments
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.moments import When
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import ByKeys, columns_of, keys_of, order_of
-from fsarchive.tables import spans
 from fsarchive.units import first_few
 
 MONTH = 30 * times.DAY
@@ -68,7 +68,7 @@ def bill(
         yield from scope.unknown_tags(key for key in terms.values() if isinstance(key, str))
         if priced_by and scope.whole.fetch(f"select 1 from ({query}) where cost is null limit 1"):
             yield f"A cost is empty where some of the bytes had no tag '{names.printable(priced_by)}' with a price at the time."
-        yield scope.access_times() if by_age else ""
+        yield from scope.coverage.notes_on_use() if by_age else ()
 
     labels, value = [key.name for key in chosen], "tb_months" if price is None else "cost"
     period = f"{times.format_time(start)[:10]} to {times.format_time(end - 1)[:10]}"
@@ -111,17 +111,8 @@ def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:
     )
     if late:
         yield names.printable(f"Nothing is billed before the first scan of {first_few(late, 3)}.")
-    if stale := sorted(
-        f"{s.host}:{s.root} ({times.format_time(s.scanned_at)[:10]})"
-        for s in state.sources
-        if s.scanned_at < min(end, times.now()) - MONTH and s.entries.current
-    ):
-        yield names.printable(f"Billed as last scanned, over a month before the end: {first_few(stale, 3)}.")
+    at_end = Coverage(state.as_of(end if end < times.now() else None), scope.place)
+    yield at_end.age("Billed as last scanned, over a month before the end", MONTH)
     if end > times.now() + times.SKEW:
         yield "The period has not ended; the last scan's bytes are taken to hold until it does."
-    tops = spans.among({max(source.root, scope.place.path, key=len) for source in state.sources} or {"/"})
-    during = f"valid_from < {sql.timestamp(end)} and valid_to > {sql.timestamp(start)}"
-    if not state.user and state.fetch(
-        f"select 1 from {state.total_versions(tops)} where total_errors > 0 and {during} limit 1"
-    ):
-        yield "Some scans of the period were incomplete; what they could not read counts as it was last seen."
+    yield from scope.coverage.notes_on_period(start, end)

@@ -1,19 +1,19 @@
-"""The topmost folders in which no file was used for a long time."""
+"""The topmost folders in which nothing was used for a long time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
 from fsarchive import names, sql, times
-from fsarchive.copies import coverage
 from fsarchive.errors import option
 from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query.ordering import check_limit
 from fsarchive.reports.report import Report, Scope
 from fsarchive.tables import spans
-from fsarchive.units import counted, first_few
+from fsarchive.units import counted
+from fsarchive.views.checked import by_source
 from fsarchive.views.index.sums import OF_FILE, OF_FOLDER
 from fsarchive.views.state import State
 
@@ -25,6 +25,8 @@ _COLUMNS = {
     "files": "BIGINT",
     "last_used": "TIMESTAMPTZ",
 }
+_PLACES = {"host": "VARCHAR", "path": "VARCHAR"}
+Row = tuple[Any, ...]
 TIMELESS = "Some files' times were not recorded, so it is not known whether their folders are in use."
 _STEP = 1000  # by which the least size shrinks, while too few folders are found
 
@@ -41,25 +43,9 @@ def cold(scope: Scope, older_than: Unused = "1y", limit: int = 100) -> Report:
 def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, for_more: str) -> Report:
     """The folders with the most bytes by a measure."""
     check_limit(limit)
-    state, place = scope.whole, scope.place
+    state = scope.whole
     since = times.parse_time(older_than, end_of_day=False, ages_from=state.at)
-    fragments = {
-        "folders": _folders(scope),
-        "bytes": OF_FOLDER[measure],
-        "allocated": "null" if "allocated" in state.columns.withheld else "total_allocated",
-        "since": sql.timestamp(since),
-        "limit": limit + 1,
-        "unseen": _unseen(scope),
-    }
-    [(least,)] = state.fetch(
-        f"select coalesce(max({OF_FOLDER[measure]}), 0) from {state.directories(spans.only(place.path))}"
-    )
-    # The folders above a large one are large too, so the small ones need no reading while there are enough.
-    found, is_whole = list[tuple[Any, ...]](), False
-    while len(found) <= limit and not is_whole:
-        is_whole = bool(scope.filter) or not (least := least // _STEP)
-        large = "true" if is_whole else f"{OF_FOLDER[measure]} >= {least}"
-        found = state.fetch(sql.render("reports/cold", **fragments, large=large))
+    found = _Search(scope, measure, limit + 1, _idle_since(scope, older_than, since)).folders()
     rows = sql.rows(_COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in found[:limit]))
     paths = [path for _, path, *_ in found[:limit]]
     holding = state.lenient().holding(sorted(map(names.split, paths)))
@@ -69,13 +55,12 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     def notes() -> Iterator[str]:
         if len(found) > limit:
             yield f"These are the largest {counted(limit, 'folder')}; {for_more}."
-        yield stale_scans(state, since)
+        yield stale_scans(scope, since)
         if state.fetch(
             f"select 1 from {_folders(scope, 0)} where total_files > 0 and last_used is null limit 1"
         ):
             yield TIMELESS
-        yield scope.excluded()
-        yield scope.access_times()
+        yield from scope.coverage.notes_on_use()
 
     return Report(
         query,
@@ -84,10 +69,98 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     )
 
 
-def stale_scans(state: State, since: int) -> str:
-    stale = sorted(f"{s.host}:{s.root}" for s in state.sources if s.scanned_at < since)
-    text = "Use after the last scan is not known, and that of {} is itself older than asked."
-    return names.printable(text.format(first_few(stale, 1))) if stale else ""
+def stale_scans(scope: Scope, since: int) -> str:
+    age = (scope.whole.at or times.now()) - since
+    return scope.coverage.age("Nothing is listed where the last scan is itself older than asked", age)
+
+
+def _idle_since(scope: Scope, older_than: times.Moment, since: int) -> dict[str, int]:
+    """By source, the time from which a folder must have been unused.
+
+    An age counts back from the source's last scan, as later use is not known. A scan from before `since` has
+    seen nothing of the time in question.
+    """
+    coverage, idle = scope.coverage, {}
+    for source in coverage.owners.sources:
+        scanned = coverage.last_scanned.get(source.id, times.EARLIEST)
+        is_recent = scanned >= since
+        idle[source.id] = (
+            times.parse_time(older_than, end_of_day=False, ages_from=scanned) if is_recent else times.EARLIEST
+        )
+    return idle
+
+
+@dataclass(frozen=True)
+class _Search:
+    scope: Scope
+    measure: str
+    limit: int
+    idle_since: dict[str, int]
+
+    def folders(self) -> list[Row]:
+        """The totals find the folders. What only entries show is looked for in those, and seldom elsewhere."""
+        state, place, looked_in = self.scope.whole, self.scope.place, list[str]()
+        unseen = (
+            f"select host, path from {self.scope.coverage.unread()} union all from {_not_scanned(self.scope)}"
+        )
+        while True:
+            found = self._largest(f"({unseen} union all from {self._maybe_in_use(looked_in)})")
+            new = [path for _, path, *_ in found if not names.nearest(path, looked_in)]
+            above = (
+                f"select unnest(list_append(ancestors_of(path), path)) as path from {self._maybe_in_use(new)}"
+            )
+            if not new or not state.fetch(
+                f"from ({above}) where path in (select unnest({sql.texts(new)})) limit 1"
+            ):
+                return found
+            looked_in = [place.path] if looked_in else new
+
+    def _largest(self, unseen: str) -> list[Row]:
+        scope, state, size = self.scope, self.scope.whole, OF_FOLDER[self.measure]
+        sources: list[dict[str, sql.Value]] = [
+            {"host": source.host, "top": scope.coverage.top(source), "since": self.idle_since[source.id]}
+            for source in scope.coverage.owners.sources
+        ]
+        fragments = {
+            "folders": _folders(scope),
+            "bytes": size,
+            "allocated": "null" if "allocated" in state.columns.withheld else "total_allocated",
+            "sources": sql.rows({"host": "VARCHAR", "top": "VARCHAR", "since": "TIMESTAMPTZ"}, sources),
+            "depths": sorted({names.depth(scope.coverage.top(s)) for s in scope.coverage.owners.sources})
+            or [0],
+            "latest": sql.timestamp(max(self.idle_since.values(), default=None)),
+            "limit": self.limit,
+            "unseen": unseen,
+        }
+        [(least,)] = state.fetch(
+            f"select coalesce(max({size}), 0) from {state.directories(spans.only(scope.place.path))}"
+        )
+        # The folders above a large one are large too, so the small ones need no reading while there are enough.
+        while True:
+            least = 0 if scope.filter else least // _STEP
+            found = state.fetch(
+                sql.render("reports/cold", **fragments, large=f"{size} >= {least}" if least else "true")
+            )
+            if len(found) == self.limit or not least:
+                return found
+
+    def _maybe_in_use(self, tops: list[str]) -> str:
+        """Among others, the folders in `tops` whose names have changed lately, or whose files lack access times."""
+        if not tops:
+            return sql.rows(_PLACES)
+        subtrees, earliest = (
+            list(map(spans.subtree, tops)),
+            min(set(self.idle_since.values()) - {times.EARLIEST}),
+        )
+        state = self.scope.coverage.owners.lenient().with_parts(
+            lambda part: any(span.overlaps(part) for span in subtrees)
+        )
+        lately = state.with_parts(lambda part: part.newest_folder is None or part.newest_folder >= earliest)
+        written = (
+            f"select host, path_of(parent, name) as path from {lately.stored(self.scope.place.span)} "
+            f"where kind = 'dir' and mtime >= {by_source(self.idle_since)}"
+        )
+        return f"({written} union all from {self.scope.coverage.without_atimes(state)})"
 
 
 def _is_computed(state: State) -> bool:
@@ -109,24 +182,10 @@ def _folders(scope: Scope, levels: int | None = None) -> str:
     return rows
 
 
-def _unseen(scope: Scope) -> str:
-    """Paths of which the record lacks something, though no scan failed to read them."""
-    state, place = scope.everywhere, scope.place
-    labelled = [{"host": source.host, "path": source.root} for source in state.hidden]
-    own = [
-        {"host": host, "path": names.typed(state.store.path)}
-        for host in state.hosts
-        if not state.store.is_remote
-    ]
-    known = sql.rows({"host": "VARCHAR", "path": "VARCHAR"}, labelled + own)
-    blind = f"select host, path from {coverage.blind_spots(state, place)}"
-    return f"({blind} union all from {known} union all {_without_atimes(scope)})"
-
-
-def _without_atimes(scope: Scope) -> str:
-    """The folders of files whose access times are missing from a source that has them for other files."""
-    state = scope.whole.lenient()
-    with_atimes = f"select source from {state.totals(spans.ROOTS)} where newest_atime is not null"
-    ids = {source for (source,) in state.fetch(with_atimes)} if state.sources else set()
-    entries = state.narrowed(lambda source: source.id in ids).stored(scope.place.span)
-    return f"select distinct host, parent from {entries} where kind = 'file' and atime is null"
+def _not_scanned(scope: Scope) -> str:
+    """The labelled folders, and the archive itself."""
+    state = scope.everywhere
+    paths = [(source.host, source.root) for source in scope.coverage.hidden]
+    if not state.store.is_remote:
+        paths += ((host, names.typed(state.store.path)) for host in state.hosts)
+    return sql.rows(_PLACES, ({"host": host, "path": path} for host, path in paths))

@@ -54,6 +54,9 @@ def metrics(scope: Scope, tags: list[str]) -> str:
         amounts("a source"),
         _largest(state.fetch(f"{roots} order by 4 desc nulls last, 1, 2"), 2, MOST_SOURCES),
     )
+    whole = f"select host, path_of(parent, name), total_errors = 0 from {state.totals_with_gaps(spans.ROOTS)}"
+    complete = {"complete": "0 if a source's totals lack something that its scans did not see."}
+    add("source", ("host", "root"), complete, state.fetch(f"{whole} order by 3, 1, 2 limit {MOST_SOURCES}"))
     add(
         "owner",
         ("owner",),

@@ -40,6 +40,11 @@ def at_scans(scope: Scope, measure: str) -> str:
     if place.kind != "dir":
         raise UsageError(f"{place} is not a folder; `fsarchive history` shows how a file grew")
     rows = stored(state, [(host, place.path) for host in state.hosts], measure)
+    if cut := [
+        f"(host = {sql.literal(host)} and epoch_us(scanned_at) between {start} and {end - 1})"
+        for host, start, end in scope.coverage.limited_periods()
+    ]:
+        rows = f"(select * replace (complete and not ({' or '.join(cut)}) as complete) from {rows})"
     if scope.sums.is_sum_of_sources(measure):
         return rows
     held = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)

@@ -8,6 +8,8 @@ from fsarchive.copies import counts
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help
 from fsarchive.output import charts
+from fsarchive.query.coverage import Coverage
+from fsarchive.query.places import Place
 from fsarchive.reports import over_time
 from fsarchive.reports.report import Report, Scope
 
@@ -56,7 +58,10 @@ def copies(
         raise UsageError(f"{option('min_copies')} must be at least 1")
     among = f"(host, path) in (select (host, path) from {scope.entries})" if scope.filter else "true"
     query, advice = counts.too_few(scope.everywhere, scope.place, min_copies, among)
-    return Report(query, charts.copies, lambda: [advice()])
+    holders = Coverage(scope.everywhere, Place(None, "/"))
+    return Report(
+        query, charts.copies, lambda: [advice(), holders.age("A copy may be gone since its last scan")]
+    )
 
 
 def _top_files(scope: Scope, order: str, limit: int) -> str:

@@ -38,7 +38,7 @@ def usage(scope: Scope, by: ByKeys = "owner") -> Report:
     def notes() -> list[str]:
         return [
             *scope.unknown_tags(key.tag for key in chosen if key.tag),
-            scope.access_times() if any(key.term == terms.AGE for key in chosen) else "",
+            *(scope.coverage.notes_on_use() if any(key.term == terms.AGE for key in chosen) else ()),
         ]
 
     labels = [key.name for key in chosen]
@@ -73,7 +73,10 @@ def age(
         f"order by sum(size) over (partition by {name}) desc, 1, list_position({sql.literal(terms.AGES)}, class)"
     )
     chart = partial(charts.ages, f"Time since last {'use' if time == 'used' else time}, by {by}", name)
-    return Report(query, chart, lambda: [scope.access_times()] if time in ("used", "atime") else [])
+    coverage = scope.coverage
+    return Report(
+        query, chart, coverage.notes_on_use if time in ("used", "atime") else lambda: [coverage.age()]
+    )
 
 
 def types(scope: Scope) -> Report:

@@ -14,6 +14,7 @@ from fsarchive.repository.settings import Settings
 from fsarchive.schema import IMPORTED, is_disk
 from fsarchive.sql import literal
 from fsarchive.storage.files import PUBLIC, File, Files, Key
+from fsarchive.times import LATEST
 
 T = TypeVar("T", int, int | None)
 Json = dict[str, Any]
@@ -89,6 +90,19 @@ _EMPTY = Table()
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Where a source's scans stopped, up to some time."""
+
+    deepest: int = 0  # the depth of the folders that were not entered; 0: none
+    only_folders: bool = False
+    one_file_system: bool = False
+    until: int = LATEST
+
+    def __bool__(self) -> bool:
+        return bool(self.deepest or self.only_folders or self.one_file_system)
+
+
+@dataclass(frozen=True)
 class FolderAbove:
     """The permissions that a folder above a source's root has had since some time."""
 
@@ -144,6 +158,7 @@ class Source:
     head: str | None = None  # the latest scan
     scanned_at: int = 0  # the time of that scan
     fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
+    earlier_limits: tuple[Limits, ...] = ()  # the oldest first; `settings` has the present ones
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of kept scans between which all scans were pruned
     verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
@@ -230,6 +245,24 @@ class Source:
 
     def with_each_table(self, change: Callable[[str, Table], Table]) -> Source:
         return replace(self, tables={name: change(name, table) for name, table in self.tables.items()})
+
+    @cached_property
+    def limits(self) -> Limits:
+        settings = self.settings
+        deepest = names.depth(self.root) + settings.max_depth if settings.max_depth else 0
+        return Limits(deepest, settings.only == "folders", settings.one_file_system)
+
+    def limits_at(self, time: int | None) -> Limits:
+        if time is None:
+            return self.limits
+        return next((each for each in self.earlier_limits if self.snapped(time) < each.until), self.limits)
+
+    def with_limits_of(self, earlier: Source | None, until: int) -> Source:
+        """The source with the limits of the scans that it takes over, from its former self or from another."""
+        if not earlier:
+            return self
+        ended = () if earlier.limits == self.limits else (replace(earlier.limits, until=until),)
+        return replace(self, earlier_limits=earlier.earlier_limits + ended)
 
     def snapped(self, time: T) -> T | int:
         """A time in a pruned period becomes that of the last kept scan before it."""

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from fsarchive import names, sql
 from fsarchive.contents.reader import ContentReader
-from fsarchive.copies import coverage
 from fsarchive.errors import NotStoredError, UsageError, option, system_errors
 from fsarchive.posix import placing
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
-from fsarchive.query.listing import labels_left_out
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.query.stored import SUSPECT
 from fsarchive.restore import fetching
@@ -88,13 +87,15 @@ def restore(
                 restorer.place(batch)
             for batch in _items(db, "kind = 'dir'", f"{_DEPTH} desc, relative"):
                 restorer.finish_folders(batch)
-    blind = f"select path, message from {coverage.blind_spots(state, place)} where kind in ('unlisted', 'unmounted', 'restricted')"
+    blind = f"select path, message from {Coverage(state, place).unread()} where kind not in ('unreadable', 'changing', 'missing')"
     unseen = [
         Problem(path, f"only what the scans saw of it is restored: {why}") for path, why in state.fetch(blind)
     ]
     suspect = f"select path from {state.on(place.host).entries(place.span)} where content_flag = 'suspect'"
     unseen += (Problem(path, SUSPECT) for (path,) in state.fetch(suspect))
-    if labelled := labels_left_out(state, place, f"not restored without their {option('auths')}: {{}} in it"):
+    if labelled := Coverage(state, place).labelled(
+        f"not restored without their {option('auths')}: {{}} in it"
+    ):
         unseen.append(Problem(place.path, labelled))
     counts = restorer.counts
     return Restored(

@@ -115,7 +115,7 @@ def limits_of(source: Source, tree: Tree, own_folders: Iterable[Location], elsew
         },
         own_paths={address.path for address in in_buckets if address.host == tree.origin},
         elsewhere=elsewhere,
-        deepest=names.depth(source.root) + settings.max_depth if settings.max_depth else None,
+        deepest=source.limits.deepest or None,
     )
 
 

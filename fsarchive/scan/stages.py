@@ -31,6 +31,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import PATHS, Spooled
 from fsarchive.views import volumes
+from fsarchive.views.open_errors import open_errors
 from fsarchive.writing.writer import Writer
 
 log = logging.getLogger("fsarchive")
@@ -152,7 +153,7 @@ class _Run:
         errors = self._errors(read.gaps.rows())
         source, changed = sections.write(compared, read.gaps, *self._open_errors(errors))
         source = replace(
-            source,
+            source.with_limits_of(job.catalog.source(source.id), self.time),
             origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
             mounts=guards.mounts(),
             backing=guards.backing(),
@@ -187,7 +188,7 @@ class _Run:
     def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
         """The paths of the source's open errors, and whether that set has changed."""
         before, scope = (
-            self.tables.saved(f"select path from {self.job.state.open_errors()}"),
+            self.tables.saved(f"select path from {open_errors(self.job.state)}"),
             sql.literal(self.job.scope),
         )
         now = f"(from {before} where not is_within(path, {scope}) union all select path from {errors})"

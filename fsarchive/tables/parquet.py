@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -16,7 +17,7 @@ from fsarchive import schema, sql
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.groups import dropped_columns
 from fsarchive.repository.new_files import NewFiles
-from fsarchive.repository.registry import DECLARED, PIECES, RECIPES, SCANS, Layout
+from fsarchive.repository.registry import DECLARED, ENTRIES, PIECES, RECIPES, SCANS, Layout
 from fsarchive.schema import Columns
 from fsarchive.storage.duck import Connection
 from fsarchive.storage.files import File, Files
@@ -170,6 +171,7 @@ class Tables:
                     last=tuple(rows[name][-1].as_py() for name in layout.key),
                     until=pc.max(rows["valid_to"]).value if "valid_to" in layout.columns else None,
                     since=pc.max(rows["valid_from"]).value if "valid_from" in layout.columns else None,
+                    **_signs_of_use(rows) if layout is ENTRIES and not secured else {},
                     secured=tuple(self._write_secured(folder, rows, *group) for group in secured.items()),
                 )
             )
@@ -223,6 +225,13 @@ def part_rows(layout: Layout) -> int:
 def recipes_of(pieces: str) -> str:
     """A content that is one chunk needs no recipe: its pack names it."""
     return f"(select {sql.listed(schema.RECIPES)} from {pieces} where pack is null or length <> size)"
+
+
+def _signs_of_use(rows: pa.Table) -> dict[str, Any]:
+    """What totals do not tell, so that a search for unused folders can pass over most parts."""
+    newest = pc.max(rows["mtime"].filter(pc.equal(rows["kind"], "dir")))
+    lacking = pc.and_(pc.equal(rows["kind"], "file"), pc.is_null(rows["atime"]))
+    return {"newest_folder": newest.value or 0, "lacks_atimes": bool(pc.any(lacking).as_py())}
 
 
 def _first_row(rows: pa.Table) -> str | None:

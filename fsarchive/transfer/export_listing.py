@@ -13,6 +13,7 @@ from fsarchive.query.places import Place
 from fsarchive.storage import duck
 from fsarchive.units import counted
 from fsarchive.version import __version__
+from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 
 FORMATS = ("ncdu", "md5sum", "sha256sum")
@@ -42,7 +43,7 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
     entries = f"(from {state.entries(place.span)} where path <> {sql.literal(top)} or kind = 'dir')"
     path = sql.literal(place.path)
     unlisted = (
-        f"(select path from {state.open_errors()} "
+        f"(select path from {open_errors(state)} "
         f"where (kind in ('unlisted', 'unmounted', 'restricted') and is_within(path, {path})) "
         f"or (kind in ('unlisted', 'unmounted') and is_within({path}, path)))"
     )

@@ -12,7 +12,7 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import checked, moves, script, tag_log, volumes
+from fsarchive.views import checked, limits, moves, script, tag_log, volumes
 from fsarchive.views.source_rows import USED
 
 PATH = "views.sql"
@@ -102,11 +102,16 @@ def _script(snapshot: Snapshot) -> bytes:
         "views/published_current", rows=parts["entries_current"], used=USED, last_covered=covered
     )
     history = f"select *, last_seen as checked_at, {USED} from ({parts['entries_history']})"
-    entries, totals = (
-        f"({sql.render('views/entries', stored=f'({current})')})",
-        f"({parts['totals_current']})",
-    )
+    entries = f"({sql.render('views/entries', stored=f'({current})')})"
     sources = "(select unnest(getvariable('fsarchive_sources'), max_depth := 2))"
+    gaps = limits.uncounted(
+        f"({sql.render('views/published_limits', sources=sources)})",
+        f"({parts['totals_current']})",
+        f"({sql.render('views/open_errors', errors=logs['errors'], scans=logs['scans'])})",
+    )
+    totals = limits.counted_in(
+        f"({parts['totals_current']})", "(select unnest(getvariable('fsarchive_gaps'), max_depth := 2))"
+    )
     joined = sql.render(
         "views/junctions",
         own=f"(select * exclude (owned_by) from {totals})",
@@ -117,6 +122,7 @@ def _script(snapshot: Snapshot) -> bytes:
     )
     body = script.filled(
         f"set variable fsarchive_refreshes = ({checked.refreshes(logs['scans'])});",
+        f"set variable fsarchive_gaps = (select list(gap) from {gaps} gap);",
         entries=entries,
         versions=f"({sql.render('views/entries', stored=f'({current} union all by name {history})')})",
         directories=f"({sql.render('views/directories', totals=f'({joined})')})",

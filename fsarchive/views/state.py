@@ -18,7 +18,7 @@ from fsarchive.storage.files import File, Key
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST, LATEST
-from fsarchive.views import tag_log
+from fsarchive.views import limits, tag_log
 from fsarchive.views.checked import Checked, by_source, last_scans
 from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.source_rows import selects
@@ -206,6 +206,11 @@ class State:
         rows = rows if self.at is None else f"(from {rows} where {self._holding})"
         return self.user.totals(self, rows, span) if self.user else rows
 
+    def totals_with_gaps(self, span: Span, top: str = "/") -> str:
+        """`totals`, whose `total_errors` is 0 only if they are complete. It is right for the folders in `top`."""
+        gaps = self.uncounted(max(top, span.top, key=len))
+        return limits.counted_in(self.totals(span), gaps) if gaps else self.totals(span)
+
     def total_versions(self, span: Span) -> str:
         rows = sql.union(self.selects("totals", span, since=EARLIEST), _TOTALS)
         return self.user.total_versions(self, rows, span) if self.user else rows
@@ -214,15 +219,15 @@ class State:
         """Counts for folders, with the sources rooted beneath them added in."""
         nested = self.narrowed(lambda s: names.within(s.root, span.top) and s.root != span.top)
         if not nested.sources:
-            return f"({sql.render('views/directories', totals=self.totals(span))})"
+            return f"({sql.render('views/directories', totals=self.totals_with_gaps(span))})"
         junctions = {folder for source in nested.sources for folder in names.ancestors(source.root)}
         # Only a source that holds a junction can have a row for one.
         outer = self.narrowed(lambda source: source.root in junctions)
         joined = sql.render(
             "views/junctions",
-            own=self.totals(span),
-            roots=nested.totals(spans.ROOTS),
-            recorded=outer.totals(spans.among(junctions)),
+            own=self.totals_with_gaps(span),
+            roots=nested.totals_with_gaps(spans.ROOTS),
+            recorded=outer.totals_with_gaps(spans.among(junctions), span.top),
             links=self._sharing_links(span.top).entries(spans.beneath(span.top)),
             in_span=span.condition,
         )
@@ -266,17 +271,28 @@ class State:
         )
         return sql.union(parts, columns)
 
-    def open_errors(self, *, with_doubts: bool = False) -> str:
-        """The errors that no later scan has resolved.
+    def uncounted(self, top: str) -> str | None:
+        """The gaps in and above a folder that the stored totals do not count. None if there can be none."""
+        limited = limits.limits_in(self.sources, top, self.at)
+        gone = [row for row in self._gone if names.within(row["path"], top) or names.within(top, row["path"])]
+        if not limited and not gone:
+            return None
+        cut = {row["source"] for row in limited if row["deepest"]}
+        totals = self.narrowed(lambda source: source.id in cut).totals(spans.subtree(top))
+        return limits.uncounted(limited, totals, sql.rows(schema.ERRORS, gone))
 
-        The kinds `missing` (a root) and `forgotten` (a path) only cast doubt: they belong to no scan's
-        record, so totals ignore them.
-        """
-        errors = f"(from {self.errors()} where {with_doubts} or kind not in ('missing', 'forgotten'))"
-        rows = f"({sql.render('views/open_errors', errors=errors, scans=self.scans())})"
-        return (
-            f"(from {rows} union all by name {self.user.logs.closed_as_errors(self)})" if self.user else rows
+    @property
+    def _gone(self) -> list[dict[str, str]]:
+        """The open errors of the kind `missing`. Few archives have any, and a listing should not wait for them."""
+        if not any(catalog.errors for catalog in self.catalogs):
+            return []
+        state, missing = replace(self, portable=False), "where kind = 'missing'"
+        if not self.fetch_once(f"select 1 from {state._log('errors', schema.ERRORS)} {missing} limit 1"):
+            return []
+        rows = sql.render(
+            "views/open_errors", errors=f"(from {state.errors()} {missing})", scans=state.scans()
         )
+        return [row for (row,) in self.fetch_once(f"select struct_pack(source, path, kind) from ({rows})")]
 
     def source_rows(self) -> str:
         columns = dict.fromkeys(("id", "host", "root"), "VARCHAR")

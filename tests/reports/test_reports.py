@@ -7,7 +7,7 @@ from matplotlib import pyplot
 
 from fsarchive.reports.by_name import REPORTS
 from tests import system
-from tests.support import Link, column, make, only, output_of, relative
+from tests.support import Link, aged, column, make, only, output_of, relative
 
 DAY = 86_400
 
@@ -91,14 +91,13 @@ def test_every_report_plots(demo, arc, root, name):
     arc.ingest(make(root, {"$\\frac{$.$x^$": "1"}))
     for axes in (demo.report(name).plot(), arc.report(name).plot(), empty):
         axes.figure.canvas.draw()
-    assert demo.report(name).plot().has_data()
+    assert demo.report(name, at="2026-12-02").plot().has_data()
     pyplot.close("all")
 
 
 def test_a_folder_that_was_not_entered_is_not_cold(arc, root):
-    make(root, {"p/old": "1", "p/sub/new": "2", "q/old": "3"})
-    for name in ("p/old", "q/old"):
-        os.utime(root / name, (0, 0))
+    aged(make(root, {"p/old": "1", "p/sub/new": "2", "q/old": "3"}))
+    (root / "p/sub/new").touch()
     arc.ingest(root, max_depth=2, exclude="*.tmp")
     assert relative(cold := arc.report("cold"), root) == ["q"] and "*.tmp" in cold.note
     assert f"{root}/p/sub" in arc.report("summary").html()

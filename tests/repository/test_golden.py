@@ -131,11 +131,11 @@ def test_a_lost_manifest_of_format_1_is_reported(rich):
 
 def test_compact_brings_format_1_the_indexes_and_the_newest_times(rich, monkeypatch):
     arc = fsarchive.open(rich, auths="hr")
-    cold = rows(arc.report("cold"))
+    cold = rows(arc.report("cold", older_than="2023-11-17"))
     monkeypatch.setattr(building, "LAG", 0)
     arc.compact()
     assert all(source.entries.indexes and source.has_newest for _, source in Store(rich).head().sources())
-    assert rows(arc.report("cold")) == cold and cold
+    assert rows(arc.report("cold", older_than="2023-11-17")) == cold and cold
     assert_as_0_2_answered(rich)
 
 

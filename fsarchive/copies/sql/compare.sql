@@ -64,8 +64,8 @@ with rows as materialized (
 ), hidden_in_b as (
   select path from (
     select path, unnest(ancestors_of('/' || relative))[2:] as above from a
-    where exists (from $b_errors where kind in ('unlisted', 'unmounted', 'missing'))
-  ) where above in (select relative from $b_errors where kind in ('unlisted', 'unmounted', 'missing'))
+    where exists (from $b_unlisted)
+  ) where above in (from $b_unlisted)
 ), twins as (
   -- What B has at the same path.
   select relative, bool_and(in_a or dependence is not null) as is_itself, min(dependence) filter (not in_a) as dependence,

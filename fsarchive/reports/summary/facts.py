@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any
 
 from fsarchive import names, sql, times
-from fsarchive.copies.coverage import blind_spots
 from fsarchive.copies.duplicates import duplicates
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place
@@ -46,7 +45,7 @@ class Facts:
     )  # groups, bytes that could be freed, and files of which that is not known
     unseen: list[str]
     unseen_count: int
-    access_times: str
+    use_notes: list[str]
     knows_times: bool
     left_out: list[str]
 
@@ -93,7 +92,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         owners=list(by(terms.OWNER, "not known").items()),
         ages=[(age, by_age[age]) for age in (*terms.AGES, terms.UNKNOWN) if age in by_age],
         cold_since=cold_since,
-        stale_scans=stale_scans(state, cold_since),
+        stale_scans=stale_scans(scope, cold_since),
         cold=list(Result.of(state, f"select *, {OF_FILE[measure]} as bytes from ({unused.query})")),
         forecasts=[row for row in _forecasts(scope) if row.get("full_at") or row["kind"] == forecast.QUOTA][
             :SHOWN
@@ -101,9 +100,9 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         duplicates=_duplicates(scope),
         unseen=unseen,
         unseen_count=unseen_count,
-        access_times=scope.access_times(),
+        use_notes=scope.coverage.notes_on_use(),
         knows_times=TIMELESS not in unused.notes(),
-        left_out=list(filter(None, [scope.unsized(), "" if scope.filter else scope.excluded()])),
+        left_out=list(filter(None, [scope.unsized(), *([] if scope.filter else scope.coverage.notes())])),
     )
 
 
@@ -171,12 +170,8 @@ def _duplicates(scope: Scope) -> tuple[int, int, int] | None:
 
 def _unseen(scope: Scope) -> tuple[int, list[str]]:
     state = scope.whole
-    tops = ((source.host, max(source.root, scope.place.path, key=len)) for source in state.sources)
-    inside = (
-        " or ".join(f"(host = {sql.literal(h)} and is_within(path, {sql.literal(top)}))" for h, top in tops)
-        or "false"
-    )
-    query = f"select distinct host, path from {blind_spots(scope.everywhere, scope.place)} where ({inside})"
+    inside = f"kind <> 'unscanned' and is_within(path, {sql.literal(scope.place.path)})"
+    query = f"select distinct host, path from {scope.coverage.unread()} where {inside}"
     if scope.filter:
         query += f" and (host, path) in (select (host, path) from {scope.entries})"
     found = state.fetch(

@@ -99,19 +99,18 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
             owners.append((counted(len(others), "other"), sum(size for _, size in others)))
         yield "Who owns it", _bars(owners)
     if facts.ages:
-        yield "Time since it was last used", _bars(facts.ages) + _note(facts.access_times)
+        yield "Time since it was last used", _bars(facts.ages) + "".join(map(_note, facts.use_notes))
     cold = (
         (path_of(row), _size(row["bytes"]), _date(row["last_used"]), row["owner"] or "") for row in facts.cold
     )
     advice = _note(
-        facts.stale_scans
-        or "No file in these folders was read or changed since then. They are the first to think of archiving or deleting."
+        "No file in these folders was read or changed between then and the last scan. They are the first to think of archiving or deleting."
     )
+    none = _note("None was found." if facts.knows_times else TIMELESS)
+    found = advice + _table(("Folder", "Size", "Last used", "Owner"), cold) if facts.cold else none
     yield (
         f"Folders not used since {day(times.to_datetime(facts.cold_since))}",
-        advice + _table(("Folder", "Size", "Last used", "Owner"), cold)
-        if facts.cold
-        else _note("None was found." if facts.knows_times else TIMELESS),
+        found + _note(facts.stale_scans),
     )
     yield "Duplicates", _note(_duplicates(facts))
     yield "What could not be seen", _unseen(facts) + "".join(map(_note, facts.left_out))

@@ -7,7 +7,8 @@ from typing import Any
 from fsarchive import names, schema, sql
 from fsarchive.copies import duplicates
 from fsarchive.output.result import Result
-from fsarchive.query import diff, find, listing, overview
+from fsarchive.query import diff, find, overview
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.patterns import Pattern
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
@@ -83,8 +84,7 @@ def children(view: View) -> PagedList:
     folder = totals(view)
     remarks = (
         late_sources(view),
-        listing.why_incomplete(view.state) * (not folder["complete"]),
-        listing.labels_left_out(view.state, view.place),
+        *Coverage(view.state, view.place).notes_on_totals(folder["complete"]),
         overview.why_empty(view.state) * (not view.state.sources),
     )
     note = "\n".join(filter(None, remarks))

@@ -1,0 +1,323 @@
+"""What the record of a place lacks at a time, and why.
+
+Each answer that would mislead without that takes it from here: as rows of gaps, or as notes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from fsarchive import names, sql, times
+from fsarchive.errors import option
+from fsarchive.query.places import Place, concerned, held_its_path
+from fsarchive.repository.catalog import Source
+from fsarchive.tables import spans
+from fsarchive.units import counted, first_few
+from fsarchive.views import volumes
+from fsarchive.views.checked import last_scans
+from fsarchive.views.open_errors import open_errors
+from fsarchive.views.state import State
+
+GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
+# The kinds of gap beneath which anything may lie.
+UNLISTED = (
+    "('unlisted', 'unmounted', 'missing', 'unscanned', 'too-deep', 'only-folders', 'other-file-system')"
+)
+# Those that the user's excludes and the snapshot rule leave.
+BY_CHOICE = sql.literal(["excluded", "snapshot", "maybe-excluded"])
+
+_MESSAGES = {
+    "excluded": "it is excluded from scans",
+    "snapshot": "it is a snapshot folder, which scans leave out",
+    "archive": "it is the archive itself",
+    "too-deep": "it lies at the depth limit of its scans",
+    "only-folders": "its scans record only folders",
+    "other-file-system": "it is a mount, and its scans stay on one file system",
+    "labelled": "a labelled folder lies in it; give its auths",
+    "unscanned": "only some folders in it were scanned",
+    "vanished": "it changed while it was looked at",
+}
+# Why totals are incomplete, if not for a scan's errors.
+_CAUSES = {
+    "too-deep": "the scans stop at a depth limit, and did not enter {}",
+    "only-folders": "the scans of {} record no files",
+    "other-file-system": "the scans stay on one file system, and did not enter {}",
+    "missing": "{} was gone when last looked for, and counts as it was last seen",
+}
+_UNREAD = "Totals are incomplete: some paths could not be read. The view scan_errors lists them."
+
+
+class _Scan(NamedTuple):
+    path: str
+    time: int
+    left_out: str | None  # from the scan's summary; None if that was removed to hide a label
+
+
+@dataclass(frozen=True)
+class Coverage:
+    state: State
+    place: Place
+
+    @cached_property
+    def owners(self) -> State:
+        """The sources that own some of the place."""
+        return concerned(self.state, self.place)
+
+    def top(self, source: Source) -> str:
+        """Where a source's share of the place begins."""
+        return max(source.root, self.place.path, key=len)
+
+    def is_complete(self) -> bool:
+        """As the column `complete`."""
+        rows = self.state.on(self.place.host).directories(spans.only(self.place.path))
+        return not self.state.fetch(f"select 1 from {rows} where not complete limit 1")
+
+    # Gaps, as SQL for rows of GAPS.
+
+    def unread(self) -> str:
+        """What the scans could not read, and the folders that they were not asked to go through."""
+        path, errors = sql.literal(self.place.path), open_errors(self.owners, with_doubts=True)
+        related = f"is_within(path, {path}) or (is_within({path}, path) and kind <> 'restricted')"
+        selects = [f"select {sql.listed(GAPS)} from {errors} where kind <> 'forgotten' and ({related})"]
+        if beyond := self.owners.uncounted(self.place.path):
+            rows = f"(select host, greatest(path, {path}) as path, kind from {beyond} join {self.owners.source_rows()} on source = id)"
+            selects.append(f"from {explained(rows)} where kind <> 'missing'")
+        selects.append(_rows("unscanned", self._unscanned()))
+        return sql.union(selects, GAPS)
+
+    def left_out(self, looked_at: Set[str] = frozenset()) -> str:
+        """Whatever else lies or may lie in the place without an entry.
+
+        For the sources `looked_at`, a look at the disk tells instead.
+        """
+        state, place = self.state, self.place
+        hidden = [(s.host, s.root) for s in self.hidden if held_its_path(s, state.at)]
+        selects = [_rows("labelled", hidden)]
+        if state.user and place.host:
+            selects.append(_rows("labelled", [(place.host, place.path)], "a user's view may lack something"))
+        if state.has_damaged_label and place.host:
+            why = "a damaged label may cover a folder in it"
+            selects.append(_rows("labelled", [(place.host, place.path)], why))
+        recorded = self.owners.narrowed(lambda source: source.id not in looked_at)
+        if place.kind == "dir" and recorded.sources:
+            selects.append(self._forgotten(recorded))
+            selects += (rows for source in recorded.sources for rows in self._passed_over(source))
+        return sql.union(selects, GAPS)
+
+    @property
+    def hidden(self) -> list[Source]:
+        """The labelled sources in the place. Only a process that could open them with other auths knows of any."""
+        host, path = self.place.host, self.place.path
+        return [s for s in self.state.hidden if host in (None, s.host) and names.within(s.root, path)]
+
+    def without_atimes(self, state: State) -> str:
+        """The `host` and `path` of the folders whose files lack access times, in sources that have them for others.
+
+        `state` has the parts to look in.
+        """
+        roots = self.owners.lenient().totals(spans.ROOTS)
+        with_atimes = {
+            source for (source,) in state.fetch(f"select source from {roots} where newest_atime is not null")
+        }
+        state = state.lenient().narrowed(lambda source: source.id in with_atimes)
+        if state.at is None:
+            state = state.with_parts(lambda part: part.lacks_atimes is not False)
+        entries = state.stored(self.place.span)
+        return f"(select distinct host, parent as path from {entries} where kind = 'file' and atime is null)"
+
+    # Times.
+
+    @cached_property
+    def last_scanned(self) -> dict[str, int]:
+        """By source, when a scan last went over all its share of the place."""
+        return {source: min(scan.time for scan in scans) for source, scans in self._last_scans.items()}
+
+    def limited_periods(self) -> Iterator[tuple[str, int, int]]:
+        """The host, start and end of each period in which the limits of the scans cut something off."""
+        at = times.LATEST if self.state.at is None else self.state.at
+        for source in self.owners.sources:
+            start = times.EARLIEST
+            for limits in (*source.earlier_limits, source.limits):
+                if limits and start <= at:
+                    last = min(limits.until - 1, at)
+                    then = self.owners.only(source).as_of(None if last >= source.scanned_at else last)
+                    gaps = then.uncounted(self.place.path)
+                    if gaps and then.fetch(f"from {gaps} where kind <> 'missing' limit 1"):
+                        yield source.host, start, limits.until
+                start = limits.until
+
+    # Notes. One that does not apply is empty.
+
+    def notes(self) -> list[str]:
+        """For any answer about all that is in the place."""
+        return [*self.notes_on_totals(), self._excluded(), self._snapshots()]
+
+    def notes_on_totals(self, is_complete: bool | None = None) -> list[str]:
+        """Without what was left out by choice. A caller that knows `is_complete` saves a query."""
+        if is_complete is None:
+            is_complete = self.is_complete()
+        labelled = self.labelled("Totals leave out {}; " + f"{option('all_auths', True)} counts them.")
+        return [*([] if is_complete else self._why_incomplete()), labelled, self._pruned()]
+
+    def notes_on_use(self) -> list[str]:
+        """For an answer that tells how long ago files were used."""
+        return [self.age("Use after the last scan is not known"), self._access_times()]
+
+    def notes_on_period(self, start: int, end: int) -> list[str]:
+        """For an answer that rests on the earlier scans of a period too."""
+        notes, state, path = [], self.owners, sql.literal(self.place.path)
+        if any(since < end and start < until for s in state.sources for since, until in s.pruned):
+            notes.append("Some scans of the period were pruned; the scan before them holds for their time.")
+        during = f"scanned_at >= {sql.timestamp(start)} and scanned_at < {sql.timestamp(end)}"
+        related = f"kind <> 'forgotten' and (is_within(path, {path}) or is_within({path}, path))"
+        if (
+            state.fetch(f"from {state.errors()} where {during} and {related} limit 1")
+            or any(since < end and start < until for _, since, until in self.limited_periods())
+            or not (state.user or replace(self, state=state.as_of(start)).is_complete())
+        ):
+            notes.append(
+                "Some scans of the period were incomplete; what they could not read counts as it was last seen."
+            )
+        return notes
+
+    def age(
+        self, text: str = "Changes after the last scan are not known", older_than: int = times.DAY
+    ) -> str:
+        """Names the sources whose last scan was a while before the state's time, the oldest first."""
+        before, scanned = (self.state.at or times.now()) - older_than, self.last_scanned
+        old = sorted(
+            (scanned[s.id], f"{s.host}:{self.top(s)}")
+            for s in self.owners.sources
+            if scanned.get(s.id, before) < before and (s.entries.current or self.state.at)
+        )
+        dated = [f"{place} ({times.format_time(time)[:10]})" for time, place in old]
+        return names.printable(f"{text}: {first_few(dated, 3)}.") if old else ""
+
+    def labelled(self, text: str) -> str:
+        return text.format(counted(len(self.hidden), "labelled source")) if self.hidden else ""
+
+    def _excluded(self) -> str:
+        patterns = sorted({pattern for source in self.owners.sources for pattern in _patterns(source)})
+        text = f"The scans leave out what matches {', '.join(patterns)}. That may be in any folder, and may be in use."
+        return names.printable(text) if patterns else ""
+
+    def _access_times(self) -> str:
+        """Says so where a file's last use is only its last modification."""
+        state, path = self.owners.lenient(), sql.literal(self.place.path)
+        query = sql.render(
+            "query/without_access_times",
+            volumes=volumes.rows(state.scans(), volumes.mounts_of(state.sources)),
+            roots=state.totals(spans.ROOTS),
+            folders=self.without_atimes(state.as_of(None)),
+            path=path,
+        )
+        places = [place for (place,) in state.fetch(query)]
+        text = f"No access times are kept on {first_few(places, 3)}, so a file there may have been read since it was last modified."
+        return names.printable(text) if places else ""
+
+    def _why_incomplete(self) -> list[str]:
+        places = "min(distinct host || ':' || path, 4)"
+        found = dict(
+            self.state.fetch(
+                f"select kind, {places} from {self.unread()} where kind <> 'unscanned' group by kind"
+            )
+        )
+        notes = [
+            f"Totals are incomplete: {cause.format(first_few(found[kind], 3))}."
+            for kind, cause in _CAUSES.items()
+            if kind in found
+        ]
+        if not notes or found.keys() - _CAUSES.keys():
+            user = self.state.user
+            closed = "Totals leave out the folders that are closed to {}, and any that could not be read."
+            notes.append(closed.format(user.account.name) if user else _UNREAD)
+        return list(map(names.printable, notes))
+
+    def _snapshots(self) -> str:
+        scans = (scan for scans in self._last_scans.values() for scan in scans)
+        is_left_out = any("snapshot folder" in (scan.left_out or "") for scan in scans)
+        return "The scans leave out snapshot folders." if is_left_out else ""
+
+    def _pruned(self) -> str:
+        at = self.state.at
+        pruned = [f"{s.host}:{s.root}" for s in self.owners.sources if s.snapped(at) != at] if at else []
+        text = f"The scans of that time were pruned, so the last one kept before it is shown for {first_few(pruned, 3)}."
+        return names.printable(text) if pruned else ""
+
+    @cached_property
+    def _last_scans(self) -> dict[str, list[_Scan]]:
+        """By source, the last scan that covers its share of the place, and the later ones of folders in it."""
+        logged, found = defaultdict[str, list[_Scan]](list), {}
+        query = f"select source, path, time, left_out from {last_scans(self.owners.scans())}"
+        for source_id, *scan in self.state.fetch_once(query):
+            logged[source_id].append(_Scan(*scan))
+        for source in self.owners.sources:
+            top, scans = self.top(source), logged[source.id]
+            if covering := [scan for scan in scans if names.within(top, scan.path)]:
+                last = max(covering, key=lambda scan: scan.time)
+                found[source.id] = [
+                    last,
+                    *(s for s in scans if s.time > last.time and names.within(s.path, top)),
+                ]
+        return found
+
+    def _unscanned(self) -> list[tuple[str, str]]:
+        """The folders above a root that no source has listed."""
+        state = self.state.on(self.place.host)
+        above = {
+            (source.host, folder)
+            for source in state.sources
+            if held_its_path(source, state.at)
+            for folder in names.ancestors(source.root)
+            if names.within(folder, self.place.path)
+        }
+        if not above:
+            return []
+        rows = state.entries(spans.among({folder for _, folder in above}))
+        return sorted(above - set(state.fetch(f"select host, path from {rows} where kind = 'dir'")))
+
+    def _forgotten(self, state: State) -> str:
+        """A forgotten path is missing from the scans before it was forgotten, too."""
+        later = "false" if state.at is None else f"scanned_at >= {sql.timestamp(state.at)}"
+        doubts = f"from {open_errors(state, with_doubts=True)} union from {state.as_of(None).errors()} where {later}"
+        inside = f"kind = 'forgotten' and is_within(path, {sql.literal(self.place.path)})"
+        return f"select distinct {sql.listed(GAPS)} from ({doubts}) where {inside}"
+
+    def _passed_over(self, source: Source) -> Iterator[str]:
+        """What scans left out. Their records say which kinds of paths, but not where those were."""
+        top, patterns, scans = self.top(source), _patterns(source), self._last_scans.get(source.id, [])
+
+        def mention(words: str) -> list[_Scan]:
+            return [scan for scan in scans if words in (scan.left_out or "")]
+
+        is_unknown = not scans or any(scan.left_out is None for scan in scans)
+        if mention("excluded path") or (is_unknown and patterns):
+            matching = f"what matches {', '.join(patterns)}" if patterns else "some paths"
+            yield _rows("maybe-excluded", [(source.host, top)], f"its scan left out {matching}")
+        archive = names.typed(self.state.store.path)
+        if any(
+            names.within(path, top) for scan in mention("archive itself") for path in (scan.path, archive)
+        ):
+            yield _rows("archive", [(source.host, top)], "an archive lies in it")
+        elif is_unknown or mention("snapshot folder") or mention("archive itself"):
+            alone, span = self.owners.only(source), spans.subtree(top)
+            yield sql.render(
+                "query/unrecorded_folders", entries=alone.entries(span), directories=alone.directories(span)
+            )
+
+
+def explained(gaps: str, otherwise: str = "null") -> str:
+    """Rows of GAPS, from rows with a `host`, a `path` and a `kind`."""
+    cases = " ".join(f"when {sql.literal(kind)} then {sql.literal(text)}" for kind, text in _MESSAGES.items())
+    return f"(select host, path, kind, case kind {cases} else {otherwise} end as message from {gaps})"
+
+
+def _patterns(source: Source) -> tuple[str, ...]:
+    return (*source.settings.exclude, *source.settings.host_exclude)
+
+
+def _rows(kind: str, places: Iterable[tuple[str, str]], message: str | None = None) -> str:
+    rows = (dict(zip(GAPS, (*place, kind, message or _MESSAGES[kind]), strict=True)) for place in places)
+    return f"from {sql.rows(GAPS, rows)}"
