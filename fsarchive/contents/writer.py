@@ -43,9 +43,10 @@ class ContentWriter(Packer):
         self._found = tables.writer.store.contents(catalog)
         pieces = tables.read(self._found.pieces, registry.PIECES)
         if only is not None:
-            duck.register(tables.connection, "asked", pa.table({"key": pa.array(only, pa.string())}))
-            asked = tables.saved("from asked")
-            pieces = tables.saved(f"from {pieces} where digest in (from {asked}) or chunk in (from {asked})")
+            with duck.named(db, pa.table({"key": pa.array(only, pa.string())})) as asked:
+                pieces = tables.saved(
+                    f"from {pieces} where digest in (from {asked}) or chunk in (from {asked})"
+                )
         index = Index.of(tables.connection, pieces, scratch / f"{tables.writer.lease}.sqlite")
         super().__init__(tables.writer, catalog.id, chunk_size, index)
         self.bytes_stored = 0
@@ -78,15 +79,13 @@ class ContentWriter(Packer):
             rows = (
                 pa.table(list(zip(*pieces, strict=True)), schema=layout) if pieces else layout.empty_table()
             )
-            duck.register(self._tables.connection, "new_pieces", rows)
-            if self._holds_back:
-                self.held_back = repack.added(
-                    self._tables, self.compartment, self.held_back, "new_pieces", packs
-                )
-            else:
-                self._committer.commit(
-                    lambda head: [self._with_added(head.catalog(self.compartment), "new_pieces", packs)]
-                )
+            with duck.named(self._tables.connection, rows) as new:
+                if self._holds_back:
+                    self.held_back = repack.added(self._tables, self.compartment, self.held_back, new, packs)
+                else:
+                    self._committer.commit(
+                        lambda head: [self._with_added(head.catalog(self.compartment), new, packs)]
+                    )
             self.bytes_stored += sum(pack.bytes for pack in packs)
 
     def with_held_back(self, catalog: Catalog) -> Catalog:

@@ -38,9 +38,11 @@ class Folders:
         )
         with everything.store.database.cursor() as cursor:
             self.guarded = cursor.sql(query).to_arrow_table()
-            duck.register(cursor, "guarded", self.guarded)
-            counted = cursor.execute(sql.render("permissions/rows_before", versions=versions))
-            self.rows_before: dict[str, int] = dict(counted.fetchall())
+            with duck.named(cursor, self.guarded) as guarded:
+                counted = cursor.execute(
+                    sql.render("permissions/rows_before", versions=versions, guarded=guarded)
+                )
+                self.rows_before: dict[str, int] = dict(counted.fetchall())
         self.unreached = _unreached(everything)
         self.refreshed = _refreshed(everything)
 

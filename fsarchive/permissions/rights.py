@@ -43,15 +43,18 @@ class Rights:
 
     def _verdicts(self) -> dict[str, Verdicts]:
         """By source."""
-        query = sql.render(
-            "permissions/verdicts",
-            may_enter=self.account.may("x"),
-            may_list=self.account.may("r"),
-            is_in_group=self.account.is_in_group,
-        )
         verdicts = defaultdict[str, Verdicts](dict)
-        with self.everything.store.database.cursor() as cursor:
-            duck.register(cursor, "guarded", self.folders.guarded)
+        with (
+            self.everything.store.database.cursor() as cursor,
+            duck.named(cursor, self.folders.guarded) as guarded,
+        ):
+            query = sql.render(
+                "permissions/verdicts",
+                guarded=guarded,
+                may_enter=self.account.may("x"),
+                may_list=self.account.may("r"),
+                is_in_group=self.account.is_in_group,
+            )
             for source, path, sightings, is_unknown in cursor.execute(query).fetchall():
                 verdicts[source][path] = _timeline(sightings)
                 if is_unknown:

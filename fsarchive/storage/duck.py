@@ -110,9 +110,16 @@ def read_parquet(
     return f"(select {sql.listed(columns)}{also} from (from {sql.rows(columns)} union all by name select *{also} from {files}))"
 
 
-def register(connection: Connection, name: str, rows: "pyarrow.Table") -> None:
-    """As a plain stream: given a table itself, DuckDB would import pyarrow.dataset and filter through that."""
-    connection.register(name, SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__))
+def new_name() -> str:
+    """For a table that only its maker knows of."""
+    return f"rows_{os.urandom(6).hex()}"
+
+
+def saved(connection: Connection, query: str) -> str:
+    """The name of a new table with a query's rows. It lasts as long as the connection."""
+    name = new_name()
+    connection.execute(f"create table {name} as {query}")
+    return name
 
 
 @contextmanager
@@ -121,14 +128,15 @@ def named(connection: Connection, rows: "str | pyarrow.Table", *, shared: bool =
 
     It lasts for the block. Other cursors can read it only if it is `shared`.
     """
-    name = f"rows_{os.urandom(6).hex()}"
+    name = new_name()
     # After an error it is left to end with the connection, which may be unusable by then.
     if isinstance(rows, str):
         connection.execute(f"create {'table' if shared else 'temp table'} {name} as {rows}")
         yield name
         connection.execute(f"drop table {name}")
     else:
-        register(connection, name, rows)
+        # As a plain stream: given a table itself, DuckDB would import pyarrow.dataset and filter through that.
+        connection.register(name, SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__))
         yield name
         connection.unregister(name)
 

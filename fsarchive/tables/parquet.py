@@ -19,6 +19,7 @@ from fsarchive.repository.groups import dropped_columns
 from fsarchive.repository.new_files import NewFiles
 from fsarchive.repository.registry import DECLARED, ENTRIES, PIECES, RECIPES, SCANS, Layout
 from fsarchive.schema import Columns
+from fsarchive.storage import duck
 from fsarchive.storage.duck import Connection
 from fsarchive.storage.files import File, Files
 from fsarchive.tables import sealing
@@ -134,10 +135,7 @@ class Tables:
         return (self.origin or self.writer.store).read(files, layout.columns)
 
     def saved(self, query: str) -> str:
-        """The name of a new table with a query's rows."""
-        name = f"rows_{os.urandom(6).hex()}"
-        self.connection.execute(f"create table {name} as {query}")
-        return name
+        return duck.saved(self.connection, query)
 
     def write_recipes(self, compartment: str, pieces: Files) -> Files:
         return self.write(f"{compartment}/data/recipes", RECIPES, recipes_of(self.read(pieces, PIECES)))

@@ -4,7 +4,7 @@ select key, before from (
   from (
     select parent as key, count(*) as count from $versions group by parent
     union all
-    select distinct unnest([path, path || chr(1), path || '/', path || '0']), 0 from guarded
+    select distinct unnest([path, path || chr(1), path || '/', path || '0']), 0 from $guarded
   )
 )
 where count = 0

@@ -3,6 +3,6 @@ select source, path, list((since, verdict, is_whole) order by since), arg_max(no
 from (
   select *, case when not $may_enter then 'closed' when $may_list then 'open'
                  when $is_in_group or mode & 18 > 0 then 'unlistable' else 'passage' end as verdict
-  from guarded
+  from $guarded
 )
 group by source, path having bool_or(verdict <> 'open')
