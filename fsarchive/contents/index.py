@@ -8,7 +8,7 @@ from typing import Any
 from fsarchive import sql
 from fsarchive.storage import duck
 
-Place = tuple[str, int]  # pack and slot
+Slot = tuple[str, int]  # a pack, and a chunk's number in it
 _HELD_IN_MEMORY = 200_000
 
 
@@ -16,7 +16,7 @@ class Index:
     """It can be larger than memory, so all but the newest rows are in a scratch database. For one thread at a time."""
 
     def __init__(self, database: sqlite3.Connection, *, is_empty: bool, spills: bool) -> None:
-        self.new_chunks: dict[str, Place] = {}
+        self.new_chunks: dict[str, Slot] = {}
         self._new_contents: dict[str, int] = {}
         self._new_sizes: set[int] = set()
         self._database, self._is_empty, self._spills = database, is_empty, spills
@@ -54,7 +54,7 @@ class Index:
     def close(self) -> None:
         self._database.close()
 
-    def where(self, chunk: str | None) -> Place | None:
+    def where(self, chunk: str | None) -> Slot | None:
         return self.new_chunks.get(chunk or "") or self._ask("pack, slot from chunks where chunk = ?", chunk)
 
     def has_content(self, digest: str) -> bool:
@@ -63,8 +63,8 @@ class Index:
     def has_size(self, size: int) -> bool:
         return size in self._new_sizes or bool(self._ask("1 from contents where size = ?", size))
 
-    def add_chunk(self, chunk: str, place: Place) -> None:
-        self.new_chunks[chunk] = place
+    def add_chunk(self, chunk: str, slot: Slot) -> None:
+        self.new_chunks[chunk] = slot
         self._spill_if_full()
 
     def add_content(self, digest: str, size: int) -> None:
@@ -81,7 +81,7 @@ class Index:
 
     def _spill(self) -> None:
         with self._database as database:
-            chunks = ((chunk, *place) for chunk, place in sorted(self.new_chunks.items()))
+            chunks = ((chunk, *slot) for chunk, slot in sorted(self.new_chunks.items()))
             database.executemany("insert into chunks values (?, ?, ?)", chunks)
             database.executemany("insert into contents values (?, ?)", sorted(self._new_contents.items()))
         self.new_chunks, self._new_contents, self._new_sizes, self._is_empty = {}, {}, set(), False

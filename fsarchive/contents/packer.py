@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fsarchive.contents import digests
 from fsarchive.contents.chunking import chunks
 from fsarchive.contents.digests import Block, Digests, Hasher, Recent, SparseHasher
-from fsarchive.contents.index import Index, Place
+from fsarchive.contents.index import Index, Slot
 from fsarchive.contents.packs import PackWriter
 from fsarchive.contents.reader import Piece
 from fsarchive.repository.new_files import NewFiles
@@ -125,7 +125,7 @@ class Packer:
             start += pieces[-1].length
         return pieces or [Piece(0, 0)]
 
-    def _place(self, digest: str, chunk: memoryview) -> Place:
+    def _place(self, digest: str, chunk: memoryview) -> Slot:
         if not (lane := self._lanes.get(get_ident())):
             with self._lock:
                 lane = self._lanes[get_ident()] = _Lane()
@@ -162,7 +162,7 @@ class Survey(Packer):
     def keep(self, found: Digests, pieces: list[Piece]) -> None:
         self.digests.add(found.key)
 
-    def _place(self, digest: str, chunk: memoryview) -> Place:
+    def _place(self, digest: str, chunk: memoryview) -> Slot:
         self.digests.add(digest)
         return "", 0
 

@@ -47,7 +47,7 @@ class PackWriter:
         self.slots = 0
         self._sink = _HashedFile(file)
         self._digests: list[str] = []
-        self._held = bytearray()  # used again for each row group, since fresh memory is slow to touch
+        self._buffer = bytearray()  # used again for each row group, since fresh memory is slow to touch
         self._ends = array("i", [0])
         self._parquet = pq.ParquetWriter(
             self._sink,
@@ -68,7 +68,7 @@ class PackWriter:
     def add(self, chunk: bytes | memoryview, digest: str) -> None:
         """Put a chunk in slot number `slots`."""
         start, end = self._ends[-1], self._ends[-1] + len(chunk)
-        self._held[start:end] = chunk
+        self._buffer[start:end] = chunk
         self._ends.append(end)
         self._digests.append(digest)
         self.slots += 1
@@ -93,7 +93,7 @@ class PackWriter:
         if count := len(self._ends) - 1:
             ends, self._ends = self._ends, array("i", [0])
             data = pa.Array.from_buffers(
-                pa.binary(), count, [None, pa.py_buffer(ends), pa.py_buffer(self._held)]
+                pa.binary(), count, [None, pa.py_buffer(ends), pa.py_buffer(self._buffer)]
             )
             slots = np.arange(self.slots - count, self.slots, dtype=np.int32)
             digests, self._digests = self._digests, []

@@ -41,7 +41,7 @@ class ContentReader:
 
     def __init__(self, store: FileStore, contents: Iterable[Contents]) -> None:
         self._store, self._contents = store, list(contents)
-        self._packs = {pack_name(file): file for held in self._contents for file in held.packs}
+        self._packs = {pack_name(file): file for contents in self._contents for file in contents.packs}
         self._layout = lru_cache(64)(self._read_layout)
         self._row_group = lru_cache(16)(self._read_row_group)
         self._reading = lru_cache(256)(lambda *_: Lock())  # so that threads do not all decode one row group
@@ -53,8 +53,8 @@ class ContentReader:
     def recipes(self, digest: str | None = None) -> str:
         """SQL for the stored contents, or just one: `digest`, and `pieces` as a list of Piece's fields."""
         selects = []
-        for number, held in enumerate(self._contents):
-            files = [f for f in held.pieces if digest is None or f.first[0] <= digest <= f.last[0]]
+        for number, contents in enumerate(self._contents):
+            files = [f for f in contents.pieces if digest is None or f.first[0] <= digest <= f.last[0]]
             selects.append(f"select {number} as compartment, * from {self._store.read(files, schema.PIECES)}")
         pieces = sql.union(selects, {"compartment": "INTEGER"} | schema.PIECES)
         wanted = "true" if digest is None else f"digest = {sql.literal(digest)}"

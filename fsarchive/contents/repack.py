@@ -20,14 +20,16 @@ from fsarchive.views.state import State
 PLACES = {"chunk": "VARCHAR", "pack": "VARCHAR", "slot": "INTEGER"}
 
 
-def added(tables: Tables, compartment: str, held: Contents, pieces: str, packs: Iterable[File]) -> Contents:
+def added(
+    tables: Tables, compartment: str, contents: Contents, pieces: str, packs: Iterable[File]
+) -> Contents:
     return replace(
-        held,
-        pieces=tables.append(f"{compartment}/data/pieces", registry.PIECES, held.pieces, pieces),
+        contents,
+        pieces=tables.append(f"{compartment}/data/pieces", registry.PIECES, contents.pieces, pieces),
         recipes=tables.append(
-            f"{compartment}/data/recipes", registry.RECIPES, held.recipes, recipes_of(pieces)
+            f"{compartment}/data/recipes", registry.RECIPES, contents.recipes, recipes_of(pieces)
         ),
-        packs=(*held.packs, *packs),
+        packs=(*contents.packs, *packs),
     )
 
 
@@ -59,7 +61,7 @@ def repack(
 def retained(
     tables: Tables,
     compartment: str,
-    held: Contents,
+    contents: Contents,
     wanted: str,
     rewrite: Iterable[File] = (),
     *,
@@ -69,25 +71,27 @@ def retained(
 
     If `exact`, so is every pack with a chunk that is no longer needed, and not a byte of one remains.
     """
-    kept = tables.saved(f"from {tables.read(held.pieces, registry.PIECES)} where digest in ({wanted})")
+    kept = tables.saved(f"from {tables.read(contents.pieces, registry.PIECES)} where digest in ({wanted})")
     used = dict(
         tables.connection.execute(f"select pack, count(distinct slot) from {kept} group by pack").fetchall()
     )
     whole = tuple(
-        p for p in held.packs if p not in rewrite and (not exact or used.get(pack_name(p)) == p.rows)
+        p for p in contents.packs if p not in rewrite and (not exact or used.get(pack_name(p)) == p.rows)
     )
-    if whole == held.packs and tables.count(kept) == sum(file.rows for file in held.pieces):
-        return held
+    if whole == contents.packs and tables.count(kept) == sum(file.rows for file in contents.pieces):
+        return contents
     staying = f"(from {kept} where pack in (select unnest({sql.texts([pack_name(p) for p in whole])})))"
-    pieces, packs = repack(tables, compartment, ContentReader(tables.writer.store, [held]), kept, staying)
-    return added(tables, compartment, Contents(packs=whole, removals=held.removals + 1), pieces, packs)
+    pieces, packs = repack(tables, compartment, ContentReader(tables.writer.store, [contents]), kept, staying)
+    return added(tables, compartment, Contents(packs=whole, removals=contents.removals + 1), pieces, packs)
 
 
-def copied(tables: Tables, compartment: str, held: Contents, reader: ContentReader, pieces: str) -> Contents:
+def copied(
+    tables: Tables, compartment: str, contents: Contents, reader: ContentReader, pieces: str
+) -> Contents:
     """The compartment's contents with others added. Chunks that it has already are not copied."""
-    mine = tables.read(held.pieces, registry.PIECES)
+    mine = tables.read(contents.pieces, registry.PIECES)
     new = tables.saved(f"select {sql.listed(schema.PIECES)} from {pieces} anti join {mine} using (digest)")
-    return added(tables, compartment, held, *repack(tables, compartment, reader, new, mine))
+    return added(tables, compartment, contents, *repack(tables, compartment, reader, new, mine))
 
 
 def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:

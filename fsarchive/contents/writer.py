@@ -97,10 +97,10 @@ class ContentWriter(Packer):
     def _with_added(self, catalog: Catalog, pieces: str, packs: list[File]) -> Catalog:
         """But for the contents that another writer has stored meanwhile."""
         store = self.writer.store
-        check_nothing_removed(self._found, held := store.contents(catalog))
-        new = f"(from {pieces} anti join {store.read(held.pieces, schema.PIECES)} using (digest))"
+        check_nothing_removed(self._found, contents := store.contents(catalog))
+        new = f"(from {pieces} anti join {store.read(contents.pieces, schema.PIECES)} using (digest))"
         return repack.with_contents(
-            self._tables, catalog, repack.added(self._tables, catalog.id, held, new, packs)
+            self._tables, catalog, repack.added(self._tables, catalog.id, contents, new, packs)
         )
 
     def share_index(self, path: Path) -> None:

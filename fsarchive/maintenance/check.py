@@ -223,14 +223,15 @@ class Checker:
                 return
 
     def _check_contents(self, catalog: Catalog) -> None:
-        held = (
+        contents = (
             Contents()
             if catalog.contents and self.is_damaged([catalog.contents])
             else self.store.contents(catalog)
         )
-        intact = replace(held, pieces=self.intact(held.pieces))
+        intact = replace(contents, pieces=self.intact(contents.pieces))
         packs: Iterable[Json] = (
-            {"pack": pack_name(p), "slots": p.rows, "suspect": p.path in self.bad_files} for p in held.packs
+            {"pack": pack_name(p), "slots": p.rows, "suspect": p.path in self.bad_files}
+            for p in contents.packs
         )
         readable = [s for s in catalog.sources if not self.is_damaged(s.entries.files(indexes=False))]
         versions = State(self.store, (replace(catalog, sources=tuple(readable)),)).versions()
@@ -250,7 +251,7 @@ class Checker:
             bad += unsound(self.db, ContentReader(self.store, [intact]), doubted, progress=self.progress)
             self.bad_contents[catalog.id] = bad
             is_affected = f"digest in (select unnest({sql.texts(bad)}))"
-            if intact != held and (storing := [s.id for s in readable if s.settings.content == "store"]):
+            if intact != contents and (storing := [s.id for s in readable if s.settings.content == "store"]):
                 is_affected += (
                     f" or (source in {sql.literal(storing)} and digest not in (select digest from {judged}))"
                 )

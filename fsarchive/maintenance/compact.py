@@ -89,12 +89,12 @@ def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
         logs.append((table.history, kind.history))
         if parts := table.current if plan.min_count_to_join == 1 else unsealed(table.current):
             yield Join(parts, partial(_joined, parts, kind.current))
-    held = head.store.contents(catalog)
-    packs = tuple(plan.chosen(held.packs, lambda pack: pack.bytes))
+    contents = head.store.contents(catalog)
+    packs = tuple(plan.chosen(contents.packs, lambda pack: pack.bytes))
     if packs:  # moving chunks changes the pieces too
-        yield Join((*packs, *held.pieces, *held.recipes), partial(_repacked, catalog, packs))
+        yield Join((*packs, *contents.pieces, *contents.recipes), partial(_repacked, catalog, packs))
     else:
-        logs += [(held.pieces, registry.PIECES), (held.recipes, registry.RECIPES)]
+        logs += [(contents.pieces, registry.PIECES), (contents.recipes, registry.RECIPES)]
     logs += ((table.files, registry.DECLARED) for table in catalog.tables.values())
     for files, layout in logs:
         # A file with the maximum number of rows counts as full, whatever its size.
@@ -122,10 +122,10 @@ def _joined(files: Files, layout: Layout, tables: Tables) -> Files:
 
 
 def _repacked(catalog: Catalog, packs: Files, tables: Tables) -> Files:
-    held = tables.writer.store.contents(catalog)
-    every = f"select digest from {tables.writer.store.read(held.pieces, schema.PIECES)}"
-    contents = repack.retained(tables, catalog.id, held, every, packs, exact=False)
-    return (*(pack for pack in contents.packs if pack not in held.packs), *contents.pieces, *contents.recipes)
+    contents = tables.writer.store.contents(catalog)
+    every = f"select digest from {tables.writer.store.read(contents.pieces, schema.PIECES)}"
+    joined = repack.retained(tables, catalog.id, contents, every, packs, exact=False)
+    return (*(pack for pack in joined.packs if pack not in contents.packs), *joined.pieces, *joined.recipes)
 
 
 def _swapped(writer: Writer, catalog: Catalog, new: dict[str, Files]) -> Catalog:
@@ -135,17 +135,17 @@ def _swapped(writer: Writer, catalog: Catalog, new: dict[str, Files]) -> Catalog
     def table(_: str, old: Table) -> Table:
         return Table(swap(old.current), swap(old.history), old.indexes).without_stale_indexes()
 
-    held = writer.store.contents(catalog)
-    data = swap(held.files())
+    contents = writer.store.contents(catalog)
+    data = swap(contents.files())
     pieces, packs, recipes = (
         tuple(f for f in data if f"/data/{kind}/" in f.path) for kind in ("pieces", "packs", "recipes")
     )
-    contents = Contents(pieces, packs, recipes, held.removals + (packs != held.packs))
+    joined = Contents(pieces, packs, recipes, contents.removals + (packs != contents.packs))
     return replace(
         catalog.with_declared_files(swap),
         sources=tuple(source.with_each_table(table) for source in catalog.sources),
         scans=swap(catalog.scans),
         errors=swap(catalog.errors),
         tags=swap(catalog.tags),
-        contents=catalog.contents if contents == held else writer.write_document(catalog.id, contents),
+        contents=catalog.contents if joined == contents else writer.write_document(catalog.id, joined),
     )

@@ -50,14 +50,14 @@ def check(
         system_errors(f"check {store.path}"),
         translated_errors(store),
         duck.connect() as db,
-        ExitStack() as held,
+        ExitStack() as locks,
     ):
 
         def checked(*, read_data: bool) -> Checker:
             return Checker(store.afresh(), db, read_data, progress).run()
 
         if repair:
-            held.enter_context(claim(store, None))
+            locks.enter_context(claim(store, None))
         if store.is_remote:  # so that later answers come from what was checked
             store.drop_cache()
         first = last = checked(read_data=read_data)
@@ -141,10 +141,8 @@ def _repair(checker: Checker, *, give_up: bool) -> list[str]:
         vacuum(checker.store, grace=0, set_aside=True)  # the superseded states hold the damage
     store = checker.store
     for catalog in (c for c in mended if checker.bad_contents.get(c.id)):
-        held = store.read(store.contents(catalog).pieces, schema.PIECES)
-        lost = (
-            f"select unnest({sql.texts(checker.bad_contents[catalog.id])}) except select digest from {held}"
-        )
+        contents = store.read(store.contents(catalog).pieces, schema.PIECES)
+        lost = f"select unnest({sql.texts(checker.bad_contents[catalog.id])}) except select digest from {contents}"
         if count := len(checker.db.execute(lost).fetchall()):
             given_up.append(f"the stored bytes of {counted(count, 'content')}, until a good copy is put back")
     return given_up
@@ -177,9 +175,9 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
     if not has_logs or checker.is_damaged(f for s in catalog.sources for f in s.entries.files(indexes=False)):
         return catalog  # nothing tells which contents are needed
     needed = f"select digest, sparse_digest is not null as is_sparse from {State(checker.store, (catalog,)).storing().versions()}"
-    held = _sound_contents(checker, tables, catalog, needed)
-    held = _with_recovered(tables, catalog.id, held, needed)
-    return repack.with_contents(tables, catalog, held)
+    contents = _sound_contents(checker, tables, catalog, needed)
+    contents = _with_recovered(tables, catalog.id, contents, needed)
+    return repack.with_contents(tables, catalog, contents)
 
 
 def _without_repeats(tables: Tables, folder: str, source: Source) -> Source:
@@ -193,12 +191,14 @@ def _without_repeats(tables: Tables, folder: str, source: Source) -> Source:
 
 
 def _sound_contents(checker: Checker, tables: Tables, catalog: Catalog, needed: str) -> Contents:
-    held, bad = checker.store.contents(catalog), checker.bad_contents[catalog.id]
-    if not bad and not checker.is_damaged(held.files()):
-        return held
-    intact = replace(held, pieces=checker.intact(held.pieces), recipes=checker.intact(held.recipes))
-    if intact.pieces != held.pieces:
-        readable = replace(intact, packs=checker.intact(held.packs))
+    contents, bad = checker.store.contents(catalog), checker.bad_contents[catalog.id]
+    if not bad and not checker.is_damaged(contents.files()):
+        return contents
+    intact = replace(
+        contents, pieces=checker.intact(contents.pieces), recipes=checker.intact(contents.recipes)
+    )
+    if intact.pieces != contents.pieces:
+        readable = replace(intact, packs=checker.intact(contents.packs))
         intact = repack.added(
             tables,
             catalog.id,
@@ -208,32 +208,36 @@ def _sound_contents(checker: Checker, tables: Tables, catalog: Catalog, needed: 
         )
     sound = _all_but(tables.read(intact.pieces, registry.PIECES), bad)
     kept = repack.retained(
-        tables, catalog.id, intact, sound, [p for p in held.packs if checker.is_damaged([p])]
+        tables, catalog.id, intact, sound, [p for p in contents.packs if checker.is_damaged([p])]
     )
-    return replace(kept, recipes=tables.write_recipes(catalog.id, kept.pieces), removals=held.removals + 1)
+    return replace(
+        kept, recipes=tables.write_recipes(catalog.id, kept.pieces), removals=contents.removals + 1
+    )
 
 
 def _all_but(pieces: str, digests: list[str]) -> str:
     return f"select digest from {pieces} except select unnest({sql.texts(digests)})"
 
 
-def _with_recovered(tables: Tables, compartment: str, held: Contents, needed: str) -> Contents:
+def _with_recovered(tables: Tables, compartment: str, contents: Contents, needed: str) -> Contents:
     """Add back the contents that an earlier repair dropped, if good copies of their files have turned up."""
     store = tables.writer.store
     for earlier in aside.contents(store, compartment):
         query = sql.render(
             "maintenance/recoverable",
             earlier=tables.read(earlier.pieces, registry.PIECES),
-            held=tables.read(held.pieces, registry.PIECES),
+            contents=tables.read(contents.pieces, registry.PIECES),
             packs=sql.texts([pack_name(pack) for pack in earlier.packs]),
             needed=needed,
         )
         pieces, reader = tables.saved(query), ContentReader(store, [earlier])
         if tables.count(pieces):
-            held = repack.copied(tables, compartment, held, reader, pieces)
+            contents = repack.copied(tables, compartment, contents, reader, pieces)
             # A content may have been dropped because its chunks did not add up to it.
             wanted = f"(select distinct digest, size, is_sparse from {pieces} join ({needed}) using (digest))"
-            if bad := list(unsound(tables.connection, ContentReader(store, [held]), wanted, progress=False)):
-                every = tables.read(held.pieces, registry.PIECES)
-                held = repack.retained(tables, compartment, held, _all_but(every, bad))
-    return held
+            if bad := list(
+                unsound(tables.connection, ContentReader(store, [contents]), wanted, progress=False)
+            ):
+                every = tables.read(contents.pieces, registry.PIECES)
+                contents = repack.retained(tables, compartment, contents, _all_but(every, bad))
+    return contents

@@ -142,8 +142,8 @@ def _write(files: list[Input], work: Path, plan: Plan) -> Iterator[Path]:
 
 
 def _row_groups(files: list[Input], size: int) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    held_bytes = 0
+    buffered: list[pa.RecordBatch] = []
+    buffered_bytes = 0
     for file in files:
         row_bytes = sum(
             file.metadata.row_group(n).total_byte_size for n in range(file.metadata.num_row_groups)
@@ -151,10 +151,10 @@ def _row_groups(files: list[Input], size: int) -> Iterator[pa.Table]:
         batch_rows = min(65_536, max(1, size * file.metadata.num_rows // max(1, row_bytes)))
         with pq.ParquetFile(file.path, pre_buffer=False) as parquet:
             for batch in filter(len, parquet.iter_batches(batch_rows)):
-                held.append(batch)
-                held_bytes += batch.nbytes
-                if held_bytes >= size:
-                    yield pa.Table.from_batches(held)
-                    held, held_bytes = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
+                buffered.append(batch)
+                buffered_bytes += batch.nbytes
+                if buffered_bytes >= size:
+                    yield pa.Table.from_batches(buffered)
+                    buffered, buffered_bytes = [], 0
+    if buffered:
+        yield pa.Table.from_batches(buffered)

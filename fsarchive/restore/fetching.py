@@ -25,14 +25,16 @@ def fetched(db: duck.Connection, reader: ContentReader, batches: Iterator[list[I
     mostly = {pack for pack in packs if reader.is_worth_fetching_whole(pack, needed[pack])}
     for batch in batches:
         pieces = [Piece._make(piece) for item in batch for piece in item.pieces or ()]
-        due, taken = {item.pieces[0][3] for item in batch if item.pieces}, Counter[str]()
+        needed_now, taken = {item.pieces[0][3] for item in batch if item.pieces}, Counter[str]()
         for piece in pieces:
             taken[piece.pack or ""] += piece.length
         if pieces and pieces[0].pack:
             coming = packs[turns[pieces[0].pack] :][:_FOOTERS_AHEAD]
             reader.read_footers_ahead(pack for pack in coming if pack not in mostly)
         # Out of its turn, a pack is not fetched for the few chunks that a file shares with another.
-        whole = [pack for pack in taken if pack in mostly and (pack in due or taken[pack] > ROW_GROUP_BYTES)]
+        whole = [
+            pack for pack in taken if pack in mostly and (pack in needed_now or taken[pack] > ROW_GROUP_BYTES)
+        ]
         memory = sum(map(reader.read_pack_ahead, whole[:_WHOLE_PACKS_AHEAD]))
         yield batch, memory + reader.read_ahead(piece for piece in pieces if piece.pack not in whole)
 

@@ -103,7 +103,7 @@ def _host(named: str | None) -> str | None:
     return address.host if address else ingest.checked_host(named)
 
 
-def _root(given: ingest.Place | None, is_here: bool) -> str | None:
+def _root(given: ingest.TypedPlace | None, is_here: bool) -> str | None:
     if given is None:
         return None
     text = names.typed(given)

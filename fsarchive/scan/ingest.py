@@ -45,10 +45,10 @@ from fsarchive.writing.vacuum import vacuum_if_due
 from fsarchive.writing.writer import Writer, writing
 
 log = logging.getLogger("fsarchive")
-Place = str | bytes | os.PathLike[str]
+TypedPlace = str | bytes | os.PathLike[str]
 
 
-def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -> list[Scan]:
+def ingest_all(store: Store, places: Iterable[TypedPlace] | None, options: Options) -> list[Scan]:
     """One place that fails does not stop the rest."""
     host = options.host or identity.host_name()
     configured = places is None
@@ -71,12 +71,12 @@ def ingest_all(store: Store, places: Iterable[Place] | None, options: Options) -
     return scans
 
 
-def ingest(store: Store, place: Place, options: Options) -> Scan:
+def ingest(store: Store, place: TypedPlace, options: Options) -> Scan:
     with store.commits.steady():
         return _ingest(store, place, options)
 
 
-def _ingest(store: Store, place: Place, options: Options) -> Scan:
+def _ingest(store: Store, place: TypedPlace, options: Options) -> Scan:
     address = addresses.parse(names.typed(place))
     if address and address.scheme != "file":
         if names.within(address.url, str(store.path)):
@@ -176,7 +176,7 @@ def _scan(job: Job, writer: Writer, time: int) -> Scan:
         raise ConfirmationError(error.advice) from None
 
 
-def locate(place: Place, host: str | None) -> tuple[str | None, str]:
+def locate(place: TypedPlace, host: str | None) -> tuple[str | None, str]:
     """The host, if one is named, and the folder's one true path, however it was typed."""
     text = names.typed(place)
     if not text or "\0" in text:

@@ -28,10 +28,10 @@ class Workspace:
         """True once in a while; less often as the scan goes on, to keep the cost small."""
         now = time.monotonic()
         interval = min(LONGEST_CHECKPOINT, max(FIRST_CHECKPOINT, (now - self._began) / 10))
-        due = now - self._last_checkpoint >= interval
-        if due:
+        is_due = now - self._last_checkpoint >= interval
+        if is_due:
             self._last_checkpoint = now
-        return due
+        return is_due
 
     def worth_keeping(self) -> bool:
         return time.monotonic() - self._began >= FIRST_CHECKPOINT

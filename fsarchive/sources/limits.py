@@ -23,7 +23,7 @@ class ScanLimits:
     device: int | None  # stay on it
     pseudo_mounts: Set[str]
     own_folders: Set[tuple[int, int]]  # device and inode of the archive and its temporary folder
-    elsewhere: Set[str]  # folders that another source owns, or that are held back
+    elsewhere: Set[str]  # folders that another source owns, or that are not mounted
     deepest: int | None = None  # folders at this depth are recorded, but not entered
     own_paths: Set[str] = frozenset()  # that of the archive, if it is in this bucket
 

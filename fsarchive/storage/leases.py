@@ -65,7 +65,7 @@ class FileLease(NamedTuple):
 
 
 @contextmanager
-def held(backend: LockingBackend, base: int) -> Iterator[FileLease]:
+def taken(backend: LockingBackend, base: int) -> Iterator[FileLease]:
     lease = FileLease(backend, os.urandom(6).hex())
     try:
         with backend.lock(f"leases/{lease.name}"):

@@ -89,16 +89,16 @@ class LocalBackend(Backend):
     @contextmanager
     def claim(self, keys: Sequence[str], *, wait: bool) -> Iterator[None]:
         """Locks are taken in the order of the keys, so none can deadlock."""
-        with ExitStack() as held:
+        with ExitStack() as locks:
             for key in keys:
-                held.enter_context(self.lock(f"locks/{key}", shared=key != keys[-1], wait=wait))
+                locks.enter_context(self.lock(f"locks/{key}", shared=key != keys[-1], wait=wait))
             yield
 
     def commit_lock(self) -> AbstractContextManager[None]:
         return self.lock("locks/commit")
 
     def lease(self, base: int) -> AbstractContextManager[leases.FileLease]:
-        return leases.held(self, base)
+        return leases.taken(self, base)
 
     def leases(self) -> list[leases.FileLease]:
         return leases.listed(self)

@@ -241,15 +241,15 @@ def _first_row(rows: pa.Table) -> str | None:
 
 def _parts(batches: Iterable[pa.RecordBatch], full: int) -> Iterator[pa.Table]:
     """Full parts, then the rest. A part that has grown a little past full is not split for a few rows."""
-    held: list[pa.RecordBatch] = []
+    buffered: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
-        held.append(batch)
+        buffered.append(batch)
         rows, size = rows + len(batch), size + batch.nbytes
         if rows >= full * 5 // 4 or size >= PART_BYTES:
-            table = pa.Table.from_batches(held)
+            table = pa.Table.from_batches(buffered)
             yield table[:full]
             rest = table[full:]
-            held, rows, size = rest.to_batches(), len(rest), rest.nbytes
+            buffered, rows, size = rest.to_batches(), len(rest), rest.nbytes
     if rows:
-        yield pa.Table.from_batches(held)
+        yield pa.Table.from_batches(buffered)

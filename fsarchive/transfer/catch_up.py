@@ -78,15 +78,17 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )
     source = replace(source, pruned=chains.gaps(copies.chain))
-    held = [link.time for link in copies.chain if link.is_held]
+    retained = [link.time for link in copies.chain if link.is_held]
     if copies.fillable:
         source = source.with_tables(
             entries=_filled_in(entries, origin, catalog, copies, source.entries), totals=Table()
         )
-        return totals.recompute_for_scans(tables, catalog, source, held)
+        return totals.recompute_for_scans(tables, catalog, source, retained)
     if copies.forgotten:  # their totals count what is forgotten here
         source = replace(source, has_newest=mine.has_newest)
-        return totals.recompute_for_scans(tables, catalog, source, [t for t in held if t > mine.scanned_at])
+        return totals.recompute_for_scans(
+            tables, catalog, source, [t for t in retained if t > mine.scanned_at]
+        )
     return source
 
 

@@ -185,7 +185,7 @@ def _with_contents(
     tables: Tables, foreign: Foreign, catalog: Catalog, theirs: Catalog, merged: Merged, *, progress: bool
 ) -> Catalog:
     store, origin = tables.writer.store, foreign.head.store
-    held, offered = store.contents(catalog), origin.contents(theirs)
+    mine, offered = store.contents(catalog), origin.contents(theirs)
     catalog = declared.brought_along(tables, origin, theirs, catalog)
     if not offered.pieces:
         return catalog
@@ -194,7 +194,7 @@ def _with_contents(
         sql.render(
             "transfer/wanted_contents",
             theirs=their_pieces,
-            mine=tables.read(held.pieces, registry.PIECES),
+            mine=tables.read(mine.pieces, registry.PIECES),
             versions=State(store, (catalog,)).storing().versions(),
         )
     )
@@ -210,8 +210,8 @@ def _with_contents(
             f"{origin.path} holds wrong bytes for {digest}; repair it, "
             f"or merge with {option('no_content', True)}"
         )
-    contents = repack.copied(tables, catalog.id, held, reader, pieces)
-    merged.bytes_stored += sum(pack.bytes for pack in contents.packs[len(held.packs) :])
+    contents = repack.copied(tables, catalog.id, mine, reader, pieces)
+    merged.bytes_stored += sum(pack.bytes for pack in contents.packs[len(mine.packs) :])
     return repack.with_contents(tables, catalog, contents)
 
 

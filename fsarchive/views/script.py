@@ -30,11 +30,11 @@ SOURCES = (
 def script(state: State) -> str:
     contents = {catalog.id: state.store.contents(catalog) for catalog in state.catalogs if catalog.contents}
     pieces = (
-        f"select {sql.literal(compartment)} as compartment, * from {state.read(held.pieces, schema.PIECES)}"
-        for compartment, held in contents.items()
+        f"select {sql.literal(compartment)} as compartment, * from {state.read(stored.pieces, schema.PIECES)}"
+        for compartment, stored in contents.items()
     )
     chunks = sql.union(pieces, {"compartment": "VARCHAR"} | schema.PIECES)
-    packs = state.read((pack for held in contents.values() for pack in held.packs), schema.PACKS)
+    packs = state.read((pack for stored in contents.values() for pack in stored.packs), schema.PACKS)
     if state.user:
         chunks = f"(from {chunks} semi join {state.versions()} using (digest))"
         packs = f"(from {packs} semi join {chunks} using (pack, slot))"

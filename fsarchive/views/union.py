@@ -66,8 +66,8 @@ class UnionStore(Store):
         return self._superseded[catalog.id]
 
     def contents(self, catalog: Catalog) -> Contents:
-        number, held = catalog.id.partition("/")[0], super().contents(catalog)
-        return Contents(_moved(number, held.pieces), _moved(number, held.packs))
+        number, contents = catalog.id.partition("/")[0], super().contents(catalog)
+        return Contents(_moved(number, contents.pieces), _moved(number, contents.packs))
 
     def _unite(self, _commits: tuple[tuple[int, str], ...]) -> Snapshot:
         heads = [store.head() for store, _ in self._members]
@@ -114,13 +114,13 @@ def _holders(states: list[State]) -> dict[str, State]:
     for state in states:
         known = chains.load(state)
         for source in state.sources:
-            chain, (best, holder, held) = known[source.id], copies.get(source.id, ([], state, source))
+            chain, (best, holder, best_source) = known[source.id], copies.get(source.id, ([], state, source))
             if chains.have_forked(chain, best):
                 raise ConflictError(
                     f"{source.host}:{source.root} has other scans in {state.store.path} than in {holder.store.path}"
                 )
             # If two have the same scans, prefer the one that verified later, split folders off, or pruned less.
-            if _progress(chain, state, source) > _progress(best, holder, held):
+            if _progress(chain, state, source) > _progress(best, holder, best_source):
                 copies[source.id] = chain, state, source
     for (_, here, outer), (_, there, inner) in permutations(copies.values(), 2):
         nested = here is not there and outer.host == inner.host and names.within(inner.root, outer.root)

@@ -34,7 +34,7 @@ def originals(store: Store) -> set[str]:
 
     Vacuum sets these aside too, as a repair may need them.
     """
-    named = (file.path for _, held in _lists_of_contents(store) for file in held.files())
+    named = (file.path for _, contents in _lists_of_contents(store) for file in contents.files())
     return {*(path.removeprefix(f"{FOLDER}/") for path in store.backend.walk(FOLDER)), *named}
 
 
@@ -50,10 +50,10 @@ def delete(store: Store, keep: Callable[[str, Files], bool] = lambda *_: False) 
     Such lists hold no file names.
     """
     kept = set[str]()
-    for path, held in _lists_of_contents(store):
-        pieces = _intact(store, held.pieces)
-        if len(pieces) == len(held.pieces) and keep(_compartment(path), pieces):
-            kept |= {path, *(f"{FOLDER}/{file.path}" for file in held.files())}
+    for path, contents in _lists_of_contents(store):
+        pieces = _intact(store, contents.pieces)
+        if len(pieces) == len(contents.pieces) and keep(_compartment(path), pieces):
+            kept |= {path, *(f"{FOLDER}/{file.path}" for file in contents.files())}
     sizes = {path: store.backend.size(path) or 0 for path in store.backend.walk(FOLDER) if path not in kept}
     for path in sizes:
         store.backend.delete(path)
@@ -70,15 +70,18 @@ def delete_tables(store: Store) -> None:
 def lost_files(store: Store) -> Iterator[File]:
     """The files of dropped contents of which the archive has no good copy."""
     return (
-        file for _, held in _lists_of_contents(store) for file in held.files() if not _intact(store, (file,))
+        file
+        for _, contents in _lists_of_contents(store)
+        for file in contents.files()
+        if not _intact(store, (file,))
     )
 
 
 def contents(store: Store, compartment: str) -> Iterator[Contents]:
     """Earlier lists of contents, with those of their files that are intact, here or in their old places."""
-    for path, held in _lists_of_contents(store):
+    for path, contents in _lists_of_contents(store):
         if _compartment(path) == compartment:
-            yield Contents(_intact(store, held.pieces), _intact(store, held.packs))
+            yield Contents(_intact(store, contents.pieces), _intact(store, contents.packs))
 
 
 def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:

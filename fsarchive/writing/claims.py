@@ -18,12 +18,12 @@ def claim(
         host, folder = place
         keys += [f"{host}\0{path}" for path in (*names.ancestors(folder), folder)]
     hashed = [hashlib.sha256(key.encode()).hexdigest()[:16] for key in keys]
-    with ExitStack() as held:
+    with ExitStack() as locks:
         try:
-            held.enter_context(store.backend.claim(hashed, wait=False))
+            locks.enter_context(store.backend.claim(hashed, wait=False))
         except BlockingIOError:
             on_busy()
-            held.enter_context(store.backend.claim(hashed, wait=True))
+            locks.enter_context(store.backend.claim(hashed, wait=True))
         store.commits.refresh()
         with store.commits.steady():
             yield

@@ -84,11 +84,11 @@ def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source], *, with_h
     """In words, what these sources hold and a view as a member of the group does not. Empty if nothing."""
     group, ids = _group_name(gid), {source.id for source in sources}
     member = Account(group, None, frozenset({gid}), frozenset(source.host for source in sources))
-    held, seen = (
+    recorded, seen = (
         _counts(state.narrowed(lambda source: source.id in ids).lenient(), with_history)
         for state in (Reader().state(snapshot), Reader(account=member).state(snapshot))
     )
-    roots, entries, stored, hashed = (every - own for every, own in zip(held, seen, strict=True))
+    roots, entries, stored, hashed = (every - own for every, own in zip(recorded, seen, strict=True))
     found = []
     if entries or roots:
         found.append(counted(entries or roots, "entry", "entries"))

@@ -57,21 +57,21 @@ def writing(store: Store, *, repairing: bool = False, confirm: Confirm | None = 
     One that is `repairing` builds on the last whole state, even if there is a later commit.
     `confirm` gets the head and the state that would follow it, and may raise. Until then the new files are private.
     """
-    with system_errors(f"write to the archive {store.path}"), translated_errors(store), ExitStack() as held:
-        held.enter_context(store.commits.steady())
+    with system_errors(f"write to the archive {store.path}"), translated_errors(store), ExitStack() as locks:
+        locks.enter_context(store.commits.steady())
         with commit_lock(store):
             began, _ = writable_head(store, repairing=repairing)
-            lease = held.enter_context(store.backend.lease(began.manifest.number))
+            lease = locks.enter_context(store.backend.lease(began.manifest.number))
             _restore_spare(store, began.manifest)
         writer = Writer(store, lease, repairing=repairing, confirm=confirm)
-        held.callback(writer.discard_unused)
+        locks.callback(writer.discard_unused)
         yield writer
 
 
 class Writer(NewFiles):
     def __init__(self, store: Store, lease: Lease, *, repairing: bool, confirm: Confirm | None) -> None:
         super().__init__(store, lease.name)
-        self._held, self._repairing, self._confirm = lease, repairing, confirm
+        self._lease, self._repairing, self._confirm = lease, repairing, confirm
         self._young_until = time.monotonic() + (5 if store.is_remote else 0)
         self._groups_before = self.groups
 
@@ -120,7 +120,7 @@ class Writer(NewFiles):
         self._commit(index_for, False, None)
 
     def _commit(self, index_for: Callable[[Snapshot], Index], purge: bool, codec: str | None) -> Snapshot:
-        lease = self._held
+        lease = self._lease
         with commit_lock(self.store):
             for attempt in count():
                 head, newest = writable_head(self.store, repairing=self._repairing)
@@ -235,10 +235,10 @@ class Writer(NewFiles):
         ):
             store.backend.replace(spare_of(file.path) or "", store.backend.read(file.path))
         with suppress(DamagedError), duck.connect() as db:
-            if (held := store.contents(catalog)).pieces:
-                recipes = Tables(self, db).write_recipes(catalog.id, held.pieces)
+            if (contents := store.contents(catalog)).pieces:
+                recipes = Tables(self, db).write_recipes(catalog.id, contents.pieces)
                 return replace(
-                    catalog, contents=self.write_document(catalog.id, replace(held, recipes=recipes))
+                    catalog, contents=self.write_document(catalog.id, replace(contents, recipes=recipes))
                 )
         return catalog
 

@@ -53,7 +53,7 @@ with judged as materialized (
     qualify first > coalesce(max(last) filter (rank > 1) over (order by first rows between unbounded preceding and 1 preceding), 0)
   )
   qualify count(*) over (partition by sha256) > 1 and bool_or(in_place) over (partition by sha256)
-), held as materialized (
+), member_files as materialized (
   select sha256, host, path, rank, number - first as position, file, facts, i.size, shared,
          bool_or(rank = 1) over (partition by sha256, file) as is_kept,
          bool_or(is_preferred) over (partition by sha256, file) as has_preferred_name
@@ -61,7 +61,7 @@ with judged as materialized (
 ), told_apart as (
   select own.host, own.path, bool_or(own.is_kept) as shares_files, bool_or(own.has_preferred_name) as has_preferred_name,
          bool_or($is_stale) as is_stale, case when count($independence) = count(*) then min($independence) end as evidence
-  from held own join (from held where rank = 1) kept using (sha256, position)
+  from member_files own join (from member_files where rank = 1) kept using (sha256, position)
   group by all
 ), partly_seen as (
   select host, path from members where has_gaps
@@ -81,7 +81,7 @@ with judged as materialized (
   select sha256, coalesce(sum(greatest(0, size - shared)) filter (may_go), 0)::bigint as reclaimable
   from (
     select h.sha256, file, any_value(h.size) as size, max(shared) as shared, bool_and(reason is null) as may_go
-    from held h join reasoned using (host, path) where not is_kept group by all
+    from member_files h join reasoned using (host, path) where not is_kept group by all
   )
   group by sha256
   having sum(size) > 0

@@ -1,4 +1,4 @@
-with held as (
+with copies as (
   -- An image is on the disk that holds its file.
   select f.* replace (if(h.medium is null, f.disk, h.disk) as disk, coalesce(h.medium, f.medium) as medium,
                       if(h.medium = 'image', null, f.site) as site)
@@ -7,7 +7,7 @@ with held as (
   -- For each physical file, take the row that says most about where it lies.
   select *, arg_min({disk: disk, site: site, medium: medium}, (medium not in ('disk', 'bucket', 'image'), disk))
               over (partition by file) as home
-  from held where fleeting is null
+  from copies where fleeting is null
 ), known as (
   -- A share, a server or a listing may show any disk of its machine. So each further machine counts as only
   -- one volume.
@@ -24,6 +24,6 @@ with held as (
 select case when doubt is not null or size is null or at_most >= $wanted or (homes > greatest(at_most, 1) and unsure > 0)
             then 'unknown' else 'too few' end as status,
        greatest(volumes, 1) as volumes, size, host, path
-from held left join known using (digest) left join by_size using (size)
+from copies left join known using (digest) left join by_size using (size)
 where $inside and greatest(volumes, 1) < $wanted
 order by size desc, host, path

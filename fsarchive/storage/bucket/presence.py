@@ -56,10 +56,10 @@ class BucketLease(NamedTuple):
 
 @contextmanager
 def lease(objects: Objects, base: int) -> Iterator[BucketLease]:
-    held = BucketLease(objects, os.urandom(6).hex())
-    objects.create(f"leases/{held.name}", _own_record(base))
-    with _kept(objects, f"leases/{held.name}", renewed_in=f"leases/{held.name}.json"):
-        yield held
+    new = BucketLease(objects, os.urandom(6).hex())
+    objects.create(f"leases/{new.name}", _own_record(base))
+    with _kept(objects, f"leases/{new.name}", renewed_in=f"leases/{new.name}.json"):
+        yield new
 
 
 def leases(objects: Objects) -> list[BucketLease]:

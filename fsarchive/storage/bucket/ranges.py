@@ -17,7 +17,7 @@ BLOCK = 256 << 10
 PACK_BLOCK = 4 << 20
 _MOST_AHEAD = 64  # blocks of a table
 _LARGEST_ROW_GROUP = 2 << 20  # bytes, of one that is fetched whole
-_PACK_BLOCKS_AHEAD, _PACK_BYTES_HELD = 4, 320 << 20
+_PACK_BLOCKS_AHEAD, _PACK_BYTES_CACHED = 4, 320 << 20
 _FOOTER, _WHOLE = -1, -2  # as numbers of a pack's blocks
 
 
@@ -109,7 +109,7 @@ class Packs:
     def __init__(self, objects: Objects, pool: Executor) -> None:
         self._objects, self._pool, self._lock = objects, pool, Lock()
         self._blocks = OrderedDict[tuple[str, int], tuple[Future[memoryview], int]]()  # each with its length
-        self._held = 0
+        self._cached_bytes = 0
         self._row_groups: dict[str, list[range]] = {}
 
     def read(self, file: File, start: int, end: int) -> bytes:
@@ -147,7 +147,7 @@ class Packs:
     def drop(self) -> None:
         with self._lock:
             self._blocks.clear()
-            self._held = 0
+            self._cached_bytes = 0
 
     def _begin(self, file: File, numbers: list[int]) -> int:
         new = sum(len(_span(file, number)) for number in numbers if (file.path, number) not in self._blocks)
@@ -162,9 +162,9 @@ class Packs:
             if not block or (block.done() and block.exception()):
                 block = self._pool.submit(self._objects.view, file.path, span.start, span.stop)
             self._blocks[file.path, number] = block, len(span)
-            self._held += len(span) - length
-            while self._held > _PACK_BYTES_HELD:
-                self._held -= self._blocks.popitem(last=False)[1][1]
+            self._cached_bytes += len(span) - length
+            while self._cached_bytes > _PACK_BYTES_CACHED:
+                self._cached_bytes -= self._blocks.popitem(last=False)[1][1]
         return block
 
 
