@@ -145,7 +145,6 @@ class _Checker:
         tables += (listing.entries for listing in Walk(self._tree, tasks, lambda _: [], 64))
         if not tables:
             return []
-        duck.register(self._db, "live", pa.concat_tables(tables))
-        return self._db.execute(
-            f"select parent, name, kind from live where {self._condition} order by all"
-        ).fetchall()
+        with duck.named(self._db, pa.concat_tables(tables)) as live:
+            query = f"select parent, name, kind from {live} where {self._condition} order by all"
+            return self._db.execute(query).fetchall()

@@ -61,7 +61,7 @@ def restore(
         raise UsageError(f"{target} is not a folder; a file, too, is restored into a folder")
     reader = ContentReader.of(state)
     with translated_errors(state.store), duck.connect() as db, system_errors(f"restore into {target}"):
-        size = _plan(db, state, place, reader)
+        plan, size = _plan(db, state, place, reader)
         target.mkdir(parents=True, exist_ok=True)
         # Otherwise some files may be in place already, and their bytes are not read.
         writes_all = overwrite or not os.listdir(target)
@@ -73,19 +73,19 @@ def restore(
             Restorer(reader, root, advance, overwrite=overwrite) as restorer,
         ):
             # Files go in the order in which their chunks lie. Folders get their modes and times last.
-            for batch in _items(db, "kind = 'dir'", f"{_DEPTH}, relative"):
+            for batch in _items(db, plan, "kind = 'dir'", f"{_DEPTH}, relative"):
                 restorer.make_folders(batch)
             # Each of these needs another name to be in place.
             last = "(original is not null or look_alikes is not null)"
-            files = _items(db, f"kind <> 'dir' and not {last}", _AS_STORED)
+            files = _items(db, plan, f"kind <> 'dir' and not {last}", _AS_STORED)
             step = restorer.place_in_bulk if in_bulk else restorer.place
             if writes_all and state.store.is_remote:
                 fetching.place_all(pool, step, fetching.fetched(db, reader, files), threads)
             else:
                 deque(in_order(pool, step, files, threads), maxlen=0)
-            for batch in _items(db, f"kind <> 'dir' and {last}", "relative"):
+            for batch in _items(db, plan, f"kind <> 'dir' and {last}", "relative"):
                 restorer.place(batch)
-            for batch in _items(db, "kind = 'dir'", f"{_DEPTH} desc, relative"):
+            for batch in _items(db, plan, "kind = 'dir'", f"{_DEPTH} desc, relative"):
                 restorer.finish_folders(batch)
     blind = f"select path, message from {Coverage(state, place).unread()} where kind not in ('unreadable', 'changing', 'missing')"
     unseen = [
@@ -103,25 +103,29 @@ def restore(
     )
 
 
-def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> int:
-    """Make the table `plan`, and return its bytes."""
+def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> tuple[str, int]:
+    """SQL for the items to restore, and their bytes."""
     here = state.on(place.host).lenient("size", "sha256", "sparse_digest", "link_target")
     base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
-    db.execute(
-        sql.render("restore/plan", entries=here.entries(place.span), recipes=reader.recipes(), base=base)
+    planned = duck.saved(
+        db, sql.render("restore/plan", entries=here.entries(place.span), recipes=reader.recipes(), base=base)
     )
-    [(size, stored)] = db.execute(
-        "select coalesce(sum(size), 0), count(pieces) from plan where kind = 'file'"
-    ).fetchall()
+    files = f"{planned} where kind = 'file'"
+    [(size, stored)] = db.execute(f"select coalesce(sum(size), 0), count(pieces) from {files}").fetchall()
     if size and not stored:
         raise NotStoredError(
             f"the bytes of {place} are not in the archive; `fsarchive ingest --content store` stores files from then on"
         )
-    return int(size)
+    look_alikes = duck.saved(db, sql.render("restore/look_alikes", planned=planned))
+    first_names = duck.saved(
+        db, f"select file, min(relative) as first_name from {planned} where file is not null group by file"
+    )
+    joined = f"{planned} left join {look_alikes} using (relative, kind) left join {first_names} using (file)"
+    return f"(select *, nullif(first_name, relative) as original from {joined})", int(size)
 
 
-def _items(db: duck.Connection, condition: str, order: str) -> Iterator[list[Item]]:
-    query = f"select {sql.listed(Item._fields)} from plan where {condition} order by {order}"
+def _items(db: duck.Connection, plan: str, condition: str, order: str) -> Iterator[list[Item]]:
+    query = f"select {sql.listed(Item._fields)} from {plan} where {condition} order by {order}"
     return batched(map(Item._make, duck.stream(db, query)), _size_of)
 
 

@@ -3,8 +3,6 @@
 import os
 from contextlib import suppress
 
-import pyarrow as pa
-
 from fsarchive import names, sql, times
 from fsarchive.posix import opening
 from fsarchive.sources.listings import lost_end
@@ -26,8 +24,8 @@ def mark(
     span, root = spans.subtree(tree.root), f"select {sql.literal(tree.root)} as path"
     recorded = state.lenient().entries(span) if state.sources else None
     if rows.doubtful:
-        doubt(rows.doubtful, "message")
-    doubt(sql.render("sources/listings/only_folders"), "message")
+        doubt(rows.doubtful(tree.tables), "message")
+    doubt(tree.tables.query("sources/listings/only_folders"), "message")
     if rows.cut == "likely":
         doubt(root, "'the listing seems cut short, as its last line has no end'")
     elif recorded and rows.has_no_end_mark and lost_end.is_likely(db, tree, recorded, bool(rows.cut)):
@@ -35,7 +33,7 @@ def mark(
             root, "'the listing may be cut short, as it lacks entries that could have followed its last line'"
         )
     if rows.maybe_unread:
-        empty = rows.maybe_unread
+        empty = rows.maybe_unread(tree.tables)
         if recorded:
             accepted = (
                 f"from {state.lenient().directories(span)} where complete and total_dirs + total_files = 0"
@@ -43,12 +41,11 @@ def mark(
             empty = f"from ({empty}) anti join ({accepted}) using (path)"
         if is_here:
             seen = [path for (path,) in db.execute(empty).fetchall() if _is_empty(path, dated)]
-            duck.register(db, "seen_empty", pa.table({"path": pa.array(seen, pa.string())}))
-            empty = f"from ({empty}) anti join seen_empty using (path)"
+            empty = f"from ({empty}) anti join (select unnest({sql.texts(seen)}) as path) using (path)"
         doubt(empty, "'is empty, which is also how the listing shows what could not be read'")
     if recorded and rows.has_folder_times:
-        lacking = f"select distinct parent as path from {recorded} anti join listed using (parent, name) where path <> {sql.literal(tree.root)}"
-        same_time = f"select path from folders semi join (from {recorded} where epoch_us(mtime) % 1000000 > 0) using (path, mtime)"
+        lacking = f"select distinct parent as path from {recorded} anti join {tree.tables.listed} using (parent, name) where path <> {sql.literal(tree.root)}"
+        same_time = f"select path from {tree.tables.folders} semi join (from {recorded} where epoch_us(mtime) % 1000000 > 0) using (path, mtime)"
         doubt(
             f"from ({lacking}) semi join ({same_time}) using (path)",
             "'lacks entries although its time has not changed, as when a listing is cut short'",

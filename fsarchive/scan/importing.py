@@ -179,7 +179,7 @@ def _confirm_root(state: State, db: duck.Connection, tree: ImportedTree) -> None
         recorded = state.lenient().entries(spans.subtree(source.root))
         top = f"parent = {sql.literal(source.root)}"
         [(before, kept)] = db.sql(
-            f"select count(*), count(*) filter (name in (select name from listed where {top})) from {recorded} where {top}"
+            f"select count(*), count(*) filter (name in (select name from {tree.tables.listed} where {top})) from {recorded} where {top}"
         ).fetchall()
         if before and not kept:
             raise ConfirmationError(
@@ -190,11 +190,14 @@ def _confirm_root(state: State, db: duck.Connection, tree: ImportedTree) -> None
 
 def _confirm_sizes(state: State, db: duck.Connection, tree: ImportedTree) -> None:
     if not state.sources or (
-        "size" in tree.compared and db.sql("select 1 from listed where size is not null limit 1").fetchall()
+        "size" in tree.compared
+        and db.sql(f"select 1 from {tree.tables.listed} where size is not null limit 1").fetchall()
     ):
         return
     recorded = f"(from {state.lenient().entries(spans.subtree(tree.root))} where size > 0 and kind = 'file')"
-    if db.sql(f"select 1 from {recorded} semi join listed using (parent, name) limit 1").fetchall():
+    if db.sql(
+        f"select 1 from {recorded} semi join {tree.tables.listed} using (parent, name) limit 1"
+    ).fetchall():
         raise ConfirmationError(
             f"the listing has no sizes, and would replace the record of {tree.root}, which has; totals and bills would "
             f"lose those bytes. Nothing was imported. Import it under another {option('host')}, "

@@ -1,6 +1,5 @@
 """Writing rows as sorted Parquet files, each with its key range and checksum."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,4 +1,3 @@
-create table planned as
 with entries as (
   select *, case when path = $base then '' else path[length(prefix_of($base)) + 1:] end as relative from $entries
   where kind = 'dir' or path <> $base  -- in a bucket, a file may have the folder's path
@@ -20,24 +19,4 @@ from (
   where parent not in (select path from entries where kind = 'dir')
   except select relative from entries where kind = 'dir'
 )
-where relative <> '';
-
--- Names in one folder that a disk may take for one, as it ignores case, accents' forms or dots at the end.
-create table look_alikes as
-with spelled as (
-  select relative, name, kind, parent_of('/' || relative) || '/' || rtrim(folded(upper(name)), '. ') as spelling
-  from planned where relative <> ''
-)
-select relative, kind, alike as look_alikes
-from (
-  select *, list(name order by kind <> 'dir', name) over (partition by spelling) as alike
-  from spelled semi join (select spelling from spelled group by spelling having count(*) > 1) using (spelling)
-)
-where alike[1] <> name;
-
-create table first_names as
-select file, min(relative) as first_name from planned where file is not null group by file;
-
-create view plan as
-select *, nullif(first_name, relative) as original
-from planned left join look_alikes using (relative, kind) left join first_names using (file)
+where relative <> ''

@@ -161,7 +161,7 @@ def read_azure(file: ListingFile, request: Request) -> Rows:
     if filters and not filters.cover(f"{container}{root.rstrip('/')}/".lstrip("/")):
         message = "the inventory's rule lists only part of it; `fsarchive import --root` can name that part"
         return replace(
-            rows, doubtful=f"select {sql.literal(root)} as path, {sql.literal(message)} as message"
+            rows, doubtful=lambda _: f"select {sql.literal(root)} as path, {sql.literal(message)} as message"
         )
     return rows
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fsarchive import sql
 from fsarchive.sources.listings import last_line, tables, urls
 from fsarchive.sources.listings.files import RECORDS, ListingFile
-from fsarchive.sources.listings.rows import Cut, Malformed, Request, Rows
+from fsarchive.sources.listings.rows import Cut, Malformed, Request, Rows, doubt
 
 _TIME = r"-?\d+(?:\.\d+)?"
 FIND = {
@@ -51,8 +51,8 @@ def read_find(file: ListingFile, request: Request) -> Rows:
         sql.render("sources/listings/find", rows=rows),
         "entry",
         has_folder_times=True,
-        maybe_unread=sql.render("sources/listings/find_closed"),
-        incomplete=sql.render("sources/listings/more_links"),
+        maybe_unread=doubt("sources/listings/find_closed"),
+        incomplete=doubt("sources/listings/more_links"),
     )
 
 
@@ -167,7 +167,7 @@ def read_wiztree(file: ListingFile, request: Request) -> Rows:
         sql.render("sources/listings/wiztree", rows=rows),
         cut="likely" if file.lacks_last_newline else None,
         has_no_end_mark=True,
-        incomplete=sql.render("sources/listings/wiztree_incomplete"),
+        incomplete=doubt("sources/listings/wiztree_incomplete"),
     )
 
 

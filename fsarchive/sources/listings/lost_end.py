@@ -20,25 +20,25 @@ _SHORT, _FEW = 100, 2  # files
 def is_likely(db: duckdb.DuckDBPyConnection, tree: ImportedTree, recorded: str, is_cut: bool) -> bool:
     """`recorded` is SQL for the entries of the last import. With `is_cut`, the last line has no end."""
 
+    listed, lacking = tree.tables.listed, f"{tree.tables.listed}_lacks"
+
     def count(rows: str, condition: str = "true") -> int:
         return int(db.execute(f"select count(*) from {rows} where {condition}").fetchall()[0][0])
 
     def has_news() -> bool:
         differ = " or ".join(["old.name is null", *(f"new.{c} <> old.{c}" for c in tree.compared)])
-        pairs = (
-            f"listed new left join {recorded} old on hash(new.parent, new.name) = hash(old.parent, old.name)"
-        )
+        pairs = f"{listed} new left join {recorded} old on hash(new.parent, new.name) = hash(old.parent, old.name)"
         return bool(
             db.execute(f"select 1 from {pairs} where new.kind <> 'dir' and ({differ}) limit 1").fetchall()
         )
 
     db.execute(
-        f"create or replace table lacking as select parent, path, kind from {recorded} old "
-        "anti join (select hash(parent, name) as hashed from listed) on hashed = hash(old.parent, old.name)"
+        f"create temp table {lacking} as select parent, path, kind from {recorded} old "
+        f"anti join (select hash(parent, name) as hashed from {listed}) on hashed = hash(old.parent, old.name)"
     )
-    if not count("lacking"):
+    if not count(lacking):
         return False
-    before, now, lost = (count(rows, "kind <> 'dir'") for rows in (recorded, "listed", "lacking"))
+    before, now, lost = (count(rows, "kind <> 'dir'") for rows in (recorded, listed, lacking))
     # A short listing is written in one go, so a cut is unlikely. If it has other changes too, one or two
     # missing files were deleted.
     if not is_cut and before <= _SHORT and lost <= _FEW and has_news():
@@ -53,15 +53,15 @@ def is_likely(db: duckdb.DuckDBPyConnection, tree: ImportedTree, recorded: str, 
         if all(one <= other for one, other in pairwise(keys))
     ]
     if later:
-        return bool(count("lacking", " or ".join(later)))
+        return bool(count(lacking, " or ".join(later)))
     paths = [path for path, *_ in sample]
-    unfinished = sql.render(
+    unfinished = tree.tables.query(
         "sources/listings/unfinished",
         above=sql.texts(names.ancestors(paths[-1])),
         last=sql.literal(paths[-1]),
         is_cut=is_cut,
     )
-    if count("lacking", f"parent in ({unfinished})"):
+    if count(lacking, f"parent in ({unfinished})"):
         return True
     # Without an order, any entry could have come later.
     return not _goes_folder_by_folder(paths) and (is_cut or now < 0.9 * before or not has_news())

@@ -14,7 +14,7 @@ from fsarchive import names, times
 from fsarchive.errors import option
 from fsarchive.sources.addresses import normal
 from fsarchive.sources.listings.files import ListingFile
-from fsarchive.sources.listings.rows import DEEPEST, EMPTY_FOLDERS, LONGEST, PART, Malformed, Request, Rows
+from fsarchive.sources.listings.rows import DEEPEST, LONGEST, PART, Malformed, Request, Rows, doubt
 from fsarchive.sources.tree import GapKind, kind_of
 
 _BLANKS = re.compile(r"[ \t\n]*")
@@ -59,7 +59,7 @@ def read(file: ListingFile, request: Request) -> Rows:
         f"from {request.streamed(_LAYOUT, tables)}",
         root=start.root,
         made_at=start.made_at,
-        maybe_unread=EMPTY_FOLDERS if start.is_gdu else "",
+        maybe_unread=doubt("sources/listings/empty_folders") if start.is_gdu else None,
     )
 
 

@@ -5,7 +5,7 @@ import re
 from fsarchive import sql
 from fsarchive.sources.listings import tables
 from fsarchive.sources.listings.files import ListingFile
-from fsarchive.sources.listings.rows import EMPTY_FOLDERS, Request, Rows
+from fsarchive.sources.listings.rows import Request, Rows, doubt
 
 _COLUMNS = dict.fromkeys(("Path", "ModTime", "Tier"), "VARCHAR") | {
     "Size": "BIGINT",
@@ -25,6 +25,6 @@ def read(file: ListingFile, request: Request) -> Rows:
     return Rows(
         sql.render("sources/listings/rclone", rows=rows, pictures=pictures, controls=controls),
         "item",
-        maybe_unread=EMPTY_FOLDERS,
-        doubtful=sql.render("sources/listings/rclone_doubtful"),
+        maybe_unread=doubt("sources/listings/empty_folders"),
+        doubtful=doubt("sources/listings/rclone_doubtful"),
     )

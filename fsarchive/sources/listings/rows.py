@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 import duckdb
@@ -27,9 +27,26 @@ TAKEN = {
 NAMING = ("path", "parent", "name")
 _MARK = "malformed: "  # as in macros.sql
 
-EMPTY_FOLDERS = "select path from folders where path not in (from holders)"
-
 Cut = Literal["possible", "likely"]
+
+
+class Staged(NamedTuple):
+    """The tables of a listing that has been checked."""
+
+    listed: str  # all entries, each once
+    folders: str  # also those that only a longer path names
+    merged: str  # the folders and repeated paths that have rows of their own
+    holders: str  # the `path` of each folder with something in it
+
+    def query(self, template: str, **fragments: object) -> str:
+        return sql.render(template, **self._asdict(), **fragments)
+
+
+Doubt = Callable[[Staged], str]  # a query for some folders
+
+
+def doubt(template: str) -> Doubt:
+    return lambda staged: staged.query(template)
 
 
 class Malformed(ValueError):
@@ -57,10 +74,10 @@ class Rows:
     may_mix_paths: bool = False  # full and relative ones
     cut: Cut | None = None  # its last line has no end
     has_no_end_mark: bool = False  # cut at the end of a line, it would look whole
-    maybe_unread: str = ""  # SQL for the `path` of empty folders that the tool may have failed to read
+    maybe_unread: Doubt | None = None  # the `path` of empty folders that the tool may have failed to read
     has_folder_times: bool = False  # they are exact, and change with the names in the folder
-    incomplete: str = ""  # SQL for the `path` and `message` of folders that hold more than is listed
-    doubtful: str = ""  # the same for folders that probably do, unless the user says otherwise
+    incomplete: Doubt | None = None  # the `path` and `message` of folders that hold more than is listed
+    doubtful: Doubt | None = None  # the same for folders that probably do, unless the user says otherwise
 
 
 @dataclass

@@ -21,7 +21,7 @@ from fsarchive.errors import UsageError, option
 from fsarchive.sources.listings import last_line, quotes, urls
 from fsarchive.sources.listings.cells import Cells
 from fsarchive.sources.listings.files import ListingFile
-from fsarchive.sources.listings.rows import HASHES, LONGEST, NAMING, TAKEN, Malformed, Request, Rows
+from fsarchive.sources.listings.rows import HASHES, LONGEST, NAMING, TAKEN, Malformed, Request, Rows, doubt
 
 
 class Header(NamedTuple):
@@ -250,8 +250,8 @@ def described(request: Request, rows: str, delimiter: str = "") -> Rows:
     # Trimming is slow, so skip it for a row with a full path, which cannot be blank or a header.
     is_entry = f"case when {sql.identifier(header)}::varchar ^@ '/' then true else not ({is_blank} or {is_header}) end"
     query = f"select {', '.join(['line', f'{path} as path', *others])} from {rows} where {is_entry}"
-    doubtful = sql.render("sources/listings/more_links") if {"nlink", "kind"} <= values.keys() else ""
-    summed = sql.render("sources/listings/summed_folders") if "size" in values else ""
+    doubtful = doubt("sources/listings/more_links") if {"nlink", "kind"} <= values.keys() else None
+    summed = doubt("sources/listings/summed_folders") if "size" in values else None
     found = Rows(query, "row", host=host, is_table=True, incomplete=summed, doubtful=doubtful)
     return urls.with_host(found, next(iter(cells.sample(header)), ""))
 

@@ -1,5 +1,6 @@
 """A listing as a Tree. It is checked whole, in a scratch file, before anything is recorded."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,7 +13,7 @@ from fsarchive import names, sql
 from fsarchive.schema import IMPORTED, KEY
 from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.listings import urls
-from fsarchive.sources.listings.rows import DEEPEST, LONGEST, PART, TAKEN, Malformed, Request, Rows
+from fsarchive.sources.listings.rows import DEEPEST, LONGEST, PART, TAKEN, Malformed, Request, Rows, Staged
 from fsarchive.sources.tree import Folder, Gap, Listing, OpenFile, Skipped, Task, Traits
 
 _TOTAL = (
@@ -21,6 +22,10 @@ _TOTAL = (
 )
 _BATCH = 65_536
 _IDLE_MEMORY = "16MB"
+
+
+def _new_name(what: str) -> str:
+    return f"{what}_{os.urandom(6).hex()}"
 
 
 class ImportedTree:
@@ -52,17 +57,18 @@ class ImportedTree:
             for name in request.columns(kept)
             if name not in ("line", "gap", "message", "is_relative", *KEY)
         ]
-        folders = sql.render(
+        self.tables = Staged(*map(_new_name, Staged._fields))
+        folders = self.tables.query(
             "sources/listings/folders",
+            repeated=_new_name("repeated"),
+            set_apart=_new_name("set_apart"),
             rows=kept,
             shared=self.traits.shared_paths,
             root=f"{sql.literal(root or (base if rows.may_be_empty else None))}::varchar",
             place=place.format("line"),
             place_of_last=place.format("max(line)"),
             values=", ".join(f"any_value({name}) as {name}" for name in found),
-            differ=" or ".join(
-                f"min(set_apart.{name}) <> max(set_apart.{name})" for name in found if name != "atime"
-            ),
+            differ=" or ".join(f"min(s.{name}) <> max(s.{name})" for name in found if name != "atime"),
             # Tools that do not name the kind may give a folder the bytes of all that is in it.
             unknown_for_folders="".join(
                 f", if(kind is null and is_holder, null, {c}) as {c}"
@@ -72,17 +78,18 @@ class ImportedTree:
         )
         self._db.execute(folders)
         if rows.is_table and "allocated" in found:
-            self._db.execute(sql.render("sources/listings/subtree_sizes"))
+            self._db.execute(self.tables.query("sources/listings/subtree_sizes"))
         self.root = self._checked_root(kept, root, base, rows)
         if rows.is_table and "size" in found:
             self._refuse_totals(kept)
         # Relative paths do not say where they start, and an inventory may be of one prefix only.
         is_relative = bool(request.fetch(f"select 1 from {kept} where is_relative limit 1"))
         self.is_root_default = not request.root and (is_relative or bool(rows.bucket))
-        is_listed = request.fetch(f"select 1 from merged where path = {sql.literal(self.root)}")
+        is_listed = request.fetch(f"select 1 from {self.tables.merged} where path = {sql.literal(self.root)}")
         self.is_root_guessed = self.is_root_default or not (root or is_listed)
         self.has_hashes = any(
-            name in found and request.fetch(f"select 1 from listed where {name} is not null limit 1")
+            name in found
+            and request.fetch(f"select 1 from {self.tables.listed} where {name} is not null limit 1")
             for name in ("md5", "sha256")
         )
         self.without_size = self._without_size() if "size" in found else 0
@@ -95,15 +102,16 @@ class ImportedTree:
         )
         self._columns = self._select_list([name for name in found if name in TAKEN], rows.bucket)
         gaps = f"select coalesce(path_of(parent, name), {sql.literal(self.root)}) as path, gap as kind, coalesce(message, '') as message"
-        self._db.execute(f"create table gaps as {gaps} from {kept} where gap is not null")
+        self._gaps = _new_name("gaps")
+        self._db.execute(f"create table {self._gaps} as {gaps} from {kept} where gap is not null")
         if rows.incomplete:
-            self.add_unlisted(rows.incomplete)
+            self.add_unlisted(rows.incomplete(self.tables))
 
     def add_unlisted(self, query: str) -> None:
         """The query gives the `path` of folders that may hold more than is listed, and a `message`."""
         self._db.execute(
-            f"insert into gaps select distinct on (path) path, 'unlisted', message from ({query}) "
-            "where path not in (select path from gaps where kind = 'unlisted')"
+            f"insert into {self._gaps} select distinct on (path) path, 'unlisted', message from ({query}) "
+            f"where path not in (select path from {self._gaps} where kind = 'unlisted')"
         )
 
     def listings(self, top: str, limits: ScanLimits) -> Iterator[Listing]:
@@ -123,26 +131,25 @@ class ImportedTree:
         inside = f"parent <> '' and is_within(parent, {sql.literal(top)})"
         if limits.may_leave_out:
             closed: list[str] = []
-            for listing in self._listings("folders", inside):
+            for listing in self._listings(self.tables.folders, inside):
                 paths = set(map(names.join, *listing.entries.select(list(KEY)).to_pydict().values()))
                 closed += paths - {task.folder for task in limits.apply(listing)}
             depths = sorted(set(map(names.depth, closed)))
-            self._db.register("closed", pa.table({"path": pa.array(closed, pa.string())}))
-            above = (
-                f"select path as folder, unnest(folders_at(path, {depths}::integer[])) as path from folders"
-            )
-            inside += f" and parent not in (select folder from ({above}) semi join closed using (path))"
-        for listing in self._listings("listed", inside):
+            table = _new_name("closed")
+            self._db.register(table, pa.table({"path": pa.array(closed, pa.string())}))
+            above = f"select path as folder, unnest(folders_at(path, {depths}::integer[])) as path from {self.tables.folders}"
+            inside += f" and parent not in (select folder from ({above}) semi join {table} using (path))"
+        for listing in self._listings(self.tables.listed, inside):
             if limits.may_leave_out:
                 limits.apply(listing)
             yield listing
         gaps = self._request.fetch(
-            f"select path, kind, message from (select *, parent_of(path) as parent from gaps) where path = {sql.literal(top)} or {inside}"
+            f"select path, kind, message from (select *, parent_of(path) as parent from {self._gaps}) where path = {sql.literal(top)} or {inside}"
         )
         gaps += self._unlisted_above(top)
         if self.traits.shared_paths and not names.within(top, self.root):
             gaps.append((top, "unlisted", f"the listing has only {self.root}"))
-        rest = Listing(self._entries("folders", "false"), gaps=[Gap(*gap) for gap in gaps])
+        rest = Listing(self._entries(self.tables.folders, "false"), gaps=[Gap(*gap) for gap in gaps])
         limits.apply(rest)
         yield rest
 
@@ -154,13 +161,13 @@ class ImportedTree:
 
     def stat(self, path: str) -> Listing:
         with self._in_memory():
-            entries = self._entries("folders", f"path = {sql.literal(path)}")
+            entries = self._entries(self.tables.folders, f"path = {sql.literal(path)}")
             return Listing(entries, gaps=[] if len(entries) else [*self._unlisted_above(path)])
 
     def _unlisted_above(self, path: str) -> Sequence[Gap]:
         """If a folder was not fully listed, the missing entries may belong to a source that is nested in it."""
         found = self._request.fetch(
-            f"select message from gaps where kind = 'unlisted' and list_contains({sql.texts(names.ancestors(path))}, path) limit 1"
+            f"select message from {self._gaps} where kind = 'unlisted' and list_contains({sql.texts(names.ancestors(path))}, path) limit 1"
         )
         return [Gap(path, "unlisted", message) for (message,) in found]
 
@@ -189,16 +196,18 @@ class ImportedTree:
             root = posixpath.commonpath([first, last, base] if relative else [first, last])
             # A listing of one folder has that folder's own row too.
             tops = self._request.fetch(
-                f"select name, kind from listed where parent = {sql.literal(root)} limit 2"
+                f"select name, kind from {self.tables.listed} where parent = {sql.literal(root)} limit 2"
             )
             if (
                 len(tops) == 1
                 and tops[0][1] == "dir"
                 and not (relative and root == base)
-                and not self._request.fetch(f"select 1 from merged where path = {sql.literal(root)}")
+                and not self._request.fetch(
+                    f"select 1 from {self.tables.merged} where path = {sql.literal(root)}"
+                )
             ):
                 root = names.join(root, tops[0][0])
-        if not self._request.fetch(f"select 1 from folders where path = {sql.literal(root)}"):
+        if not self._request.fetch(f"select 1 from {self.tables.folders} where path = {sql.literal(root)}"):
             raise Malformed(f"{root} is listed as a file, but is the root")
         return root
 
@@ -210,14 +219,16 @@ class ImportedTree:
             f"select line, size, {named} from {rows} where is_relative and ({named} or ({is_last})) order by line desc limit 2"
         ):
             [(total, files)] = self._request.fetch(
-                "select sum(size), count(*) from listed where kind <> 'dir'"
+                f"select sum(size), count(*) from {self.tables.listed} where kind <> 'dir'"
             )
             if size and total == 2 * size and files > (2 if is_named else 10):
                 raise Malformed(f"row {line}: it is the total of the other rows; remove it")
 
     def _without_size(self) -> int:
         """The number of files that have no size, where others have one."""
-        [(files, sizes)] = self._request.fetch("select count(*), count(size) from listed where kind = 'file'")
+        [(files, sizes)] = self._request.fetch(
+            f"select count(*), count(size) from {self.tables.listed} where kind = 'file'"
+        )
         return int(files - sizes) if sizes else 0
 
     def _select_list(self, found: Sequence[str], bucket: str | None) -> str:
@@ -246,5 +257,5 @@ class ImportedTree:
         """The first of the folders' children."""
         with self._in_memory():
             return Listing(
-                self._entries("listed", f"parent in {sql.literal([task.folder for task in tasks])}")
+                self._entries(self.tables.listed, f"parent in {sql.literal([task.folder for task in tasks])}")
             )

@@ -28,9 +28,12 @@ def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File]:
     present: list[NDArray[np.bool_]] = []
 
     def blocks(key: str, *, with_trigrams: bool) -> Iterator[pa.Table]:
-        with tables.connection.cursor() as cursor:
-            duck.register(cursor, "names", distinct)
-            keys = cursor.sql(sql.render("tables/index/keys", key=key)).to_arrow_table().combine_chunks()
+        with tables.connection.cursor() as cursor, duck.named(cursor, distinct) as table:
+            keys = (
+                cursor.sql(sql.render("tables/index/keys", names=table, key=key))
+                .to_arrow_table()
+                .combine_chunks()
+            )
         ranks, rows = _in_order(np.asarray(keys["number"]), np.asarray(names.indices))
         step = (
             2 * parquet.ROW_GROUP

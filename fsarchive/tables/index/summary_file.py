@@ -32,22 +32,24 @@ def write(tables: Tables, folder: str, parts: Files) -> File | None:
     """None where it would give a secured column away, or a sum does not fit in 64 bits."""
     if any(not group.dropped and {*group.columns} & {*_STORED} for group in tables.writer.groups.values()):
         return None
-    with tables.connection.cursor() as cursor:
-        cursor.execute(f"create temp table summary as from {sql.rows(schema.SUMMARY)}")
+    with (
+        tables.connection.cursor() as cursor,
+        duck.named(cursor, f"from {sql.rows(schema.SUMMARY)}") as summary,
+    ):
         for number, part in enumerate(parts):
             query = f"select {sql.listed(_STORED)} from {tables.read([part], registry.ENTRIES)}"
             rows = cursor.sql(query).to_arrow_table()
             anchors, numbers = _anchors(rows["parent"], _private_folders(rows))
-            duck.register(cursor, "entries", rows.append_column("anchor", pa.array(numbers)))
             try:
-                cursor.execute(_query(number, anchors))
+                with duck.named(cursor, rows.append_column("anchor", pa.array(numbers))) as entries:
+                    cursor.execute(f"insert into {summary} by name {_query(entries, number, anchors)}")
             except duckdb.ConversionException:
                 return None
-        ordered = cursor.sql("from summary order by detail, anchor").to_arrow_reader(parquet.ROW_GROUP)
+        ordered = cursor.sql(f"from {summary} order by detail, anchor").to_arrow_reader(parquet.ROW_GROUP)
         return tables.write_whole(folder, registry.SUMMARY, map(pa.table, ordered))
 
 
-def _query(part: int, anchors: list[str]) -> str:
+def _query(entries: str, part: int, anchors: list[str]) -> str:
     every = columns.IN_SUMMARY
     counted = dict.fromkeys(column for detail in columns.DETAILS.values() for column in detail)
     details = (
@@ -58,6 +60,7 @@ def _query(part: int, anchors: list[str]) -> str:
     )
     return sql.render(
         "tables/index/summary",
+        entries=entries,
         part=part,
         anchors=sql.texts(anchors),
         counted=", ".join(f"{every[name]} as {name}" for name in counted),

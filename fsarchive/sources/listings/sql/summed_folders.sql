@@ -1,10 +1,10 @@
 -- Disk usage tools give a folder the size of all that is in it, and may list only some of that.
 with sized as (
   select path, stated_size as stated, coalesce(bytes, 0) as inside, coalesce(children, 0) as children
-  from folders left join (
+  from $folders left join (
     select parent as path, sum(stated_size) as bytes, count(*) as children,
            bool_or(kind = 'dir' and stated_size is null) as has_unsized_folder
-    from listed group by parent
+    from $listed group by parent
   ) using (path)
   where stated_size is not null and has_unsized_folder is not true
 )

@@ -1,0 +1,1 @@
+select path from $folders where path not in (from $holders)
