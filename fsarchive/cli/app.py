@@ -33,6 +33,10 @@ class _Commands(TyperGroup):
             name: TyperCommand(name, help=each.handler.__doc__) for name, each in COMMANDS.items()
         }
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        startup.validate_only(self.get_params(ctx), ())
+        return super().parse_args(ctx, args)
+
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return built(cmd_name) if cmd_name in COMMANDS else None
 

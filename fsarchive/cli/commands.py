@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from fsarchive.api import Archive
+from fsarchive.cli import startup
 from fsarchive.cli.call import Call
 from fsarchive.errors import UsageError, flag
 from fsarchive.options import Help, Option, gathered, options_of
@@ -61,12 +62,15 @@ def built(name: str) -> Any:
         return handler(call, **gathered(handler, _given(own, words)))
 
     parameters = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
-    parameters += map(_for_typer, (*passed_on, *own, *reader, _ARCHIVE))
+    options = (*passed_on, *own, *reader, _ARCHIVE)
+    parameters += map(_for_typer, options)
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     holder = typer.Typer(add_completion=False, rich_markup_mode=None)
     holder.command(name, cls=_Strict, help=inspect.getdoc(handler))(run)
-    return typer.main.get_command(holder)
+    parser: Any = typer.main.get_command(holder)
+    parser.validated = [each.name for each in options if each.choices or each.word_type is int]
+    return parser
 
 
 def _for_typer(option: Option) -> Parameter:
@@ -130,10 +134,13 @@ def _storage_option(text: str) -> tuple[str, object]:
 
 
 class _Strict(TyperCommand):
+    validated: list[str]
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse an option that is given twice. The parser would silently keep the last value."""
         for parameter, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
             takes_one = isinstance(parameter, TyperOption) and not (parameter.multiple or parameter.is_flag)
             if takes_one and count > 1:
                 raise UsageError(f"{parameter.opts[0]} takes one value, and was given {count} times")
+        startup.validate_only(self.get_params(ctx), self.validated)
         return super().parse_args(ctx, args)

@@ -85,3 +85,11 @@ def test_find_du_and_reports_take_one_filter(arc, root, cli):
         assert row["files"] == 1
     with pytest.raises(TypeError, match="no option 'min_size'"):
         arc.du(root, min_size=1)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [(["stat"], "Missing argument"), (["compare", "a"], "Missing argument"), (["du", "-d", "x"], "--depth")],
+)
+def test_a_missing_argument_or_a_bad_number_is_wrong_usage(cli, words, complaint):
+    assert complaint in cli(*words, status=2).err
