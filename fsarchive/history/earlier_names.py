@@ -11,16 +11,7 @@ from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST
 from fsarchive.views.moves import Move
 from fsarchive.views.state import State
-
-
-class Stay(NamedTuple):
-    """The time that a file or folder spent at a path. All that was in it then belongs to its history."""
-
-    path: str
-    since: int
-    until: int
-    is_folder: bool = True
-    certain: bool = True  # whether all the moves that lead here are
+from fsarchive.views.stays import Stay
 
 
 class _Version(NamedTuple):

@@ -1,5 +1,7 @@
 """Editing the logs of taggings, so that a tag is as hidden and as forgotten as its path."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fsarchive import names, times
@@ -7,6 +9,7 @@ from fsarchive.repository.catalog import Catalog, Forgotten, Tagging
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.owners import Owners
 from fsarchive.views import tag_log
+from fsarchive.views.stays import Stay
 
 
 def relabelled(store: FileStore, old: Catalog, new: Catalog, host: str, root: str) -> tuple[Catalog, Catalog]:
@@ -30,29 +33,34 @@ def relabelled(store: FileStore, old: Catalog, new: Catalog, host: str, root: st
     return (old if staying == log else old.with_only_tags(staying)), new.with_tags(leaving)
 
 
-def without_path(store: FileStore, catalog: Catalog, host: str, path: str) -> Catalog:
-    log = tag_log.read(store, catalog)
-    kept = [tagging for tagging in log if tagging.host != host or not names.within(tagging.path, path)]
-    return catalog if kept == log else catalog.with_only_tags(kept)
+def forgotten(store: FileStore, catalog: Catalog, host: str, top: str, stays: Sequence[Stay]) -> Catalog:
+    """Without the taggings in a path, and those that things in it got under their earlier names.
 
-
-def without_stay(store: FileStore, catalog: Catalog, host: str, path: str, since: int, until: int) -> Catalog:
-    """Without the taggings that a folder got under an earlier name. Other folders of that name keep theirs.
-
-    A mark keeps a merge from bringing them back.
+    Whatever else has had such a name keeps its own. Marks keep a merge from bringing the others back.
     """
-    if not Owners([catalog]).of(host, path, times.EARLIEST):
-        return catalog
-    log = tag_log.read(store, catalog)
-    there = [tagging for tagging in log if tagging.host == host and names.within(tagging.path, path)]
-    departures = {tagging for tagging in there if tagging.by_scan and tagging.value is None}
-    own = {tagging for tagging in departures if tagging.since == until}
-    ends = {(tagging.path, tagging.key.lower()): tagging.made_at for tagging in own}
-    gone = own | {
-        tagging
-        for tagging in set(there) - departures
-        if since <= tagging.made_at <= ends.get((tagging.path, tagging.key.lower()), until)
-    }
-    mark = Forgotten.of_tags(host, path, max([until, *ends.values()]))
-    catalog = replace(catalog, forgotten=(*catalog.forgotten, mark))
+    log, inside = tag_log.read(store, catalog), defaultdict[str, list[Tagging]](list)
+    for tagging in log:
+        if tagging.host == host:
+            for folder in (*names.ancestors(tagging.path), tagging.path):
+                inside[folder].append(tagging)
+    gone, marks, owners = set(inside[top]), [], Owners([catalog])
+    for stay in stays:
+        its = _made_during(stay, inside[stay.path])
+        gone.update(its)
+        if its or (stay.is_folder and owners.of(host, stay.path, times.EARLIEST)):
+            until = max([min(stay.until, times.now()), *(tagging.made_at for tagging in its)])
+            marks.append(Forgotten.of_tags(host, stay.path, until))
+    catalog = replace(catalog, forgotten=(*catalog.forgotten, *marks))
     return catalog.with_only_tags(tagging for tagging in log if tagging not in gone) if gone else catalog
+
+
+def _made_during(stay: Stay, log: list[Tagging]) -> list[Tagging]:
+    """If a scan took a tag off as the stay ended, that tells where the next folder's taggings begin."""
+    departures = {tagging for tagging in log if tagging.by_scan and tagging.value is None}
+    own = [tagging for tagging in departures if stay.since < tagging.since <= stay.until]
+    ends = {(tagging.path, tagging.key.lower()): tagging.made_at for tagging in own}
+    return own + [
+        tagging
+        for tagging in set(log) - departures
+        if stay.since <= tagging.made_at < ends.get((tagging.path, tagging.key.lower()), stay.until)
+    ]

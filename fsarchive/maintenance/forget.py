@@ -8,7 +8,7 @@ from fsarchive import names, schema, sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.history import tags, totals
-from fsarchive.history.earlier_names import Stay, during, earlier_stays, with_versions
+from fsarchive.history.earlier_names import during, earlier_stays, with_versions
 from fsarchive.history.folders_above import with_others_sightings
 from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.history.split import without
@@ -23,6 +23,7 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains, moves
 from fsarchive.views.state import State
+from fsarchive.views.stays import Stay
 from fsarchive.writing import aside, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
@@ -70,7 +71,8 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
                 for each in visible
             }
             catalogs = {
-                each: _without_tags(store, catalog, place, certain) for each, catalog in catalogs.items()
+                each: tags.forgotten(store, catalog, host, place.path, certain)
+                for each, catalog in catalogs.items()
             }
             # The source around the path may have another label, even one that the user cannot see.
             changed = with_forgotten(
@@ -144,13 +146,6 @@ def _without_stays(tables: Tables, catalog: Catalog, source: Source, stays: list
 
 def _overlap(one: str, other: str) -> bool:
     return names.within(one, other) or names.within(other, one)
-
-
-def _without_tags(store: Store, catalog: Catalog, place: Place, stays: list[Stay]) -> Catalog:
-    host = place.host or ""
-    for stay in (stay for stay in stays if stay.is_folder):
-        catalog = tags.without_stay(store, catalog, host, stay.path, stay.since, min(stay.until, times.now()))
-    return tags.without_path(store, catalog, host, place.path)
 
 
 def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:

@@ -131,7 +131,7 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
     for (host, path), life in lives.items():
         points = [
             (t, size)
-            for old, since, until in life[::-1]
+            for old, since, until, *_ in life[::-1]
             for t, size in sizes[host, old]
             if since <= t < until
         ]

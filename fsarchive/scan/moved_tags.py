@@ -1,87 +1,120 @@
-"""Tags follow their folders. A move is found once scans have seen both its ends, in any order and in any sources."""
+"""Tags follow the moves that a scan has recorded, certain or not."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from fsarchive import names, sql
+from fsarchive import names
 from fsarchive.repository.catalog import Catalog, Tagging
 from fsarchive.repository.file_store import FileStore
+from fsarchive.repository.owners import Owners
 from fsarchive.tables import spans
 from fsarchive.views import tag_log
+from fsarchive.views.moves import Move
 from fsarchive.views.state import State
-from fsarchive.views.tags import FOREVER
 
 
-class _End(NamedTuple):
-    """A folder where it was last seen, or where it is now."""
-
-    source: str
-    path: str
-    volume: str | None
-    inode: int
-    mtime: int | None
-    time: int  # when a scan found it gone, or there
+class _Version(NamedTuple):
+    valid_from: int
+    is_current: bool
+    checked_at: int
+    ctime: int | None
+    btime: int | None
 
 
-def followed(store: FileStore, catalog: Catalog, host: str, time: int) -> Catalog:
-    """The catalog has the scan of that time already. No tag crosses to a source with another label."""
-    state = State(store, (catalog,)).on(host)
-    if not catalog.has_tags:
-        return catalog
-    tags, added = state.tags, list[Tagging]()
-    held = {
-        path
-        for places in tags.periods.values()
-        for (_, path), its in places.items()
-        if its and its[-1].until == FOREVER
-    }
-    if not (moves := held and _moves(state, held, time)):
-        return catalog
+def followed(store: FileStore, catalogs: Sequence[Catalog], moves: Sequence[Move]) -> list[Catalog]:
+    """The catalogs have the scan already. The moves are of one host, and count as simultaneous."""
+    if not moves:
+        return list(catalogs)
+    host, labels = moves[0].host, defaultdict[Tagging, set[str]](set)
+    for catalog in catalogs:
+        if all(map(store.is_intact, catalog.tags)):  # damage must not stop a scan
+            for tagging in tag_log.read(store, catalog):
+                labels[tagging].add(catalog.label)
+    logs = defaultdict[tuple[str, str], list[Tagging]](list)  # by path and key
+    for tagging in sorted(labels, key=lambda each: (each.made_at, each.value or "")):
+        if tagging.host == host:
+            logs[tagging.path, tagging.key.lower()].append(tagging)
+    routes = dict(_routes({path for path, _ in logs}, moves))
+    if not routes:
+        return list(catalogs)
+
+    versions, owners = _versions(State(store, tuple(catalogs)).on(host), routes), Owners(catalogs)
     # All removals come first, as one folder may have taken another's path.
-    last = max([time, *(tagging.made_at for tagging in tag_log.read(store, catalog))])
-    later = count(last + 2)
-    for old, new in moves:
-        was, path, came = old.path, new.path, new.time
-        for key, places in tags.periods.items():
-            if periods := [period for period in places.get((host, was), ()) if period.until > came]:
-                added.append(Tagging(host, was, key, None, last + 1, old.time, by_scan=True))
-            for since, until, value in periods:
-                added.append(Tagging(host, path, key, value, next(later), max(since, came), since <= came))
-                added += [Tagging(host, path, key, None, next(later), until)] * (until < FOREVER)
-    return catalog.with_tags(added)
+    now = max(*(move.scanned_at for move in moves), *(tagging.made_at for tagging in labels)) + 1
+    later, added = count(now + 1), defaultdict[str, list[Tagging]](list)
+    for (path, key), log in logs.items():
+        if path not in routes:
+            continue
+        move, new_path = routes[path]
+        owner = owners.of(host, new_path)
+        if not owner or not any(version.is_current for version in versions[new_path]):
+            continue
+        moved_by = _latest_time_of(move, versions)
+        # What was tagged after the move is meant for the folder that has taken the path, if there is one.
+        is_taken = any(
+            version.is_current and version.valid_from >= move.left_at for version in versions[path]
+        )
+        own = [tagging for tagging in log if not is_taken or tagging.made_at <= moved_by]
+        carried = _holding_from(own, move.came_at)
+        if any(labels[tagging].isdisjoint(("", owner[0].label)) for tagging in carried):
+            continue  # no tag leaves its label
+        left = Tagging(
+            host, path, log[0].key, None, now if own == log else log[len(own)].made_at, move.left_at, True
+        )
+        for label in set[str]().union(*(labels[tagging] for tagging in log)):
+            added[label].append(left)
+        if not any(t.made_at > moved_by and not t.by_scan for t in logs.get((new_path, key), ())):
+            added[owner[0].label] += (
+                Tagging(
+                    host,
+                    new_path,
+                    t.key,
+                    t.value,
+                    next(later),
+                    max(t.since, move.came_at),
+                    t.since <= move.came_at,
+                )
+                for t in carried
+            )
+    return [catalog.with_tags(added[catalog.label]) for catalog in catalogs]
 
 
-def _moves(state: State, tagged: set[str], time: int) -> list[tuple[_End, _End]]:
-    versions = state.holding(sorted(map(names.split, tagged))).versions(spans.among(tagged))
-    query = sql.render("scan/gone_folders", versions=versions, time=sql.timestamp(time))
-    if not (gone := list(map(_End._make, state.fetch(query)))):
-        return []
-    if all(old.time != time for old in gone):  # then they can only be among what this scan has added
-        state = state.with_parts(lambda part: part.since is None or part.since >= time)
-    found = state.fetch(
-        "select source, path, volume, inode, epoch_us(mtime), epoch_us(valid_from) "
-        f"from {state.entries()} where kind = 'dir' and inode in ({', '.join(str(old.inode) for old in gone)})"
-    )
-    now = {(new.volume, new.inode): new for new in map(_End._make, found)}
-    pairs = ((old, new) for old in gone if (new := now.get((old.volume, old.inode))) and new.path != old.path)
-    return [
-        (old, new)
-        for old, new in pairs
-        if old.mtime == new.mtime or _shares_an_entry(state, old.path, new.path)
-    ]
+def _routes(paths: set[str], moves: Sequence[Move]) -> Iterator[tuple[str, tuple[Move, str]]]:
+    """Each path that has moved, with the nearest move at or above it, and its new path."""
+    by_old_path = {move.old_path: move for move in moves}
+    for path in paths:
+        tops = [top for top in (*names.ancestors(path), path) if top in by_old_path]
+        if tops:
+            move = by_old_path[tops[-1]]
+            yield path, (move, names.rebased(path, move.old_path, move.path))
 
 
-def _shares_an_entry(state: State, old: str, new: str) -> bool:
-    """An inode may be used again. A folder's time changes with its names, so an entry that moved along is the proof."""
+def _versions(state: State, routes: dict[str, tuple[Move, str]]) -> dict[str, list[_Version]]:
+    paths = {*routes, *(path for move, new in routes.values() for path in (move.old_path, move.path, new))}
+    rows = state.versions(spans.among(paths), min(move.left_at for move, _ in routes.values()) - 1)
+    columns = "epoch_us(valid_from), valid_to is null, epoch_us(checked_at), epoch_us(ctime), epoch_us(btime)"
+    found = defaultdict[str, list[_Version]](list)
+    for path, *version in state.fetch(f"select path, {columns} from {rows}"):
+        found[path].append(_Version(*version))
+    return found
 
-    def rows(entries: str, top: str) -> str:
-        return f"(select path[{len(top) + 1}:] as relative, inode, mtime from {entries})"
 
-    pairs = (
-        (rows(state.versions(span(old)), old), rows(state.entries(span(new)), new))
-        for span in (spans.children, spans.beneath)
-    )
-    return any(
-        state.fetch(f"select 1 from {before} semi join {now} using (relative, inode, mtime) limit 1")
-        for before, now in pairs
-    )
+def _latest_time_of(move: Move, versions: dict[str, list[_Version]]) -> int:
+    """A time by which a move had happened.
+
+    The moved folder's ctime is no earlier, and nor are the times of what has taken its path.
+    They count only if they are later than the last scan that saw it there.
+    """
+    at_old_path = versions[move.old_path]
+    seen = max((v.checked_at for v in at_old_path if v.valid_from < move.left_at), default=move.left_at)
+    times = [v.ctime for v in versions[move.path] if v.is_current]
+    times += (time for v in at_old_path if v.valid_from >= move.left_at for time in (v.ctime, v.btime))
+    return min(move.left_at, move.came_at, *(time for time in times if time and time > seen))
+
+
+def _holding_from(log: list[Tagging], time: int) -> list[Tagging]:
+    """The taggings that decide a tag's values from a time on; none if it has no value from then on."""
+    start = max((number for number, tagging in enumerate(log) if tagging.since <= time), default=0)
+    return log[start:] if any(tagging.value for tagging in log[start:]) else []

@@ -249,8 +249,6 @@ class _Run:
                 f"another writer changed {source.host}:{source.root} during the scan; run it again"
             )
         catalog = catalog.with_sources(source.with_moves_of(now or source))
-        if result.added or result.changed or result.removed:
-            catalog = moved_tags.followed(store, catalog, source.host, self.time)
         catalog = catalog if self._is_logged else scan_log.begun(self.tables, catalog, self.row)
         counts = {name: getattr(result, name) for name, kind in schema.SCANS.items() if kind == "BIGINT"}
         notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]
@@ -264,7 +262,8 @@ class _Run:
             return [catalog]
         others = [other for other in head.catalogs() if other.id != catalog.id]
         scanned = moves.Scanned(self.job.source, self.time, self.job.has_folder)
-        catalogs, _found = moves.with_moves(self.tables, [catalog, *others], scanned)
+        catalogs, found = moves.with_moves(self.tables, [catalog, *others], scanned)
+        catalogs = moved_tags.followed(head.store, catalogs, found)
         return [each for each in catalogs if each not in others]
 
     def _log_failure(self, status: str, message: str | None, *, missing: bool) -> None:

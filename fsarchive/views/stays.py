@@ -12,9 +12,13 @@ from fsarchive.views.tags import FOREVER, Period, Periods, Tags
 
 
 class Stay(NamedTuple):
+    """The time that a file or folder spent at a path. All that was in it then belongs to its history."""
+
     path: str
     since: int
     until: int
+    is_folder: bool = True
+    certain: bool = True  # whether all the moves that lead here are
 
 
 def stays(state: State, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], list[Stay]]:

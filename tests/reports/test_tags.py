@@ -1,3 +1,4 @@
+import shutil
 from unittest import mock
 
 import pandas
@@ -245,3 +246,53 @@ def test_the_nearest_tag_is_found_among_names_that_sort_between_a_folder_and_its
     for values in ({"1"}, {"2", None}, {None}, {"3"}):
         kept = state.fetch(f"select path from {state.tags.kept(entries, {'project': values}, None)}")
         assert sorted(path for (path,) in kept) == sorted(path for path in wanted if wanted[path] in values)
+
+
+def test_a_tag_set_after_a_move_stays_on_the_new_folder(arc, root):
+    arc.ingest(make(root, {"now/old": "1"}))
+    arc.tag("add", root / "now", project="SECRET", quota="1T")
+    (root / "now").rename(root / "then")
+    make(root, {"now/new": "2"})
+    arc.tag("add", root / "now", project="next", pi="ann")
+    arc.ingest(make(root, {"then/written later": "3", "now/too": "4"}))
+    new = [(f"{root}/now", "pi", "ann"), (f"{root}/now", "project", "next")]
+    assert tags(arc) == [*new, (f"{root}/then", "project", "SECRET"), (f"{root}/then", "quota", "1T")]
+    arc.forget(root / "then", yes=True)
+    assert tags(arc) == new and not holds(arc.path, "SECRET")
+
+
+def test_a_tag_never_lands_on_a_folder_that_was_tagged_after_its_move(arc, root):
+    arc.ingest(make(root, {"a/p/f": "1", "b/keep": ""}))
+    arc.tag("add", root / "a/p", project="first", pi="ann")
+    (root / "a/p").rename(root / "b/p")
+    arc.ingest(root / "b")
+    arc.tag("add", root / "b/p", project="second")
+    arc.ingest(root / "a")
+    assert tags(arc) == [(f"{root}/b/p", "pi", "ann"), (f"{root}/b/p", "project", "second")]
+
+
+def test_tags_follow_swaps_copies_and_files(arc, root):
+    arc.ingest(make(root, {"a/in/f": "1", "b/g": "22", "c/h": "333", "file": "4444"}))
+    for path in ("a", "a/in", "b", "c", "file"):
+        arc.tag("add", root / path, was=path)
+    for old, new in (("a", "x"), ("b", "a"), ("x", "b"), ("file", "renamed")):
+        (root / old).rename(root / new)
+    shutil.copytree(root / "c", root / "copy")
+    shutil.rmtree(root / "c")
+    arc.ingest(root)
+    wanted = {"a": "b", "b": "a", "b/in": "a/in", "copy": "c", "renamed": "file"}
+    assert tags(arc) == [(f"{root}/{path}", "was", was) for path, was in wanted.items()]
+
+
+def test_tags_follow_a_sources_root_and_go_behind_a_label(arc, root):
+    arc.ingest(make(root, {"one/p/f": "1", "one/keep": "", "closed/keep": ""}) / "one")
+    arc.ingest(root / "closed", vis="hr")
+    arc.tag("add", root / "one", site="north")
+    arc.tag("add", root / "one/p", project="P")
+    (root / "one").rename(root / "two")
+    arc.ingest(root / "two")
+    assert tags(arc) == [(f"{root}/two", "site", "north"), (f"{root}/two/p", "project", "P")]
+    (root / "two/p").rename(root / "closed/SECRET")
+    arc.ingest([root / "two", root / "closed"])
+    assert (f"{root}/closed/SECRET", "project", "P") in tags(fsarchive.open(arc.path, auths="hr"))
+    assert not holds(arc.path / "public", "SECRET")
