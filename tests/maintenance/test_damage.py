@@ -169,7 +169,7 @@ def test_a_damaged_source_closes_only_itself(copy, way_out):
     assert copy.cat("nas:/r/top") == b"new" and Machine("later").scan(copy).status == "ok"
     usb = Machine("usb")
     usb.day = 5
-    with pytest.raises(fsarchive.DamagedError, match="restart=True, yes=True"):
+    with pytest.raises(fsarchive.DamagedError, match="ingest --restart --yes"):
         usb.scan(copy, yes=True)
     if way_out == "forget":
         copy.forget("usb:/r", yes=True)
