@@ -1,0 +1,163 @@
+"""The view `moves`, and what keeps it true."""
+
+import os
+import shutil
+from dataclasses import replace
+from unittest import mock
+
+import duckdb
+import pytest
+
+import fsarchive
+from fsarchive.maintenance.retention import Rules
+from fsarchive.repository.store import Store
+from fsarchive.writing.writer import writing
+from tests import system
+from tests.archives import Machine, holds
+from tests.support import column, make, output_of, without_birth_times
+
+
+def moves(arc, top, **options):
+    rows = arc.sql("select old_path, path, certain from moves", **options).rows()
+    return sorted(
+        (os.path.relpath(old, top), os.path.relpath(new, top), certain) for old, new, certain in rows
+    )
+
+
+def moved(arc, nas, old, new):
+    nas.tree.move(f"/r/{old}", f"/r/{new}")
+    return nas.scan(arc, content="none")
+
+
+@pytest.fixture
+def nas(arc):
+    machine = Machine("nas")
+    machine.scan(arc, content="none")
+    return machine
+
+
+def test_the_view_has_the_topmost_moves_up_to_its_time(arc, nas, monkeypatch):
+    scan = moved(arc, nas, "a", "c")
+    moved(arc, nas, "b/keep", "c/other")
+    assert moves(arc, "/r") == [("a", "c", True), ("b/keep", "c/other", True)]
+    assert list(arc.sql("from moves", at=scan.id).rows()) == [
+        ("nas", "/r/a", "/r/c", scan.scanned_at, "inode", True)
+    ]
+    monkeypatch.chdir(arc.path)
+    stock = duckdb.connect().execute((arc.path / "views.sql").read_text())
+    assert sorted(stock.sql("from moves").fetchall()) == sorted(arc.sql("from moves").rows())
+
+
+def as_before_format_3(arc):
+    with writing(Store(arc.path)) as writer:
+        head = writer.store.head()
+        [(catalog, source)] = head.sources()
+        tables = {name: table for name, table in source.tables.items() if name != "moves"}
+        writer.commit_on(head, [catalog.with_sources(replace(source, tables=tables, has_moves=False))])
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_prune_keeps_the_chain_of_names(arc, nas, is_older):
+    for old, new in ("ac", "cd"):
+        moved(arc, nas, old, new)
+    nas.scan(arc, [("d/keep", b"edited")], content="none")
+    if is_older:
+        as_before_format_3(arc)
+        assert moves(arc, "/r") == [("a", "c", True), ("c", "d", True)]
+    with mock.patch.object(Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]}):
+        arc.prune(keep_last=1, yes=True)
+    assert moves(arc, "/r") == [("a", "c", True), ("c", "d", True)]
+    arc.forget("/r/d", yes=True)
+    assert set(column(arc.sql("from versions"))) == {"/r", "/r/b", "/r/b/keep"}
+    assert not any(source.moves.history for _, source in Store(arc.path).head().sources())
+
+
+def test_a_scan_records_the_moves_of_older_history_once(arc, nas):
+    moved(arc, nas, "a", "c")
+    as_before_format_3(arc)
+    nas.scan(arc, content="none")
+    [(_, source)] = Store(arc.path).head().sources()
+    assert (source.has_moves, [file.rows for file in source.moves.history]) == (True, [2])
+
+
+def test_what_was_away_for_some_scans_has_moved(arc, root, tmp_path):
+    arc.ingest(make(root, {"a/f": "1", "other": "2"}))
+    (root / "a").rename(tmp_path / "away")
+    arc.ingest(root)
+    arc.ingest(make(root, {"more": "3"}))
+    (tmp_path / "away").rename(root / "b")
+    arc.ingest(root)
+    assert moves(arc, root) == [("a", "b", True)]
+
+
+def test_deleting_what_has_a_backup_is_no_move(arc, root):
+    arc.ingest(make(root, {"a/f": "1"}), content="hash")
+    shutil.copytree(root / "a", root / "backup")
+    arc.ingest(root)
+    shutil.rmtree(root / "a")
+    arc.ingest(root)
+    assert moves(arc, root) == []
+
+
+@pytest.mark.parametrize("has_births", [True, False])
+def test_a_copy_on_reused_inodes_is_no_certain_move(arc, root, tmp_path, mount, monkeypatch, has_births):
+    if not has_births:
+        without_birth_times(monkeypatch)
+    output_of(system.program("mkfs.ext4"), "-q", "-I", "256", tmp_path / "disk.img", "8M")
+    skeleton, homes = (
+        make(tmp_path / "skeleton", {"profile": "same", "papers": {}}),
+        mount(root, "-o", "loop", tmp_path / "disk.img"),
+    )
+    output_of("cp", "-a", skeleton, homes / "ann")
+    first = arc.ingest(make(homes, {"ann/papers/only": "precious"}), content="store")
+    inode = (homes / "ann").stat().st_ino
+    shutil.rmtree(homes / "ann")
+    output_of("cp", "-a", skeleton, homes / "ben")
+    assert (homes / "ben").stat().st_ino == inode
+    arc.ingest(homes)
+    assert not any(certain for *_, certain in moves(arc, homes))
+    assert arc.forget(homes / "ben", yes=True).possible_names
+    assert arc.cat(homes / "ann/papers/only", at=first.id) == b"precious"
+
+
+def test_a_move_shows_only_to_those_who_may_see_both_ends(arc, top, tmp_path):
+    arc.ingest(make(top, {"one": "1", "two": "2", "three": "3", "hr": {}, "closed": {}}))
+    (top / "closed").chmod(0o700)
+    for old, new in (("one", "hr/dismissal"), ("two", "closed/hidden"), ("three", "four")):
+        (top / old).rename(top / new)
+    arc.ingest(top)
+    arc.ingest(top / "hr", vis="hr")
+    assert len(moves(fsarchive.open(auths="hr"), top)) == 3
+    assert [old for old, *_ in moves(arc, top)] == ["three", "two"]
+    assert not holds(arc.path / "public", "dismissal")
+    view = fsarchive.open(as_user="4321:4321")
+    exported = view.export(tmp_path / "part.fsa")
+    assert moves(view, top) == moves(fsarchive.open(exported), top) == [("three", "four", True)]
+    assert not holds(exported, "hidden'")
+
+
+def test_a_merge_brings_the_end_that_another_sources_scan_found_and_none_that_was_forgotten(
+    arc, root, tmp_path
+):
+    one, two = make(root / "one", {"case/f": "1", "k": ""}), make(root / "two", {"k": ""})
+    arc.ingest([one, two])
+    (one / "case").rename(two / "private")
+    arc.ingest(one)
+    copy = fsarchive.open(arc.export(tmp_path / "copy.fsa"))
+    arc.ingest(two)
+    copy.merge(arc)
+    assert moves(copy, root) == moves(fsarchive.union(arc, copy), root) == [("one/case", "two/private", True)]
+    copy.forget(two / "private", yes=True)
+    copy.merge(arc)
+    assert moves(copy, root) == [] and not holds(copy.path, "'case'")
+
+
+@pytest.mark.parametrize("is_found_gone", [False, True])
+def test_forget_takes_the_source_that_a_moved_root_has_left(arc, root, is_found_gone):
+    arc.ingest(make(root / "old", {"f": "SECRET"}), content="store")
+    arc.ingest((root / "old").rename(root / "new"))
+    if is_found_gone:
+        arc.ingest(root / "old", yes=True)
+    assert moves(arc, root) == [("old", "new", True)]
+    arc.forget(root / "new", yes=True)
+    assert not len(arc.sql("from sources")) and not holds(arc.path, "SECRET")
