@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fsarchive import sql
+from fsarchive import names, sql
 from fsarchive.errors import DamagedError
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
+from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
-from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.spans import EVERYTHING, ROOTS
 from fsarchive.times import EARLIEST
 from fsarchive.views import move_detection, moves
 from fsarchive.views.folder_ends import history_of
@@ -32,24 +33,23 @@ def with_moves(
     state = State(tables.writer.store, tuple(catalogs)).on(scan.source.host)
     try:
         with translated_errors(state.store):
-            found = _found_by(tables, state, scan)
+            return _recorded(tables, catalogs, state, _searches(state, scan), _is_of(scan))
     except DamagedError:  # damage elsewhere must not stop a scan
-        state = state.sound()
-        found = _found_by(tables, state, scan)
-    if not found:
-        return _recorded(tables, catalogs, state, None), []
-    of_scan = f"(from {found} where {_is_of(scan)})"
-    completed = map(Move._make, tables.connection.execute(moves.in_order(of_scan)).fetchall())
-    return _recorded(tables, catalogs, state, found), list(completed)
+        sound = state.sound()
+        return _recorded(tables, catalogs, sound, _searches(sound, scan), _is_of(scan))
 
 
 def with_older_moves(tables: Tables, catalogs: Sequence[Catalog]) -> list[Catalog]:
     """The catalogs with the moves in their history from before format 3, before some of it is removed."""
     state = State(tables.writer.store, tuple(catalogs))
     state = state.on(*{source.host for source in state.sources if not source.has_moves}).sound()
-    if not any(source.entries.history for source in state.sources):
-        return _recorded(tables, catalogs, state, None)
-    return _recorded(tables, catalogs, state, _saved(tables, [moves.unrecorded(state, EARLIEST)]))
+    searches = [moves.unrecorded(state, EARLIEST)] if _has_history(state, EARLIEST) else []
+    return _recorded(tables, catalogs, state, searches, "false")[0]
+
+
+def with_ends_added(tables: Tables, catalog: Catalog, source: Source, ends: str) -> Source:
+    files = tables.append(f"{catalog.folder(source)}/moves", registry.MOVES, source.moves.history, ends)
+    return source.with_tables(moves=Table(history=files)) if files else source
 
 
 def _is_of(scan: Scanned) -> str:
@@ -57,84 +57,88 @@ def _is_of(scan: Scanned) -> str:
     return f"((old_source, left_at) = {this} or (source, came_at) = {this})"
 
 
-def _found_by(tables: Tables, state: State, scan: Scanned) -> str | None:
-    """A table of new moves. The search is costly to plan, so it runs only if something has left its path."""
-    if len(state.sources) == 1 and not state.sources[0].entries.history:
-        return None
-    since, db = _start(tables, state, scan), tables.connection
-    ends = move_detection.ends_since(state, since)
+def _has_history(state: State, since: int) -> bool:
+    return any((file.until or 0) > since for source in state.sources for file in source.entries.history)
+
+
+def _searches(state: State, scan: Scanned) -> list[str]:
+    """Queries of new moves. The detector is slow to plan, so cheaper queries first tell where it can find any."""
+    if len(state.sources) == 1 and not _has_history(state, EARLIEST):
+        return []
+    since, left_roots = _traces(state, scan)
+    searches = [_out_of(state, left_roots, scan)] if left_roots else []
+    if not all(source.has_moves for source in state.sources):
+        since = EARLIEST
+    elif _has_history(state, since):
+        query = sql.render(
+            "history/sharing_keys",
+            ends=move_detection.ends_since(state, since),
+            source=sql.literal(scan.source.id),
+            time=sql.timestamp(scan.time),
+        )
+        involved = {source for (source,) in state.fetch(query)}
+        state = state.narrowed(lambda source: source.id in involved)
+    if _has_history(state, since):
+        searches.append(moves.unrecorded(state, since, _is_of(scan)))
+    return searches
+
+
+def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
+    """The time after which the other ends of a scan's moves lie; and the sources whose roots it has found elsewhere."""
+    own, time = state.only(scan.source), sql.timestamp(scan.time)
+    ended = (
+        f"(from {history_of(own).stored(EVERYTHING, ever=True, since=scan.time - 1)} where valid_to = {time})"
+    )
+    since = scan.source.scanned_at if scan.source.head else min(s.scanned_at for s in state.sources) - 1
     strays = sql.render(
         "history/strays",
-        source=sql.literal(scan.source.id),
-        time=sql.timestamp(scan.time),
+        begun=facts(own, _begun(own, scan.time)),
+        ended=facts(own, ended),
         since=sql.timestamp(since),
     )
-    [(has_gone, has_strays)] = db.execute(
-        f"with {ends} select exists (from gone), exists ({strays})"
-    ).fetchall()
-    found = []
-    if has_strays:
-        # They were last seen longer ago, or are the roots of sources that no scan has found gone.
-        roots = state.narrowed(lambda source: source.id != scan.source.id).stored(spans.ROOTS)
-        older = f"(from {history_of(state).stored(spans.EVERYTHING, ever=True)} where ended = 'removed' union all by name from {roots})"
-        query = sql.render("history/strays_before", ends=ends, strays=strays, older=facts(state, older))
-        for source, root, inode, seen_at in db.execute(query).fetchall():
-            if source is None:
-                since, has_gone = min(since, seen_at), True
-            elif not scan.has_folder(root, inode):
-                found.append(_of_root(state, source, scan))
-    if has_gone:
-        found.append(moves.unrecorded(state, since, _is_of(scan)))
-    return _saved(tables, found) if found else None
-
-
-def _start(tables: Tables, state: State, scan: Scanned) -> int:
-    """The time after which the other ends of this scan's moves were recorded, if they were moved directly."""
-    if not all(source.has_moves for source in state.sources):
-        return EARLIEST
-    if not scan.source.head:
-        return min(source.scanned_at for source in state.sources) - 1
-    ended = history_of(state.only(scan.source)).stored(spans.EVERYTHING, ever=True, since=scan.time - 1)
-    query = f"select epoch_us(min(checked_at)) from {ended} where valid_to = {sql.timestamp(scan.time)}"
-    [(last_seen,)] = tables.connection.execute(query).fetchall()
-    return min(scan.source.scanned_at, last_seen or scan.time)
-
-
-def _of_root(state: State, moved: str, scan: Scanned) -> str:
-    """The moves out of a source whose root this scan has found at another path."""
-    time, old = sql.timestamp(scan.time), state.narrowed(lambda source: source.id == moved)
-    gone = f"(select * replace ({time} as valid_to) from {old.stored(spans.EVERYTHING)})"
-    come = f"(from {state.only(scan.source).stored(spans.EVERYTHING)} where valid_from = {time})"
-    return moves.not_stored(state, move_detection.between(facts(state, gone), facts(state, come)))
-
-
-def _saved(tables: Tables, found: list[str]) -> str:
-    return tables.saved(
-        f"select *, uuid()::varchar as move from {sql.union((f'from {f}' for f in found), {})}"
+    [(last_seen, has_strays)] = state.fetch(
+        f"select epoch_us(min(checked_at)), exists ({strays}) from {ended}"
     )
+    since = min(since, last_seen or since)
+    if not has_strays:
+        return since, set()
+    # A source inside this one will be found gone by its own scan.
+    roots = state.narrowed(lambda source: not names.within(source.root, scan.source.root)).stored(ROOTS)
+    removed = f"from {history_of(state).stored(EVERYTHING, ever=True)} where ended = 'removed'"
+    older = facts(state, f"({removed} union all by name from {roots})")
+    [(last_seen, found)] = state.fetch(sql.render("history/strays_before", strays=strays, older=older))
+    left_roots = {source for source, root, inode in found or () if not scan.has_folder(root, inode)}
+    return min(since, last_seen or since), left_roots
+
+
+def _begun(state: State, time: int) -> str:
+    changed = move_detection.changed_since(state, time - 1)
+    return f"(from {changed.stored(EVERYTHING)} where valid_from = {sql.timestamp(time)})"
+
+
+def _out_of(state: State, left_roots: set[str], scan: Scanned) -> str:
+    """All that these sources hold counts as gone, although no scan of theirs has said so."""
+    old = state.narrowed(lambda source: source.id in left_roots).stored(EVERYTHING)
+    gone = facts(state, f"(select * replace ({sql.timestamp(scan.time)} as valid_to) from {old})")
+    come = facts(state, _begun(state.only(scan.source), scan.time))
+    return moves.not_stored(state, move_detection.between(gone, come))
 
 
 def _recorded(
-    tables: Tables, catalogs: Sequence[Catalog], searched: State, found: str | None
-) -> list[Catalog]:
+    tables: Tables, catalogs: Sequence[Catalog], searched: State, searches: list[str], is_wanted: str
+) -> tuple[list[Catalog], list[Move]]:
     """Each end of a move goes to its own source, so that a label on either hides the move."""
-    ends, with_ends = f"({sql.render('history/move_ends', moves=found)})", set[str]()
-    if found:
-        with_ends = {
-            source
-            for (source,) in tables.connection.execute(f"select distinct source from {ends}").fetchall()
-        }
-
-    def extended(catalog: Catalog, source: Source) -> Source:
-        if source.id in with_ends:
-            its = f"(select * exclude (source) from {ends} where source = {sql.literal(source.id)})"
-            source = with_ends_added(tables, catalog, source, its)
-        return replace(source, has_moves=True)
-
-    due = with_ends | {source.id for source in searched.sources if not source.has_moves}
-    return [c.with_sources(*(extended(c, s) for s in c.sources if s.id in due)) for c in catalogs]
-
-
-def with_ends_added(tables: Tables, catalog: Catalog, source: Source, ends: str) -> Source:
-    files = tables.append(f"{catalog.folder(source)}/moves", registry.MOVES, source.moves.history, ends)
-    return source.with_tables(moves=Table(history=files)) if files else source
+    changed = {source.id: replace(source, has_moves=True) for source in searched.sources}
+    db, wanted = tables.connection, list[Move]()
+    if searches:
+        every = sql.union((f"from {search}" for search in searches), {})
+        with duck.named(db, f"select *, uuid()::varchar as move from {every}") as found:
+            ends = f"({sql.render('history/move_ends', moves=found)})"
+            homes = {source.id: catalog for catalog in catalogs for source in catalog.sources}
+            for (source,) in db.execute(f"select distinct source from {ends}").fetchall():
+                its = f"(select * exclude (source) from {ends} where source = {sql.literal(source)})"
+                changed[source] = with_ends_added(tables, homes[source], changed[source], its)
+            wanted += map(
+                Move._make, db.execute(moves.in_order(f"(from {found} where {is_wanted})")).fetchall()
+            )
+    return [c.with_sources(*(changed.get(s.id, s) for s in c.sources)) for c in catalogs], wanted

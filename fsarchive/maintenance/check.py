@@ -138,9 +138,8 @@ class Checker:
         for source in (source for catalog in self.catalogs for source in catalog.sources):
             for name, table in source.tables.items() if f"/{source.id}/" in file.path else ():
                 if file in table.files():
-                    is_derived = registry.SOURCE_TABLES[name].is_derived or file not in table.files(
-                        indexes=False
-                    )
+                    kind = registry.SOURCE_TABLES[name]
+                    is_derived = kind.is_derived or kind.is_log or file not in table.files(indexes=False)
                     return self.found.append(
                         Damage(problem, file.path, source.host, source.root, is_derived, source.id)
                     )

@@ -16,7 +16,7 @@ from fsarchive.maintenance.check import LOST_BYTES, Checker, Damage
 from fsarchive.maintenance.lost import without_lost
 from fsarchive.output.result import Result
 from fsarchive.repository import registry
-from fsarchive.repository.catalog import Catalog, Contents, Source
+from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
@@ -161,6 +161,9 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
     for source in catalog.sources:
         sound = tuple(index for index in source.entries.indexes if not checker.is_damaged(index.files()))
         source = source.with_tables(entries=replace(source.entries, indexes=sound))
+        if checker.is_damaged(source.moves.files()):  # they are found again in the history
+            intact = Table(history=checker.intact(source.moves.history))
+            source = replace(source.with_tables(moves=intact), has_moves=False)
         if source.id in checker.repeating:
             source = _without_repeats(tables, catalog.folder(source), source)
         if (

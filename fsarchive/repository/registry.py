@@ -9,6 +9,8 @@ Every table of a source is versioned, and keyed by `(parent, name)`. That is all
 | split, forget           | loses the rows of the folder        | the same, and is corrected      |
 | prune, compact          | has its history thinned, or joined  | the same                        |
 | check                   | is verified; a copy can replace it  | is also computed again          |
+
+A log is a recorded table that has only a history. `prune` keeps all of it.
 """
 
 from dataclasses import dataclass
@@ -44,7 +46,7 @@ class SourceTable:
     history: Layout
     folders: tuple[str, str]  # for each of the two, in the source's folder
     is_derived: bool = False
-    is_log: bool = False  # it has only a history, which prune keeps and to which a merge adds
+    is_log: bool = False
 
 
 _KEY = tuple(schema.KEY)
@@ -70,7 +72,7 @@ SOURCE_TABLES = {
     for table in (
         SourceTable("entries", ENTRIES, ENTRY_HISTORY, ("current", "history")),
         SourceTable("totals", TOTALS, TOTAL_HISTORY, ("totals", "totals"), is_derived=True),
-        SourceTable("moves", MOVES, MOVES, ("moves", "moves"), is_log=True),
+        SourceTable("moves", Layout(schema.MOVES, _KEY), MOVES, ("moves", "moves"), is_log=True),
     )
 }
 

@@ -24,13 +24,17 @@ def facts_on_any_host(state: State, versions: str) -> str:
     return facts(state, f"(select * replace ('' as host) from {versions})")
 
 
+def changed_since(state: State, time: int) -> State:
+    """With only the current parts in which a version began after some time."""
+    return state.with_parts(lambda part: part.since is None or part.since > time)
+
+
 def ends_since(state: State, since: int) -> str:
     """The common tables `gone` and `come`, for all that changed after some time. It reads only the changed parts."""
-    changed = state.with_parts(lambda part: part.since is None or part.since > since)
     return sql.render(
         "views/move_ends",
         history=facts(state, history_of(state).stored(EVERYTHING, ever=True, since=since)),
-        versions=facts(state, changed.stored(EVERYTHING, ever=True, since=since)),
+        versions=facts(state, changed_since(state, since).stored(EVERYTHING, ever=True, since=since)),
         since=sql.timestamp(since),
     )
 

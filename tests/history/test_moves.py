@@ -123,7 +123,7 @@ def test_a_copy_on_reused_inodes_is_no_certain_move(arc, root, tmp_path, mount, 
 def test_a_move_shows_only_to_those_who_may_see_both_ends(arc, top, tmp_path):
     arc.ingest(make(top, {"one": "1", "two": "2", "three": "3", "hr": {}, "closed": {}}))
     (top / "closed").chmod(0o700)
-    for old, new in (("one", "hr/dismissal"), ("two", "closed/hidden"), ("three", "four")):
+    for old, new in (("one", "hr/dismissal"), ("two", "closed/diary"), ("three", "four")):
         (top / old).rename(top / new)
     arc.ingest(top)
     arc.ingest(top / "hr", vis="hr")
@@ -133,7 +133,7 @@ def test_a_move_shows_only_to_those_who_may_see_both_ends(arc, top, tmp_path):
     view = fsarchive.open(as_user="4321:4321")
     exported = view.export(tmp_path / "part.fsa")
     assert moves(view, top) == moves(fsarchive.open(exported), top) == [("three", "four", True)]
-    assert not holds(exported, "hidden'")
+    assert not holds(exported, "diary")
 
 
 def test_a_merge_brings_the_end_that_another_sources_scan_found_and_none_that_was_forgotten(
@@ -146,7 +146,9 @@ def test_a_merge_brings_the_end_that_another_sources_scan_found_and_none_that_wa
     copy = fsarchive.open(arc.export(tmp_path / "copy.fsa"))
     arc.ingest(two)
     copy.merge(arc)
-    assert moves(copy, root) == moves(fsarchive.union(arc, copy), root) == [("one/case", "two/private", True)]
+    assert (
+        moves(copy, root) == moves(fsarchive.union([arc, copy]), root) == [("one/case", "two/private", True)]
+    )
     copy.forget(two / "private", yes=True)
     copy.merge(arc)
     assert moves(copy, root) == [] and not holds(copy.path, "'case'")
@@ -161,3 +163,20 @@ def test_forget_takes_the_source_that_a_moved_root_has_left(arc, root, is_found_
     assert moves(arc, root) == [("old", "new", True)]
     arc.forget(root / "new", yes=True)
     assert not len(arc.sql("from sources")) and not holds(arc.path, "SECRET")
+
+
+def test_a_folder_takes_its_nested_sources_along(arc, root):
+    arc.ingest(make(root, {"a/inner/f": "1"}))
+    arc.ingest(root / "a/inner", content="hash")
+    (root / "a").rename(root / "b")
+    arc.ingest(root)
+    assert moves(arc, root) == [("a", "b", True)]
+
+
+def test_damaged_moves_stop_no_scan_and_are_found_again(arc, nas):
+    moved(arc, nas, "a", "c")
+    [file] = arc.path.glob("public/sources/*/moves/*")
+    file.unlink()
+    moved(arc, nas, "b", "d")
+    arc.check(repair=True)
+    assert (moves(arc, "/r"), len(arc.check())) == ([("a", "c", True), ("b", "d", True)], 0)
