@@ -153,9 +153,7 @@ class FileContents(Base):
                 for s, p in zip(sides[1:], (b, *more), strict=True)
             )
             with reach.Reach(evidence.disks, urls, storage_options) as within:
-                sides = [
-                    replace(s, looks=look.look(state, within, s.place, progress=not quiet)) for s in sides
-                ]
+                sides = [replace(s, looks=look.look(s.coverage, within, progress=not quiet)) for s in sides]
                 sides = [
                     reread(side, sides[:1] if number else sides[1:], within, progress=not quiet)
                     for number, side in enumerate(sides)

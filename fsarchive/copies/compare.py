@@ -51,7 +51,7 @@ class Comparison(Result):
 
 def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_excluded: bool) -> Comparison:
     """`typed` is A's path as the user gave it, if that named no host."""
-    evidence, now = a.evidence, times.now()
+    evidence, now, gaps = a.evidence, times.now(), a.gaps(typed)
     # A itself may be a trash folder, from which the user wants to save everything.
     in_memory = f"nullif({evidence.fleeting()}, {sql.literal(lasting.DISCARDED)})"
     own = f"null::varchar as dependence, coalesce({lasting.by_name(_FROM_TOP)}, {in_memory}) as fleeting"
@@ -68,7 +68,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
     query = sql.render(
         "copies/compare",
         both=evidence.identified(rows, *(side.place.host for side in (a, *others))),
-        a_gaps=f"(select *, {a.relative} as relative from {a.gaps(typed)})",
+        a_gaps=f"(select *, {a.relative} as relative from {gaps})",
         b_unlisted=sql.union(
             (f"select {b.relative} as relative from {b.errors()} where kind in {UNLISTED}" for b in others),
             {},
@@ -81,29 +81,25 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         no_evidence=sql.literal(_NO_EVIDENCE),
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
-    explain = partial(_verdict, a, others, rows, a.gaps(typed))
+    explain = partial(_verdict, a, others, rows, gaps)
     return Comparison(query, evidence.state.store.database, None, shown, explain)
 
 
 def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Result) -> str:
-    state, counts, reasons = a.evidence.state, Counter[str](), Counter[str]()
-    by_md5 = itself = unproven = 0
     tests = ("match = 'md5'", f"reason = {sql.literal(_ITSELF)}", f"reason = {sql.literal(_NO_EVIDENCE)}")
     filters = ", ".join(f"count(*) filter ({test})" for test in tests)
-    for status, evidence, count, *met in result.then(
-        f"select status, evidence, count(*), {filters} from result group by 1, 2"
-    ).rows():
-        counts[status] += count
-        reasons[evidence] += count * bool(evidence)
-        by_md5, itself, unproven = by_md5 + met[0], itself + met[1], unproven + met[2]
+    [(statuses, proofs, by_md5, itself, unproven)] = result.then(
+        f"select histogram(status), histogram(evidence), {filters} from result"
+    ).rows()
+    counts, reasons = Counter[str](dict(statuses or ())), Counter[str](dict(proofs or ()))
     lines = [", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])]
     lines += (
         f"{name}: {side.description()}"
         for name, side in zip("A" + "B" * len(others), (a, *others), strict=True)
     )
-    if +reasons:
+    if reasons:
         lines.append(
-            f"Told from their originals by: {', '.join(f'{why} ({n:,})' for why, n in (+reasons).most_common())}"
+            f"Told from their originals by: {', '.join(f'{why} ({n:,})' for why, n in reasons.most_common())}"
         )
     if by_md5:
         lines.append(f"On MD5 alone, which can be forged: {counted(by_md5, 'match', 'matches')}")
@@ -114,23 +110,8 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             "To show that B's files are not A's own, scan both sides on the machines that hold their disks."
         )
     if counts["unknown"]:
-        # Scanning again does not clear what `verify` found.
-        unsure = "doubt <> 'it failed verify' or (kind = 'file' and size is distinct from 0 and coalesce(digest, md5) is null)"
-        if state.fetch(f"select 1 from {files} where md5 is not null and digest is null limit 1"):
-            twins_only = sql.texts([s.id for s in state.sources if s.settings.content == "duplicates"])
-            unsure += f" or (sha256 is not null and md5 is null and list_contains({twins_only}, source))"
-        emptied = [(k.source, k.emptied) for side in (a, *others) for k in side.looks if k.emptied]
-        elsewhere = (
-            f" and not (source = {sql.literal(source.id)} and is_within(path, {sql.literal(folder)}))"
-            for source, folder in emptied
-        )
-        sources = f"select distinct source from {files} where ({unsure}){''.join(elsewhere)}"
-        lines += (
-            advice(state, sources, "hash", emptied).splitlines()
-            if "sha256" not in state.columns.dropped
-            else ()
-        )
-        if not counts["excluded"] and state.fetch(
+        lines += _advice((a, *others), files).splitlines()
+        if not counts["excluded"] and a.evidence.state.fetch(
             f"from {gaps} where list_contains({BY_CHOICE}, kind) limit 1"
         ):
             lines.append(
@@ -140,6 +121,23 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
     return "\n".join(map(names.printable, filter(None, lines)))
 
 
+def _advice(sides: Sequence[Side], files: str) -> str:
+    state = sides[0].evidence.state
+    if "sha256" in state.columns.dropped:
+        return ""
+    # Scanning again does not clear what `verify` found.
+    unsure = "doubt <> 'it failed verify' or (kind = 'file' and size is distinct from 0 and coalesce(digest, md5) is null)"
+    if state.fetch(f"select 1 from {files} where md5 is not null and digest is null limit 1"):
+        twins_only = sql.texts([s.id for s in state.sources if s.settings.content == "duplicates"])
+        unsure += f" or (sha256 is not null and md5 is null and list_contains({twins_only}, source))"
+    emptied = [(look.source, look.emptied) for side in sides for look in side.looks if look.emptied]
+    elsewhere = "".join(
+        f" and not (source = {sql.literal(source.id)} and is_within(path, {sql.literal(folder)}))"
+        for source, folder in emptied
+    )
+    return advice(state, f"select distinct source from {files} where ({unsure}){elsewhere}", "hash", emptied)
+
+
 def _answer(counts: Counter[str]) -> str:
     absent, unknown = counts["different"] + counts["missing"], counts["unknown"]
     if absent:
@@ -147,4 +145,5 @@ def _answer(counts: Counter[str]) -> str:
         return f"NO: B has no copy of {counted(absent, 'file')} of A{more}. Do not delete A."
     if unknown:
         return f"UNKNOWN: for {counted(unknown, 'path')} of A, no copy is proven. Do not delete A."
-    return f"YES: all of A is in B{', but for what its scans leave out' * bool(counts['excluded'])}."
+    but = ", but for what its scans leave out" if counts["excluded"] else ""
+    return f"YES: all of A is in B{but}."

@@ -176,18 +176,16 @@ def advice(
             for s, folder in emptied
         }
     )
-    if not state.user:
-        lines += sorted(f"To settle what is unknown, {remedy(s)}" for s in state.sources if s.id in wanted)
-    elif wanted:
+    if wanted and state.user:
         lines.append("Only files that were hashed, and that this user may read, can be compared.")
-    rows = state.narrowed(lambda source: source.id in wanted).stored(spans.EVERYTHING)
-    if (
-        wanted
-        and not state.user
-        and state.fetch(f"select 1 from {rows} where content_flag = 'offline' limit 1")
-    ):
-        lines.append(
-            f"Files in cold storage are read only with {option('recall', True)}, "
-            "and archived objects once they are restored."
-        )
+    elif wanted:
+        unsure = state.narrowed(lambda source: source.id in wanted)
+        lines += sorted(f"To settle what is unknown, {remedy(source)}" for source in unsure.sources)
+        if state.fetch(
+            f"select 1 from {unsure.stored(spans.EVERYTHING)} where content_flag = 'offline' limit 1"
+        ):
+            lines.append(
+                f"Files in cold storage are read only with {option('recall', True)}, "
+                "and archived objects once they are restored."
+            )
     return "\n".join(map(names.printable, lines))

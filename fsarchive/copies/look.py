@@ -11,7 +11,7 @@ from fsarchive import names, schema, sql
 from fsarchive.copies.reach import Reach
 from fsarchive.posix import mounts
 from fsarchive.progress import progress_bar
-from fsarchive.query.places import Place, concerned
+from fsarchive.query.coverage import Coverage, explained
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.scan import moved_labels
 from fsarchive.scan.job import limits_of
@@ -27,7 +27,6 @@ _COMPARED = ("kind", "size", "mtime", "mtime_ns", "link_target", "etag")
 _UNSTABLE = ("ctime", "ctime_ns")
 _IDENTITY = ("inode", "device", "volume")
 _LISTED = {name: schema.OBSERVED[name] for name in (*schema.KEY, *_COMPARED, *_UNSTABLE, *_IDENTITY, "btime")}
-_GONE = "it is gone or empty now"
 
 
 @dataclass(frozen=True)
@@ -35,31 +34,28 @@ class Look:
     """What was found of one source. `changes` and `gaps` are SQL over temporary files."""
 
     source: Source
-    changes: (
-        str  # `path`, `kind` and `size` of each file that is not as recorded; a `doubt`, unless it is gone
-    )
-    gaps: str  # what was not entered, as a scan notes it
+    changes: str  # each file that is not as recorded, with a `doubt` unless it is gone
+    gaps: str  # what was not entered, as `Coverage` gives it
     offline: list[str]  # folders whose disks are not mounted; their record is used instead
     emptied: str | None = None  # a folder that is suddenly empty or gone, which only `ingest --yes` records
 
     @property
     def seen(self) -> str:
         """SQL for whether the look went over a recorded row."""
-        return " and ".join([f"source = {sql.literal(self.source.id)}", *_outside(self.offline)])
+        return f"(source = {sql.literal(self.source.id)} and {_outside(self.offline)})"
 
 
-def look(state: State, reach: Reach, place: Place, *, progress: bool) -> list[Look]:
+def look(coverage: Coverage, reach: Reach, *, progress: bool) -> list[Look]:
     """A Look for each source of the place whose disk is mounted here."""
-    sources = concerned(state, place).sources
     return [
-        _look(state, reach, source, place, progress)
-        for source in sources
+        _look(coverage, reach, source, progress)
+        for source in coverage.owners.sources
         if reach.tree(source) or reach.disks.has_volume(source, source.root)
     ]
 
 
-def _look(state: State, reach: Reach, source: Source, place: Place, progress: bool) -> Look:
-    top, tree = max(source.root, place.path, key=len), reach.tree(source)
+def _look(coverage: Coverage, reach: Reach, source: Source, progress: bool) -> Look:
+    state, place, top, tree = coverage.state, coverage.place, coverage.top(source), reach.tree(source)
     span, work = spans.subtree(top), Path(tempfile.mkdtemp(dir=duck.scratch()))
     (work / "listing").mkdir()
     listing, gaps = Spool(work / "listing", _LISTED), Spool(work, GAPS)
@@ -83,26 +79,36 @@ def _look(state: State, reach: Reach, source: Source, place: Place, progress: bo
             and top not in offline
             and state.fetch(f"select 1 from {recorded} offset {found} limit 1")
         ):
-            gaps.add_gaps([Gap(top, "unlisted", _GONE)])
+            gaps.add_gaps([Gap(top, "unlisted", "it is gone or empty now")])
             folder = top if is_folder else names.split(top)[0]
             emptied = folder if not source.is_imported and _is_empty(tree, folder) else None
         labelled = _labelled_folders(state, source, tree, top, listing.rows())
-    outside = " and ".join(_outside(labelled)) or "true"
     shown_gaps = f"(from {gaps.rows()} where not list_bool_or([false] || [is_within(path, f) for f in {sql.texts(labelled)}]))"
+    host = sql.literal(source.host)
     query = sql.render(
         "copies/changes",
+        host=host,
+        source=sql.literal(source.id),
         recorded=recorded,
-        listing=f"(from {listing.rows()} where {outside})",
+        listing=f"(from {listing.rows()} where {_outside(labelled)})",
         gaps=shown_gaps,
         in_span=span.condition,
-        is_here=" and ".join(_outside(offline)) or "true",
+        is_here=_outside(offline),
         differ=_differ(reach, source),
     )
     state.fetch(f"copy ({query}) to {sql.literal(f'{duck.plain_path(work)}/changes.parquet')}")
     shutil.rmtree(work / "listing")
-    unnamed = sql.rows(GAPS, [{"path": top, "kind": "labelled"}] * bool(labelled))
-    changes = duck.read_parquet(work, ["changes.parquet"], {})
-    return Look(source, changes, f"(from {shown_gaps} union all by name from {unnamed})", offline, emptied)
+    unnamed = sql.rows(GAPS, [{"path": top, "kind": "labelled"}] if labelled else [])
+    unseen = (
+        f"(select {host} as host, * from (from {shown_gaps} union all from {unnamed}) where kind <> 'pseudo')"
+    )
+    return Look(
+        source,
+        duck.read_parquet(work, ["changes.parquet"], {}),
+        explained(unseen, "message"),
+        offline,
+        emptied,
+    )
 
 
 def _is_empty(tree: Tree, folder: str) -> bool:
@@ -183,5 +189,5 @@ def _differ(reach: Reach, source: Source) -> str:
     return f"({' or '.join(tests)})"
 
 
-def _outside(folders: list[str]) -> list[str]:
-    return [f"not {spans.subtree(folder).condition}" for folder in folders]
+def _outside(folders: list[str]) -> str:
+    return " and ".join(f"not {spans.subtree(folder).condition}" for folder in folders) or "true"

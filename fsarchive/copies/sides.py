@@ -10,7 +10,7 @@ from fsarchive import names, sql, times
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
-from fsarchive.query.coverage import GAPS, Coverage, explained
+from fsarchive.query.coverage import GAPS, Coverage
 from fsarchive.query.places import Place
 
 if TYPE_CHECKING:
@@ -44,13 +44,9 @@ class Side:
         """All that may have contents. A file that the look found as recorded counts as checked `now`."""
         rows = self.evidence.files(self.place)
         if self.looks:
-            host = sql.literal(self.place.host)
-            changes = (
-                f"select {host} as host, {sql.literal(k.source.id)} as source, * from {k.changes}"
-                for k in self.looks
-            )
-            seen = " or ".join(f"({look.seen})" for look in self.looks)
-            rows = f"({sql.render('copies/looked_at', files=rows, changes=sql.union(changes, {}), seen=seen, now=sql.timestamp(now))})"
+            changes = sql.union((f"from {look.changes}" for look in self.looks), {})
+            seen = " or ".join(look.seen for look in self.looks)
+            rows = f"({sql.render('copies/looked_at', files=rows, changes=changes, seen=seen, now=sql.timestamp(now))})"
         if self.reread:
             rows = f"({sql.render('copies/reread', files=rows, reread=self.reread)})"
         wanted = f"not {HAS_NO_CONTENTS} and path <> {sql.literal(self.base)}"
@@ -59,12 +55,8 @@ class Side:
 
     def errors(self) -> str:
         """What could not be seen, by the scans or by the look."""
-        host = sql.literal(self.place.host)
-        seen = (f"(select {host} as host, * from {look.gaps} where kind <> 'pseudo')" for look in self.looks)
-        return sql.union(
-            (f"from {rows}" for rows in (self.coverage.unread(), *(explained(g, "message") for g in seen))),
-            {},
-        )
+        gaps = (self.coverage.unread(), *(look.gaps for look in self.looks))
+        return sql.union((f"from {rows}" for rows in gaps), GAPS)
 
     def gaps(self, typed: str | None) -> str:
         """Everything that lies or may lie in the place but cannot be compared.
@@ -89,7 +81,7 @@ class Side:
         when = dates[0] if dates[0] == dates[-1] else f"between {dates[0]} and {dates[-1]}"
         text = f"{self.place}, scanned {when}"
         if not self.looks:
-            return f"{text}; from the record" + ", as it is not within reach" * bool(self.evidence.disks)
+            return f"{text}; from the record" + (", as it is not within reach" if self.evidence.disks else "")
         seen = {look.source.id for look in self.looks}
         offline = [folder for look in self.looks for folder in look.offline]
         offline += (source.root for source in self.coverage.owners.sources if source.id not in seen)

@@ -99,7 +99,7 @@ def _in_words(counts: Counter[str]) -> str:
 
 def _new_files(state: State, reach: Reach, place: Place, progress: bool) -> Iterator[pa.Table]:
     """Also the links that have changed or gone, and the folders that may hide new files."""
-    for found in look(state, reach, place, progress=progress):
+    for found in look(Coverage(state, place), reach, progress=progress):
         rows = sql.render("maintenance/unverified", changes=found.changes, gaps=found.gaps)
         ids = f"{sql.literal(found.source.host)} as host, {sql.literal(found.source.id)} as source"
         for batch in Result.of(

@@ -18,7 +18,7 @@ _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime",
 
 def ls(state: State, place: Place) -> Result:
     span = spans.children(place.path) if place.kind == "dir" else spans.only(place.path)
-    return _listing(state, place, span, _LISTED + ("closed",) * bool(state.user))
+    return _listing(state, place, span, (*_LISTED, "closed") if state.user else _LISTED)
 
 
 def stat(state: State, place: Place) -> Result:

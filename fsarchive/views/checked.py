@@ -5,13 +5,12 @@ A source's document has the time of its last full scan. The refreshes since then
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from fsarchive import names, sql
 from fsarchive.repository.catalog import Source
 from fsarchive.tables.spans import Span
 
-_FEW = 24
+_SHORT = 2500  # characters of SQL that a listing spends on naming its refreshed folders
 
 
 @dataclass(frozen=True)
@@ -38,26 +37,25 @@ class Checked:
         return self.with_refreshes(whole, its_source, sources, span)
 
     def with_refreshes(self, whole: str, its_source: str, sources: Sequence[Source], span: Span) -> str:
-        """`whole` is SQL for the time at the span's top. The log is read only if a refresh lies in the span."""
-        refreshed = {source.id: source for source in sources if len(self.times[source.id]) > 1}
-        if span.levels == 0 or not refreshed:
+        """`whole` is SQL for the time at the span's top."""
+        if span.levels == 0:
             return whole
-        inside = (
-            (s, path)
-            for s in refreshed.values()
-            for path in self.refreshed(s, span.top)
-            if span.reaches(path)
-        )
-        if not (first := list(islice(inside, _FEW + 1))):
+        distinct = {source.id: source for source in sources if len(self.times[source.id]) > 1}
+        inside = [(source, path) for source in distinct.values() for path in self.refreshed(source, span.top)]
+        start = len(span.top.rstrip("/")) + 1
+        if span.levels == 1:
+            inside = [(source, path) for source, path in inside if path.find("/", start) < 0]
+        if not inside:
             return whole
-        if span.levels is None or len(first) > _FEW:
+        is_short = span.levels == 1 and sum(len(path) - start + 22 for _, path in inside) <= _SHORT
+        if not is_short or len(distinct) > 1:
             return last_covered(whole, its_source, f"({refreshes(self.scans())})")
-        # A listing of one folder is over sooner than the log is read.
-        keys, times = [path + s.id for s, path in first], [self.at(s, path) for s, path in first]
-        depths = sorted({names.depth(path) for _, path in first})
-        return last_covered(
-            whole, its_source, f"{{keys: {sql.literal(keys)}, times: {times}, depths: {depths}}}"
-        )
+        # A listing of one folder would be over sooner than the log is read.
+        [source_id] = distinct
+        times = [self.times[source_id][path] for _, path in inside]
+        number = f"list_position({sql.texts([path[start:] for _, path in inside])}, name)"
+        is_inside = f"{its_source} = {sql.literal(source_id)} and parent = {sql.literal(span.top)}"
+        return f"greatest({whole}, make_timestamptz(if({is_inside}, '{times}'::bigint[], [])[{number}]))"
 
 
 def last_scans(scans: str) -> str:

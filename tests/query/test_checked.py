@@ -11,7 +11,7 @@ from tests.support import make
 
 
 def test_each_path_has_the_time_of_the_last_scan_that_went_over_it(arc, root, tmp_path, monkeypatch):
-    monkeypatch.setattr(checked, "_FEW", 2)
+    monkeypatch.setattr(checked, "_SHORT", 80)
     folders = [str(root / name) for name in ("a", "a/x", "a/x/y", "a-b", "a b", "it's", "c")]
     make(root, {f"{folder}/f": "1" for folder in folders})
     chance, scans = random.Random(3), []

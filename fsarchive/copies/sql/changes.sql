@@ -15,4 +15,5 @@ with differing as materialized (
   join (select path as above, kind, message from $gaps) gap using (above)
   group by path
 )
-select parent, name, path, kind, size, coalesce(doubt, why) as doubt from differing left join unseen using (path)
+select $host as host, $source as source, parent, name, path, kind, size, coalesce(doubt, why) as doubt
+from differing left join unseen using (path)
