@@ -158,6 +158,8 @@ class Guards:
             self.unmounted[path] = Gap(path, "unmounted", f"{reason}; {_KEPT}")
 
     def _had_children(self, path: str) -> bool:
+        if not self._job.source.entries.current:  # a first scan need not start a second DuckDB
+            return False
         state = self._job.state
         return bool(state.fetch(f"select 1 from {state.entries(spans.children(path))} limit 1"))
 

@@ -164,7 +164,8 @@ class _Candidates:
 
     def _learn(self, known: str) -> None:
         """Copy digests from rows that describe the same physical file."""
-        self._db.execute(self._sql("scan/learn", known=known))
+        if self._tables.count(f"(from {known} limit 1)"):  # the update is slow to plan, even for no rows
+            self._db.execute(self._sql("scan/learn", known=known))
 
     def _sql(self, template: str, **fragments: object) -> str:
         return sql.render(template, **self._fragments, **fragments)
