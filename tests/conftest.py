@@ -11,7 +11,7 @@ import fsarchive
 from tests import system
 from tests.disks import Disk
 from tests.sources import servers
-from tests.support import HOST, command_line
+from tests.support import HOST, command_line, make
 
 pytest_plugins = ["tests.access.fixtures"]
 
@@ -86,6 +86,22 @@ def arc(isolated):
 @pytest.fixture(scope="session")
 def demo():
     return fsarchive.demo()
+
+
+@pytest.fixture(scope="session")
+def prebuilt(tmp_path_factory):
+    """Builds the archive of a tree once, for tests that change neither. Gives the archive and the tree's root."""
+    built = {}
+
+    def prebuilt(tree):
+        if repr(tree) not in built:
+            folder = tmp_path_factory.mktemp("prebuilt").resolve()
+            arc, root = fsarchive.open(folder / "test.fsa", create=True), make(folder / "data", tree)
+            arc.ingest(root, host=HOST)
+            built[repr(tree)] = arc, root
+        return built[repr(tree)]
+
+    return prebuilt
 
 
 @pytest.fixture

@@ -144,8 +144,9 @@ def test_a_progress_bar_in_a_terminal(root):
         (["lss"], 2, "lss"),
     ],
 )
-def test_bad_input_gets_one_line(arc, root, cli, arguments, status, cause):
-    arc.ingest(make(root, {"f": "x"}))
+def test_bad_input_gets_one_line(prebuilt, monkeypatch, cli, arguments, status, cause):
+    arc, root = prebuilt({"f": "x"})
+    monkeypatch.setenv("FSARCHIVE", str(arc.path))
     done = cli(*arguments, status=status, cwd=root)
     assert (done.out, done.err.count("\n")) == ("", 1)
     assert cause in done.err

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shlex
 
 import pytest
@@ -25,10 +26,11 @@ from tests.support import column, make, model_entries, output_of
         "find --time atime",
     ],
 )
-def test_refusals_write_nothing(arc, root, cli, arguments):
-    arc.ingest(root)
+def test_refusals_write_nothing(prebuilt, monkeypatch, cli, arguments):
+    arc, root = prebuilt({"f": "x"})
+    monkeypatch.setenv("FSARCHIVE", str(arc.path))
     cli(*shlex.split(arguments), cwd=root, status=2)
-    assert not list(root.iterdir())
+    assert os.listdir(root) == ["f"]
 
 
 def test_a_files_ending_picks_its_format(arc, root, cli, tmp_path):

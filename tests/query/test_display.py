@@ -35,8 +35,8 @@ from tests.support import make
         ("select 0.25 as share, 1234.5 as cost, 420 as mode", "0.25 1234.5 420"),
     ],
 )
-def test_units_come_from_what_a_column_is(arc, root, query, shown):
-    arc.ingest(make(root, {"f": "x" * 2048}))
+def test_units_come_from_what_a_column_is(prebuilt, query, shown):
+    arc, _ = prebuilt({"f": "x" * 2048})
     assert repr(arc.sql(query)).splitlines()[1].split() == shown.split()
 
 

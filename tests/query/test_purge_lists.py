@@ -84,9 +84,11 @@ def test_excludes(arc, scratch, patterns, left_out):
         "cafe\N{COMBINING ACUTE ACCENT}/",
     ],
 )
-def test_an_exclude_may_be_spelt_as_any_place(arc, root, monkeypatch, pattern):
-    arc.ingest(make(root, {"d/café/f": "1", "d/other": "2", "d/short": Link("café")}))
-    (link := root.with_name("link")).symlink_to(root)
+def test_an_exclude_may_be_spelt_as_any_place(prebuilt, monkeypatch, pattern):
+    arc, root = prebuilt({"d/café/f": "1", "d/other": "2", "d/short": Link("café")})
+    link = root.with_name("link")
+    if not link.exists():
+        link.symlink_to(root)
     monkeypatch.chdir(root.parent)
     monkeypatch.setenv("HOME", str(root.parent))
     exclude = pattern.format(link=link, root=root, host=HOST, cwd=root.parent.name)

@@ -86,11 +86,10 @@ def test_reports_say_when_totals_are_incomplete(demo):
 
 
 @pytest.mark.parametrize("name", REPORTS)
-def test_every_report_plots(demo, arc, root, name):
-    empty = arc.report(name).plot()
-    arc.ingest(make(root, {"$\\frac{$.$x^$": "1"}))
-    for axes in (demo.report(name).plot(), arc.report(name).plot(), empty):
-        axes.figure.canvas.draw()
+def test_every_report_plots(demo, arc, prebuilt, name):
+    awkward, _ = prebuilt({"$\\frac{$.$x^$": "1"})
+    for each in (demo, awkward, arc):
+        each.report(name).plot().figure.canvas.draw()
     assert demo.report(name, at="2026-12-02").plot().has_data()
     pyplot.close("all")
 
