@@ -8,7 +8,7 @@ from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError, option
 from fsarchive.history import tags
-from fsarchive.history.earlier_names import earlier_stays, with_versions
+from fsarchive.history.earlier_names import earlier_stays, recorded_paths
 from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
@@ -20,7 +20,7 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.tables.versioned import copied_tables
 from fsarchive.times import LATEST
-from fsarchive.views import move_detection, moves
+from fsarchive.views import move_detection
 from fsarchive.views.move_detection import facts_on_any_host
 from fsarchive.views.patterns import without_patterns_in
 from fsarchive.views.state import State
@@ -181,9 +181,8 @@ def _other_names(labelled: State, everything: State, public: State, path: str) -
     public = public.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
     present, found = _unnoticed_names(labelled, public), set[tuple[str, str]]()
     for its_host, top in {(host, path), *present}:
-        there = everything.on(its_host)
-        stays = [stay for stay in earlier_stays(there, top, moves.recorded(there)) if stay.is_folder]
-        found |= {(its_host, name) for name in with_versions(public.on(its_host), stays)}
+        stays = [stay for stay in earlier_stays(everything.on(its_host), top) if stay.is_folder]
+        found |= {(its_host, name) for name in recorded_paths(public.on(its_host), stays)}
     return {
         (its_host, name)
         for its_host, name in found | present
@@ -196,6 +195,8 @@ def _unnoticed_names(labelled: State, public: State) -> set[tuple[str, str]]:
     now, hosts = sql.timestamp(LATEST), {source.id: source.host for source in public.sources}
     own, others = labelled.stored(EVERYTHING), public.stored(EVERYTHING, ever=True)
     gone = f"(select * replace ({now} as valid_to) from {others} semi join {own} using (inode) where coalesce(ended = 'excluded', true))"
+    if not public.fetch(f"select 1 from {gone} where kind = 'dir' limit 1"):
+        return set()
     come = f"(select * replace ({now} as valid_from) from {own})"
     found = move_detection.between(facts_on_any_host(public, gone), facts_on_any_host(labelled, come))
     return {

@@ -8,7 +8,7 @@ from fsarchive import names, schema, sql, times
 from fsarchive.contents.repack import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.history import tags, totals
-from fsarchive.history.earlier_names import during, earlier_stays, with_versions
+from fsarchive.history.earlier_names import END_TIME, during, earlier_stays, recorded_paths
 from fsarchive.history.folders_above import with_others_sightings
 from fsarchive.history.scan_log import scrubbed, with_forgotten
 from fsarchive.history.split import without
@@ -21,7 +21,7 @@ from fsarchive.storage.files import Files
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
-from fsarchive.views import chains, moves
+from fsarchive.views import chains
 from fsarchive.views.state import State
 from fsarchive.views.stays import Stay
 from fsarchive.writing import aside, vacuum
@@ -48,15 +48,17 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         whole = {source.id for source in state.sources if names.within(source.root, place.path)}
         sound = State(store, tuple(map(head.catalog, visible))).sound()
         here = sound.on(host)
-        stays = earlier_stays(here, place.path, moves.recorded(here))
+        stays = earlier_stays(here, place.path)
         certain = [stay for stay in stays if stay.certain]
-        goes = f"(source in {ids} and (is_within(path, {sql.literal(place.path)}) or {during(certain)}))"
+        removed_condition = (
+            f"(source in {ids} and (is_within(path, {sql.literal(place.path)}) or {during(certain)}))"
+        )
         removal = replace(
-            preview(head, scans, goes, whole),
+            preview(head, scans, removed_condition, whole),
             set_aside=aside.amount(store)[0],
-            earlier_names=[f"{host}:{path}" for path in with_versions(here, certain)],
-            possible_names=[f"{host}:{path}" for path in _possible_names(here, stays, goes)],
-            same_bytes=_same_bytes(sound, goes),
+            earlier_names=[f"{host}:{path}" for path in recorded_paths(here, certain)],
+            possible_names=[f"{host}:{path}" for path in _possible_names(here, stays, removed_condition)],
+            same_bytes=_same_bytes(sound, removed_condition),
             note=note,
         )
         if dry_run:
@@ -87,15 +89,19 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         return removal
 
 
-def _possible_names(state: State, stays: list[Stay], goes: str) -> list[str]:
+def _possible_names(state: State, stays: list[Stay], removed_condition: str) -> list[str]:
     """What stays, but may be one of the files or folders that go."""
-    hints = state.fetch(sql.render("maintenance/possible_names", versions=state.versions(), goes=goes))
-    uncertain = with_versions(state, [stay for stay in stays if not stay.certain])
+    hints = state.fetch(
+        sql.render("maintenance/possible_names", versions=state.versions(), is_removed=removed_condition)
+    )
+    uncertain = recorded_paths(state, [stay for stay in stays if not stay.certain])
     return names.topmost([*uncertain, *(path for (path,) in hints)])
 
 
-def _same_bytes(state: State, goes: str) -> list[str]:
-    found = state.fetch(sql.render("maintenance/same_bytes", versions=state.versions(), goes=goes))
+def _same_bytes(state: State, removed_condition: str) -> list[str]:
+    found = state.fetch(
+        sql.render("maintenance/same_bytes", versions=state.versions(), is_removed=removed_condition)
+    )
     return [f"{host}:{path}" for host, path in found]
 
 
@@ -124,24 +130,16 @@ def _without_names(tables: Tables, catalog: Catalog, host: str, stays: list[Stay
 
 def _without_stays(tables: Tables, catalog: Catalog, source: Source, stays: list[Stay]) -> Source:
     def rewritten(name: str, table: Table, ended_at: str) -> Table:
-        rows = (
-            f"from (select *, path_of(parent, name) as path from stored) where not {during(stays, ended_at)}"
-        )
-        return Versioned(tables, catalog.folder(source), name).rewritten(table, spans.EVERYTHING, rows)
+        rows = f"(select *, path_of(parent, name) as path from stored) where not {during(stays, ended_at)}"
+        return Versioned(tables, catalog.folder(source), name).rewritten(table, span, f"from {rows}")
 
-    entries = replace(
-        source.entries,
-        history=rewritten("entries", Table(history=source.entries.history), "valid_to").history,
-    )
+    span, current = spans.subtree(names.common_folder(stay.path for stay in stays)), source.entries.current
     if any(stay.until == times.LATEST for stay in stays):  # a root has moved, and no scan has found it gone
-        entries = replace(
-            entries, current=rewritten("entries", Table(entries.current), "null::timestamptz").current
-        )
-    # An end at which something arrived belongs to the stay that begins then.
-    ends = rewritten("moves", source.moves, "valid_from + to_microseconds((not is_old)::integer)")
-    source = source.with_tables(entries=entries.without_stale_indexes(), moves=ends, totals=Table())
-    chain = chains.load(State.alone(tables.writer.store, catalog, source))[source.id]
-    return totals.recompute_for_scans(tables, catalog, source, [link.time for link in chain if link.is_held])
+        current = rewritten("entries", Table(current), "null::timestamptz").current
+    history = rewritten("entries", Table(history=source.entries.history), "valid_to").history
+    entries = Table(current, history, source.entries.indexes).without_stale_indexes()
+    source = source.with_tables(entries=entries, moves=rewritten("moves", source.moves, END_TIME))
+    return totals.rebuilt(tables, catalog, source)
 
 
 def _overlap(one: str, other: str) -> bool:

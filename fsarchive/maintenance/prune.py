@@ -44,17 +44,17 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
             PERIODS, ({"source": s, "since": a, "until": b} for s in after for a, b in chains.gaps(after[s]))
         )
         # A version is needed unless it began and ended between two scans that are kept.
-        goes = f"exists (from {gaps} g where g.source = v.source and g.since < v.valid_from and v.valid_to <= g.until)"
-        removal = preview(head, scans, goes)
+        removed_condition = f"exists (from {gaps} g where g.source = v.source and g.since < v.valid_from and v.valid_to <= g.until)"
+        removal = preview(head, scans, removed_condition)
         if dry_run or not scans:
             return replace(removal, done=not dry_run)
         removal = removal.confirmed(yes)
         with writing(store) as writer, duck.connect() as db:
             tables = Tables(writer, db)
-            pruned = [
-                _applied(tables, catalog, after, gaps) for catalog in with_older_moves(tables, state.catalogs)
-            ]
-            writer.commit_on(head, pruned)
+            # The other end of a move may have a label that is not visible.
+            catalogs = with_older_moves(tables, head.catalogs())
+            pruned = [_applied(tables, c, after, gaps) if c.id in visible else c for c in catalogs]
+            writer.commit_on(head, [c for c in pruned if c.id in visible or c != head.catalog(c.id)])
         vacuum_if_due(store)
         return removal
 

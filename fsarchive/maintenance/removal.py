@@ -69,8 +69,10 @@ class Removal:
         return replace(self, done=True)
 
 
-def preview(head: Snapshot, scans: list[str], goes: str, whole: Set[str] = frozenset()) -> Removal:
-    """`goes` is SQL that is true of the versions that would go, named `v`. The sources that go `whole` may be damaged."""
+def preview(
+    head: Snapshot, scans: list[str], removed_condition: str, whole: Set[str] = frozenset()
+) -> Removal:
+    """`removed_condition` is SQL that is true of the versions that would go, named `v`. The sources that go `whole` may be damaged."""
 
     def counts(source: Source) -> bool:
         return source.id not in whole or all(map(head.store.is_intact, source.entries.files(indexes=False)))
@@ -85,7 +87,7 @@ def preview(head: Snapshot, scans: list[str], goes: str, whole: Set[str] = froze
                 "maintenance/removal",
                 versions=state.versions(),
                 storing=sql.literal([s.id for s in state.storing().sources]),
-                goes=goes,
+                is_removed=removed_condition,
                 pieces=pieces,
             )
         )

@@ -46,7 +46,7 @@ def in_order(moves: str) -> str:
 def rows(state: State) -> str:
     """The topmost moves that were known at the state's time, with the fields of `Move`."""
     state = state.lenient()
-    found = stored(state)
+    found = joined(ends(state))
     hosts = {source.host for source in state.sources if not source.has_moves}
     if any(source.entries.history for source in state.on(*hosts).sources):
         found = f"(from {found} union all from {unrecorded(state.on(*hosts).as_of(None), EARLIEST)})"
@@ -55,11 +55,11 @@ def rows(state: State) -> str:
     return found
 
 
-def stored(state: State) -> str:
-    ends = sql.union(state.selects("moves", EVERYTHING, EARLIEST), _ENDS)
-    if state.user:
-        ends = sql.render("views/shown_moves", ends=ends, versions=state.stored(EVERYTHING, ever=True))
-    return joined(f"({ends})")
+def ends(state: State) -> str:
+    found = sql.union(state.selects("moves", EVERYTHING, EARLIEST), _ENDS)
+    if not state.user:
+        return found
+    return f"({sql.render('views/shown_moves', ends=found, versions=state.stored(EVERYTHING, ever=True))})"
 
 
 def joined(ends: str) -> str:
@@ -76,4 +76,4 @@ def unrecorded(state: State, since: int, is_new: str = "false") -> str:
 
 def not_stored(state: State, moves: str) -> str:
     """What has come back to its own path has not moved."""
-    return f"(from {moves} anti join {stored(state)} using (host, old_path, path, came_at) where old_path <> path)"
+    return f"(from {moves} anti join {joined(ends(state))} using (host, old_path, path, came_at) where old_path <> path)"

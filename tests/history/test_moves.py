@@ -180,3 +180,27 @@ def test_damaged_moves_stop_no_scan_and_are_found_again(arc, nas):
     moved(arc, nas, "b", "d")
     arc.check(repair=True)
     assert (moves(arc, "/r"), len(arc.check())) == ([("a", "c", True), ("b", "d", True)], 0)
+
+
+@pytest.mark.parametrize("forgotten", ["b/x", "private"])
+def test_forget_spares_what_had_the_name_before_in_a_moved_folder(arc, nas, forgotten):
+    first = nas.scan(arc, [("a/x/f", b"another's")])
+    nas.scan(arc, [("a/x", None), ("b", None)])
+    nas.scan(arc, [("a/x/g", b"SECRET")])
+    nas.tree.move("/r/a", "/r/b")
+    nas.scan(arc)
+    if forgotten == "private":
+        nas.tree.move("/r/b/x", "/r/private")
+        nas.scan(arc)
+    arc.forget(f"/r/{forgotten}", yes=True)
+    assert arc.cat("/r/a/x/f", at=first.id) == b"another's" and not holds(arc.path, "SECRET")
+
+
+def test_a_label_covers_the_moves_under_a_name_that_was_pruned(arc, nas):
+    for old, new in (("a", "c"), ("c/keep", "c/dismissal"), ("c/dismissal", "c/done"), ("c", "hr")):
+        moved(arc, nas, old, new)
+    with mock.patch.object(Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]}):
+        arc.prune(keep_last=1, yes=True)
+    nas.scan(arc, folder="/hr", vis="hr")
+    assert moves(arc, "/r") == [] and not holds(arc.path / "public", "dismissal")
+    assert len(moves(fsarchive.open(auths="hr"), "/r")) == 4 and not arc.check()

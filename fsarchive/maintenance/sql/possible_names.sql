@@ -1,9 +1,9 @@
 with files as (
-  select *, coalesce($goes, false) as goes from $versions v where kind in ('file', 'dir')
+  select *, coalesce($is_removed, false) as is_removed from $versions v where kind in ('file', 'dir')
 ), staying as (
-  from files where not goes
+  from files where not is_removed
 ), going as (
-  from files where goes
+  from files where is_removed
 )
 -- Another name of the same file, or one that no scan has found gone yet.
 select path from staying semi join going using (kind, inode, btime)

@@ -1,5 +1,5 @@
 with judged as (
-  select host, path, size, digest, coalesce($goes, false) as goes from $versions v
+  select host, path, size, digest, coalesce($is_removed, false) as is_removed from $versions v
 )
-select distinct host, path from judged where not goes and size > 0 and digest in (select digest from judged where goes)
+select distinct host, path from judged where not is_removed and size > 0 and digest in (select digest from judged where is_removed)
 order by all

@@ -9,6 +9,8 @@ ended as materialized (
   asof join (from begun semi join ended using (source, parent, name)) n
     on o.source = n.source and o.parent = n.parent and o.name = n.name and o.kind = n.kind and o.valid_to <= n.valid_from
   where not o.is_stable or coalesce(o.inode = n.inode, true) and coalesce(o.btime = n.btime, true)
+     -- FAT and some FUSE mounts number their inodes afresh.
+     or o.btime = n.btime and o.ctime = n.ctime and o.size_and_time = n.size_and_time
 ), gone as not materialized (
   from (from ended where ended <> 'excluded') anti join stayed using (source, parent, name, valid_to)
 ), come as not materialized (
