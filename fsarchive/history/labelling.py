@@ -12,6 +12,7 @@ from fsarchive.history.earlier_names import earlier_stays, recorded_paths
 from fsarchive.history.split import split
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
+from fsarchive.repository.owners import Owners
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.sources import addresses
@@ -19,7 +20,7 @@ from fsarchive.storage import duck
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.tables.versioned import copied_tables
-from fsarchive.times import LATEST
+from fsarchive.times import EARLIEST, LATEST
 from fsarchive.views import move_detection
 from fsarchive.views.move_detection import facts_on_any_host
 from fsarchive.views.patterns import without_patterns_in
@@ -126,10 +127,7 @@ def _open_parts(head: Snapshot, host: str, path: str, wanted: str) -> list[tuple
 def _with_label(
     tables: Tables, public: Catalog, labelled: Catalog, host: str, path: str, *, is_earlier_name: bool
 ) -> tuple[Catalog, Catalog]:
-    outer = max(
-        (s for s in public.sources if s.host == host and names.within(path, s.root)),
-        key=lambda s: len(s.root),
-    )
+    _, outer = next(Owners([public]).around(host, path, EARLIEST))
     source = outer
     if outer.root != path:
         settings = replace(

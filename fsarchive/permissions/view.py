@@ -173,7 +173,9 @@ class UserView:
     def _shown_tags(self, compartment: str) -> str:
         catalogs = (catalog for catalog in self.everything.catalogs if catalog.id == compartment)
         seen = replace(self.everything, user=self)
-        return tag_log.as_rows(t for catalog in catalogs for t in shown_taggings(self.rights, seen, catalog))
+        return tag_log.as_rows(
+            tuple(t for catalog in catalogs for t in shown_taggings(self.rights, seen, catalog))
+        )
 
     def _recount(self, source_id: str, top: str, times: tuple[int, ...]) -> list[Json]:
         source = self.sources[source_id]

@@ -76,6 +76,8 @@ class State:
 
     @cached_property
     def tags(self) -> Tags:
+        if not self.user and not any(catalog.has_tags for catalog in self.catalogs):
+            return Tags(dict)
         return Tags(lambda: periods_in(self.store, self.tag_history()))
 
     def taggings(self) -> str:

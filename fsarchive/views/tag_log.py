@@ -1,6 +1,7 @@
 """The compartments' logs of taggings, and the periods for which their values hold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 from fsarchive import schema, sql
 from fsarchive.repository.catalog import Catalog, Source, Tagging
@@ -10,7 +11,8 @@ from fsarchive.times import EARLIEST, LATEST
 _SOURCES = {"host": "VARCHAR", "root": "VARCHAR", "pruned": "BIGINT[][]"}
 
 
-def as_rows(taggings: Iterable[Tagging]) -> str:
+@lru_cache(2)  # the browser asks for those of format 2 at each request
+def as_rows(taggings: tuple[Tagging, ...]) -> str:
     return sql.rows(schema.TAGS, map(Tagging._asdict, taggings))
 
 

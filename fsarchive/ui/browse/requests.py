@@ -96,8 +96,9 @@ def _list(request: str, view: View, asked: Asked) -> PagedList:
 
 def _add_tags(view: View, rows: list[Row]) -> None:
     """To each row, the tags that are on its own path."""
+    at = view.state.at
     for row in rows:
-        if own := view.state.tags.own(row["host"], row["path"], view.state.at):
+        if own := view.tags.own(row["host"], row["path"], at):
             row["tags"] = list(own.items())
 
 
@@ -172,7 +173,7 @@ def _stamp(state: State) -> str:
         (s.id, s.head, s.scanned_at if state.user else [file.sha256 for file in s.files()])
         for s in state.sources
     ]
-    taggings = state.fetch(f"select count(*) from {state.taggings()}")
+    taggings = state.fetch(f"select count(*) from {state.taggings()}") if state.user else state.taggings()
     return hashlib.sha256(repr((seen, taggings)).encode()).hexdigest()[:16]
 
 
