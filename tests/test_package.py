@@ -1,6 +1,7 @@
 """Installed outside the checkout, it runs the main job."""
 
 import os
+import re
 import runpy
 import shutil
 import site
@@ -65,3 +66,13 @@ def test_windows_gets_a_clear_message(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(ImportError, match=r"Linux and macOS.*WSL"):
         runpy.run_path(str(CHECKOUT / "fsarchive/__init__.py"))
+
+
+def test_no_template_makes_a_table_under_a_fixed_name():
+    """Only the scripts for stock DuckDB, and the SQLite file of chunks, may: their names are an interface."""
+    making = {
+        path.relative_to(CHECKOUT / "fsarchive").parts[0]
+        for path in (CHECKOUT / "fsarchive").rglob("*.sql")
+        if re.search(r"create (or replace )?(temp )?(table|view) \w", path.read_text())
+    }
+    assert making <= {"views", "contents"}

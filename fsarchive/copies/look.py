@@ -153,8 +153,7 @@ def _descender(state: State, reach: Reach, source: Source, tree: Tree) -> Descen
     """
 
     def is_nested(other: Source) -> bool:
-        is_other = other.host == source.host and other.id != source.id and not other.is_past
-        return is_other and names.within(other.root, source.root)
+        return source.contains(other) and not other.is_past
 
     remount = reach.disks.find(source)
     nested = {

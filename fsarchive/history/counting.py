@@ -15,7 +15,7 @@ from fsarchive.tables import parquet, spans
 from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.tables.spans import Range, Span
 from fsarchive.tables.versioned import neighbours
-from fsarchive.views.index.links import linked
+from fsarchive.views.index.links import FEW, linked
 from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
@@ -51,7 +51,9 @@ def count(
     shared = {"unknown_time": UNKNOWN_TIME, "most": _MOST_BYTES}
     # In a past version, `last_seen` does not mean that a scan missed it.
     is_unseen = "last_seen is not null" if state.at is None else "false"
-    unread = [path for (path,) in db.execute(f"select distinct path from {errors}").fetchall()]
+    unread = [
+        path for (path,) in db.execute(f"select distinct path from {errors} limit {FEW + 1}").fetchall()
+    ]
     links = linked(state, spans.EVERYTHING, odd=[*unread, *refreshing])
     with duck.named(db, _pending(links, errors)) as pending:
         state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))

@@ -7,10 +7,9 @@ from uuid import uuid4
 from fsarchive import names, sql
 from fsarchive.contents import repack
 from fsarchive.errors import ConfirmationError, option
-from fsarchive.history import tags
+from fsarchive.history import scan_log, tags
 from fsarchive.history.earlier_names import earlier_stays, recorded_paths
 from fsarchive.history.split import split
-from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.owners import Owners
 from fsarchive.repository.snapshot import Snapshot
@@ -142,10 +141,8 @@ def _with_label(
 
 def _with_configuration(old: Catalog, new: Catalog, host: str, path: str) -> tuple[Catalog, Catalog]:
     """Configuration that names the folder, or something in it, moves to the folder's label too."""
-    mine, sources = (
-        _named(old, host, path),
-        (without_patterns_in(s, [path]) if s.host == host else s for s in old.sources),
-    )
+    mine = _named(old, host, path)
+    sources = (without_patterns_in(s, [path]) if s.host == host else s for s in old.sources)
     return (
         replace(old, conf=tuple(row for row in old.conf if row not in mine), sources=tuple(sources)),
         replace(new, conf=(*new.conf, *mine)),
@@ -205,16 +202,11 @@ def _unnoticed_names(labelled: State, public: State) -> set[tuple[str, str]]:
 
 def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[Catalog, Catalog]:
     home, store = new.folder(source), tables.writer.store
-    scans, errors = tables.read(old.scans, registry.SCANS), tables.read(old.errors, registry.ERRORS)
+    scans, errors = scan_log.read(tables, old)
     its = f"source = {sql.literal(source.id)}"
-    new = replace(
-        new.with_sources(replace(source, tables=copied_tables(tables, home, source, EVERYTHING))),
-        scans=tables.append(
-            f"{new.id}/catalog/scans", registry.SCANS, new.scans, f"(from {scans} where {its})"
-        ),
-        errors=tables.append(
-            f"{new.id}/catalog/errors", registry.ERRORS, new.errors, f"(from {errors} where {its})"
-        ),
+    new = new.with_sources(replace(source, tables=copied_tables(tables, home, source, EVERYTHING)))
+    new = scan_log.extended(
+        tables, new, scans=f"(from {scans} where {its})", errors=f"(from {errors} where {its})"
     )
     new = repack.brought_along(tables, store, old, new)
     others = sql.literal([other.id for other in old.sources])
@@ -223,15 +215,10 @@ def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[C
         "host": sql.literal(source.host),
         "root": sql.literal(source.root),
     }
+    left = sql.render("history/scans_left", scans=scans, others=others, **ids)
     old = replace(
-        old,
+        scan_log.rewritten(tables, old, scans=f"({left})", errors=f"(from {errors} where not {its})"),
         sources=tuple(other for other in old.sources if other.id != source.id),
-        scans=tables.write(
-            f"{old.id}/catalog/scans",
-            registry.SCANS,
-            f"({sql.render('history/scans_left', scans=scans, others=others, **ids)})",
-        ),
-        errors=tables.write(f"{old.id}/catalog/errors", registry.ERRORS, f"(from {errors} where not {its})"),
         running={lease: run for lease, run in old.running.items() if run["source"] != source.id},
     )
     return tags.relabelled(store, repack.without_unneeded(tables, old), new, source.host, source.root)

@@ -35,11 +35,12 @@ class Join(NamedTuple):
     run: Callable[[Tables], Files]
 
     def report(self, after: Files | None = None) -> Joined:
-        folder, sizes = (
+        before = (
             self.files[0].path.rpartition("/")[0],
-            [sum(f.bytes for f in fs) for fs in (self.files, after or ())],
+            len(self.files),
+            sum(file.bytes for file in self.files),
         )
-        return Joined(folder, len(self.files), sizes[0], *(() if after is None else (len(after), sizes[1])))
+        return Joined(*before) if after is None else Joined(*before, len(after), sum(f.bytes for f in after))
 
 
 def compact(store: Store, plan: Plan) -> Compacted:

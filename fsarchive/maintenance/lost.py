@@ -2,13 +2,11 @@
 
 from collections.abc import Set
 from contextlib import suppress
-from dataclasses import replace
 
 from fsarchive import sql
 from fsarchive.errors import DamagedError
+from fsarchive.history import scan_log
 from fsarchive.history.damage import lost_places
-from fsarchive.history.scan_log import with_forgotten
-from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
@@ -47,7 +45,7 @@ def without_lost(
         compartment, _, source = key.partition("/")
         catalogs = [_without_logs(tables, c, source) if c.id == compartment else c for c in catalogs]
         if key in places:
-            catalogs = with_forgotten(tables, catalogs, *places[key])
+            catalogs = scan_log.with_forgotten(tables, catalogs, *places[key])
         what = (
             ":".join(places[key])
             if key in places and compartment == PUBLIC
@@ -68,11 +66,5 @@ def _earlier_label(store: Store, compartment: str) -> str:
 
 def _without_logs(tables: Tables, catalog: Catalog, source: str) -> Catalog:
     others = f"source <> {sql.literal(source)}"
-    scans, errors = tables.read(catalog.scans, registry.SCANS), tables.read(catalog.errors, registry.ERRORS)
-    return replace(
-        catalog,
-        scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, f"(from {scans} where {others})"),
-        errors=tables.write(
-            f"{catalog.id}/catalog/errors", registry.ERRORS, f"(from {errors} where {others})"
-        ),
-    )
+    scans, errors = (f"(from {rows} where {others})" for rows in scan_log.read(tables, catalog))
+    return scan_log.rewritten(tables, catalog, scans=scans, errors=errors)

@@ -20,10 +20,10 @@ from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
-from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
+from fsarchive.tables.versioned import Versioned
 from fsarchive.units import counted, format_size
 from fsarchive.views.state import State
 from fsarchive.writing import aside, mending
@@ -184,13 +184,11 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
 
 
 def _without_repeats(tables: Tables, folder: str, source: Source) -> Source:
-    def once(name: str, layout: registry.Layout, parts: Files) -> Files:
-        rows = f"(select distinct on ({layout.order}, kind = 'dir') * from {tables.read(parts, layout)})"
-        return tables.write(f"{folder}/{name}", layout, rows)
+    def once(rows: str, layout: registry.Layout) -> str:
+        return f"(select distinct on ({layout.order}, kind = 'dir') * from {rows})"
 
-    current = once("current", registry.ENTRIES, source.entries.current)
-    history = once("history", registry.ENTRY_HISTORY, source.entries.history)
-    return source.with_tables(entries=replace(source.entries, current=current, history=history))
+    entries = Versioned(tables, folder, "entries").mapped(source.entries, once)
+    return source.with_tables(entries=replace(entries, indexes=source.entries.indexes))
 
 
 def _sound_contents(checker: Checker, tables: Tables, catalog: Catalog, needed: str) -> Contents:

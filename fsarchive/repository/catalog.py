@@ -229,6 +229,10 @@ class Source:
         tables = {"moves": later.moves} if "moves" in later.tables else {}
         return replace(self.with_tables(**tables), has_moves=later.has_moves)
 
+    def contains(self, other: Source) -> bool:
+        """Whether another source lies in this one's folder."""
+        return other.host == self.host and other.id != self.id and names.within(other.root, self.root)
+
     def with_tables(self, **tables: Table) -> Source:
         return replace(self, tables=self.tables | tables)
 

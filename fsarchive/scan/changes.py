@@ -20,7 +20,7 @@ from fsarchive.scan.sorted_files import Listed, SortedFiles
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
-from fsarchive.storage.files import Files
+from fsarchive.storage.files import Files, Key
 from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
@@ -101,6 +101,13 @@ class Differences(NamedTuple):
 
     candidates: Listed  # the listed entries that differ from the record, or lack their content
     rounds: Rounds
+
+
+class Compared(NamedTuple):
+    """Of all sections."""
+
+    candidates: Listed  # the listed entries that differ from the record, or lack their content
+    rounds: dict[Key, Rounds]  # for each section that differs, by its first key
 
 
 class _Round(NamedTuple):

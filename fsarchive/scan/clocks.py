@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fsarchive import names, sql, times
 from fsarchive.errors import ArchiveError
+from fsarchive.history import scan_log
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.repository.registry import Layout
@@ -12,7 +13,6 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan.options import Options
 from fsarchive.storage import duck
-from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
 from fsarchive.writing.claims import claim
@@ -54,30 +54,23 @@ def _ahead(head: Snapshot, host: str, path: str, now: int) -> list[tuple[Catalog
 def _redated(tables: Tables, catalog: Catalog, source: Source, now: int) -> Catalog:
     """The scans from `now` on keep their order, a microsecond apart, and end just before it."""
     its = f"source = {sql.literal(source.id)}"
-    dates = (
-        f"select distinct epoch_us(scanned_at) from {tables.read(catalog.scans, registry.SCANS)} where {its}"
-    )
+    scans, errors = scan_log.read(tables, catalog)
+    dates = f"select distinct epoch_us(scanned_at) from {scans} where {its}"
     wrong = [time for (time,) in tables.connection.execute(f"{dates} order by 1").fetchall() if time >= now]
     moved: Mapping[int, int] = {time: now - len(wrong) + number for number, time in enumerate(wrong)}
     cases = " ".join(f"when {sql.timestamp(old)} then {sql.timestamp(new)}" for old, new in moved.items())
 
-    def written(files: Files, folder: str, layout: Layout, wanted: str = "true") -> Files:
+    def redated(rows: str, layout: Layout, wanted: str = "true") -> str:
         values = ", ".join(
             f"if({wanted} and {column} >= {sql.timestamp(now)}, "
             f"case {column} {cases} else {sql.timestamp(now - 1)} end, {column}) as {column}"
             for column in _DATED
             if column in layout.columns
         )
-        return tables.write(
-            folder, layout, f"(select * replace ({values}) from {tables.read(files, layout)})"
-        )
+        return f"(select * replace ({values}) from {rows})"
 
     def table(name: str, old: Table) -> Table:
-        versioned = Versioned(tables, catalog.folder(source), name)
-        return Table(
-            written(old.current, versioned.current_folder, versioned.current_layout),
-            written(old.history, versioned.history_folder, versioned.history_layout),
-        )
+        return Versioned(tables, catalog.folder(source), name).mapped(old, redated)
 
     source = replace(
         source.with_each_table(table),
@@ -89,8 +82,5 @@ def _redated(tables: Tables, catalog: Catalog, source: Source, now: int) -> Cata
         pruned=tuple((moved.get(since, since), moved.get(until, until)) for since, until in source.pruned),
         verified_at=min(source.verified_at, now),
     )
-    return replace(
-        catalog.with_sources(source),
-        scans=written(catalog.scans, f"{catalog.id}/catalog/scans", registry.SCANS, its),
-        errors=written(catalog.errors, f"{catalog.id}/catalog/errors", registry.ERRORS, its),
-    )
+    scans, errors = redated(scans, registry.SCANS, its), redated(errors, registry.ERRORS, its)
+    return scan_log.rewritten(tables, catalog.with_sources(source), scans=scans, errors=errors)

@@ -53,20 +53,10 @@ class Job:
         return with_folders_now(self.base, self.state, self.tree, self.scope, time)
 
     def limits(self, unmounted: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
-        source = self.source
-        inner = {
-            other.root
-            for _, other in self.base.sources()
-            if other.host == source.host
-            and other.id != source.id
-            and names.within(other.root, source.root)
-            and not other.is_past
-        }
+        store = self.base.store
+        inner = {s.root for _, s in self.base.sources() if self.source.contains(s) and not s.is_past}
         return limits_of(
-            source,
-            self.tree,
-            filter(None, (self.base.store.path, self.base.store.work_folder, work)),
-            inner | unmounted,
+            self.source, self.tree, filter(None, (store.path, store.work_folder, work)), inner | unmounted
         )
 
     def query_memory(self, listed: Listed) -> int:

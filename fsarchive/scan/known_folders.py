@@ -38,12 +38,14 @@ def as_recorded(head: Snapshot, host: str | None, path: str, options: Options) -
             )
     if options.yes or owner:
         return typed
-    for each in (each for each in holding if _has_entry(state, each)):
-        raise _refusal(path, each.source.host, each.path, option("host", each.source.host))
-    for source, folder in _inside(head, disks, typed):
+    if first := next((each for each in holding if _has_entry(state, each)), None):
+        raise _refusal(path, first.source.host, first.path, option("host", first.source.host))
+    if inside := _inside(head, disks, typed):
+        source, folder = inside[0]
         way = option("exclude", "/" + names.relative(folder, path))
         raise _refusal(folder, source.host, source.root, way)
-    for source in _look_alikes(disks, host, path):
+    if alike := _look_alikes(disks, host, path):
+        source = alike[0]
         raise ConfirmationError(
             f"{path} looks like {source.host}:{source.root}, but the system does not tell whether it is; nothing was "
             "recorded. To continue that history, mount it as it was then, "

@@ -7,11 +7,11 @@ from fsarchive.contents.writer import ContentWriter
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.groups import blanked
-from fsarchive.scan.changes import CANDIDATES, lacks_md5
+from fsarchive.scan.changes import CANDIDATES, Compared, lacks_md5
 from fsarchive.scan.job import Job
 from fsarchive.scan.read_files import Hashes
 from fsarchive.scan.readers import Readers
-from fsarchive.scan.sorted_files import Listed, SortedFiles
+from fsarchive.scan.sorted_files import SortedFiles
 from fsarchive.scan.workspace import Workspace
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
@@ -26,8 +26,10 @@ _SAMPLED_ABOVE = 64 << 10  # a smaller file costs no more to read whole
 
 
 class Read(NamedTuple):
-    entries: Listed  # the candidates as they were while read, without those that have gone
     gaps: Spooled
+    compared: Compared | None = (
+        None  # its candidates are as they were while read, without those that have gone
+    )
     bytes_read: int = 0
     corrupt: int = 0
     stored: ContentWriter | None = None
@@ -44,16 +46,18 @@ def unstored_folders(job: Job, tables: Tables, work: Workspace) -> Spooled:
     return Spooled.of(tables.connection, f"select distinct parent as path from {rows}", work.folder, PATHS)
 
 
-def read_contents(job: Job, tables: Tables, readers: Readers, candidates: Listed, listing: str) -> Read:
+def read_contents(job: Job, tables: Tables, readers: Readers, compared: Compared, listing: str) -> Read:
     """Give the candidates their digests. `listing` has all listed entries."""
-    db, read, corrupt = tables.connection, SortedFiles(candidates.folder, CANDIDATES), 0
+    db, candidates = tables.connection, compared.candidates
+    read, corrupt = SortedFiles(candidates.folder, CANDIDATES), 0
     if candidates.files:
         with readers, duck.named(db, candidates) as stream, duck.named(db, f"from {stream}") as table:
             rows = _Candidates(job, tables, readers, table)
             rows.fill_in_digests(listing)
             corrupt = rows.mark_suspect()
             read.add_query(db, f"from {table} where content_flag is distinct from 'gone'")
-    return Read(read.finished(), readers.gaps.finished(), readers.bytes_read, corrupt, readers.content_writer)
+    compared = compared._replace(candidates=read.finished())
+    return Read(readers.gaps.finished(), compared, readers.bytes_read, corrupt, readers.content_writer)
 
 
 def _recorded(job: Job, tables: Tables) -> str:

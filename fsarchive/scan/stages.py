@@ -116,10 +116,8 @@ class _Run:
                     timer.join()
 
     def _try_to_log_start(self, tables: Tables) -> None:
-        with (
-            suppress(ArchiveError, OSError),
-            translated_errors(self.job.base.store),
-        ):  # the scan's own commit will tell
+        # If this fails, so will the scan's own commit, which reports it.
+        with suppress(ArchiveError, OSError), translated_errors(self.job.base.store):
             self._log_start(tables)
 
     def _has_ended(self, head: Snapshot) -> bool:
@@ -139,19 +137,14 @@ class _Run:
             # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
             writers = None if job.base.store.is_remote else cluster
             terms = Terms.of(job, self.time, list(guards.unmounted), gaps)
-            sections, compared, read = (
-                SectionWriter(job, self.tables, writers, listed, terms),
-                None,
-                Read(listed, gaps),
-            )
+            sections, read = SectionWriter(job, self.tables, writers, listed, terms), Read(gaps)
             if job.source.settings.content != "none":
                 compared = sections.compare(unstored_folders(job, self.tables, self.work))
                 readers = Readers(job, self.work, self.writer, self.db, cluster, gaps)
-                read = read_contents(job, self.tables, readers, compared.candidates, listing)
-                compared = compared._replace(candidates=read.entries)
+                read = read_contents(job, self.tables, readers, compared, listing)
 
         errors = self._errors(read.gaps.rows())
-        source, changed = sections.write(compared, read.gaps, *self._open_errors(errors))
+        source, changed = sections.write(read.compared, read.gaps, *self._open_errors(errors))
         source = replace(
             source.with_limits_of(job.catalog.source(source.id), self.time),
             origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
@@ -162,12 +155,7 @@ class _Run:
             scanned_at=self.time,
             fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
         )
-        result = replace(
-            self._outcome(source, changed, read.gaps.rows(), errors),
-            bytes_read=read.bytes_read,
-            bytes_stored=read.stored.bytes_stored if read.stored else 0,
-            corrupt=read.corrupt,
-        )
+        result = self._outcome(source, changed, read, errors)
         if result.corrupt:
             log.warning("%s", result.still_corrupt)
         self.row["volumes"] = volumes.logged(guards.spaces(), source.mounts)
@@ -187,18 +175,16 @@ class _Run:
 
     def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
         """The paths of the source's open errors, and whether that set has changed."""
-        before, scope = (
-            self.tables.saved(f"select path from {open_errors(self.job.state)}"),
-            sql.literal(self.job.scope),
-        )
+        before = self.tables.saved(f"select path from {open_errors(self.job.state)}")
+        scope = sql.literal(self.job.scope)
         now = f"(from {before} where not is_within(path, {scope}) union all select path from {errors})"
         differing = f"((from {before} except from {now}) union (from {now} except from {before}))"
         return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), bool(self.tables.count(differing))
 
-    def _outcome(self, source: Source, changed: Counter[str], gaps: str, failures: str) -> Scan:
+    def _outcome(self, source: Source, changed: Counter[str], read: Read, failures: str) -> Scan:
         left_out = f"list_contains({changes.LEFT_OUT}, kind) or kind in ('offline', 'archived')"
         skipped = self.db.execute(
-            f"select kind, count(*) from {gaps} where {left_out} group by all"
+            f"select kind, count(*) from {read.gaps.rows()} where {left_out} group by all"
         ).fetchall()
         stored = replace(self.job, source=source).state.totals(spans.only(self.job.scope))
         top = f"select 1 + total_dirs, total_files, total_size from {stored}"
@@ -221,6 +207,9 @@ class _Run:
             changed=changed["changed"],
             removed=changed["removed"],
             errors=errors,
+            bytes_read=read.bytes_read,
+            bytes_stored=read.stored.bytes_stored if read.stored else 0,
+            corrupt=read.corrupt,
             skipped=Counter(dict(skipped)),
             problems=problems,
             note=self.job.options.note,
@@ -293,9 +282,4 @@ class _Run:
 
 def _neighbours(snapshot: Snapshot, source: Source) -> set[str]:
     """The sources that hold this one or lie in it. A new one would record some paths a second time."""
-    return {
-        other.id
-        for _, other in snapshot.sources()
-        if other.host == source.host
-        and (names.within(other.root, source.root) or names.within(source.root, other.root))
-    }
+    return {other.id for _, other in snapshot.sources() if source.contains(other) or other.contains(source)}

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from fsarchive import names
 from fsarchive.history import totals
@@ -14,7 +14,7 @@ from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.scan import changes
-from fsarchive.scan.changes import Differences, Terms
+from fsarchive.scan.changes import Compared, Differences, Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
 from fsarchive.scan.sections import sections
@@ -29,11 +29,6 @@ from fsarchive.tasks import in_order
 
 T = TypeVar("T")
 _FEW_CHANGES = 64  # with changes in more places, all folders are added up again
-
-
-class Compared(NamedTuple):
-    candidates: Listed  # the listed entries that differ from the record, or lack their content
-    rounds: dict[Key, changes.Rounds]  # for each section that differs, by its first key
 
 
 class SectionWriter:

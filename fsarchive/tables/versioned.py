@@ -1,6 +1,6 @@
 """Changing a versioned table: only the parts that a change touches are written again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fsarchive import sql
@@ -69,17 +69,23 @@ class Versioned:
             table.indexes,
         ).without_stale_indexes()
 
-    def copied(self, table: Table, span: Span) -> Table:
-        """New files with another table's rows in the span."""
+    def mapped(self, table: Table, change: Callable[[str, Layout], str]) -> Table:
+        """New files, with what a function makes of the SQL of the current rows, and of the history's."""
 
-        def copy(files: Files, folder: str, layout: Layout) -> Files:
-            rows = self.tables.read(filter(span.overlaps, files), layout)
-            return self.tables.write(folder, layout, f"(from {rows} where {span.condition})")
+        def written(files: Files, folder: str, layout: Layout) -> Files:
+            return self.tables.write(folder, layout, change(self.tables.read(files, layout), layout))
 
         return Table(
-            copy(table.current, self.current_folder, self.current_layout),
-            copy(table.history, self.history_folder, self.history_layout),
+            written(table.current, self.current_folder, self.current_layout),
+            written(table.history, self.history_folder, self.history_layout),
         )
+
+    def copied(self, table: Table, span: Span) -> Table:
+        """New files with another table's rows in the span."""
+        parts = Table(
+            tuple(filter(span.overlaps, table.current)), tuple(filter(span.overlaps, table.history))
+        )
+        return self.mapped(parts, lambda rows, _: f"(from {rows} where {span.condition})")
 
     def patched(self, stored: str, edits: str) -> str:
         """The current rows, once the edits are applied to those `stored`."""

@@ -42,16 +42,13 @@ def selects(
         # Files are read together if they have the same secured files beside them.
         groups = defaultdict[tuple[bool, bool, tuple[str | None, ...]], list[_Part]](list)
         for label, source in reached:
-            held, after, is_root = (
-                source.table(table.name),
-                source.snapped(since),
-                span.has_only_root(source.root),
-            )
+            files, after = source.table(table.name), source.snapped(since)
+            is_root = span.has_only_root(source.root)
             wanted = spans.only(source.root).ranges[0] if span.is_roots else keys
-            for file in filter(wanted.overlaps, held.current):
+            for file in filter(wanted.overlaps, files.current):
                 is_known = is_root and _starts_with_root(file, source)
                 groups[False, is_known, _secured(file)].append(_Part(label, source, file))
-            for file in filter(wanted.overlaps, held.history) if after is not None else ():
+            for file in filter(wanted.overlaps, files.history) if after is not None else ():
                 if (file.until or 0) > (after or 0):
                     groups[True, False, _secured(file)].append(_Part(label, source, file))
         for (is_past, is_known, _), parts in groups.items():

@@ -10,7 +10,7 @@ from fsarchive.views.index import summaries
 from fsarchive.views.state import State
 
 _OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
-_FEW = 200  # folders
+FEW = 200  # odd folders; with more, all are searched
 
 
 def linked(
@@ -59,7 +59,7 @@ def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | 
     if not odd or not state.sources:
         return None
     searched = spans.EVERYTHING
-    if len(odd) <= _FEW:
+    if len(odd) <= FEW:
         searched = Span("/", tuple(keys for path in odd for keys in spans.subtree(path).ranges))
     lacking = sql.render(
         "views/index/lacking_names",
