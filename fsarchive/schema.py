@@ -8,8 +8,8 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 KINDS = ("file", "dir", "symlink", "fifo", "socket", "device", "unknown")
 SPECIAL = ("fifo", "socket", "device")  # the kinds that have no contents
 IMPORTED = "imported"  # the origin of a source that is known only from another tool's listing
-HELD = ("ok", "partial")  # the statuses of scans whose results the archive still holds
-CHAINED = (*HELD, "pruned", "absent")  # the statuses of all scans in a source's chain
+RETAINED = ("ok", "partial")  # the statuses of scans whose results the archive still holds
+CHAINED = (*RETAINED, "pruned", "absent")  # the statuses of all scans in a source's chain
 
 KEY: Columns = {"parent": "VARCHAR", "name": "VARCHAR"}
 

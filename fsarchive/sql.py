@@ -12,13 +12,13 @@ from fsarchive import schema
 Value = str | int | float | bool | None | Sequence[str]
 
 _FEW = 16
-# For `status in`. Every template may use them, as $held_statuses and $chained_statuses.
-HELD, CHAINED = str(schema.HELD), str(schema.CHAINED)
+# For `status in`. Every template may use them, as $retained_statuses and $chained_statuses.
+RETAINED, CHAINED = str(schema.RETAINED), str(schema.CHAINED)
 
 
 def render(template: str, /, **fragments: object) -> str:
     """Fill in `package/name`, kept in `package/sql/name.sql`. Fragments are SQL: quote text with `literal`."""
-    return _template(template).substitute(fragments, held_statuses=HELD, chained_statuses=CHAINED)
+    return _template(template).substitute(fragments, retained_statuses=RETAINED, chained_statuses=CHAINED)
 
 
 @cache

@@ -9,7 +9,7 @@ from fsarchive import sql
 from fsarchive.storage import duck
 
 Slot = tuple[str, int]  # a pack, and a chunk's number in it
-_HELD_IN_MEMORY = 200_000
+_MOST_IN_MEMORY = 200_000
 
 
 class Index:
@@ -76,7 +76,7 @@ class Index:
         return None if self._is_empty else self._database.execute(f"select {query}", (value,)).fetchone()
 
     def _spill_if_full(self) -> None:
-        if self._spills and len(self.new_chunks) + len(self._new_contents) >= _HELD_IN_MEMORY:
+        if self._spills and len(self.new_chunks) + len(self._new_contents) >= _MOST_IN_MEMORY:
             self._spill()
 
     def _spill(self) -> None:

@@ -64,7 +64,7 @@ def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
     with duck.connect() as db:
         tables, its = Tables(writer, db), f"source = {sql.literal(source.id)}"
         scans = tables.read(catalog.scans, registry.SCANS)
-        pruned = f"(select * replace (if({its} and status in {sql.HELD}, 'pruned', status) as status) from {scans})"
+        pruned = f"(select * replace (if({its} and status in {sql.RETAINED}, 'pruned', status) as status) from {scans})"
         empty = replace(source, tables={}, pruned=((times.EARLIEST, source.scanned_at + 1),))
         writer.commit_on(base, [scan_log.rewritten(tables, catalog, scans=pruned).with_sources(empty)])
     aside.take(writer.store, source.files())

@@ -95,5 +95,5 @@ def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times:
 def rebuilt(tables: Tables, catalog: Catalog, source: Source) -> Source:
     """The source with the totals of all its scans computed afresh."""
     chain = chains.load(State.alone(tables.writer.store, catalog, source))[source.id]
-    times = [link.time for link in chain if link.is_held] or [source.scanned_at]
+    times = [link.time for link in chain if link.is_retained] or [source.scanned_at]
     return recompute_for_scans(tables, catalog, source.with_tables(totals=Table()), times)

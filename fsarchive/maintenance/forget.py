@@ -42,7 +42,7 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
             f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
             for source in state.sources
             for link in known[source.id]
-            if link.is_held and names.within(source.root, place.path)
+            if link.is_retained and names.within(source.root, place.path)
         ]
         ids = sql.literal([source.id for source in state.sources])
         whole = {source.id for source in state.sources if names.within(source.root, place.path)}

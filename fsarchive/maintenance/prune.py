@@ -71,11 +71,12 @@ def _rotted_at(state: State) -> dict[str, list[int]]:
 
 
 def _pruned(chain: Chain, rules: Rules, rotted_at: list[int]) -> Chain:
-    held = [link.time for link in chain if link.is_held]
-    last_good = {max((time for time in held if time < end), default=0) for end in rotted_at}
-    kept = rules.kept(held, times.now()) | last_good
+    retained = [link.time for link in chain if link.is_retained]
+    last_good = {max((time for time in retained if time < end), default=0) for end in rotted_at}
+    kept = rules.kept(retained, times.now()) | last_good
     return [
-        link._replace(status="pruned") if link.is_held and link.time not in kept else link for link in chain
+        link._replace(status="pruned") if link.is_retained and link.time not in kept else link
+        for link in chain
     ]
 
 

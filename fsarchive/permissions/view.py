@@ -135,7 +135,7 @@ class UserView:
 
     def total_versions(self, state: State, rows: str, span: Span) -> str:
         """A row for each scan, which holds for just that moment."""
-        scans = f"{self.everything.on(*state.hosts).scans()} where status in {sql.HELD}"
+        scans = f"{self.everything.on(*state.hosts).scans()} where status in {sql.RETAINED}"
         found = state.fetch(f"select distinct epoch_us(scanned_at) from {scans} order by 1")
         times = tuple(time for (time,) in found) or (0,)
         dated = "make_timestamptz(moment) as valid_from, make_timestamptz(moment + 1) as valid_to"

@@ -28,12 +28,12 @@ def resolve(state: State, when: When | None, *, end_of_day: bool = True) -> int 
         return None
     moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
     if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
-        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.HELD}) from {state.as_of(None).scans()}"
+        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.RETAINED}) from {state.as_of(None).scans()}"
         found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)}) group by id")
         if len(found) > 1:
             raise UsageError(f"several scans start with {prefix}; give more of the id")
         for scan_id, time, status in found:
-            if status not in schema.HELD:
+            if status not in schema.RETAINED:
                 raise NotFoundError(
                     f"scan {scan_id} is not in the archive: it was {_GONE.get(status, status)}"
                 )
@@ -48,7 +48,7 @@ def travel(state: State, at: When | None) -> State:
     if (time := resolve(state, at)) is None:
         return state
     [(first,)] = state.fetch(
-        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in {sql.HELD}"
+        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in {sql.RETAINED}"
     )
     if first is not None and time < first:
         raise NotFoundError(

@@ -116,6 +116,6 @@ def _volumes(state: State) -> list[Row]:
 
 def _last_scans(state: State) -> list[Row]:
     """The worst first. A folder whose every scan failed has no source, but is here."""
-    whole = f"max(epoch_us(scanned_at)) filter (status in {sql.HELD} and path = root)"
+    whole = f"max(epoch_us(scanned_at)) filter (status in {sql.RETAINED} and path = root)"
     query = f"select host, root, {whole}, arg_max(status, started_at) from {state.scans()} where status in {_STATUSES} group by all"
     return state.fetch(f"from ({query}) order by #4 = 'ok', #3 nulls first, 1, 2")

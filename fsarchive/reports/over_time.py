@@ -47,8 +47,8 @@ def at_scans(scope: Scope, measure: str) -> str:
         rows = f"(select * replace (complete and not ({' or '.join(cut)}) as complete) from {rows})"
     if scope.sums.is_sum_of_sources(measure):
         return rows
-    held = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
-    return f"({sql.render('reports/kept_growth', held=held, growth=rows, measure=measure)})"
+    unchanged = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
+    return f"({sql.render('reports/kept_growth', unchanged=unchanged, growth=rows, measure=measure)})"
 
 
 def over_hosts(scope: Scope, measure: str) -> Series:

@@ -48,7 +48,7 @@ class Alignment:
         wanted = []
         for catalog, source in sorted(self.theirs, key=lambda pair: (pair[1].root, not pair[1].is_past)):
             chain = self.their_chains.get(source.id)
-            if not chain or not chain[-1].is_held:
+            if not chain or not chain[-1].is_retained:
                 raise DamagedError(
                     f"the run log of {self.foreign.head.store.path} lacks the scans of {source.host}:{source.root}"
                 )

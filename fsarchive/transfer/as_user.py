@@ -27,7 +27,7 @@ def errors_for_closed(view: State, part: Source) -> str:
     return sql.render(
         "transfer/closed_folders",
         source=sql.literal(part.id),
-        scans=f"(from {view.scans()} where source = {sql.literal(view.sources[0].id)} and status in {sql.HELD})",
+        scans=f"(from {view.scans()} where source = {sql.literal(view.sources[0].id)} and status in {sql.RETAINED})",
         root=sql.literal(part.root),
         closed=view.user.logs.closed_as_errors(view, ever=True),
     )

@@ -41,14 +41,14 @@ class Copies:
     def fillable(self) -> list[int]:
         """The times of scans that an earlier merge could not bring, and this one can."""
         pairs = zip(self.my_chain, self.their_chain, strict=False)
-        return [theirs.time for mine, theirs in pairs if mine.status == "absent" and theirs.is_held]
+        return [theirs.time for mine, theirs in pairs if mine.status == "absent" and theirs.is_retained]
 
     @property
     def chain(self) -> Chain:
         theirs = {link.id: link for link in self.their_chain}
         known = [theirs[link.id] if link.time in self.fillable else link for link in self.my_chain]
         return known + [
-            link if link.is_held else link._replace(status="absent")
+            link if link.is_retained else link._replace(status="absent")
             for link in self.their_chain[len(known) :]
         ]
 
@@ -78,7 +78,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
             mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
         )
     source = replace(source, pruned=chains.gaps(copies.chain))
-    retained = [link.time for link in copies.chain if link.is_held]
+    retained = [link.time for link in copies.chain if link.is_retained]
     if copies.fillable:
         source = source.with_tables(
             entries=_filled_in(entries, origin, catalog, copies, source.entries), totals=Table()
@@ -153,7 +153,7 @@ def _forward(
         ending=ending,
         # If they lack a version but have pruned nothing since, they forgot it. It was not deleted from
         # the disk.
-        lacking="'excluded'" if all(link.is_held for link in later) else "'removed'",
+        lacking="'excluded'" if all(link.is_retained for link in later) else "'removed'",
         flags=_KEEP_CORRUPT if is_entries and copies.mine.verified_at > copies.theirs.verified_at else "",
         turn=sql.timestamp(turn),
     )

@@ -52,7 +52,7 @@ def complete(aligned: Alignment) -> Completion:
         # Catching up fills in the present entries, but not the totals of their past.
         caught_up = before and _sums(tables, catalog, source) > _sums(tables, catalog, before.mine)
         if caught_up or {"size", "allocated"} & {*filled}:
-            source = _with_totals(tables, catalog, source, [link.time for link in chain if link.is_held])
+            source = _with_totals(tables, catalog, source, [link.time for link in chain if link.is_retained])
             catalog = _with_byte_counts(tables, catalog, aligned.foreign.logs(tables, other[0])[0])
         aligned.catalogs[home.label] = catalog.with_sources(source)
         for told, found in ((done.filled, filled), (done.unfilled, unfilled)):

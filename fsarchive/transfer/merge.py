@@ -160,8 +160,8 @@ def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalo
     for copies in pairs:
         catalog = catalog.with_sources(caught_up(tables, aligned.foreign.head.store, catalog, copies))
         merged.sources += 1
-        merged.scans += sum(link.is_held for link in copies.chain) - sum(
-            link.is_held for link in copies.my_chain
+        merged.scans += sum(link.is_retained for link in copies.chain) - sum(
+            link.is_retained for link in copies.my_chain
         )
     for copies in (copies for source, copies in aligned.copies.items() if source in ids):
         catalog = with_their_moves(tables, aligned.foreign.head.store, catalog, copies)

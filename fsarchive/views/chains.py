@@ -14,8 +14,8 @@ class Link(NamedTuple):
     status: str  # ok or partial; pruned here; or absent, having been pruned before it was merged
 
     @property
-    def is_held(self) -> bool:
-        return self.status in schema.HELD
+    def is_retained(self) -> bool:
+        return self.status in schema.RETAINED
 
 
 Chain = list[Link]
@@ -33,9 +33,9 @@ def gaps(chain: Chain) -> tuple[tuple[int, int], ...]:
     """The periods in which scans are missing: between two kept scans, or before the first."""
     found, since, missing = [], EARLIEST, False
     for link in chain:
-        if link.is_held and missing:
+        if link.is_retained and missing:
             found.append((since, link.time))
-        since, missing = (link.time, False) if link.is_held else (since, True)
+        since, missing = (link.time, False) if link.is_retained else (since, True)
     return tuple(found)
 
 

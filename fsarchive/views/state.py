@@ -112,9 +112,9 @@ class State:
         """With only some of the current parts of these tables."""
 
         def cut(source: Source) -> Source:
-            held = {name: source.table(name) for name in tables}
+            named = {name: source.table(name) for name in tables}
             return source.with_tables(
-                **{n: replace(t, current=tuple(filter(keep, t.current))) for n, t in held.items()}
+                **{n: replace(t, current=tuple(filter(keep, t.current))) for n, t in named.items()}
             )
 
         return replace(
@@ -253,9 +253,9 @@ class State:
         return self.user.logs.scans(self, rows) if self.user else rows
 
     def first_scans(self) -> dict[str, int]:
-        """By source, the time of its earliest scan that is held."""
-        held = f"{self.scans()} where status in {sql.HELD}"
-        return dict(self.fetch(f"select source, epoch_us(min(scanned_at)) from {held} group by source"))
+        """By source, the time of its earliest scan that is retained."""
+        retained = f"{self.scans()} where status in {sql.RETAINED}"
+        return dict(self.fetch(f"select source, epoch_us(min(scanned_at)) from {retained} group by source"))
 
     def errors(self) -> str:
         logged = self._log("errors", schema.ERRORS)

@@ -60,21 +60,21 @@ class Tags:
     def values(self, key: str, at: int | None = None) -> Values:
         found = defaultdict[str, dict[str, str]](dict)
         for (host, path), periods in self.periods.get(self.spelt(key), {}).items():
-            if held := _at(periods, at):
-                found[host][path] = held.value
+            if current := _at(periods, at):
+                found[host][path] = current.value
         return dict(found)
 
     def own(self, host: str, path: str, at: int | None = None) -> dict[str, str]:
         """The tags on a path itself."""
-        held = {key: _at(places.get((host, path), ()), at) for key, places in self.periods.items()}
-        return {key: period.value for key, period in held.items() if period}
+        current = {key: _at(places.get((host, path), ()), at) for key, places in self.periods.items()}
+        return {key: period.value for key, period in current.items() if period}
 
     def nearest(self, key: str, host: str, path: str, at: int | None = None) -> tuple[str, Period] | None:
         """The tag that gives a path its value, with the path that it is on."""
         tagged = self.periods.get(self.spelt(key), {})
         for above in (path, *reversed(names.ancestors(path))):
-            if held := _at(tagged.get((host, above), ()), at):
-                return above, held
+            if current := _at(tagged.get((host, above), ()), at):
+                return above, current
         return None
 
     def folders(self, keys: Iterable[str]) -> dict[str, set[str]]:
@@ -150,7 +150,7 @@ class Tags:
         periods = [[period for above in upwards for period in its.get((host, above), ())] for its in tagged]
         times = {EARLIEST, FOREVER, *(time for its in periods for period in its for time in period[:2])}
         return tuple(
-            (since, until, tuple(held.value if (held := _at(its, since)) else None for its in periods))
+            (since, until, tuple(current.value if (current := _at(its, since)) else None for its in periods))
             for since, until in pairwise(sorted(times))
         )
 

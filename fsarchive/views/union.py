@@ -133,7 +133,7 @@ def _holders(states: list[State]) -> dict[str, State]:
 
 
 def _progress(chain: chains.Chain, state: State, source: Source) -> tuple[int, ...]:
-    return len(chain), source.verified_at, len(state.sources), sum(link.is_held for link in chain)
+    return len(chain), source.verified_at, len(state.sources), sum(link.is_retained for link in chain)
 
 
 def _prefixed(number: str, catalog: Catalog, sources: list[Source]) -> Catalog:

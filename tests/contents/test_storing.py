@@ -158,7 +158,7 @@ def test_files_that_only_start_and_end_alike_get_their_own_digests(arc, root, co
 
 
 def test_each_chunk_is_stored_once_when_their_list_outgrows_memory(arc, root, monkeypatch):
-    monkeypatch.setattr("fsarchive.contents.index._HELD_IN_MEMORY", 3)
+    monkeypatch.setattr("fsarchive.contents.index._MOST_IN_MEMORY", 3)
     arc.ingest(make(root, {f"f{n}": f"{n % 7:4}{n % 5:4}" for n in range(70)}), chunk_size=4)
     packs = arc._store.contents(arc._store.head().catalog()).packs
     assert sum(pack.rows for pack in packs) == 7

@@ -3,6 +3,6 @@ from $sources s
 left join $totals t on t.source = s.id
 join (
   select source, count(*) as scans, max(scanned_at) as scanned_at from $scans
-  where status in $held_statuses group by source
+  where status in $retained_statuses group by source
 ) log on log.source = s.id
 order by s.host, s.root

@@ -1,7 +1,7 @@
-select $keys, sum(held) / 1e12 / $month as tb_months,
-       if(sum(held) filter (rate is null) <> 0, null, sum(held * rate)) / 1e12 / $month as cost
+select $keys, sum(byte_time) / 1e12 / $month as tb_months,
+       if(sum(byte_time) filter (rate is null) <> 0, null, sum(byte_time * rate)) / 1e12 / $month as cost
 from (
-  select *, $rate as rate, space::hugeint * (least(ended, $end) - greatest(began, $start)) as held
+  select *, $rate as rate, space::hugeint * (least(ended, $end) - greatest(began, $start)) as byte_time
   from $rows where began < $end and ended > $start
 )
 group by $order

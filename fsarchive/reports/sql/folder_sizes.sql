@@ -1,7 +1,7 @@
 -- A row for each folder and each scan that covered any of it, with every source as it stood then.
 with scanned as materialized (
   select s.id, s.host, s.root, s.path, scanned_at from $scans s semi join $sources wanted on s.source = wanted.id
-  where status in $held_statuses and path is not null
+  where status in $retained_statuses and path is not null
 ), folders as materialized (
   from $folders
 ), moments as (

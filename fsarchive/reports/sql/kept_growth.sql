@@ -1,5 +1,5 @@
 with changes as (
-  select host, unnest([began, ended]) as time, unnest([files, -files]) as files, unnest([$measure, -$measure]) as bytes from $held
+  select host, unnest([began, ended]) as time, unnest([files, -files]) as files, unnest([$measure, -$measure]) as bytes from $unchanged
 ), running as (
   select host, time, sum(sum(files)) over so_far as files, sum(sum(bytes)) over so_far as bytes
   from changes group by host, time window so_far as (partition by host order by time)

@@ -158,7 +158,7 @@ class Requests:
         """A scan's id, or else an exact time: an age would mean another time with each request."""
         state = self._state()
         time = moments.travel(state, when).at or 0
-        query = f"select id from {state.scans()} where scanned_at = {sql.timestamp(time)} and status in {sql.HELD}"
+        query = f"select id from {state.scans()} where scanned_at = {sql.timestamp(time)} and status in {sql.RETAINED}"
         ids = sorted(scan for (scan,) in state.fetch(query))
         typed = str(getattr(when, "id", when))
         return next(
