@@ -7,7 +7,7 @@ import duckdb
 import fsarchive
 from fsarchive import names
 from fsarchive.views import checked
-from tests.support import make
+from tests.support import column, make
 
 
 def test_each_path_has_the_time_of_the_last_scan_that_went_over_it(arc, root, tmp_path, monkeypatch):
@@ -58,3 +58,14 @@ def test_a_query_outside_the_refreshed_folders_is_as_it_was(arc, root):
     arc.ingest(root / "b")
     arc.ingest(root / "c")
     assert (len(arc.ls(root / "a").query), len(arc.stat(root / "b/f").query)) == before
+
+
+def test_a_lost_log_can_be_repaired(arc, root, tmp_path):
+    first = arc.ingest(make(root, {"a/f": "1", "b/f": "2"}))
+    arc.ingest(root / "a")
+    for path in (tmp_path / "test.fsa").rglob("catalog/scans/*"):
+        path.unlink()
+    arc = fsarchive.open()
+    assert arc.check()
+    arc.check(repair=True, yes=True)
+    assert set(column(fsarchive.open().sql("from entries"), "checked_at")) == {first.scanned_at}

@@ -14,7 +14,7 @@ import {
 } from "./format.js";
 import { nameOf, parentOf, placeOf, relativeTo } from "./places.js";
 
-export const INCOMPLETE = "Incomplete: some paths beneath could not be read";
+export const INCOMPLETE = "Incomplete: the scans did not see all that lies beneath";
 
 export function incompleteMark(complete) {
   return (
