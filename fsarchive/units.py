@@ -36,8 +36,8 @@ def counted(count: int, singular: str, plural: str | None = None) -> str:
 
 
 def lines(notes: Iterable[str]) -> str:
-    """Those that are not empty."""
-    return "\n".join(filter(None, notes))
+    """Those that are not empty, each once."""
+    return "\n".join(filter(None, dict.fromkeys(notes)))
 
 
 def first_few(items: list[str], most: int) -> str:

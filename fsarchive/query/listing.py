@@ -51,22 +51,21 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     )
     rows = state.directories(spans.subtree(place.path, depth))
     if place.kind != "dir":
-        rows = f"({described(state, spans.only(place.path))})"
+        own = spans.only(place.path)
+        rows = f"(from ({described(state, own)}) semi join {kept.kept(state.entries(own), state.tags, state.at)} using (path, kind))"
     elif kept:
         sums = Sums(state.lenient("size", *kept.stored_columns), place.path, kept)
-        # One level more tells what lies directly in the deepest folders.
-        rows = sums.directories(state.directories(spans.subtree(place.path, depth + 1)), depth)
-        rows = f"(from {rows} where has_kept)"
+        rows = f"(from {sums.directories(rows, depth)} where has_kept)"
     query = (
         f"select host, path, depth, dirs, files, {columns} from {rows} order by total_size desc, host, path"
     )
     shown = [*columns.split(", "), *["host"] * (not place.host and len(state.hosts) > 1), "path"]
-    return Result.of(
-        state,
-        state.columns.without_withheld(query),
-        shown=shown,
-        explain=lambda _: lines(Coverage(state, place).notes()),
-    )
+
+    def explain(_: Result) -> str:
+        coverage = Coverage(state, place)
+        return lines([*coverage.notes(), *(() if kept.age is None else coverage.notes_on_use())])
+
+    return Result.of(state, state.columns.without_withheld(query), shown=shown, explain=explain)
 
 
 def history(state: State, place: Place) -> Result:

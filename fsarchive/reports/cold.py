@@ -174,9 +174,7 @@ def _folders(scope: Scope, levels: int | None = None) -> str:
     state, place = scope.whole, scope.place
     rows = state.directories(spans.subtree(place.path, levels))
     if scope.filter:
-        rows = (
-            f"(from {rows} semi join {scope.sums.directories(rows, levels)} using (host, path, total_files))"
-        )
+        rows = f"(from {rows} semi join {scope.sums.directories(rows)} using (host, path, total_files))"
     if _is_computed(state):
         rows = f"({sql.render('reports/last_used', folders=rows, entries=state.stored(place.span))})"
     return rows

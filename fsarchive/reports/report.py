@@ -77,6 +77,8 @@ class Scope:
     def notes(self) -> Iterator[str]:
         """Remarks that apply to any report on this scope."""
         yield from self.coverage.notes()
+        if self.filter.age is not None:
+            yield from self.coverage.notes_on_use()
         yield from self.unknown_tags(self.filter.tags)
         if self.filter and not self.whole.fetch(f"select 1 from {self.entries} limit 1"):
             yield names.printable(f"Nothing here has the {self.filter}. Values must match exactly.")

@@ -91,10 +91,10 @@ class Filter:
     @cached_property
     def tags(self) -> dict[str, set[str | None]]:
         """By key in lower case, the values that will do."""
-        given = [self.tag]
+        wanted, given = defaultdict[str, set[str | None]](set), [self.tag]
         if isinstance(self.tag, Mapping):
+            wanted.update((_plain(key).lower(), set()) for key in self.tag)  # an empty list keeps nothing
             given = [{key: value} for key, values in self.tag.items() for value in _listed(values)]
-        wanted = defaultdict[str, set[str | None]](set)
         for key, value in (pair for each in given for pair in pairs(each)):
             wanted[key.lower()].add(value)
         return dict(wanted)

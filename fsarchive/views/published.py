@@ -11,6 +11,7 @@ from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
+from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
 from fsarchive.version import FORMAT_VERSION
 from fsarchive.views import checked, limits, moves, script, tag_log, volumes
 from fsarchive.views.source_rows import USED
@@ -114,6 +115,8 @@ def _script(snapshot: Snapshot) -> bytes:
     )
     joined = sql.render(
         "views/junctions",
+        same_file=SAME_FILE,
+        may_be_link=MAY_BE_LINK,
         own=f"(select * exclude (owned_by) from {totals})",
         roots=f"(select * exclude (owned_by) from {totals} where path_of(parent, name) = owned_by.root)",
         recorded=totals,

@@ -16,6 +16,7 @@ from fsarchive.sql import literal
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Key
 from fsarchive.tables import spans
+from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST, LATEST
 from fsarchive.views import limits, tag_log
@@ -227,6 +228,8 @@ class State:
         outer = self.narrowed(lambda source: source.root in junctions)
         joined = sql.render(
             "views/junctions",
+            same_file=SAME_FILE,
+            may_be_link=MAY_BE_LINK,
             own=self.totals_with_gaps(span),
             roots=nested.totals_with_gaps(spans.ROOTS),
             recorded=outer.totals_with_gaps(spans.among(junctions), span.top),

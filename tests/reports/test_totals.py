@@ -60,7 +60,7 @@ def test_a_link_that_only_a_refresh_saw_counts_once(arc, root):
 def test_the_browsers_cold_and_comparison_follow_its_switch(arc, root):
     make(root, {"sparse/f": "", "dense/f": "x" * 50_000, "new": ""})
     os.truncate(root / "sparse/f", 2**30)
-    for name in ("sparse/f", "dense/f"):
+    for name in ("sparse/f", "dense/f", "sparse", "dense"):
         os.utime(root / name, (0, 0))
     first, asked = arc.ingest(root), {"place": f"{HOST}:{root}", "measure": "allocated"}
     cold = [(row["name"], row["total_allocated"]) for row in ask(arc, "cold", **asked)["rows"]]
@@ -151,6 +151,9 @@ def assert_all_agree(disk, filters, top):
     assert sorted(row["path"] for row in arc.find(under=top, **options)) == sorted(kept)
     rows = {row["path"]: [row[name] for name in TOTALS] for row in arc.du(top, **options)}
     assert rows == {path: totals(disk.kept(filters, path), path) for path in rows} and rows[top] == wanted
+
+    file = disk.chance.choice([path for path in disk.paths(dirs=False) if inside(path, top)])
+    assert len(arc.du(file, **options)) == (file in kept)
 
     by_type, seen = Counter(), set()
     for path, status in kept.items():

@@ -107,10 +107,14 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
 
 
 def _largest(scope: Scope, measure: str) -> list[Row]:
-    files = scope.sums.file_shares(scope.whole.entries(scope.place.span), measure)
+    # It is quicker to look for further names among just these.
+    large = (
+        f"(from {scope.entries} where kind = 'file' order by {OF_FILE[measure]} desc, host, path limit 10000)"
+    )
+    files = scope.sums.file_shares(large, measure)
     query = (
         f"select host, path, bytes, mtime, {terms.OWNER.of_entry} as owner from {files} "
-        f"where kind = 'file' and coalesce(bytes > 0, true) order by bytes desc, host, path limit {SHOWN}"
+        f"where coalesce(bytes > 0, true) order by bytes desc, host, path limit {SHOWN}"
     )
     return list(Result.of(scope.whole, query))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 
 from fsarchive import names
 from fsarchive.errors import UsageError
@@ -53,9 +54,12 @@ def as_filter(filters: Filters) -> Filter:
 def _text(value: object) -> str:
     if not isinstance(value, str | int):
         raise UsageError(_EXAMPLE)
-    try:
-        if "\0" not in (text := names.typed(str(value))):
-            return text
-    except UnicodeError:
-        pass
-    raise UsageError("a filter holds a character that no name can have")
+    return as_name("filter", str(value))
+
+
+def as_name(key: str, text: str) -> str:
+    """Text from a request, as names are stored."""
+    with suppress(UnicodeError):
+        if "\0" not in text:
+            return names.typed(text)
+    raise UsageError(f"the {key} holds a character that no name can have")

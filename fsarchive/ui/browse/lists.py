@@ -113,8 +113,6 @@ def totals(view: View) -> Row:
     if view.place.host and not now and not before:
         raise view.missing()
     folder = _summed(now) | {"complete": all(row["complete"] for row in (*now, *before))}
-    if view.filters:  # to count what is directly in it would take all its subfolders
-        folder |= {"dirs": None, "files": None}
     if view.since is not None:
         folder["size_delta"] = (folder[view.size_column] or 0) - (_summed(before)[view.size_column] or 0)
     return folder

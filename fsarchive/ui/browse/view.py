@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fsarchive import names
 from fsarchive.errors import AccessError, NotFoundError, UsageError
 from fsarchive.query import moments
 from fsarchive.query.places import Place
 from fsarchive.reports.report import Scope
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
-from fsarchive.ui.browse.filters import Filters, as_filter, parse
+from fsarchive.ui.browse.filters import Filters, as_filter, as_name, parse
 from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
 
@@ -47,7 +46,7 @@ class View:
     def of(state: State, asked: Mapping[str, object]) -> "View":
         for key in asked.keys() - set(_KEYS):
             raise UsageError(f"a request has no '{key}'; it takes {', '.join(_KEYS)}")
-        text = {key: _text(key, asked.get(key)) for key in _KEYS}
+        text = {key: "" if asked.get(key) is None else as_name(key, str(asked[key])) for key in _KEYS}
         if not re.fullmatch(r"[0-9]{0,12}", text["offset"]):
             raise UsageError(f"the offset must be a number of rows, not '{text['offset']}'")
         state = moments.travel(state, text["at"] or None)
@@ -135,13 +134,3 @@ def place_at(text: str) -> Place:
     if not (match := _ADDRESS.fullmatch(text)):
         raise UsageError(f"'{text}' is not a place; write it as HOST:/PATH")
     return Place(match[1], match[2].rstrip("/") or "/")
-
-
-def _text(key: str, value: object) -> str:
-    text = "" if value is None else str(value)
-    try:
-        if "\0" not in text:
-            return names.typed(text)
-    except UnicodeError:
-        pass
-    raise UsageError(f"the {key} holds a character that no name can have")

@@ -28,7 +28,10 @@ def linked(
     wanted = [name for name in wanted if name not in _OWN]
     values = sql.listed([*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted)])
     parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
-    selects = [f"select {values} from {summaries.rest(state, parts, span, since)} where {MAY_BE_LINK}"]
+    selects = [
+        f"select {values} from {rows} where {MAY_BE_LINK}"
+        for rows in summaries.rest(state, parts, span, since)
+    ]
     if parts:
         found = state.shown(summaries.rows(state, parts, LINKS, span.condition), span)
         selects.append(f"select {sql.listed([*_OWN, *wanted])} from {found}")
@@ -75,5 +78,6 @@ def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | 
     same = " and ".join(
         f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
     )
-    alone = f"(from {summaries.rest(state, [], span, since)} where kind <> 'dir' and nlink <= 1)"
+    [entries] = summaries.rest(state, [], span, since)
+    alone = f"(from {entries} where kind <> 'dir' and nlink <= 1)"
     return f"(from {alone} e semi join ({lacking}) l on e.inode = l.inode and {same})"

@@ -79,8 +79,8 @@ def counted(
             fragments = {"values": values, "by": "".join(f"{name}, " for name in wanted), "inside": inside}
             selects.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **fragments)})")
         found = [Rows(state.shown(each, span), expressions_for(state, span, wanted)) for each in selects]
-    entries = f"(select *, 1 as count from {rest(state, parts, span, since)})"
-    return [*found, Rows(entries, columns.EXPRESSIONS)]
+    entries = rest(state, parts, span, since)
+    return found + [Rows(f"(select *, 1 as count from {each})", columns.EXPRESSIONS) for each in entries]
 
 
 def summarised(state: State, span: Span) -> list[Summarised]:
@@ -95,11 +95,15 @@ def summarised(state: State, span: Span) -> list[Summarised]:
     ]
 
 
-def rest(state: State, parts: Collection[Summarised], span: Span, since: int | None) -> str:
-    """The stored rows that are not in those parts."""
+def rest(state: State, parts: Collection[Summarised], span: Span, since: int | None) -> list[str]:
+    """The stored rows that are not in those parts, if there may be any: even an empty select is slow to plan."""
     if paths := {each.part.path for each in parts}:
         state = state.with_parts(lambda part: part.path not in paths)
-    return state.stored(span) if since is None else state.stored(span, ever=True, since=since)
+    if since is not None:
+        return [state.stored(span, ever=True, since=since)]
+    if parts and not any(span.overlaps(part) for source in state.sources for part in source.entries.current):
+        return []
+    return [state.stored(span)]
 
 
 def rows(state: State, parts: Sequence[Summarised], detail: str, condition: str = "true") -> str:

@@ -75,13 +75,21 @@ class Sums:
         """Some rows of `State.directories`, at most `levels` deep, with the totals of what is kept.
 
         As in du, a file counts once in each folder that holds a name of it. `has_kept` says that the folder
-        or something in it is kept. `dirs` and `files` need the folder's subfolders to be among the rows.
+        or something in it is kept. What lies directly in a folder is counted only if `levels` is given.
         """
         amounts = ("files", "dirs", "size", "allocated", "space")
         keys = [HOST, Term("source"), Term(f"if({_IS_OWN}, path_of(parent, name), parent)"), Term(_IS_OWN)]
+        apart, children = self._paths(rows), sql.rows(dict.fromkeys(("host", "parent", "kind"), "VARCHAR"))
+        if levels is not None:
+            span = spans.beneath(self._top, levels + 1)
+            if paths := sorted({path for folders in apart or () for its in folders.values() for path in its}):
+                span = span._replace(ranges=(spans.children_of(paths),))
+            children = self._filter.kept(self._state.stored(span), self._tags, self._state.at)
         query = sql.render(
             "views/index/kept_totals",
-            rows=self._rows(keys, amounts, apart=self._paths(rows)),
+            rows=self._rows(keys, amounts, apart),
+            children=children,
+            if_none="null" if levels is None else 0,
             implied=self._implied(),
             above=folders_above("folder", self._top, levels),
             totals=", ".join(f"{self._amount(name)} as total_{name}" for name in amounts),
@@ -89,15 +97,15 @@ class Sums:
         )
         return f"({query})"
 
-    def folder_shares(self, rows: str, measure: str, levels: int | None = None) -> str:
+    def folder_shares(self, rows: str, measure: str) -> str:
         """Some rows of `State.directories`, with the `bytes` that each has of the whole."""
         if self._is_stored(measure):
             rows = f"(select *, {OF_FOLDER[measure]} as bytes from {rows})"
         else:
-            rows = f"(select *, total_{measure} as bytes from {self.directories(rows, levels)})"
+            rows = f"(select *, total_{measure} as bytes from {self.directories(rows)})"
         if measure not in _BY_FILE or not self._linked.sources:
             return rows
-        fragments = {"above": folders_above("parent", self._top, levels), "bytes": OF_FILE[measure]}
+        fragments = {"above": folders_above("parent", self._top), "bytes": OF_FILE[measure]}
         return (
             f"({sql.render('views/index/folder_shares', folders=rows, further=self._further(), **fragments)})"
         )

@@ -16,12 +16,12 @@ with roots as (
   from (
     select *, unnest(ancestors_of(path)) as folder
     from (
-      select host, source, path, device, inode, size, mtime, allocated from $links
-      where nlink > 1 and kind <> 'dir'
-      qualify count(distinct source) over (partition by host, device, inode, size, mtime) > 1
+      select host, source, path, $same_file, allocated from $links
+      where $may_be_link
+      qualify count(distinct source) over (partition by host, $same_file) > 1
     )
   )
-  group by host, folder, device, inode, size, mtime
+  group by host, folder, $same_file
   having count(distinct source) > 1
 ), above as materialized (
   select *, parent_of(folder) as parent, name_of(folder) as name
