@@ -16,6 +16,7 @@ from fsarchive.reports.forecast import forecast
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.standard import audit, copies, growth, largest, recent, sizes, small_files
 from fsarchive.reports.usage import age, owners, types, usage
+from fsarchive.units import lines
 
 REPORTS: dict[str, Callable[..., Report]] = {
     make.__name__.replace("_", "-"): make
@@ -46,7 +47,7 @@ def report(
     result = Result.of(
         scope.everywhere,
         made.query,
-        explain=lambda _: "\n".join(filter(None, (*made.notes(), *scope.notes()))),
+        explain=lambda _: lines([*made.notes(), *scope.notes()]),
         chart=partial(charts.titled, made.chart, str(scope)),
     )
     return ordering.ordered(result, sort, None if "limit" in known else limit)
