@@ -12,10 +12,9 @@ from fsarchive import names, schema, sql
 from fsarchive.history.roll_up import UNKNOWN_TIME, roll_up
 from fsarchive.storage import duck
 from fsarchive.tables import parquet, spans
-from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.tables.spans import Range, Span
 from fsarchive.tables.versioned import neighbours
-from fsarchive.views.index.links import FEW, linked
+from fsarchive.views.index.links import FEW, further_names, linked
 from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
@@ -81,8 +80,7 @@ def _pending(links: str, errors: str) -> str:
     return sql.render(
         "history/pending",
         no_amounts=sql.rows(_AMOUNTS),
-        links=links,
-        same_file=SAME_FILE,
+        further=further_names(links),
         errors=errors,
         most=_MOST_BYTES,
     )

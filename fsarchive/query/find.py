@@ -74,7 +74,8 @@ def find(
         rows = kept.kept(f"(from {entries(count)} where {wanted})", state.tags, state.at)
         return state.columns.without_withheld(f"select {columns} from {rows}{order}")
 
-    shown = ["kind", "size", "mtime", "owner", *["valid_from", "valid_to"] * all_versions, "host", "path"]
+    period = ["valid_from", "valid_to"] if all_versions else []
+    shown = ["kind", "size", "mtime", "owner", *period, "host", "path"]
 
     def explain(result: Result) -> str:
         if kept.time in ("atime", "used"):

@@ -18,25 +18,9 @@ TERMS = {
     "storage_class": Term("$storage_class"),
 }
 # The other columns of the results that have keys.
-_TAKEN = {
-    *TERMS,
-    *[
-        "files",
-        "size",
-        "allocated",
-        "share",
-        "tb_months",
-        "cost",
-        "folder",
-        "new",
-        "grown",
-        "shrunk",
-        "deleted",
-        "moved",
-        "excluded",
-        "size_delta",
-    ],
-}
+_OF_REPORTS = ("files", "size", "allocated", "share", "tb_months", "cost")
+_OF_DIFF = ("folder", "new", "grown", "shrunk", "deleted", "moved", "excluded", "size_delta")
+_TAKEN = {*TERMS, *_OF_REPORTS, *_OF_DIFF}
 
 By = str | Iterable[str]
 

@@ -47,8 +47,10 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
         raise UsageError(f"{option('depth')} cannot be negative ({depth})")
     state, columns = (
         state.on(place.host),
-        "total_size, total_allocated, total_files, total_dirs, complete" + ", closed" * bool(state.user),
+        ["total_size", "total_allocated", "total_files", "total_dirs", "complete"],
     )
+    if state.user:
+        columns.append("closed")
     rows = state.directories(spans.subtree(place.path, depth))
     if place.kind != "dir":
         own = spans.only(place.path)
@@ -56,10 +58,8 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     elif kept:
         sums = Sums(state.lenient("size", *kept.stored_columns), place.path, kept)
         rows = f"(from {sums.directories(rows, depth)} where has_kept)"
-    query = (
-        f"select host, path, depth, dirs, files, {columns} from {rows} order by total_size desc, host, path"
-    )
-    shown = [*columns.split(", "), *["host"] * (not place.host and len(state.hosts) > 1), "path"]
+    query = f"select host, path, depth, dirs, files, {sql.listed(columns)} from {rows} order by total_size desc, host, path"
+    shown = [*columns, "path"] if place.host or len(state.hosts) < 2 else [*columns, "host", "path"]
 
     def explain(_: Result) -> str:
         coverage = Coverage(state, place)
@@ -74,7 +74,7 @@ def history(state: State, place: Place) -> Result:
     shown = ("scan", "valid_from", "valid_to", "ended", "kind", "size", "mtime", "owner", "permissions")
     flagged = state.fetch(f"select 1 from {versions} where content_flag in {schema.ROTTEN} limit 1")
     return Result.of(
-        state, state.columns.without_withheld(query), shown=shown + ("content_flag",) * bool(flagged)
+        state, state.columns.without_withheld(query), shown=(*shown, "content_flag") if flagged else shown
     )
 
 

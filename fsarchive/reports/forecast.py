@@ -58,7 +58,7 @@ def forecast(
     return Report(
         query,
         partial(forecast_chart.draw, {(f.kind, f.host, f.path): recent(f.points) for f in found}),
-        lambda: [nothing] * (not found),
+        lambda: [] if found else [nothing],
     )
 
 

@@ -37,7 +37,7 @@ def draw(history: Mapping[tuple[str, str, str], list[Point]], rows: DataFrame, a
     charts.set_title(
         ax,
         "When it is full, and the likely range"
-        + f" (first {len(shown)} of {len(rows):,})" * (len(rows) > len(shown)),
+        + (f" (first {len(shown)} of {len(rows):,})" if len(rows) > len(shown) else ""),
     )
 
 
@@ -67,4 +67,4 @@ def _draw_one(ax: Axes, row: Mapping[Any, Any], points: list[Point], number: int
             linewidth=6,
             alpha=0.35,
         )
-        plot([(full, height)] * (full <= horizon), "|", markersize=10, markeredgewidth=2)
+        plot([(full, height)] if full <= horizon else [], "|", markersize=10, markeredgewidth=2)

@@ -102,7 +102,7 @@ def metrics(scope: Scope, tags: list[str]) -> str:
 def _largest(rows: list[Row], labels: int, most: int) -> list[Row]:
     """The first rows, and one for the sum of the rest."""
     rest = [sum(filter(None, column)) for column in zip(*(row[labels:] for row in rows[most:]), strict=True)]
-    return rows[:most] + [(*[OTHERS] * labels, *rest)] * bool(rest)
+    return [*rows[:most], (*[OTHERS] * labels, *rest)] if rest else rows
 
 
 def _volumes(state: State) -> list[Row]:

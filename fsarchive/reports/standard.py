@@ -33,6 +33,7 @@ def small_files(
 ) -> Report:
     small = units.parse_size(max_size)
     title = f"Folders with most files of up to {units.format_size(small)}"
+    scope = scope.lenient("size", "allocated")
     files = scope.sums.file_shares(scope.whole.entries(scope.place.span), "allocated")
     query = sql.render("reports/small_files", entries=files, small=small, limit=int(limit))
     return Report(query, partial(charts.bars, title, "path", "small_files"))

@@ -1,10 +1,7 @@
 -- Amounts that will be added when their folder is counted. `parent` and `name` are the key of their path.
 with pairs as (
   -- The folders of each name of a hard-linked file and of its previous name, with their closing slashes.
-  select prefix, previous, sum(allocated) as allocated
-  from (select prefix_of(parent) as prefix, allocated, lag(prefix) over (partition by $same_file order by prefix) as previous from $links)
-  where previous is not null
-  group by prefix, previous
+  select prefix_of(parent) as prefix, prefix_of(previous) as previous, sum(allocated) as allocated from $further group by all
 ), forks as (
   select *, list_position(list_transform(list_zip(string_split(prefix, '/')[:-2], string_split(previous, '/')[:-2]),
                                          lambda pair: pair[1] is distinct from pair[2]), true) as fork

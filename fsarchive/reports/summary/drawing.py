@@ -34,13 +34,12 @@ def line(points: Sequence[tuple[datetime, int]]) -> str:
         f'<text x="{_LEFT - 8}" y="{y(tick) + 4}" text-anchor="end">{format_size(tick).replace(".0", "")}</text>'
         for tick in ticks
     )
+    labelled = {"start": start, "end": start + span}
+    if span.days > 3:
+        labelled["middle"] = start + span / 2
     dates = "".join(
         f'<text x="{x(time)}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escape(day(time))}</text>'
-        for time, anchor in (
-            (start, "start"),
-            *[(start + span / 2, "middle")] * (span.days > 3),
-            (start + span, "end"),
-        )
+        for anchor, time in labelled.items()
     )
     path = "L".join(f"{x(time)} {y(size)}" for time, size in points)
     dots = "".join(

@@ -46,11 +46,9 @@ def _figures(facts: Facts) -> Iterator[str]:
     def figure(value: str, label: str) -> str:
         return f"<div><b>{_text(value)}</b>{_text(label)}</div>"
 
-    size = (
-        "Size unknown"
-        if facts.size is None
-        else "At least " * bool(facts.unseen_count) + format_size(facts.size)
-    )
+    size = "Size unknown"
+    if facts.size is not None:
+        size = f"At least {format_size(facts.size)}" if facts.unseen_count else format_size(facts.size)
     yield figure(size, f"{'on disk, ' if facts.is_on_disk else ''}in {counted(facts.files, 'file')}")
     if facts.compared_with and facts.size is not None:
         change = facts.size - facts.compared_with[1]
@@ -131,9 +129,8 @@ def _duplicates(facts: Facts) -> str:
         return "Not known, as the files' contents were not compared."
     groups, spare, unknown = facts.duplicates
     found = f"{counted(groups, 'file')} here {'has' if groups == 1 else 'have'} identical copies. Keeping one of each would free {format_size(spare)}."
-    return (
-        found if groups else "No file was found twice."
-    ) + f" {counted(unknown, 'file')} could not be compared." * bool(unknown)
+    found = found if groups else "No file was found twice."
+    return f"{found} {counted(unknown, 'file')} could not be compared." if unknown else found
 
 
 def _unseen(facts: Facts) -> str:
@@ -143,7 +140,8 @@ def _unseen(facts: Facts) -> str:
             if facts.trend
             else "Nothing was scanned."
         )
-    more = [f"and {facts.unseen_count - len(facts.unseen):,} more"] * (facts.unseen_count > len(facts.unseen))
+    unlisted = facts.unseen_count - len(facts.unseen)
+    more = [f"and {unlisted:,} more"] if unlisted else []
     items = "".join(f"<li>{_text(path)}</li>" for path in (*facts.unseen, *more))
     return (
         _note(
@@ -154,10 +152,13 @@ def _unseen(facts: Facts) -> str:
 
 
 def _bars(sizes: Sizes, *, signed: bool = False) -> str:
+    def trend(size: int) -> str:
+        return "grown" if size > 0 else "shrunk"
+
     most = max(abs(size) for _, size in sizes)
     rows = (
         f'<tr><td>{_text(label)}</td><td class="number">{_signed(size) if signed else format_size(size)}</td>'
-        f"<td>{drawing.bar(abs(size) / most, ('grown' if size > 0 else 'shrunk') * signed)}</td></tr>"
+        f"<td>{drawing.bar(abs(size) / most, trend(size) if signed else '')}</td></tr>"
         for label, size in sizes
     )
     return f'<table class="bars">{"".join(rows)}</table>'

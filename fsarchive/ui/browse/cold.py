@@ -19,7 +19,7 @@ def folders(view: View) -> PagedList:
     shown = (view.size_column, "total_files", "last_used", "owner", "host", "path")
 
     def note() -> str:
-        whole = "Only folders in which the filters keep every file are listed." * bool(view.filters)
+        whole = "Only folders in which the filters keep every file are listed." if view.filters else ""
         return "\n".join(filter(None, (whole, *report.notes(), *view.scope.notes())))
 
     return PagedList(view.state, (query,), order, shown, note)

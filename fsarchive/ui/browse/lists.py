@@ -85,7 +85,7 @@ def children(view: View) -> PagedList:
     remarks = (
         late_sources(view),
         *Coverage(view.state, view.place).notes_on_totals(folder["complete"]),
-        overview.why_empty(view.state) * (not view.state.sources),
+        "" if view.state.sources else overview.why_empty(view.state),
     )
     note = "\n".join(filter(None, remarks))
     shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if view.place.host else "host")
@@ -196,7 +196,7 @@ def twins(view: View) -> PagedList:
         (found.query,),
         order,
         tuple(found.shown),
-        lambda: (scope * (not is_all) + found.note).strip(),
+        lambda: found.note if is_all else (scope + found.note).strip(),
     )
 
 
@@ -273,4 +273,6 @@ def order_of(view: View, default: str, special: Mapping[str, str | None] | None 
         **(special or {}),
     }
     sort = view.sort if columns.get(view.sort.lstrip("-")) else default
-    return f"{columns[sort.lstrip('-')]}{' desc' * sort.startswith('-')} nulls last, host, path, kind"
+    return (
+        f"{columns[sort.lstrip('-')]}{' desc' if sort.startswith('-') else ''} nulls last, host, path, kind"
+    )

@@ -44,8 +44,8 @@ class View:
 
     @staticmethod
     def of(state: State, asked: Mapping[str, object]) -> "View":
-        for key in asked.keys() - set(_KEYS):
-            raise UsageError(f"a request has no '{key}'; it takes {', '.join(_KEYS)}")
+        if unknown := asked.keys() - set(_KEYS):
+            raise UsageError(f"a request has no '{min(unknown)}'; it takes {', '.join(_KEYS)}")
         text = {key: "" if asked.get(key) is None else as_name(key, str(asked[key])) for key in _KEYS}
         if not re.fullmatch(r"[0-9]{0,12}", text["offset"]):
             raise UsageError(f"the offset must be a number of rows, not '{text['offset']}'")

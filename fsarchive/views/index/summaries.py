@@ -47,7 +47,7 @@ class Edges(NamedTuple):
             for path in self.folders
         )
         exact = [*map(spans.beneath, self.folders), *([spans.among(self.entries)] if self.entries else [])]
-        quick = f"({' or '.join(parents)}) and " * (len(parents) <= 2 * _MOST_EDGES)
+        quick = f"({' or '.join(parents)}) and " if len(parents) <= 2 * _MOST_EDGES else ""
         return f"{quick}({' or '.join(span.condition for span in exact)})"
 
 
