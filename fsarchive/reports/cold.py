@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from fsarchive import names, sql, times
@@ -99,59 +99,76 @@ class _Search:
 
     def folders(self) -> list[Row]:
         """The totals find the folders. What only entries show is looked for in those, and seldom elsewhere."""
-        state, place, looked_in = self.scope.whole, self.scope.place, list[str]()
-        unseen = (
-            f"select host, path from {self.scope.coverage.unread()} union all from {_not_scanned(self.scope)}"
-        )
-        while True:
-            found = self._largest(f"({unseen} union all from {self._maybe_in_use(looked_in)})")
-            new = [path for _, path, *_ in found if not names.nearest(path, looked_in)]
-            above = (
-                f"select unnest(list_append(ancestors_of(path), path)) as path from {self._maybe_in_use(new)}"
-            )
-            if not new or not state.fetch(
-                f"from ({above}) where path in (select unnest({sql.texts(new)})) limit 1"
-            ):
-                return found
-            looked_in = [place.path] if looked_in else new
-
-    def _largest(self, unseen: str) -> list[Row]:
-        scope, state, size = self.scope, self.scope.whole, OF_FOLDER[self.measure]
-        sources: list[dict[str, sql.Value]] = [
-            {"host": source.host, "top": scope.coverage.top(source), "since": self.idle_since[source.id]}
-            for source in scope.coverage.owners.sources
-        ]
-        fragments = {
-            "folders": _folders(scope),
-            "bytes": size,
-            "allocated": "null" if "allocated" in state.columns.withheld else "total_allocated",
-            "sources": sql.rows({"host": "VARCHAR", "top": "VARCHAR", "since": "TIMESTAMPTZ"}, sources),
-            "depths": sorted({names.depth(scope.coverage.top(s)) for s in scope.coverage.owners.sources})
-            or [0],
-            "latest": sql.timestamp(max(self.idle_since.values(), default=None)),
-            "limit": self.limit,
-            "unseen": unseen,
-        }
-        [(least,)] = state.fetch(
-            f"select coalesce(max({size}), 0) from {state.directories(spans.only(scope.place.path))}"
-        )
+        state, place = self.scope.whole, self.scope.place
+        tops = state.directories(spans.only(place.path))
+        [(least,)] = state.fetch(f"select coalesce(max({OF_FOLDER[self.measure]}), 0) from {tops}")
         # The folders above a large one are large too, so the small ones need no reading while there are enough.
         while True:
-            least = 0 if scope.filter else least // _STEP
-            found = state.fetch(
-                sql.render("reports/cold", **fragments, large=f"{size} >= {least}" if least else "true")
-            )
+            least = 0 if self.scope.filter else least // _STEP
+            found = self._largest(least, [])
             if len(found) == self.limit or not least:
-                return found
+                break
+        first = [path for _, path, *_ in found]
+        if not self._is_any_in_use(first):
+            return found
+        found = self._largest(least, first)
+        others = [path for _, path, *_ in found if not names.nearest(path, first)]
+        if (len(found) == self.limit or not least) and not self._is_any_in_use(others):
+            return found
+        return self._largest(0, [place.path])
+
+    def _largest(self, least: int, looked_in: list[str]) -> list[Row]:
+        """Of the folders with at least so many bytes. Entries are read only for those in `looked_in`."""
+        scope, size = self.scope, OF_FOLDER[self.measure]
+        query = sql.render(
+            "reports/cold",
+            folders=_folders(scope),
+            bytes=size,
+            large=f"{size} >= {least}" if least else "true",
+            allocated="null" if "allocated" in scope.whole.columns.withheld else "total_allocated",
+            unused=self._unused,
+            latest=sql.timestamp(max(self.idle_since.values(), default=None)),
+            unseen=f"({self._unseen} union all from {self._maybe_in_use(looked_in)})",
+            limit=self.limit,
+        )
+        return scope.whole.fetch(query)
+
+    @cached_property
+    def _unused(self) -> str:
+        """Of the folders that are `old` by the latest source's time, those that are by their own."""
+        if len(set(self.idle_since.values())) < 2:
+            return "old"
+        coverage = self.scope.coverage
+        tops = [(source, coverage.top(source)) for source in coverage.owners.sources]
+        sources = sql.rows(
+            {"host": "VARCHAR", "top": "VARCHAR", "since": "TIMESTAMPTZ"},
+            ({"host": source.host, "top": top, "since": self.idle_since[source.id]} for source, top in tops),
+        )
+        depths = sorted({names.depth(top) for _, top in tops})
+        return f"({sql.render('reports/idle_by_source', sources=sources, depths=depths)})"
+
+    @cached_property
+    def _unseen(self) -> str:
+        """The gaps, the labelled folders, and the archive itself."""
+        state, coverage = self.scope.everywhere, self.scope.coverage
+        paths = [(source.host, source.root) for source in coverage.hidden]
+        if not state.store.is_remote:
+            paths += ((host, names.typed(state.store.path)) for host in state.hosts)
+        known = sql.rows(_PLACES, ({"host": host, "path": path} for host, path in paths))
+        return f"select host, path from {coverage.unread()} union all from {known}"
+
+    def _is_any_in_use(self, folders: list[str]) -> bool:
+        inside = f"unnest({sql.texts(folders)}) folders(folder) on is_within(path, folder)"
+        return bool(
+            folders and self.scope.whole.fetch(f"from {self._maybe_in_use(folders)} join {inside} limit 1")
+        )
 
     def _maybe_in_use(self, tops: list[str]) -> str:
         """Among others, the folders in `tops` whose names have changed lately, or whose files lack access times."""
         if not tops:
             return sql.rows(_PLACES)
-        subtrees, earliest = (
-            list(map(spans.subtree, tops)),
-            min(set(self.idle_since.values()) - {times.EARLIEST}),
-        )
+        subtrees = list(map(spans.subtree, tops))
+        earliest = min(set(self.idle_since.values()) - {times.EARLIEST})
         state = self.scope.coverage.owners.lenient().with_parts(
             lambda part: any(span.overlaps(part) for span in subtrees)
         )
@@ -178,12 +195,3 @@ def _folders(scope: Scope, levels: int | None = None) -> str:
     if _is_computed(state):
         rows = f"({sql.render('reports/last_used', folders=rows, entries=state.stored(place.span))})"
     return rows
-
-
-def _not_scanned(scope: Scope) -> str:
-    """The labelled folders, and the archive itself."""
-    state = scope.everywhere
-    paths = [(source.host, source.root) for source in scope.coverage.hidden]
-    if not state.store.is_remote:
-        paths += ((host, names.typed(state.store.path)) for host in state.hosts)
-    return sql.rows(_PLACES, ({"host": host, "path": path} for host, path in paths))
