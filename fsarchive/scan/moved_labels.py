@@ -16,8 +16,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.times import LATEST
 from fsarchive.units import counted
-from fsarchive.views import move_detection
-from fsarchive.views.move_detection import facts_on_any_host
+from fsarchive.views.move_detection import between, facts_on_any_host
 from fsarchive.views.state import State
 
 _NOW = sql.timestamp(LATEST)
@@ -63,22 +62,20 @@ def search(
     )
     if not labelled.sources:
         return []
-    known = facts_on_any_host(own, own.stored(spans.EVERYTHING))
-    at_top = facts_on_any_host(own, own.stored(spans.subtree(top)))
-    arrived = f"({sql.render('scan/arrived', listed=facts_on_any_host(own, _as_versions(listing, source)), own=at_top)})"
+    listed = facts_on_any_host(own, _as_versions(listing, source))
+    recorded = facts_on_any_host(own, own.stored(spans.subtree(top)))
+    arrived = f"({sql.render('scan/arrived', listed=listed, own=recorded)})"
     if not db.execute(f"select 1 from {arrived} where kind = 'dir' limit 1").fetchall():
         return []
-    alike = db.execute(
-        sql.render("scan/alike_sources", labelled=_facts(labelled), arrived=arrived)
-    ).fetchall()
-    found = set[MovedFolder]()
-    for label, other in ((c.label, s) for c in labelled.catalogs for s in c.sources if (s.id,) in alike):
-        gone = sql.render("scan/maybe_gone", labelled=_facts(labelled.only(other)), own=known, now=_NOW)
-        moves = move_detection.between(f"({gone})", arrived)
-        for was, path, evidence in db.execute(
-            f"select old_path, path, evidence from {moves} where is_folder"
-        ).fetchall():
-            if evidence != "contents" or _has_left(db, tree, labelled.only(other), listing, was, path):
+    query = sql.render("scan/alike_sources", labelled=_facts(labelled), arrived=arrived)
+    alike, found = {source for (source,) in db.execute(query).fetchall()}, set[MovedFolder]()
+    for label, other in ((c.label, s) for c in labelled.catalogs for s in c.sources if s.id in alike):
+        state = labelled.only(other)
+        known = facts_on_any_host(own, own.stored(spans.EVERYTHING))
+        gone = sql.render("scan/maybe_gone", labelled=_facts(state), own=known, now=_NOW)
+        query = f"select old_path, path, evidence from {between(f'({gone})', arrived)} where is_folder"
+        for was, path, evidence in db.execute(query).fetchall():
+            if evidence != "contents" or _has_left(db, tree, state, listing, was, path):
                 found.add(MovedFolder(path, was, label))
     tops = {(moved.path, moved.label) for moved in found}
     return sorted(m for m in found if tops.isdisjoint((above, m.label) for above in names.ancestors(m.path)))

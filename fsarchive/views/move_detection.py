@@ -40,11 +40,16 @@ def ends_since(state: State, since: int) -> str:
 
 
 def between(gone: str, come: str) -> str:
-    """The moves from some `facts` to others, where no scan has recorded both ends yet."""
-    return detected(f"gone as not materialized (from {gone}), come as not materialized (from {come})")
+    """The moves from some `facts` to others, where no scan has recorded both ends yet.
+
+    As labels depend on it, a folder also counts if most of its own files have moved, whatever its subfolders hold.
+    """
+    return detected(
+        f"gone as not materialized (from {gone}), come as not materialized (from {come})", is_wary=True
+    )
 
 
-def detected(ends: str) -> str:
+def detected(ends: str, *, is_wary: bool = False) -> str:
     """The moves between two ends, with the columns of `moves.rows`."""
 
     def paired(rows: str, key: str, order: str) -> str:
@@ -53,6 +58,7 @@ def detected(ends: str) -> str:
     query = sql.render(
         "views/move_detection",
         ends=ends,
+        is_wary=is_wary,
         by_inode=paired("inodes", "inode_key", "folder_inode, name, path"),
         by_likeness=paired("copies", "copy_key", "path"),
         by_digest=paired("others", "digest_key", "name, path"),

@@ -5,8 +5,9 @@ with files as (
 ), going as (
   from files where is_removed
 )
--- Another name of the same file, or one that no scan has found gone yet.
+-- The same file, at a path that no move explains. But a name that it still has is just a hard link.
 select path from staying semi join going using (kind, inode, btime)
+anti join (from staying where ended is null and kind = 'file' and nlink > 1) using (path, inode)
 union
 -- Without birth times: it vanished in the scan in which its inode appeared among these files.
 select s.path from staying s

@@ -57,22 +57,25 @@ with recursive $ends, arrivals as materialized (
 
 -- 3. Folders of which most files are now in another.
 ), shared as (
-  select o.host, o.parent as old_path, n.parent as path, left_at, came_at, count(*) as files
+  select o.host, o.parent as old_path, n.parent as path, left_at, came_at, count(*) as files, files as own_files
   from by_row join departures o using (old_id) join arrivals n using (new_id)
   where o.kind <> 'dir' and o.name = n.name group by all
   union all
-  select host, parent_of(old_path), parent_of(path), left_at, came_at, files from shared where name_of(old_path) = name_of(path) and path <> '/'
+  select host, parent_of(old_path), parent_of(path), left_at, came_at, files, 0 from shared
+  where name_of(old_path) = name_of(path) and path <> '/'
 ), held as (
-  select host, parent as old_path, valid_to as left_at, count(*) as files from gone where kind <> 'dir' and ended = 'removed' group by all
+  select host, parent as old_path, valid_to as left_at, count(*) as files, files as own_files
+  from gone where kind <> 'dir' and ended = 'removed' group by all
   union all
-  select host, parent_of(old_path), left_at, files from held where old_path <> '/'
+  select host, parent_of(old_path), left_at, files, 0 from held where old_path <> '/'
 ), by_files as (
   select old_id, new_id, 'contents', false
-  from (select * exclude (files), sum(files) as shared_files from shared group by all)
-  join (select * exclude (files), sum(files) as held_files from held group by all) using (host, old_path, left_at)
+  from (select * replace (sum(files) as files, sum(own_files) as own_files) from shared group by host, old_path, path, left_at, came_at) s
+  join (select * replace (sum(files) as files, sum(own_files) as own_files) from held group by host, old_path, left_at) h
+    using (host, old_path, left_at)
   join (select old_id, host, path as old_path, left_at from old_copies where kind = 'dir') using (host, old_path, left_at)
   join (select new_id, host, path, came_at from new_copies where kind = 'dir') using (host, path, came_at)
-  where 2 * shared_files > held_files
+  where 2 * s.files > h.files or ($is_wary and 2 * s.own_files > h.own_files)
 
 ), every as materialized (
   select n.host, o.path as old_path, n.path, left_at, came_at, n.kind = 'dir' as is_folder, evidence, certain,
