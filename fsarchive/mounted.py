@@ -41,7 +41,7 @@ class Disks:
     """This machine's disks, as they are mounted at one moment."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._machine = state.as_of(None).lenient(), identity.machine_id()
+        self._state, self._machine = state.as_of(None).withheld_as_null(), identity.machine_id()
         self.table = mounts.mount_table()
         self.volume = cache(mounts.volume_of)
         self._found: dict[str, Remount | None] = {}

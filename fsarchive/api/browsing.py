@@ -26,7 +26,7 @@ class Browsing(Reports):
         """What the widgets and the web page may ask."""
         from fsarchive.ui.browse.requests import Requests
 
-        return Requests(self._store, lambda: self._state().lenient("size"))
+        return Requests(self._store, lambda: self._state().withheld_as_null("size"))
 
     @property
     def widgets(self) -> "Widgets":

@@ -7,7 +7,7 @@ from fsarchive.repository.catalog import Catalog, DeclaredTable
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.registry import DECLARED
 from fsarchive.tables.parquet import Tables
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 
 def added(tables: Tables, catalog: Catalog, name: str, version: str, rows: str) -> Catalog:
@@ -48,7 +48,7 @@ def keys_of(versions: str) -> str:
 
 
 def _needed(tables: Tables, catalog: Catalog, rows: str) -> str:
-    versions = State(tables.writer.store, (catalog,)).versions()
+    versions = unfiltered(tables.writer.store, (catalog,)).versions()
     return f"(from {rows} semi join {keys_of(versions)} using (content))"
 
 

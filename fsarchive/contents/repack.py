@@ -15,7 +15,8 @@ from fsarchive.repository.file_store import FileStore
 from fsarchive.storage.files import File
 from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables, recipes_of
-from fsarchive.views.state import State
+from fsarchive.views.run_log import storing_sources
+from fsarchive.views.unfiltered import unfiltered
 
 PLACES = {"chunk": "VARCHAR", "pack": "VARCHAR", "slot": "INTEGER"}
 
@@ -99,7 +100,7 @@ def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
     store, catalog = tables.writer.store, declared.without_unneeded(tables, catalog)
     if not catalog.contents:
         return catalog
-    needed = f"select digest from {State(store, (catalog,)).storing().versions()}"
+    needed = f"select digest from {storing_sources(unfiltered(store, (catalog,))).versions()}"
     return with_contents(tables, catalog, retained(tables, catalog.id, store.contents(catalog), needed))
 
 
@@ -114,7 +115,7 @@ def brought_along(tables: Tables, origin: FileStore, old: Catalog, new: Catalog)
     store, offered = tables.writer.store, origin.contents(old)
     new = declared.brought_along(tables, origin, old, new)
     pieces = replace(tables, origin=origin).read(offered.pieces, registry.PIECES)
-    versions = State(store, (new,)).storing().versions()
+    versions = storing_sources(unfiltered(store, (new,))).versions()
     wanted = f"(from {pieces} where digest in (select digest from {versions}))"
     return with_contents(
         tables, new, copied(tables, new.id, store.contents(new), ContentReader(origin, [offered]), wanted)

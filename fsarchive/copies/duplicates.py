@@ -8,6 +8,7 @@ from fsarchive.copies.evidence import HAS_NO_CONTENTS, STALE, Evidence, advice, 
 from fsarchive.output.result import Result
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
 # Why a row is not redundant.
@@ -71,7 +72,7 @@ def duplicates(
             "min_size": str(max(1, min_size)),
             "entries": sql.union((f"from {state.on(top.host).entries(top.span)}" for top in tops), {}),
             "directories": sql.union(
-                (f"from {state.on(top.host).directories(top.span)}" for top in tops), {}
+                (f"from {folder_totals(state.on(top.host), top.span)}" for top in tops), {}
             ),
             "has_no_contents": HAS_NO_CONTENTS,
             "gaps": sql.union(gaps, {}),

@@ -95,7 +95,7 @@ class Evidence:
         query = sql.render(
             "copies/files",
             lost=lost,
-            entries=here.strict().entries(place.span),
+            entries=here.withheld_as_errors().entries(place.span),
             errors=open_errors(here, with_doubts=True),
             sources=servers.source_rows(here, zips),
             sshfs=servers.sshfs(here),

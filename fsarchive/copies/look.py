@@ -118,9 +118,9 @@ def _is_empty(tree: Tree, folder: str) -> bool:
 
 def _labelled_folders(state: State, source: Source, tree: Tree, top: str, listing: str) -> list[str]:
     """Where the folders that are hidden from this reader lie now, if they were moved since their scans."""
-    hidden = replace(state, catalogs=(Catalog(sources=state.hidden),)).lenient()
+    hidden = replace(state, catalogs=(Catalog(sources=state.hidden),)).withheld_as_null()
     with state.store.database.cursor() as cursor:
-        found = moved_labels.search(cursor, state.only(source).lenient(), tree, top, listing, hidden)
+        found = moved_labels.search(cursor, state.only(source).withheld_as_null(), tree, top, listing, hidden)
     return sorted({moved.path for moved in found})
 
 
@@ -153,7 +153,7 @@ def _descender(state: State, reach: Reach, source: Source, tree: Tree) -> Descen
     """
 
     def is_nested(other: Source) -> bool:
-        return source.contains(other) and not other.is_past
+        return source.contains(other) and not other.has_moved_away
 
     remount = reach.disks.find(source)
     nested = {

@@ -68,4 +68,4 @@ def linked_from(state: State, folders: list[str]) -> str:
 def link_targets(state: State) -> str:
     """SQL for each recorded `link`, with every `target` that it goes through. One may lead to another host's disk."""
     everywhere = replace(state, catalogs=(*state.catalogs, Catalog(sources=state.hidden)))  # under any label
-    return f"({sql.render('copies/link_targets', entries=everywhere.strict().entries())})"
+    return f"({sql.render('copies/link_targets', entries=everywhere.withheld_as_errors().entries())})"

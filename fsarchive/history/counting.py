@@ -15,6 +15,7 @@ from fsarchive.tables import parquet, spans
 from fsarchive.tables.spans import Range, Span
 from fsarchive.tables.versioned import neighbours
 from fsarchive.views.index.links import FEW, further_names, linked
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 _PARTS_AT_ONCE = 2
@@ -55,7 +56,7 @@ def count(
     ]
     links = linked(state, spans.EVERYTHING, odd=[*unread, *refreshing])
     with duck.named(db, _pending(links, errors)) as pending:
-        state = state.with_parts(Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
+        state = with_parts(state, Span("/", tuple(ranges)).overlaps, ("entries", "totals"))
         for keys in reversed(_stretches(state)):
             inside = Span("/", tuple(r for r in ranges if r.low < keys.high and r.high > keys.low))
             span = Span("/", (keys._replace(condition=f"{keys.condition} and {inside.condition}"),))

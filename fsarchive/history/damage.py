@@ -10,7 +10,7 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import aside
 from fsarchive.writing.writer import Writer
 
@@ -19,7 +19,7 @@ def lost_places(head: Snapshot) -> dict[str, tuple[str, str]]:
     """By its key, the host and root of each source whose document is lost, as far as the run logs tell."""
     if not head.lost_sources:
         return {}
-    state = State(head.store, tuple(head.readable_catalogs()[0]))
+    state = unfiltered(head.store, tuple(head.readable_catalogs()[0]))
     found = {
         source: (host, root)
         for source, host, root in state.fetch(f"select distinct source, host, root from {state.scans()}")

@@ -163,7 +163,7 @@ class _Trace:
 
     def _earliest(self, move: Move, time: int) -> int:
         """What a scan of a move's old source shows may date from any time after this, as prune drops versions."""
-        return self._sources[move.old_source].snapped(time - 1)
+        return self._sources[move.old_source].last_kept_time(time - 1)
 
     def _load(self, paths: Iterable[str]) -> None:
         """The versions at these paths, the oldest first."""

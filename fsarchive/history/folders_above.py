@@ -62,7 +62,7 @@ def with_others_sightings(state: State, source: Source, *, imported_at: int | No
 
     A listing tells nothing of those folders, so an import takes the sightings as its own.
     """
-    others = state.on(source.host).narrowed(lambda other: other.id != source.id).lenient()
+    others = state.on(source.host).narrowed(lambda other: other.id != source.id).withheld_as_null()
     above = names.ancestors(source.root)
     rows = others.entries(spans.among(above or [""]))
     query = f"select path, epoch_us(checked_at), {', '.join(_COLUMNS)} from {rows} where kind = 'dir'"
@@ -101,7 +101,7 @@ def folders_between(state: State, root: str) -> tuple[FolderAbove, ...]:
 def _recorded(state: State, root: str, path: str) -> list[FolderAbove]:
     """Each change of the permissions of the folders from a source's root down to a path's parent, oldest first."""
     between = names.ancestors(path)[names.depth(root) :]
-    rows = state.as_of(None).lenient().versions(spans.among(between)) if between else None
+    rows = state.as_of(None).withheld_as_null().versions(spans.among(between)) if between else None
     query = f"select path, epoch_us(valid_from), {', '.join(_COLUMNS)} from {rows} where kind = 'dir' order by 2, 1"
     changes, last = [], dict[str, object]()
     for folder, since, *permissions in state.fetch(query) if rows else ():

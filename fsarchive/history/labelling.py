@@ -24,6 +24,7 @@ from fsarchive.views import move_detection
 from fsarchive.views.move_detection import facts_on_any_host
 from fsarchive.views.patterns import without_patterns_in
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import private, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
@@ -109,11 +110,15 @@ def label_nested_and_renamed(store: Store, host: str, path: str, wanted: str, me
 
 def _open_parts(head: Snapshot, host: str, path: str, wanted: str) -> list[tuple[str, str]]:
     """Hosts and folders, the innermost first."""
-    public = State(head.store, (head.catalog(),)).lenient()
+    public = unfiltered(head.store, (head.catalog(),)).withheld_as_null()
     if not public.sources:
         return []
-    own = State(head.store, (head.labelled(wanted),)).on(host).narrowed(lambda s: names.within(s.root, path))
-    everything = State(head.store, (head.catalog(), head.labelled(wanted))).lenient()
+    own = (
+        unfiltered(head.store, (head.labelled(wanted),))
+        .on(host)
+        .narrowed(lambda s: names.within(s.root, path))
+    )
+    everything = unfiltered(head.store, (head.catalog(), head.labelled(wanted))).withheld_as_null()
     folders = {(host, path), *_other_names(own, everything, public, path)}
     nested = {
         (s.host, s.root)

@@ -17,7 +17,9 @@ from fsarchive.views import move_detection, moves
 from fsarchive.views.folder_ends import history_of
 from fsarchive.views.move_detection import facts
 from fsarchive.views.moves import Move
+from fsarchive.views.parts import without_damaged_sources
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 
 class Scanned(NamedTuple):
@@ -30,19 +32,21 @@ def with_moves(
     tables: Tables, catalogs: Sequence[Catalog], scan: Scanned
 ) -> tuple[list[Catalog], list[Move]]:
     """The catalogs, which have a scan already, with the moves that it completed; and those moves."""
-    state = State(tables.writer.store, tuple(catalogs)).on(scan.source.host)
+    state = unfiltered(tables.writer.store, tuple(catalogs)).on(scan.source.host)
     try:
         with translated_errors(state.store):
             return _recorded(tables, catalogs, state, _searches(state, scan), _is_of(scan))
     except DamagedError:  # damage elsewhere must not stop a scan
-        sound = state.sound()
+        sound = without_damaged_sources(state)
         return _recorded(tables, catalogs, sound, _searches(sound, scan), _is_of(scan))
 
 
 def with_older_moves(tables: Tables, catalogs: Sequence[Catalog]) -> list[Catalog]:
     """The catalogs with the moves in their history from before format 3, before some of it is removed."""
-    state = State(tables.writer.store, tuple(catalogs))
-    state = state.on(*{source.host for source in state.sources if not source.has_moves}).sound()
+    state = unfiltered(tables.writer.store, tuple(catalogs))
+    state = without_damaged_sources(
+        state.on(*{source.host for source in state.sources if not source.has_moves})
+    )
     searches = [moves.unrecorded(state, EARLIEST)] if _has_history(state, EARLIEST) else []
     return _recorded(tables, catalogs, state, searches, "false")[0]
 

@@ -9,7 +9,7 @@ from fsarchive.repository.owners import Owners
 from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
 from fsarchive.views.open_errors import open_errors
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 
 
 def read(tables: Tables, catalog: Catalog) -> tuple[str, str]:
@@ -78,7 +78,7 @@ def with_forgotten(tables: Tables, catalogs: list[Catalog], host: str, path: str
     if not owner:
         return catalogs
     home, source = owner
-    noted = open_errors(State.alone(tables.writer.store, home, source), with_doubts=True)
+    noted = open_errors(unfiltered_source(tables.writer.store, home, source), with_doubts=True)
     if tables.count(f"{noted} where kind = 'forgotten' and path = {sql.literal(folder)}"):
         return catalogs
     doubt = (source.scanned_at, None, folder, "forgotten", "something in it was forgotten")

@@ -12,11 +12,15 @@ from fsarchive.tables.spans import Span
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 
 
 def split(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Catalog:
     """The catalog with a new source that has all that `outer` recorded of its folder. No answer changes."""
-    inner, span = inheriting(inner, State.alone(tables.writer.store, catalog, outer)), _owned(inner.root)
+    inner, span = (
+        inheriting(inner, unfiltered_source(tables.writer.store, catalog, outer)),
+        _owned(inner.root),
+    )
     inner = replace(inner, tables=outer.tables).with_each_table(
         lambda name, table: Versioned(tables, catalog.folder(inner), name).copied(table, _within(span, name))
     )
@@ -27,7 +31,7 @@ def split(tables: Tables, catalog: Catalog, outer: Source, inner: Source) -> Cat
 
 def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_forgotten: bool) -> Source:
     """The source as if it had never held a subtree."""
-    state = State.alone(tables.writer.store, catalog, source)
+    state = unfiltered_source(tables.writer.store, catalog, source)
 
     def rest(name: str, table: Table) -> Table:
         if name == "totals":
@@ -86,7 +90,7 @@ def inheriting(inner: Source, state: State) -> Source:
         above=folders_between(state, inner.root),
         pruned=outer.pruned,
         verified_at=outer.verified_at,
-        is_earlier_name=inner.is_earlier_name or outer.is_past,
+        is_earlier_name=inner.is_earlier_name or outer.has_moved_away,
     )
 
 

@@ -17,7 +17,7 @@ from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains
 from fsarchive.views.index.links import linked
 from fsarchive.views.open_errors import open_errors
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 
 
 def update(
@@ -37,7 +37,7 @@ def update(
     unknown, or a hard link changed.
     """
     db, table = tables.connection, source.totals
-    state = State.alone(tables.writer.store, catalog, source).as_of(at)
+    state = unfiltered_source(tables.writer.store, catalog, source).as_of(at)
     counted = count(db, state, errors, changed if table.current and source.has_newest else None, refreshing)
     totals = Versioned(tables, catalog.folder(source), "totals")
     if table.current:
@@ -76,7 +76,7 @@ def finish_scan_totals(
 ) -> Source:
     """A scan's last task: the source with its totals up to date."""
     if changed is None and not source.has_links:
-        links = linked(State.alone(tables.writer.store, catalog, source), spans.EVERYTHING)
+        links = linked(unfiltered_source(tables.writer.store, catalog, source), spans.EVERYTHING)
         source = replace(source, has_links=bool(tables.count(f"(from {links} where nlink > 1 limit 1)")))
     return update(
         tables, catalog, source, errors.rows(), time, changed=changed, refreshing={scope} - {source.root}
@@ -85,7 +85,7 @@ def finish_scan_totals(
 
 def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times: list[int]) -> Source:
     """The source with its totals computed for each of its later scans."""
-    state = State.alone(tables.writer.store, catalog, source)
+    state = unfiltered_source(tables.writer.store, catalog, source)
     for time in times:
         errors = open_errors(state.as_of(time))
         source = update(tables, catalog, source, errors, time, at=None if time == times[-1] else time)
@@ -94,6 +94,6 @@ def recompute_for_scans(tables: Tables, catalog: Catalog, source: Source, times:
 
 def rebuilt(tables: Tables, catalog: Catalog, source: Source) -> Source:
     """The source with the totals of all its scans computed afresh."""
-    chain = chains.load(State.alone(tables.writer.store, catalog, source))[source.id]
+    chain = chains.load(unfiltered_source(tables.writer.store, catalog, source))[source.id]
     times = [link.time for link in chain if link.is_retained] or [source.scanned_at]
     return recompute_for_scans(tables, catalog, source.with_tables(totals=Table()), times)

@@ -26,6 +26,7 @@ from fsarchive.views import published
 from fsarchive.views.index.checking import index_faults
 from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered, unfiltered_source
 from fsarchive.writing import aside, mending
 
 LOST_BYTES = "its stored bytes are damaged or lost"
@@ -163,7 +164,7 @@ class Checker:
             if not self.is_damaged(
                 (*index.files(), *(f for part in covered.values() for f in (part, *part.secured)))
             ):
-                for file in index_faults(self.db, State.alone(self.store, catalog, source), index):
+                for file in index_faults(self.db, unfiltered_source(self.store, catalog, source), index):
                     self._note(file, "does not agree with the entries that it covers")
         for parts in (table.current for table in source.tables.values()):
             for before, after in pairwise(parts):
@@ -178,7 +179,7 @@ class Checker:
             self.bad_totals.add(source.id)
         elif not self.is_damaged((*source.entries.files(indexes=False), *catalog.scans, *catalog.errors)):
             unindexed = source.with_tables(entries=replace(source.entries, indexes=()))
-            self._check_totals(State.alone(self.store, catalog, unindexed), source)
+            self._check_totals(unfiltered_source(self.store, catalog, unindexed), source)
 
     def _repeats(self, entries: Table) -> bool:
         """Whether any entry is there twice. It reads a part at a time, to bound the memory.
@@ -233,7 +234,7 @@ class Checker:
             for p in contents.packs
         )
         readable = [s for s in catalog.sources if not self.is_damaged(s.entries.files(indexes=False))]
-        versions = State(self.store, (replace(catalog, sources=tuple(readable)),)).versions()
+        versions = unfiltered(self.store, (replace(catalog, sources=tuple(readable)),)).versions()
         query = sql.render(
             "maintenance/contents",
             pieces=self.store.read(intact.pieces, schema.PIECES),

@@ -22,8 +22,11 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
 from fsarchive.views import chains
+from fsarchive.views.parts import without_damaged_sources
+from fsarchive.views.run_log import storing_sources
 from fsarchive.views.state import State
 from fsarchive.views.stays import Stay
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import aside, vacuum
 from fsarchive.writing.claims import claim
 from fsarchive.writing.writer import writing
@@ -36,7 +39,7 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         claim(store, None) if yes and not dry_run else ExitStack(),
     ):
         head, host = store.head(), place.host or ""
-        state = State(store, tuple(map(head.catalog, visible))).on(host)
+        state = unfiltered(store, tuple(map(head.catalog, visible))).on(host)
         known = chains.load(state)
         scans = [
             f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
@@ -46,7 +49,7 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
         ]
         ids = sql.literal([source.id for source in state.sources])
         whole = {source.id for source in state.sources if names.within(source.root, place.path)}
-        sound = State(store, tuple(map(head.catalog, visible))).sound()
+        sound = without_damaged_sources(unfiltered(store, tuple(map(head.catalog, visible))))
         here = sound.on(host)
         stays = earlier_stays(here, place.path)
         certain = [stay for stay in stays if stay.certain]
@@ -106,7 +109,7 @@ def _same_bytes(state: State, removed_condition: str) -> list[str]:
 
 
 def _are_all_needed(store: Store, compartment: str, pieces: Files) -> bool:
-    state = State(store, (store.head().catalog(compartment),)).storing()
+    state = storing_sources(unfiltered(store, (store.head().catalog(compartment),)))
     unneeded = f"from {store.read(pieces, schema.PIECES)} anti join {state.versions()} using (digest)"
     return not state.fetch(f"{unneeded} limit 1")
 
@@ -119,7 +122,7 @@ def _without_names(tables: Tables, catalog: Catalog, host: str, stays: list[Stay
         return catalog
     catalog = catalog.with_sources(*(_without_stays(tables, catalog, source, stays) for source in sources))
     for path in names.topmost(stay.path for stay in stays if stay.is_folder):
-        if State(tables.writer.store, (catalog,)).on(host).has_versions(path):
+        if unfiltered(tables.writer.store, (catalog,)).on(host).has_versions(path):
             continue
         if any(names.within(source.root, path) for source in sources):
             catalog = _without(tables, catalog, host, path)
@@ -157,7 +160,7 @@ def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
         if source not in inside
     ]
     # What the forgotten sources saw of the folders above must still close the others.
-    leaving = State(tables.writer.store, (replace(catalog, sources=tuple(inside)),))
+    leaving = unfiltered(tables.writer.store, (replace(catalog, sources=tuple(inside)),))
     staying = (source for source in catalog.sources if source not in inside)
     catalog = replace(
         catalog,

@@ -19,8 +19,9 @@ from fsarchive.tables.parquet import Tables
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
 from fsarchive.views.folder_ends import changed_folders, folder_ends
-from fsarchive.views.script import PERIODS
+from fsarchive.views.run_log import PERIODS
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered, unfiltered_source
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum_if_due
 from fsarchive.writing.writer import writing
@@ -30,7 +31,7 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
     """Only in the `visible` compartments: nobody deletes what they were not shown."""
     with system_errors(f"prune {store.path}"), claim(store, None) if yes and not dry_run else ExitStack():
         head = store.head()
-        state = State(store, tuple(map(head.catalog, visible)))
+        state = unfiltered(store, tuple(map(head.catalog, visible)))
         before = chains.load(state)
         rotted = _rotted_at(state)
         after = {s.id: _pruned(before[s.id], rules, rotted.get(s.id, [])) for s in state.sources}
@@ -61,7 +62,7 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
 
 def _rotted_at(state: State) -> dict[str, list[int]]:
     """For each source that still has suspect files, when corrupt bytes replaced good ones."""
-    state = state.lenient()
+    state = state.withheld_as_null()
     query = (
         f"select source, list(distinct epoch_us(valid_to)) from {state.versions()} "
         "where content_flag = 'corrupt' and valid_to is not null "
@@ -95,7 +96,7 @@ def _applied(tables: Tables, catalog: Catalog, after: dict[str, Chain], gaps: st
         layout = registry.SOURCE_TABLES[name].history
         mine = f"(from {gaps} where source = {sql.literal(source.id)})"
         endings = (
-            _endings(tables, State.alone(tables.writer.store, catalog, source), mine)
+            _endings(tables, unfiltered_source(tables.writer.store, catalog, source), mine)
             if name == "entries"
             else None
         )

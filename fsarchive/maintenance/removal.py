@@ -8,7 +8,8 @@ from fsarchive.errors import ConfirmationError, option
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.units import counted, format_size
-from fsarchive.views.state import State
+from fsarchive.views.run_log import storing_sources
+from fsarchive.views.unfiltered import unfiltered
 
 _SHOWN = 20
 
@@ -80,13 +81,13 @@ def preview(
     head.require_all_sources()
     versions, size, paths = 0, 0, list[str]()
     for catalog in head.catalogs():
-        state = State(head.store, (catalog,)).narrowed(counts)
+        state = unfiltered(head.store, (catalog,)).narrowed(counts)
         pieces = head.store.read(head.store.contents(catalog).pieces, schema.PIECES)
         [(count, stored, last)] = state.fetch(
             sql.render(
                 "maintenance/removal",
                 versions=state.versions(),
-                storing=sql.literal([s.id for s in state.storing().sources]),
+                storing=sql.literal([s.id for s in storing_sources(state).sources]),
                 is_removed=removed_condition,
                 pieces=pieces,
             )

@@ -25,7 +25,8 @@ from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import Versioned
 from fsarchive.units import counted, format_size
-from fsarchive.views.state import State
+from fsarchive.views.run_log import storing_sources
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import aside, mending
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum
@@ -177,7 +178,7 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
         return replace(catalog, contents=None) if give_up else catalog
     if not has_logs or checker.is_damaged(f for s in catalog.sources for f in s.entries.files(indexes=False)):
         return catalog  # nothing tells which contents are needed
-    needed = f"select digest, sparse_digest is not null as is_sparse from {State(checker.store, (catalog,)).storing().versions()}"
+    needed = f"select digest, sparse_digest is not null as is_sparse from {storing_sources(unfiltered(checker.store, (catalog,))).versions()}"
     contents = _sound_contents(checker, tables, catalog, needed)
     contents = _with_recovered(tables, catalog.id, contents, needed)
     return repack.with_contents(tables, catalog, contents)

@@ -103,7 +103,9 @@ class RowFilter:
 
 def moments_of(state: State) -> dict[str, int]:
     """By source, the state's time."""
-    return {source.id: LATEST if state.at is None else source.snapped(state.at) for source in state.sources}
+    return {
+        source.id: LATEST if state.at is None else source.last_kept_time(state.at) for source in state.sources
+    }
 
 
 def moment_of(state: State) -> str:

@@ -57,7 +57,7 @@ class _Views:
     """The users' views of one commit. The work that they have in common is done once."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._state, self._lock = seen_with(snapshot, snapshot.all_auths()).lenient(), Lock()
+        self._state, self._lock = seen_with(snapshot, snapshot.all_auths()).withheld_as_null(), Lock()
         self._folders = cache(lambda hosts: Folders(self._state.on(*hosts)))
         self._amounts = SharedAmounts()
         self.of = lru_cache(1024)(self._view)
@@ -73,7 +73,8 @@ _lock, _of_snapshots = Lock(), WeakKeyDictionary[Snapshot, _Views]()
 
 class UserView:
     def __init__(self, rights: Rights, amounts: SharedAmounts) -> None:
-        self.rights, self.account, self.everything = rights, rights.account, rights.everything
+        self.rights, self.everything = rights, rights.everything
+        self.name, self.uid, self.hosts = rights.account.name, rights.account.uid, rights.account.hosts
         self._amounts, self._filter = amounts, RowFilter(rights)
         self._recounted = lru_cache(32)(self._recount)
         self._taggings = cache(self._shown_tags)
@@ -83,6 +84,10 @@ class UserView:
             if rights.rules[source.id].shows(source.root)
         }
         self.logs = Logs(self._filter, self.sources.keys())
+
+    @property
+    def unknown_rights(self) -> list[str]:
+        return self.rights.unknown_rights
 
     def entries(self, state: State, rows: str, span: Span, *, is_past: bool) -> str:
         """The rows that the user sees. For files that they may not read, the columns that reveal the contents are null."""

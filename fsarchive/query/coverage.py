@@ -17,7 +17,9 @@ from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
 from fsarchive.views import volumes
 from fsarchive.views.checked import last_scans
+from fsarchive.views.directories import folder_totals, uncounted_gaps
 from fsarchive.views.open_errors import open_errors
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
@@ -71,7 +73,7 @@ class Coverage:
 
     def is_complete(self) -> bool:
         """As the column `complete`."""
-        rows = self.state.on(self.place.host).directories(spans.only(self.place.path))
+        rows = folder_totals(self.state.on(self.place.host), spans.only(self.place.path))
         return not self.state.fetch(f"select 1 from {rows} where not complete limit 1")
 
     # Gaps, as SQL for rows of GAPS.
@@ -81,7 +83,7 @@ class Coverage:
         path, errors = sql.literal(self.place.path), open_errors(self.owners, with_doubts=True)
         related = f"is_within(path, {path}) or (is_within({path}, path) and kind <> 'restricted')"
         selects = [f"select {sql.listed(GAPS)} from {errors} where kind <> 'forgotten' and ({related})"]
-        if beyond := self.owners.uncounted(self.place.path):
+        if beyond := uncounted_gaps(self.owners, self.place.path):
             rows = f"(select host, greatest(path, {path}) as path, kind from {beyond} join {self.owners.source_rows()} on source = id)"
             selects.append(f"from {explained(rows)} where kind <> 'missing'")
         selects.append(_rows("unscanned", self._unscanned()))
@@ -117,13 +119,13 @@ class Coverage:
 
         `state` has the parts to look in.
         """
-        roots = self.owners.lenient().totals(spans.ROOTS)
+        roots = self.owners.withheld_as_null().totals(spans.ROOTS)
         with_atimes = {
             source for (source,) in state.fetch(f"select source from {roots} where newest_atime is not null")
         }
-        state = state.lenient().narrowed(lambda source: source.id in with_atimes)
+        state = state.withheld_as_null().narrowed(lambda source: source.id in with_atimes)
         if state.at is None:
-            state = state.with_parts(lambda part: part.lacks_atimes is not False)
+            state = with_parts(state, lambda part: part.lacks_atimes is not False)
         entries = state.stored(self.place.span)
         return f"(select distinct host, parent as path from {entries} where kind = 'file' and atime is null)"
 
@@ -143,7 +145,7 @@ class Coverage:
                 if limits and start <= at:
                     last = min(limits.until - 1, at)
                     then = self.owners.only(source).as_of(None if last >= source.scanned_at else last)
-                    gaps = then.uncounted(self.place.path)
+                    gaps = uncounted_gaps(then, self.place.path)
                     if gaps and then.fetch(f"from {gaps} where kind <> 'missing' limit 1"):
                         yield source.host, start, limits.until
                 start = limits.until
@@ -205,7 +207,7 @@ class Coverage:
 
     def _access_times(self) -> str:
         """Says so where a file's last use is only its last modification."""
-        state, path = self.owners.lenient(), sql.literal(self.place.path)
+        state, path = self.owners.withheld_as_null(), sql.literal(self.place.path)
         query = sql.render(
             "query/without_access_times",
             volumes=volumes.rows(state.scans(), volumes.mounts_of(state.sources)),
@@ -232,7 +234,7 @@ class Coverage:
         if not notes or found.keys() - _CAUSES.keys():
             user = self.state.user
             closed = "Totals leave out the folders that are closed to {}, and any that could not be read."
-            notes.append(closed.format(user.account.name) if user else _UNREAD)
+            notes.append(closed.format(user.name) if user else _UNREAD)
         return list(map(names.printable, notes))
 
     def _snapshots(self) -> str:
@@ -242,7 +244,9 @@ class Coverage:
 
     def _pruned(self) -> str:
         at = self.state.at
-        pruned = [f"{s.host}:{s.root}" for s in self.owners.sources if s.snapped(at) != at] if at else []
+        pruned = (
+            [f"{s.host}:{s.root}" for s in self.owners.sources if s.last_kept_time(at) != at] if at else []
+        )
         text = f"The scans of that time were pruned, so the last one kept before it is shown for {first_few(pruned, 3)}."
         return names.printable(text) if pruned else ""
 
@@ -304,7 +308,9 @@ class Coverage:
         elif is_unknown or mention("snapshot folder") or mention("archive itself"):
             alone, span = self.owners.only(source), spans.subtree(top)
             yield sql.render(
-                "query/unrecorded_folders", entries=alone.entries(span), directories=alone.directories(span)
+                "query/unrecorded_folders",
+                entries=alone.entries(span),
+                directories=folder_totals(alone, span),
             )
 
 

@@ -13,7 +13,8 @@ from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST, format_time
 from fsarchive.units import lines
 from fsarchive.views import moves
-from fsarchive.views.script import PERIODS
+from fsarchive.views.parts import with_parts
+from fsarchive.views.run_log import PERIODS, first_scan_times
 from fsarchive.views.state import State
 
 Points = dict[str, tuple[int, int]]  # for each source, from when to when
@@ -37,7 +38,7 @@ def diff(
     by, tags = [] if summary is None else keys.parse(summary, "folder"), state.on(place.host).tags
     recorded = moves.rows(state.on(place.host).as_of(until))  # a move may lead through other sources
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
-    state = state.lenient("size", *(column for key in by if key.term for column in key.term.columns))
+    state = state.withheld_as_null("size", *(column for key in by if key.term for column in key.term.columns))
     points = _points(state, place, since)
     rows = sql.rows(
         PERIODS, (dict(zip(PERIODS, (source, *both), strict=True)) for source, both in points.items())
@@ -98,8 +99,11 @@ def _may_differ(state: State, start: int, errors: str) -> State:
     if len(unlisted) > 1000:
         return state
     doubtful = [spans.subtree(path) for (path,) in unlisted]
-    return state.with_parts(
-        lambda part: part.since is None or part.since > start or any(span.overlaps(part) for span in doubtful)
+    return with_parts(
+        state,
+        lambda part: (
+            part.since is None or part.since > start or any(span.overlaps(part) for span in doubtful)
+        ),
     )
 
 
@@ -107,9 +111,9 @@ def _points(state: State, place: Place, since: int | None) -> Points:
     if since is not None:
         until = LATEST if state.at is None else state.at
         # What a source held before its first scan is not known, so its changes count from then.
-        firsts = state.first_scans()
+        firsts = first_scan_times(state)
         return {
-            source.id: (max(source.snapped(since), firsts[source.id]), source.snapped(until))
+            source.id: (max(source.last_kept_time(since), firsts[source.id]), source.last_kept_time(until))
             for source in state.sources
             if source.id in firsts
         }
@@ -119,7 +123,9 @@ def _points(state: State, place: Place, since: int | None) -> Points:
     )
     # A source whose folder has moved away is never scanned again, so its last change would show up in every diff.
     newest = max((two[0] for _, two in latest), default=EARLIEST)
-    wanted = {source.id for source in state.sources if not source.is_past or source.scanned_at >= newest}
+    wanted = {
+        source.id for source in state.sources if not source.has_moved_away or source.scanned_at >= newest
+    }
     return {source: (two[1], two[0]) for source, two in latest if source in wanted and len(two) == 2}
 
 

@@ -7,6 +7,7 @@ from fsarchive.query.patterns import Pattern
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.views.index import search
+from fsarchive.views.parts import with_parts_for
 from fsarchive.views.state import State
 
 COLUMNS = ("host", "path", "parent", "name")
@@ -34,7 +35,7 @@ class Hits(NamedTuple):
                 f"parent in ({parents}) and name in ({names}) and {around.condition} and {span.condition}"
             )
             ranges.append(around._replace(condition=wanted))
-        return self.state.holding(keys).entries(span._replace(ranges=tuple(ranges)))
+        return with_parts_for(self.state, keys).entries(span._replace(ranges=tuple(ranges)))
 
 
 def look_up(state: State, span: Span, pattern: Pattern) -> Hits | None:

@@ -9,6 +9,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.units import lines
 from fsarchive.views import script
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
@@ -36,7 +37,7 @@ def _listing(state: State, place: Place, span: Span, shown: tuple[str, ...]) -> 
 
 def described(state: State, span: Span) -> str:
     """The entries of one folder with their totals. Folders above a root have only totals."""
-    rows = {"entries": state.entries(span), "directories": state.directories(span)}
+    rows = {"entries": state.entries(span), "directories": folder_totals(state, span)}
     return state.columns.without_withheld(
         sql.render("query/described", **rows, hidden=f"{script.INTERNAL}, {script.VERSION_ONLY}")
     )
@@ -51,12 +52,12 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     )
     if state.user:
         columns.append("closed")
-    rows = state.directories(spans.subtree(place.path, depth))
+    rows = folder_totals(state, spans.subtree(place.path, depth))
     if place.kind != "dir":
         own = spans.only(place.path)
         rows = f"(from ({described(state, own)}) semi join {kept.kept(state.entries(own), state.tags, state.at)} using (path, kind))"
     elif kept:
-        sums = Sums(state.lenient("size", *kept.stored_columns), place.path, kept)
+        sums = Sums(state.withheld_as_null("size", *kept.stored_columns), place.path, kept)
         rows = f"(from {sums.directories(rows, depth)} where has_kept)"
     query = f"select host, path, depth, dirs, files, {sql.listed(columns)} from {rows} order by total_size desc, host, path"
     shown = [*columns, "path"] if place.host or len(state.hosts) < 2 else [*columns, "host", "path"]

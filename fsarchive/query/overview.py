@@ -9,6 +9,7 @@ from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.units import counted, format_size, lines
 from fsarchive.views import script
+from fsarchive.views.directories import totals_with_gaps
 from fsarchive.views.state import State
 
 EMPTY = (
@@ -18,12 +19,12 @@ _NEXT = (".browse()", ".du()", '.find("*.csv")', ".diff()", '.sql("from files")'
 
 
 def why_empty(state: State) -> str:
-    return f"Nothing here is open to {names.printable(state.user.account.name)}." if state.user else EMPTY
+    return f"Nothing here is open to {names.printable(state.user.name)}." if state.user else EMPTY
 
 
 def sources(state: State) -> Result:
     """Each source with its own totals, without those of the sources nested in it."""
-    totals = state.totals_with_gaps(spans.ROOTS)
+    totals = totals_with_gaps(state, spans.ROOTS)
     query = sql.render("query/overview", sources=script.sources(state), totals=totals, scans=state.scans())
 
     def explain(result: Result) -> str:

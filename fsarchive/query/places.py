@@ -18,6 +18,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.units import first_few
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
 Typed = str | bytes | os.PathLike[str]
@@ -96,7 +97,7 @@ def concerned(state: State, place: Place, *, ever: bool = False) -> State:
     owner = Owners(state.catalogs).source(place.host or "", place.path)
 
     def owns(source: Source) -> bool:
-        if source.is_past:
+        if source.has_moved_away:
             return (ever or held_its_path(source, state.at)) and place.span.reaches(source.root)
         return source is owner or names.within(source.root, place.path)
 
@@ -104,7 +105,7 @@ def concerned(state: State, place: Place, *, ever: bool = False) -> State:
 
 
 def held_its_path(source: Source, at: int | None) -> bool:
-    return not source.is_past or (at is not None and at < source.scanned_at)
+    return not source.has_moved_away or (at is not None and at < source.scanned_at)
 
 
 def other_disk_at(state: State, typed: Typed | None, place: Place) -> str | None:
@@ -188,7 +189,9 @@ def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
         hosts = (
             above.hosts
             if ever or (state.at is None and all(source.entries.current for source in above.sources))
-            else [host for (host,) in above.fetch(f"select host from {above.directories(spans.only(path))}")]
+            else [
+                host for (host,) in above.fetch(f"select host from {folder_totals(above, spans.only(path))}")
+            ]
         )
         found |= dict.fromkeys(hosts, "dir")
     return dict(sorted(found.items()))
@@ -197,7 +200,7 @@ def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
 def _not_found(state: State, place: str, path: str, ever: bool) -> str:
     when = "" if state.at is None else f" as of {format_time(state.at)}"
     if not state.sources and state.user:
-        return f"{place} is not in the archive, as {state.user.account.name} sees it"
+        return f"{place} is not in the archive, as {state.user.name} sees it"
     if not state.sources:
         return f"{place} is not in the archive, which shows no scans yet; run `fsarchive ingest FOLDER`"
     if not ever and _matches(state.as_of(None), path, ever=True):

@@ -18,7 +18,7 @@ _WHY_UNREAD = {
 
 
 def open_file(state: State, place: Place) -> io.BufferedReader:
-    state, span = state.on(place.host).lenient("sha256", "sparse_digest"), spans.only(place.path)
+    state, span = state.on(place.host).withheld_as_null("sha256", "sparse_digest"), spans.only(place.path)
     rows = state.fetch(
         f"select kind, link_target, digest, content_flag from {state.entries(span)} where kind <> 'dir'"
     )
@@ -27,7 +27,7 @@ def open_file(state: State, place: Place) -> io.BufferedReader:
         raise UsageError(f"{place} is a {kind}{f' to {target}' if target else ''}, not a file")
     if state.user and not digest and not state.user.may_read(state, span):
         past = "" if state.at is None else ". A version that is no longer current goes only to its owner"
-        raise NotReadableError(f"{state.user.account.name} may not read {place}{past}")
+        raise NotReadableError(f"{state.user.name} may not read {place}{past}")
     reader = ContentReader.of(state)
     for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
         return reader.file(list(map(Piece._make, pieces)), place.path)

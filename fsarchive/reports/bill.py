@@ -16,6 +16,7 @@ from fsarchive.query.moments import When
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import ByKeys, columns_of, keys_of, order_of
 from fsarchive.units import first_few
+from fsarchive.views.run_log import first_scan_times
 
 MONTH = 30 * times.DAY
 _RATE = re.compile(r"\d{1,15}(\.\d*)?|\.\d+")
@@ -103,7 +104,7 @@ def _rate(scope: Scope, price: float | str | None) -> tuple[str, str | None]:
 
 def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:
     state = scope.whole
-    firsts = state.first_scans()
+    firsts = first_scan_times(state)
     late = sorted(
         f"{s.host}:{s.root} ({times.format_time(firsts[s.id])[:10]})"
         for s in state.sources

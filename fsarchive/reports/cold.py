@@ -14,7 +14,9 @@ from fsarchive.reports.report import Report, Scope
 from fsarchive.tables import spans
 from fsarchive.units import counted
 from fsarchive.views.checked import by_source
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import OF_FILE, OF_FOLDER
+from fsarchive.views.parts import with_parts, with_parts_for
 from fsarchive.views.state import State
 
 _COLUMNS = {
@@ -48,7 +50,7 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     found = _Search(scope, measure, limit + 1, _idle_since(scope, older_than, since)).folders()
     rows = sql.rows(_COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in found[:limit]))
     paths = [path for _, path, *_ in found[:limit]]
-    holding = state.lenient().holding(sorted(map(names.split, paths)))
+    holding = with_parts_for(state.withheld_as_null(), sorted(map(names.split, paths)))
     owners = f"select host, path, coalesce(owner, uid::varchar) as owner from {holding.entries(spans.among(paths or ['/']))} where kind = 'dir'"
     query = f"select size, allocated, files, last_used, owner, host, path from {rows} left join ({owners}) using (host, path) order by {OF_FILE[measure]} desc nulls last, host, path"
 
@@ -100,7 +102,7 @@ class _Search:
     def folders(self) -> list[Row]:
         """The totals find the folders. What only entries show is looked for in those, and seldom elsewhere."""
         state, place = self.scope.whole, self.scope.place
-        tops = state.directories(spans.only(place.path))
+        tops = folder_totals(state, spans.only(place.path))
         [(least,)] = state.fetch(f"select coalesce(max({OF_FOLDER[self.measure]}), 0) from {tops}")
         # The folders above a large one are large too, so the small ones need no reading while there are enough.
         while True:
@@ -169,10 +171,11 @@ class _Search:
             return sql.rows(_PLACES)
         subtrees = list(map(spans.subtree, tops))
         earliest = min(set(self.idle_since.values()) - {times.EARLIEST})
-        state = self.scope.coverage.owners.lenient().with_parts(
-            lambda part: any(span.overlaps(part) for span in subtrees)
+        state = with_parts(
+            self.scope.coverage.owners.withheld_as_null(),
+            lambda part: any(span.overlaps(part) for span in subtrees),
         )
-        lately = state.with_parts(lambda part: part.newest_folder is None or part.newest_folder >= earliest)
+        lately = with_parts(state, lambda part: part.newest_folder is None or part.newest_folder >= earliest)
         written = (
             f"select host, path_of(parent, name) as path from {lately.stored(self.scope.place.span)} "
             f"where kind = 'dir' and mtime >= {by_source(self.idle_since)}"
@@ -189,7 +192,7 @@ def _is_computed(state: State) -> bool:
 
 def _folders(scope: Scope, levels: int | None = None) -> str:
     state, place = scope.whole, scope.place
-    rows = state.directories(spans.subtree(place.path, levels))
+    rows = folder_totals(state, spans.subtree(place.path, levels))
     if scope.filter:
         rows = f"(from {rows} semi join {scope.sums.directories(rows)} using (host, path, total_files))"
     if _is_computed(state):

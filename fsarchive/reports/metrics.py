@@ -13,6 +13,7 @@ from fsarchive.reports.report import Scope
 from fsarchive.reports.usage import keys_of
 from fsarchive.tables import spans
 from fsarchive.views import volumes
+from fsarchive.views.directories import totals_with_gaps
 from fsarchive.views.state import State
 
 MOST_SOURCES, MOST_VALUES, MOST_TAGS = 200, 100, 10
@@ -54,7 +55,9 @@ def metrics(scope: Scope, tags: list[str]) -> str:
         amounts("a source"),
         _largest(state.fetch(f"{roots} order by 4 desc nulls last, 1, 2"), 2, MOST_SOURCES),
     )
-    whole = f"select host, path_of(parent, name), total_errors = 0 from {state.totals_with_gaps(spans.ROOTS)}"
+    whole = (
+        f"select host, path_of(parent, name), total_errors = 0 from {totals_with_gaps(state, spans.ROOTS)}"
+    )
     complete = {"complete": "0 if a source's totals lack something that its scans did not see."}
     add("source", ("host", "root"), complete, state.fetch(f"{whole} order by 3, 1, 2 limit {MOST_SOURCES}"))
     add(

@@ -8,6 +8,7 @@ from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
 from fsarchive.views.index.sums import OF_FOLDER
+from fsarchive.views.run_log import first_scan_times
 from fsarchive.views.state import State
 from fsarchive.views.terms import HOST
 
@@ -63,5 +64,5 @@ def over_hosts(scope: Scope, measure: str) -> Series:
 
 def comparable_since(scope: Scope) -> int:
     """A source's first scan looks like growth, and is not."""
-    firsts = scope.whole.first_scans()
+    firsts = first_scan_times(scope.whole)
     return max((firsts.get(source.id, 0) for source in scope.whole.sources), default=0)

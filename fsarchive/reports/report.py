@@ -62,9 +62,9 @@ class Scope:
             self, fixed_tags=self.fixed_tags or unchanging_tags(self.everywhere.on(self.place.host))
         )
 
-    def lenient(self, *but: str) -> "Scope":
+    def withheld_as_null(self, *but: str) -> "Scope":
         """Withheld columns read as null, except for those named and those that the filter needs."""
-        return replace(self, everywhere=self.everywhere.lenient(*but, *self.filter.stored_columns))
+        return replace(self, everywhere=self.everywhere.withheld_as_null(*but, *self.filter.stored_columns))
 
     def __str__(self) -> str:
         where = ", ".join(

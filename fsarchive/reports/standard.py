@@ -33,7 +33,7 @@ def small_files(
 ) -> Report:
     small = units.parse_size(max_size)
     title = f"Folders with most files of up to {units.format_size(small)}"
-    scope = scope.lenient("size", "allocated")
+    scope = scope.withheld_as_null("size", "allocated")
     files = scope.sums.file_shares(scope.whole.entries(scope.place.span), "allocated")
     query = sql.render("reports/small_files", entries=files, small=small, limit=int(limit))
     return Report(query, partial(charts.bars, title, "path", "small_files"))
@@ -66,6 +66,6 @@ def copies(
 
 
 def _top_files(scope: Scope, order: str, limit: int) -> str:
-    scope = scope.lenient(order)
+    scope = scope.withheld_as_null(order)
     query = sql.render("reports/top_files", entries=scope.entries, order=order, limit=int(limit))
     return scope.whole.columns.without_withheld(query)

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fsarchive import names, sql, times, units
@@ -21,6 +21,7 @@ from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.units import counted
 from fsarchive.views import tag_log
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import pairs
 from fsarchive.views.state import State
 
@@ -71,7 +72,7 @@ def listed(state: State, place: Place) -> Result:
 
 def _existing(state: State, paths: set[str]) -> str:
     span = spans.among(paths or {"/"})
-    return f"select (host, path) from {state.entries(span)} union all select (host, path) from {state.directories(span)}"
+    return f"select (host, path) from {state.entries(span)} union all select (host, path) from {folder_totals(state, span)}"
 
 
 def _gone(state: State, asked: set[Place]) -> set[Place]:
@@ -101,7 +102,7 @@ def apply(
     gone = _gone(state, {each.place for each in wanted})
 
     def change(head: Snapshot) -> list[Catalog]:
-        latest = State(head.store, tuple(head.catalog(catalog.id) for catalog in state.catalogs))
+        latest = replace(state, catalogs=tuple(head.catalog(catalog.id) for catalog in state.catalogs))
         added = _taggings(latest, wanted, gone, now, since)
         made.clear()
         made.update(*added.values())

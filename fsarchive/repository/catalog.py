@@ -169,7 +169,7 @@ class Source:
     tables: dict[str, Table] = field(default_factory=dict)  # by their names in the registry
 
     @property
-    def is_past(self) -> bool:
+    def has_moved_away(self) -> bool:
         """Whether it holds only history, because its folder has moved away.
 
         Its path then belongs to the surrounding source again.
@@ -178,7 +178,7 @@ class Source:
 
     @property
     def owned_until(self) -> int | None:
-        return self.scanned_at if self.is_past else None
+        return self.scanned_at if self.has_moved_away else None
 
     @property
     def is_imported(self) -> bool:
@@ -259,7 +259,9 @@ class Source:
     def limits_at(self, time: int | None) -> Limits:
         if time is None:
             return self.limits
-        return next((each for each in self.earlier_limits if self.snapped(time) < each.until), self.limits)
+        return next(
+            (each for each in self.earlier_limits if self.last_kept_time(time) < each.until), self.limits
+        )
 
     def with_limits_of(self, earlier: Source | None, until: int) -> Source:
         """The source with the limits of the scans that it takes over, from its former self or from another."""
@@ -268,7 +270,7 @@ class Source:
         ended = () if earlier.limits == self.limits else (replace(earlier.limits, until=until),)
         return replace(self, earlier_limits=earlier.earlier_limits + ended)
 
-    def snapped(self, time: T) -> T | int:
+    def last_kept_time(self, time: T) -> T | int:
         """A time in a pruned period becomes that of the last kept scan before it."""
         return next(
             (since for since, until in self.pruned if time is not None and since <= time < until), time

@@ -14,7 +14,9 @@ class Owners:
     def __init__(self, catalogs: Iterable[Catalog]) -> None:
         self._by_root = defaultdict[tuple[str, str], list[Owner]](list)
         every = ((catalog, source) for catalog in catalogs for source in catalog.sources)
-        for catalog, source in sorted(every, key=lambda pair: (not pair[1].is_past, pair[1].scanned_at)):
+        for catalog, source in sorted(
+            every, key=lambda pair: (not pair[1].has_moved_away, pair[1].scanned_at)
+        ):
             self._by_root[source.host, source.root].append((catalog, source))
 
     def of(self, host: str, path: str, at: int | None = None) -> Owner | None:
@@ -30,7 +32,7 @@ class Owners:
         """
         for root in (path, *reversed(names.ancestors(path))):
             for catalog, source in self._by_root.get((host, root), ()):
-                if not source.is_past or (at is not None and at <= source.scanned_at):
+                if not source.has_moved_away or (at is not None and at <= source.scanned_at):
                     yield catalog, source
 
     def of_or_beneath(self, host: str, path: str, at: int | None = None) -> list[Owner]:

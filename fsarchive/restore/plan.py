@@ -105,7 +105,7 @@ def restore(
 
 def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader) -> tuple[str, int]:
     """SQL for the items to restore, and their bytes."""
-    here = state.on(place.host).lenient("size", "sha256", "sparse_digest", "link_target")
+    here = state.on(place.host).withheld_as_null("size", "sha256", "sparse_digest", "link_target")
     base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
     planned = duck.saved(
         db, sql.render("restore/plan", entries=here.entries(place.span), recipes=reader.recipes(), base=base)

@@ -10,6 +10,7 @@ from fsarchive.sources.listings.rows import Rows
 from fsarchive.sources.listings.tree import ImportedTree
 from fsarchive.storage import duck
 from fsarchive.tables import spans
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
 
@@ -22,7 +23,7 @@ def mark(
         )
 
     span, root = spans.subtree(tree.root), f"select {sql.literal(tree.root)} as path"
-    recorded = state.lenient().entries(span) if state.sources else None
+    recorded = state.withheld_as_null().entries(span) if state.sources else None
     if rows.doubtful:
         doubt(rows.doubtful(tree.tables), "message")
     doubt(tree.tables.query("sources/listings/only_folders"), "message")
@@ -35,9 +36,7 @@ def mark(
     if rows.maybe_unread:
         empty = rows.maybe_unread(tree.tables)
         if recorded:
-            accepted = (
-                f"from {state.lenient().directories(span)} where complete and total_dirs + total_files = 0"
-            )
+            accepted = f"from {folder_totals(state.withheld_as_null(), span)} where complete and total_dirs + total_files = 0"
             empty = f"from ({empty}) anti join ({accepted}) using (path)"
         if is_here:
             seen = [path for (path,) in db.execute(empty).fetchall() if _is_empty(path, dated)]

@@ -27,6 +27,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.index import building
 from fsarchive.units import counted
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 _MEMORY = 512 << 20
 
@@ -145,7 +146,9 @@ def _concerned(head: Snapshot, host: str, root: str) -> State:
     """
     owner = head.owner_of(host, root)
     roots = {*plan.nested_roots(head, host, root), *([owner[1].root] if owner else [])}
-    state = State(head.store, tuple(head.catalogs())).on(host).narrowed(lambda source: source.root in roots)
+    state = (
+        unfiltered(head.store, tuple(head.catalogs())).on(host).narrowed(lambda source: source.root in roots)
+    )
     for source in state.sources:
         if not source.is_imported:
             raise UsageError(
@@ -176,7 +179,7 @@ def _confirm_root(state: State, db: duck.Connection, tree: ImportedTree) -> None
             )
         if source.root == tree.root and not tree.is_root_default:
             continue
-        recorded = state.lenient().entries(spans.subtree(source.root))
+        recorded = state.withheld_as_null().entries(spans.subtree(source.root))
         top = f"parent = {sql.literal(source.root)}"
         [(before, kept)] = db.sql(
             f"select count(*), count(*) filter (name in (select name from {tree.tables.listed} where {top})) from {recorded} where {top}"
@@ -194,7 +197,7 @@ def _confirm_sizes(state: State, db: duck.Connection, tree: ImportedTree) -> Non
         and db.sql(f"select 1 from {tree.tables.listed} where size is not null limit 1").fetchall()
     ):
         return
-    recorded = f"(from {state.lenient().entries(spans.subtree(tree.root))} where size > 0 and kind = 'file')"
+    recorded = f"(from {state.withheld_as_null().entries(spans.subtree(tree.root))} where size > 0 and kind = 'file')"
     if db.sql(
         f"select 1 from {recorded} semi join {tree.tables.listed} using (parent, name) limit 1"
     ).fetchall():

@@ -17,6 +17,7 @@ from fsarchive.sources.limits import ScanLimits
 from fsarchive.sources.tree import Tree
 from fsarchive.storage.location import BucketUrl, Location
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 from fsarchive.writing import exposure
 
 _ALL_BUT_FOLDERS = ("*", "!*/")
@@ -35,7 +36,7 @@ class Job:
     @property
     def state(self) -> State:
         """The source alone, as it was before the scan."""
-        return State.alone(self.base.store, self.catalog, self.source)
+        return unfiltered_source(self.base.store, self.catalog, self.source)
 
     @property
     def is_held_back(self) -> bool:
@@ -54,7 +55,7 @@ class Job:
 
     def limits(self, unmounted: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
         store = self.base.store
-        inner = {s.root for _, s in self.base.sources() if self.source.contains(s) and not s.is_past}
+        inner = {s.root for _, s in self.base.sources() if self.source.contains(s) and not s.has_moved_away}
         return limits_of(
             self.source, self.tree, filter(None, (store.path, store.work_folder, work)), inner | unmounted
         )

@@ -15,11 +15,12 @@ from fsarchive.scan import plan
 from fsarchive.scan.options import Options, local_tree
 from fsarchive.tables import spans
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 
 def as_recorded(head: Snapshot, host: str | None, path: str, options: Options) -> tuple[str, str, Options]:
     """The host and path under which to record a folder of this machine. `host` is the one that the user named."""
-    state = State(head.store, tuple(head.catalogs())).narrowed(lambda source: not source.is_past)
+    state = unfiltered(head.store, tuple(head.catalogs())).narrowed(lambda source: not source.has_moved_away)
     typed = host or identity.host_name(), path, options
     disks, owner = Disks(state), head.owner_of(typed[0], path)
     if owner and (owner[1].root == path or host) and disks.real_path(owner[1], path) == path:
@@ -57,9 +58,11 @@ def as_recorded(head: Snapshot, host: str | None, path: str, options: Options) -
 
 def labelled_elsewhere(head: Snapshot, host: str, path: str) -> list[tuple[str, str]]:
     """The folders of a scan that another host name of this machine has labelled, each with its label; the innermost first."""
-    disks, found = Disks(State(head.store, tuple(head.catalogs()))), {}
+    disks, found = Disks(unfiltered(head.store, tuple(head.catalogs()))), {}
     others = [
-        (c, s) for c, s in head.sources() if c.label and s.host != host and disks.is_mine(s) and not s.is_past
+        (c, s)
+        for c, s in head.sources()
+        if c.label and s.host != host and disks.is_mine(s) and not s.has_moved_away
     ]
     for catalog, source in sorted(others, key=lambda pair: len(pair[1].root)):
         root = disks.real_path(source, source.root)

@@ -18,6 +18,7 @@ from fsarchive.times import LATEST
 from fsarchive.units import counted
 from fsarchive.views.move_detection import between, facts_on_any_host
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 _NOW = sql.timestamp(LATEST)
 _COLUMNS = schema.ENTRY_HISTORY | {"host": "VARCHAR", "checked_at": "TIMESTAMPTZ"}
@@ -42,7 +43,9 @@ def check(job: Job, tables: Tables, listing: str) -> None:
     others = tuple(c for c in job.base.catalogs() if c.label not in ("", job.catalog.label))
     if job.options.yes:
         return
-    found = search(tables.connection, job.state, job.tree, job.scope, listing, State(job.base.store, others))
+    found = search(
+        tables.connection, job.state, job.tree, job.scope, listing, unfiltered(job.base.store, others)
+    )
     if job.options.label:  # a label given for this very folder is the user's decision
         found = [moved for moved in found if moved.path != job.source.root]
     if found:

@@ -13,6 +13,7 @@ from fsarchive.tables import spans
 from fsarchive.views import tag_log
 from fsarchive.views.moves import Move
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 
 class _Version(NamedTuple):
@@ -40,7 +41,7 @@ def followed(store: FileStore, catalogs: Sequence[Catalog], moves: Sequence[Move
     if not routes:
         return list(catalogs)
 
-    versions, owners = _versions(State(store, tuple(catalogs)).on(host), routes), Owners(catalogs)
+    versions, owners = _versions(unfiltered(store, tuple(catalogs)).on(host), routes), Owners(catalogs)
     # All removals come first, as one folder may have taken another's path.
     now = max(*(move.scanned_at for move in moves), *(tagging.made_at for tagging in labels)) + 1
     later, added = count(now + 1), defaultdict[str, list[Tagging]](list)

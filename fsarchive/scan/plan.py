@@ -73,7 +73,7 @@ def nested_roots(snapshot: Snapshot, host: str, path: str) -> list[str]:
     return sorted(
         s.root
         for _, s in snapshot.sources()
-        if s.host == host and names.within(s.root, path) and s.root != path and not s.is_past
+        if s.host == host and names.within(s.root, path) and s.root != path and not s.has_moved_away
     )
 
 

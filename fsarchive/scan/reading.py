@@ -18,7 +18,7 @@ from fsarchive.storage.files import Files
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import PATHS, Spooled
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 
 # What `verify` flagged is read again. It keeps its hashes until that succeeds, and so its stored bytes.
 _IN_DOUBT = "content_flag is not null"
@@ -132,7 +132,7 @@ class _Candidates:
         job = self._job
         # Look only under the same label or none. Otherwise the fact that a file was hashed would hint at a
         # hidden file.
-        state = State(
+        state = unfiltered(
             job.base.store, tuple(c for c in job.base.catalogs() if c.label in ("", job.catalog.label))
         )
         in_scope = f"source = {sql.literal(job.source.id)} and {spans.subtree(job.scope).condition}"

@@ -18,6 +18,7 @@ from fsarchive.transfer.foreign import Foreign
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered, unfiltered_source
 
 
 class Alignment:
@@ -36,7 +37,7 @@ class Alignment:
         self.theirs = [(catalog, foreign.source(source)) for catalog, source in foreign.head.sources()]
         self.their_chains: dict[str, Chain] = {}
         for catalog in foreign.head.catalogs():
-            self.their_chains |= chains.load(State(self.store, ()), foreign.logs(tables, catalog)[0])
+            self.their_chains |= chains.load(unfiltered(self.store, ()), foreign.logs(tables, catalog)[0])
         self.copies: dict[str, Copies] = {}
         self._align()
 
@@ -46,7 +47,9 @@ class Alignment:
 
     def _align(self) -> None:
         wanted = []
-        for catalog, source in sorted(self.theirs, key=lambda pair: (pair[1].root, not pair[1].is_past)):
+        for catalog, source in sorted(
+            self.theirs, key=lambda pair: (pair[1].root, not pair[1].has_moved_away)
+        ):
             chain = self.their_chains.get(source.id)
             if not chain or not chain[-1].is_retained:
                 raise DamagedError(
@@ -57,7 +60,7 @@ class Alignment:
             if not names.nearest(source.root, forgotten):
                 self._make_room(source, chain)
                 wanted.append((catalog, source, forgotten))
-        my_chains = chains.load(State(self.store, tuple(self.catalogs.values())))
+        my_chains = chains.load(unfiltered(self.store, tuple(self.catalogs.values())))
         for catalog, source, forgotten in wanted:
             empty = Source(source.id, source.host, source.root)
             home, mine = next(((c, s) for c, s in self.mine if s.id == source.id), (catalog, empty))
@@ -88,7 +91,7 @@ class Alignment:
             self.copies[source.id] = copies
 
     def _make_room(self, source: Source, chain: Chain) -> None:
-        past = {s.id for _, s in (*self.mine, *self.theirs) if s.is_past}
+        past = {s.id for _, s in (*self.mine, *self.theirs) if s.has_moved_away}
         holding = [
             (c, s)
             for c, s in self.mine
@@ -97,8 +100,8 @@ class Alignment:
         catalog, owner = max(holding, key=lambda pair: len(pair[1].root), default=(None, source))
         if not catalog or any(mine.id == source.id for _, mine in self.mine):
             return
-        state = State(self.store, (catalog,)).only(owner)
-        if source.is_past and not state.as_of(source.owned_until).has_versions(source.root):
+        state = unfiltered(self.store, (catalog,)).only(owner)
+        if source.has_moved_away and not state.as_of(source.owned_until).has_versions(source.root):
             return
         shares_past = chain[0].id in {link.id for link in chains.load(state)[owner.id]}
         if owner.root != source.root and shares_past:
@@ -119,7 +122,7 @@ class Alignment:
         return next((s for s in inner if state.as_of(s.owned_until).has_versions(s.root)), None)
 
     def their_state(self, catalog: Catalog, source: Source) -> State:
-        return State.alone(self.foreign.head.store, catalog, source)
+        return unfiltered_source(self.foreign.head.store, catalog, source)
 
     def _forgotten(self, catalog: Catalog, source: Source, chain: Chain) -> list[str]:
         """We keep only hashes of forgotten paths, so hash the other archive's paths and compare."""

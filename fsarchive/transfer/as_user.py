@@ -12,7 +12,7 @@ from fsarchive.views.state import State
 
 
 def entries(tables: Tables, view: State, folder: str, part: Source) -> Table:
-    rows = view.lenient().stored(spans.subtree(part.root), ever=True)
+    rows = view.withheld_as_null().stored(spans.subtree(part.root), ever=True)
     return Table(
         tables.write(f"{folder}/current", registry.ENTRIES, f"(from {rows} where valid_to is null)"),
         tables.write(

@@ -16,7 +16,7 @@ from fsarchive.tables.versioned import Versioned
 from fsarchive.times import EARLIEST
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 
 _KEEP_CORRUPT = (
     ", case when m.content_flag = 'corrupt' then 'corrupt' else t.content_flag end as content_flag"
@@ -94,7 +94,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
 
 def _last_covered(tables: Tables, catalog: Catalog, source: Source) -> str:
     """The merged log may have later scans than this copy of the source."""
-    state = State.alone(tables.writer.store, catalog, source).as_of(source.scanned_at)
+    state = unfiltered_source(tables.writer.store, catalog, source).as_of(source.scanned_at)
     return state.checked.sql([source], spans.EVERYTHING)
 
 
@@ -108,7 +108,7 @@ def with_their_moves(tables: Tables, origin: FileStore, catalog: Catalog, copies
         "transfer/new_moves",
         theirs=_theirs(versioned, origin, copies, copies.theirs.moves, since),
         mine=tables.read(source.moves.history, registry.MOVES),
-        versions=State.alone(tables.writer.store, catalog, source).stored(spans.EVERYTHING, ever=True),
+        versions=unfiltered_source(tables.writer.store, catalog, source).stored(spans.EVERYTHING, ever=True),
         last_scan=sql.timestamp(since),
     )
     return catalog.with_sources(with_ends_added(tables, catalog, source, f"({ends})"))

@@ -19,6 +19,7 @@ from fsarchive.tables.versioned import Versioned
 from fsarchive.transfer.align import Alignment
 from fsarchive.views import chains
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered, unfiltered_source
 
 _COLUMNS = [column for column in stored_columns(SEPARABLE) if column in schema.ENTRIES]
 _KEY = "parent, name, kind, valid_from"
@@ -38,7 +39,7 @@ def complete(aligned: Alignment) -> Completion:
     dropped = dropped_columns(tables.writer.groups)
     if not (columns := [column for column in _COLUMNS if column not in dropped]):
         return done
-    my_chains = chains.load(State(aligned.store, tuple(aligned.catalogs.values())))
+    my_chains = chains.load(unfiltered(aligned.store, tuple(aligned.catalogs.values())))
     for home, source in aligned.mine:
         chain, before = my_chains[source.id], aligned.copies.get(source.id)
         is_new = before and not before.my_chain
@@ -68,14 +69,14 @@ def _counterpart(aligned: Alignment, mine: Source, chain: chains.Chain) -> tuple
         for catalog, source in aligned.theirs
         if source.host == mine.host
         and names.within(mine.root, source.root)
-        and (source.id == mine.id or not source.is_past)
+        and (source.id == mine.id or not source.has_moved_away)
         and aligned.their_chains[source.id][0].id in {link.id for link in chain[:1]}
     )
     return max(related, key=lambda pair: (pair[1].id == mine.id, len(pair[1].root)), default=None)
 
 
 def _alone(tables: Tables, catalog: Catalog, source: Source) -> State:
-    return State.alone(tables.writer.store, catalog, source)
+    return unfiltered_source(tables.writer.store, catalog, source)
 
 
 def _offered(mine: State, theirs: State, columns: list[str]) -> str:
@@ -123,7 +124,7 @@ def _filled(tables: Tables, catalog: Catalog, source: Source, offered: str, colu
 
 def _sums(tables: Tables, catalog: Catalog, source: Source) -> int:
     """How many of its two sums of bytes the root has."""
-    state = State.alone(tables.writer.store, catalog, source)
+    state = unfiltered_source(tables.writer.store, catalog, source)
     root = state.totals(spans.only(source.root))
     return int(state.fetch(f"select count(total_size) + count(total_allocated) from {root}")[0][0])
 

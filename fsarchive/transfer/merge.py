@@ -27,7 +27,8 @@ from fsarchive.transfer.catch_up import caught_up, with_their_moves
 from fsarchive.transfer.fill_columns import Completion, complete
 from fsarchive.transfer.foreign import Foreign
 from fsarchive.units import counted, format_size
-from fsarchive.views.state import State
+from fsarchive.views.run_log import storing_sources
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import exposure
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum_if_due
@@ -195,7 +196,7 @@ def _with_contents(
             "transfer/wanted_contents",
             theirs=their_pieces,
             mine=tables.read(mine.pieces, registry.PIECES),
-            versions=State(store, (catalog,)).storing().versions(),
+            versions=storing_sources(unfiltered(store, (catalog,))).versions(),
         )
     )
     pieces = tables.saved(sql.render("transfer/wanted_pieces", theirs=their_pieces, wanted=wanted))

@@ -2,12 +2,13 @@
 
 from fsarchive import sql
 from fsarchive.tables.spans import EVERYTHING
-from fsarchive.views import script
+from fsarchive.views.parts import with_parts
+from fsarchive.views.run_log import pruned_periods
 from fsarchive.views.state import State
 
 
 def history_of(state: State) -> State:
-    return state.with_parts(lambda _: False)
+    return with_parts(state, lambda _: False)
 
 
 def changed_folders(state: State) -> str:
@@ -19,4 +20,4 @@ def changed_folders(state: State) -> str:
 def folder_ends(state: State, folders: str) -> str:
     """Given `changed_folders`: rows of `source, parent, name, valid_to`, and the `ending`."""
     unstable = sql.texts([source.id for source in state.sources if source.settings.ignore_inodes])
-    return f"({sql.render('views/folder_ends', folders=folders, unstable=unstable, pruned=script.pruned(state))})"
+    return f"({sql.render('views/folder_ends', folders=folders, unstable=unstable, pruned=pruned_periods(state))})"

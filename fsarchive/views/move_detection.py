@@ -10,6 +10,7 @@
 from fsarchive import sql
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.views.folder_ends import history_of
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 
@@ -26,7 +27,7 @@ def facts_on_any_host(state: State, versions: str) -> str:
 
 def changed_since(state: State, time: int) -> State:
     """With only the current parts in which a version began after some time."""
-    return state.with_parts(lambda part: part.since is None or part.since > time)
+    return with_parts(state, lambda part: part.since is None or part.since > time)
 
 
 def ends_since(state: State, since: int) -> str:

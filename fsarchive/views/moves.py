@@ -45,7 +45,7 @@ def in_order(moves: str) -> str:
 
 def rows(state: State) -> str:
     """The topmost moves that were known at the state's time, with the fields of `Move`."""
-    state = state.lenient()
+    state = state.withheld_as_null()
     found = joined(ends(state))
     hosts = {source.host for source in state.sources if not source.has_moves}
     if any(source.entries.history for source in state.on(*hosts).sources):

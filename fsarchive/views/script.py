@@ -6,6 +6,8 @@ from fsarchive import schema, sql
 from fsarchive.repository import groups
 from fsarchive.repository.settings import Settings
 from fsarchive.views import moves, volumes
+from fsarchive.views.directories import folder_totals
+from fsarchive.views.run_log import pruned_periods
 from fsarchive.views.state import State
 
 # Columns of State.entries that are not for users, and those that only `versions` shows.
@@ -14,7 +16,6 @@ VERSION_ONLY = "valid_from, valid_to, ended"
 ENTRY_COLUMNS = f"* exclude ({INTERNAL}, {VERSION_ONLY})"
 
 FILE_RECORD = '{"path": "VARCHAR", "sha256": "VARCHAR", "footer": {"digest": "VARCHAR"}}'
-PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", tuple: "VARCHAR[]"}
 SETTINGS = {name: _SQL_TYPES.get(type(default), "VARCHAR") for name, default in vars(Settings()).items()}
 del SETTINGS["no_acls"]  # it is about listings, and no scan of a disk has it
@@ -41,9 +42,9 @@ def script(state: State) -> str:
     return filled(
         entries=state.entries(),
         versions=state.versions(),
-        directories=state.directories(),
+        directories=folder_totals(state),
         moves=moves.rows(state),
-        pruned=pruned(state),
+        pruned=pruned_periods(state),
         sources=sources(state),
         scans=state.scans(),
         errors=state.errors(),
@@ -97,12 +98,6 @@ def filled(*variables: str, **rows: str) -> str:
     names = {"internal": INTERNAL, "version_only": VERSION_ONLY}
     views = (sql.render(template, **rows, **names) for template in ("views/views", "views/accumulo"))
     return "\n\n".join((sql.render("storage/macros"), *variables, *views)) + "\n"
-
-
-def pruned(state: State) -> str:
-    return sql.rows(
-        PERIODS, ({"source": s.id, "since": a, "until": b} for s in state.sources for a, b in s.pruned)
-    )
 
 
 def sources(state: State) -> str:

@@ -42,7 +42,7 @@ def selects(
         # Files are read together if they have the same secured files beside them.
         groups = defaultdict[tuple[bool, bool, tuple[str | None, ...]], list[_Part]](list)
         for label, source in reached:
-            files, after = source.table(table.name), source.snapped(since)
+            files, after = source.table(table.name), source.last_kept_time(since)
             is_root = span.has_only_root(source.root)
             wanted = spans.only(source.root).ranges[0] if span.is_roots else keys
             for file in filter(wanted.overlaps, files.current):

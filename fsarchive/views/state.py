@@ -1,32 +1,27 @@
 """What one reader sees of one commit at one time, as SQL over just the files that can hold the answer."""
 
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol
 
-from fsarchive import names, schema, sql
+from fsarchive import schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.file_store import FileStore
 from fsarchive.schema import Columns
 from fsarchive.sql import literal
 from fsarchive.storage import duck
-from fsarchive.storage.files import File, Key
+from fsarchive.storage.files import File
 from fsarchive.tables import spans
-from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST, LATEST
-from fsarchive.views import limits, tag_log
+from fsarchive.views import tag_log
 from fsarchive.views.checked import Checked, by_source, last_scans
 from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.source_rows import selects
 from fsarchive.views.tags import Tags, periods_in
-
-if TYPE_CHECKING:
-    from fsarchive.permissions.view import UserView
 
 _ORIGIN: Columns = {"host": "VARCHAR", "source": "VARCHAR", "visibility": "VARCHAR"}
 _VERSIONS: Columns = _ORIGIN | schema.ENTRY_HISTORY | dict.fromkeys(("checked_at", "used"), "TIMESTAMPTZ")
@@ -36,26 +31,22 @@ _KEPT_ANSWERS = 32
 
 @dataclass(frozen=True)
 class State:
+    """A `Reader` makes one to answer from, and `unfiltered` one to edit the record by."""
+
     store: FileStore
     catalogs: tuple[Catalog, ...]
+    columns: ColumnAccess
     at: int | None = None  # None: now
     portable: bool = False  # name files from the archive's folder
-    columns: ColumnAccess = field(default_factory=ColumnAccess)
     hidden: tuple[Source, ...] = ()  # those that this reader could open with other auths
     has_damaged_label: bool = False  # or a lost source; either way, not all sources are known
+    user: "UserFilter | None" = None  # if set, the rows are only those that this user could see on disk
 
-    user: "UserView | None" = None  # if set, the rows are only those that this user could see on disk
-
-    @staticmethod
-    def alone(store: FileStore, catalog: Catalog, source: Source) -> "State":
-        """Just this source, as given, with its catalog's logs."""
-        return State(store, (replace(catalog, sources=(source,)),))
-
-    def lenient(self, *but: str) -> "State":
+    def withheld_as_null(self, *but: str) -> "State":
         """Withheld columns read as null instead of failing, except for those named."""
         return replace(self, columns=replace(self.columns, nulled=self.columns.withheld.keys() - but))
 
-    def strict(self) -> "State":
+    def withheld_as_errors(self) -> "State":
         return replace(self, columns=replace(self.columns, nulled=frozenset()))
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
@@ -96,12 +87,6 @@ class State:
         catalogs = (replace(c, sources=tuple(filter(keep, c.sources))) for c in self.catalogs)
         return replace(self, catalogs=tuple(catalogs))
 
-    def sound(self) -> "State":
-        """Only the sources whose entries and moves are not damaged. This reads all their files."""
-        return self.narrowed(
-            lambda s: all(map(self.store.is_intact, (*s.entries.files(indexes=False), *s.moves.files())))
-        )
-
     def only(self, source: Source) -> "State":
         return self.narrowed(lambda other: other.id == source.id)
 
@@ -109,45 +94,9 @@ class State:
         """Only these hosts; None stands for all."""
         return self.narrowed(lambda source: source.host in hosts or None in hosts)
 
-    def with_parts(self, keep: Callable[[File], bool], tables: Iterable[str] = ("entries",)) -> "State":
-        """With only some of the current parts of these tables."""
-
-        def cut(source: Source) -> Source:
-            named = {name: source.table(name) for name in tables}
-            return source.with_tables(
-                **{n: replace(t, current=tuple(filter(keep, t.current))) for n, t in named.items()}
-            )
-
-        return replace(
-            self, catalogs=tuple(replace(c, sources=tuple(map(cut, c.sources))) for c in self.catalogs)
-        )
-
-    def holding(self, keys: Sequence[Key], tables: Iterable[str] = ("entries",)) -> "State":
-        """With only the current parts that may have any of these keys, which are in order."""
-        return self.with_parts(
-            lambda part: bisect_left(keys, part.first) < bisect_right(keys, part.last), tables
-        )
-
     def shown(self, rows: str, span: Span) -> str:
         """Filter rows that stand for present entries by the user's rules."""
         return self.user.shown(self, rows, span) if self.user else rows
-
-    def without_indexed_names(self) -> "State":
-        paths = {
-            part.path for source in self.sources for part in source.entries.with_only_name_indexes().unindexed
-        }
-        return self.with_parts(lambda part: part.path in paths)
-
-    def storing(self) -> "State":
-        """The sources that have ever stored contents.
-
-        A source that has only a file's hash does not keep its bytes from being deleted.
-        """
-        ids = {
-            source
-            for (source,) in self.fetch(f"select distinct source from {self.scans()} where content = 'store'")
-        }
-        return self.narrowed(lambda source: source.id in ids)
 
     def as_of(self, at: int | None) -> "State":
         return self if at == self.at else replace(self, at=at)
@@ -156,7 +105,7 @@ class State:
     def checked(self) -> Checked:
         """When each path was last scanned, at the state's time."""
         at = LATEST if self.at is None else self.at
-        times = {s.id: {s.root: min(s.fully_scanned_at, s.snapped(at))} for s in self.sources}
+        times = {s.id: {s.root: min(s.fully_scanned_at, s.last_kept_time(at))} for s in self.sources}
         in_log = {s.id for s in self.sources if s.fully_scanned_at < s.scanned_at or at < s.fully_scanned_at}
         if in_log:
             rows = last_scans(replace(self, portable=False).scans())
@@ -209,40 +158,9 @@ class State:
         rows = rows if self.at is None else f"(from {rows} where {self._holding})"
         return self.user.totals(self, rows, span) if self.user else rows
 
-    def totals_with_gaps(self, span: Span, top: str = "/") -> str:
-        """`totals`, whose `total_errors` is 0 only if they are complete. It is right for the folders in `top`."""
-        gaps = self.uncounted(max(top, span.top, key=len))
-        return limits.counted_in(self.totals(span), gaps) if gaps else self.totals(span)
-
     def total_versions(self, span: Span) -> str:
         rows = sql.union(self.selects("totals", span, since=EARLIEST), _TOTALS)
         return self.user.total_versions(self, rows, span) if self.user else rows
-
-    def directories(self, span: Span = EVERYTHING) -> str:
-        """Counts for folders, with the sources rooted beneath them added in."""
-        nested = self.narrowed(lambda s: names.within(s.root, span.top) and s.root != span.top)
-        if not nested.sources:
-            return f"({sql.render('views/directories', totals=self.totals_with_gaps(span))})"
-        junctions = {folder for source in nested.sources for folder in names.ancestors(source.root)}
-        # Only a source that holds a junction can have a row for one.
-        outer = self.narrowed(lambda source: source.root in junctions)
-        joined = sql.render(
-            "views/junctions",
-            same_file=SAME_FILE,
-            may_be_link=MAY_BE_LINK,
-            own=self.totals_with_gaps(span),
-            roots=nested.totals_with_gaps(spans.ROOTS),
-            recorded=outer.totals_with_gaps(spans.among(junctions), span.top),
-            links=self._sharing_links(span.top).entries(spans.beneath(span.top)),
-            in_span=span.condition,
-        )
-        return f"({sql.render('views/directories', totals=f'({joined})')})"
-
-    def _sharing_links(self, top: str) -> "State":
-        """The sources under a folder that may hold names of one file."""
-        linked = [s for s in self.sources if s.has_links and spans.beneath(top).reaches(s.root)]
-        ids, hosts = {source.id for source in linked}, Counter(source.host for source in linked)
-        return self.narrowed(lambda source: source.id in ids and hosts[source.host] > 1)
 
     def scans(self) -> str:
         """The run log, including pruned scans and those that a source inherited when it was split off."""
@@ -251,53 +169,25 @@ class State:
             for catalog in self.catalogs
             for lease, row in catalog.running.items()
         )
-        logged = self._log("scans", schema.SCANS)
+        logged = self.log("scans", schema.SCANS)
         rows = f"(from (from {logged} union all from {sql.rows(schema.SCANS, begun)}) where {self._dated})"
         return self.user.logs.scans(self, rows) if self.user else rows
 
-    def first_scans(self) -> dict[str, int]:
-        """By source, the time of its earliest scan that is retained."""
-        retained = f"{self.scans()} where status in {sql.RETAINED}"
-        return dict(self.fetch(f"select source, epoch_us(min(scanned_at)) from {retained} group by source"))
-
     def errors(self) -> str:
-        logged = self._log("errors", schema.ERRORS)
+        logged = self.log("errors", schema.ERRORS)
         rows = f"(select s.host, e.* from {logged} e join {self.source_rows()} s on e.source = s.id where {self._dated})"
         return self.user.logs.errors(self, rows) if self.user else rows
 
-    def _log(self, name: Literal["scans", "errors"], columns: Columns) -> str:
+    def log(self, name: Literal["scans", "errors"], columns: Columns) -> str:
         """Logs are small, so they are verified, and a damaged one is read from its spare."""
         files = defaultdict[tuple[str, ...], list[File]](list)  # by the sources that do not count in them
         for catalog in self.catalogs:
             files[tuple(self.store.superseded(catalog))] += map(self.store.verify, getattr(catalog, name))
-        parts = (
-            f"from {self.read(found, columns)}" + f" where source not in {literal(ids)}" * bool(ids)
-            for ids, found in files.items()
-        )
+        parts = []
+        for ids, found in files.items():
+            counted = f"source not in {literal(ids)}" if ids else "true"
+            parts.append(f"from {self.read(found, columns)} where {counted}")
         return sql.union(parts, columns)
-
-    def uncounted(self, top: str) -> str | None:
-        """The gaps in and above a folder that the stored totals do not count. None if there can be none."""
-        limited = limits.limits_in(self.sources, top, self.at)
-        gone = [row for row in self._gone if names.within(row["path"], top) or names.within(top, row["path"])]
-        if not limited and not gone:
-            return None
-        cut = {row["source"] for row in limited if row["deepest"]}
-        totals = self.narrowed(lambda source: source.id in cut).totals(spans.subtree(top))
-        return limits.uncounted(limited, totals, sql.rows(schema.ERRORS, gone))
-
-    @property
-    def _gone(self) -> list[dict[str, str]]:
-        """The open errors of the kind `missing`. Few archives have any, and a listing should not wait for them."""
-        if not any(catalog.errors for catalog in self.catalogs):
-            return []
-        state, missing = replace(self, portable=False), "where kind = 'missing'"
-        if not self.fetch_once(f"select 1 from {state._log('errors', schema.ERRORS)} {missing} limit 1"):
-            return []
-        rows = sql.render(
-            "views/open_errors", errors=f"(from {state.errors()} {missing})", scans=state.scans()
-        )
-        return [row for (row,) in self.fetch_once(f"select struct_pack(source, path, kind) from ({rows})")]
 
     def source_rows(self) -> str:
         columns = dict.fromkeys(("id", "host", "root"), "VARCHAR")
@@ -310,7 +200,7 @@ class State:
         In a pruned period, it is the time of the last kept scan before it.
         """
         at = self.at or 0
-        return by_source({s.id: s.snapped(at) for s in self.sources if s.snapped(at) != at}, at)
+        return by_source({s.id: s.last_kept_time(at) for s in self.sources if s.last_kept_time(at) != at}, at)
 
     @property
     def _dated(self) -> str:
@@ -325,3 +215,31 @@ class State:
         labelled = [(catalog.label, source) for catalog in self.catalogs for source in catalog.sources]
         table, checked = registry.SOURCE_TABLES[name], self.as_of(None).checked if name == "entries" else None
         return selects(partial(self.read, numbered=True), table, labelled, span, since, checked)
+
+
+class UserLogs(Protocol):
+    def scans(self, state: State, rows: str) -> str: ...
+    def errors(self, state: State, rows: str) -> str: ...
+    def closed_as_errors(self, state: State, *, ever: bool = False) -> str: ...
+
+
+class UserFilter(Protocol):
+    """What a state asks of one user's permissions. `permissions.view` answers, and explains each method."""
+
+    name: str
+    uid: int | None
+    hosts: frozenset[str]
+    everything: State
+
+    @property
+    def logs(self) -> UserLogs: ...
+    @property
+    def unknown_rights(self) -> list[str]: ...
+    def entries(self, state: State, rows: str, span: Span, *, is_past: bool) -> str: ...
+    def shown(self, state: State, rows: str, span: Span) -> str: ...
+    def totals(self, state: State, rows: str, span: Span) -> str: ...
+    def total_versions(self, state: State, rows: str, span: Span) -> str: ...
+    def taggings(self, catalog: Catalog) -> str: ...
+    def borders(self, source_id: str, top: str) -> dict[str, bool]: ...
+    def was_closed(self, state: State, span: Span) -> bool: ...
+    def may_read(self, state: State, span: Span) -> bool: ...

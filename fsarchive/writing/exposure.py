@@ -17,7 +17,9 @@ from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage.files import PUBLIC
 from fsarchive.units import counted
+from fsarchive.views.run_log import storing_sources
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import private
 
 
@@ -85,7 +87,7 @@ def _excess(snapshot: Snapshot, gid: int, sources: Collection[Source], *, with_h
     group, ids = _group_name(gid), {source.id for source in sources}
     member = Account(group, None, frozenset({gid}), frozenset(source.host for source in sources))
     recorded, seen = (
-        _counts(state.narrowed(lambda source: source.id in ids).lenient(), with_history)
+        _counts(state.narrowed(lambda source: source.id in ids).withheld_as_null(), with_history)
         for state in (Reader().state(snapshot), Reader(account=member).state(snapshot))
     )
     roots, entries, stored, hashed = (every - own for every, own in zip(recorded, seen, strict=True))
@@ -113,13 +115,13 @@ def _counts(state: State, with_history: bool) -> tuple[int, int, int, int]:
     columns = (column for column in (*schema.DIGESTS, "xattrs") if column not in state.columns.secured)
     was_read = " or ".join(f"{column} is not null" for column in columns) or "false"
     [(versions, hashed)] = state.fetch(f"select count(*), count(*) filter ({was_read}) from {rows(state)}")
-    [(stored,)] = state.fetch(f"select count(digest) from {rows(state.storing())}")
+    [(stored,)] = state.fetch(f"select count(digest) from {rows(storing_sources(state))}")
     return len(state.sources), versions, stored, hashed
 
 
 def _unnamed_contents(head: Snapshot) -> str:
     """An unfinished scan leaves stored bytes that no entry names, so nothing shows who may read them."""
-    state = State(head.store, (head.catalog(),))
+    state = unfiltered(head.store, (head.catalog(),))
     pieces = state.read(head.store.contents(head.catalog()).pieces, schema.PIECES)
     [(count,)] = state.fetch(
         f"select count(distinct digest) from {pieces} anti join {state.versions()} using (digest)"

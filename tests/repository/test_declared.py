@@ -8,7 +8,7 @@ from fsarchive.repository.registry import DECLARED
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.tables.parquet import Tables
-from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing.writer import writing
 from tests.archives import holds
 from tests.support import make
@@ -19,7 +19,7 @@ def declare(arc, version="1"):
     with writing(Store(arc.path)) as writer, duck.connect() as db:
 
         def change(head):
-            keys = declared.keys_of(State(head.store, (head.catalog(),)).entries())
+            keys = declared.keys_of(unfiltered(head.store, (head.catalog(),)).entries())
             value = """{'of "odd" name': 'about ' || name_of(path), 'shape': [1, 2]}"""
             rows = f"(select distinct on (path) content, {value} as value from {keys} order by content)"
             return [declared.added(Tables(writer, db), head.catalog(), "about", version, rows)]

@@ -15,6 +15,7 @@ from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building, summary_file
 from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.times import DAY
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.terms import Term
@@ -90,7 +91,7 @@ def assert_same_answers(arc, chance):
     for by in chance.sample(list(DETAILS.values()), 2):
         by = {name: Term(f"${name}") for name in by}
         top = chance.choice(["/", "/r", chance.choice(folders)])
-        some = state.directories(spans.among([top, *chance.sample(folders, 4)]))
+        some = folder_totals(state, spans.among([top, *chance.sample(folders, 4)]))
 
         def answers(state, top=top, by=by, some=some):
             sums = Sums(state, top, Filter(owner="first"))

@@ -14,6 +14,7 @@ from fsarchive.reports.cold import TIMELESS, cold_by, stale_scans
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
 from fsarchive.views import terms
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import OF_FILE
 from fsarchive.views.terms import Term
 
@@ -51,7 +52,7 @@ class Facts:
 
 
 def gather(scope: Scope, older_than: times.Moment) -> Facts:
-    scope = scope.with_unchanging_tags().lenient("size")
+    scope = scope.with_unchanging_tags().withheld_as_null("size")
     state = scope.whole
     measure = "size" if {"allocated", "inode"} & state.columns.withheld.keys() else "space"
     [(files, size, allocated)] = state.fetch(f"from {scope.sums.by({}, 'files', measure, 'allocated')}")
@@ -122,7 +123,7 @@ def _largest(scope: Scope, measure: str) -> list[Row]:
 def _children(scope: Scope, top: Place, measure: str) -> dict[str, int]:
     """The bytes in each folder of `top`, or on each host; and in its own files."""
     state, levels = scope.whole.on(top.host), 1 if top.host else 0
-    rows = scope.sums.folder_shares(state.directories(spans.subtree(top.path, levels)), measure)
+    rows = scope.sums.folder_shares(folder_totals(state, spans.subtree(top.path, levels)), measure)
     sizes = dict(state.fetch(f"select host || ':' || path, coalesce(bytes, 0) from {rows} order by 1"))
     if top.host:
         whole = sizes.pop(str(top), 0)
@@ -146,7 +147,7 @@ def _forecasts(scope: Scope) -> list[Row]:
     """A quota's folder may hold other people's files, whose bytes a page with a filter must not reveal."""
     found = forecast.fillings(scope)
     if scope.filter and found:
-        rows = scope.whole.directories(spans.among(each.path for each in found))
+        rows = folder_totals(scope.whole, spans.among(each.path for each in found))
         query = f"select host, path from {rows} semi join {scope.sums.directories(rows)} using (host, path, total_files)"
         whole = scope.whole.fetch(query)
         found = [each for each in found if (each.host, each.path) in whole]

@@ -15,8 +15,10 @@ from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
 from fsarchive.ui.browse.view import View
 from fsarchive.units import first_few
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
+from fsarchive.views.run_log import first_scan_times
 from fsarchive.views.state import State
 from fsarchive.views.terms import OWNER
 
@@ -108,7 +110,7 @@ def totals(view: View) -> Row:
     before = (
         []
         if view.since is None
-        else records(view.state, f"from {view.state.as_of(view.since).directories(span)}")
+        else records(view.state, f"from {folder_totals(view.state.as_of(view.since), span)}")
     )
     if view.place.host and not now and not before:
         raise view.missing()
@@ -121,7 +123,7 @@ def totals(view: View) -> Row:
 def hits(view: View) -> PagedList:
     state, pattern = _search(view)
     found = find.find(state, pattern, view.place, view.scope.filter)
-    folders = state.directories(view.place.span)
+    folders = folder_totals(state, view.place.span)
     rows = with_nulls_for_secured(state, found)
     if view.filters:
         rows = f"from ({rows}) where kind <> 'dir'"
@@ -168,7 +170,7 @@ def changes(view: View) -> PagedList:
 def _with_allocated_delta(view: View, since: int, changes: str) -> str:
     """As in `diff`, the changes of a source that was first scanned in the period count from that scan."""
     state, span = view.state, view.place.span
-    late = {source: first for source, first in state.first_scans().items() if first > since}
+    late = {source: first for source, first in first_scan_times(state).items() if first > since}
     firsts: list[Row] = [{"source": source, "first_scan": first} for source, first in late.items()]
     return sql.render(
         "ui/browse/allocated_changes",
@@ -205,7 +207,7 @@ def entries(view: View, span: Span) -> tuple[str, str]:
     state = view.state
     if view.filters:
         # What could not be read may hold such files too, and an empty folder may be kept itself.
-        empty = f"select (host, path) from {state.directories(span)} where total_files = 0"
+        empty = f"select (host, path) from {folder_totals(state, span)} where total_files = 0"
         listed = f"total_files > 0 or not complete or (has_kept and (host, path) in ({empty}))"
         folders = _folders(state, span, f"(from {view.directories(span)} where {listed})", "left")
         return _files(view.kept_files(state.entries(span))), folders
@@ -227,7 +229,7 @@ def late_sources(view: View) -> str:
     if view.since is None:
         return ""
     state = view.state.narrowed(lambda source: view.place.span.reaches(source.root))
-    late = {source for source, first in state.first_scans().items() if first > view.since}
+    late = {source for source, first in first_scan_times(state).items() if first > view.since}
     roots = [names.printable(f"{s.host}:{s.root}") for s in state.sources if s.id in late]
     listed = first_few(roots, 3)
     return f"First scanned in this period, so the folders show all of it as new: {listed}." if roots else ""
@@ -249,7 +251,7 @@ def _folders(state: State, span: Span, totals: str = "", join: str = "full") -> 
     return sql.render(
         "ui/browse/folders",
         entries=state.entries(span),
-        directories=totals or state.directories(span),
+        directories=totals or folder_totals(state, span),
         join=join,
     )
 

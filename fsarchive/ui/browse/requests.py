@@ -48,9 +48,7 @@ def _counts(view: View) -> Row:
 def _start(view: View) -> Row:
     """Where to begin: the deepest folder that holds every source."""
     state = view.everywhere
-    user = (
-        {"user": state.user.account.name, "is_stranger": state.user.account.uid is None} if state.user else {}
-    )
+    user = {"user": state.user.name, "is_stranger": state.user.uid is None} if state.user else {}
     if len(state.hosts) != 1:
         return {"host": None, "path": "/", **user}
     return {

@@ -7,6 +7,7 @@ from fsarchive.tables import spans
 from fsarchive.ui.browse.filters import CLASSES
 from fsarchive.ui.browse.lists import Row, entries, records, totals
 from fsarchive.ui.browse.view import View
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import folders_above
 from fsarchive.views.terms import AGES, UNKNOWN, Term
 
@@ -37,7 +38,7 @@ def tiles(view: View) -> Row:
         folders = f"(select host, folder as path, sum(weight) as weight, true as complete from {above} group by all)"
     else:
         # A folder's share is never more than its total, which filters only lessen.
-        large = f"from {state.directories(place.span)} where {view.size_column} >= {least}"
+        large = f"from {folder_totals(state, place.span)} where {view.size_column} >= {least}"
         if view.filters and not is_read:
             large += f" order by {view.size_column} desc, strlen(path), host, path limit {2 * _TILES}"
         folders = f"(select host, path, bytes as weight, complete from {view.scope.sums.folder_shares(f'({large})', view.measure)})"
@@ -74,7 +75,7 @@ def by_class(view: View) -> str:
 
 def mine(view: View) -> Row:
     """A user's own files: the folders that hold most of their bytes, and their ages."""
-    uid = view.state.user and view.state.user.account.uid
+    uid = view.state.user and view.state.user.uid
     if uid is None or "uid" in view.state.columns.withheld:
         return {
             "places": [],

@@ -12,6 +12,7 @@ from fsarchive.reports.report import Scope
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.ui.browse.filters import Filters, as_filter, as_name, parse
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
 
@@ -93,7 +94,7 @@ class View:
         return self.scope.filter.kept(f"(from {entries} where kind <> 'dir')", self.tags, self.state.at)
 
     def directories(self, span: Span) -> str:
-        rows = self.state.directories(span)
+        rows = folder_totals(self.state, span)
         return self.scope.sums.directories(rows) if self.filters else rows
 
     @cached_property

@@ -10,15 +10,17 @@ from fsarchive.storage.files import File
 from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.views.index import search, summaries
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
+from fsarchive.views.unfiltered import unfiltered_source
 
 
 def index_faults(db: duck.Connection, state: State, index: PartsIndex) -> Iterator[File]:
     """The state has just the index's source."""
     covered = {part.name for part in index.parts}
-    [source] = state.with_parts(lambda part: part.name in covered).sources
+    [source] = with_parts(state, lambda part: part.name in covered).sources
     source = source.with_tables(entries=replace(source.entries, indexes=(index,)))
-    state = State.alone(state.store, state.catalogs[0], source)
+    state = unfiltered_source(state.store, state.catalogs[0], source)
     entries = state.stored(EVERYTHING)
 
     def hashed(rows: str, *columns: str) -> object:

@@ -7,6 +7,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.index.summary_columns import EXPRESSIONS, LINKS, MAY_BE_LINK, SAME_FILE
 from fsarchive.tables.spans import Span
 from fsarchive.views.index import summaries
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 _OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
@@ -74,7 +75,7 @@ def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | 
     if is_any_odd is None:
         return None
     if not is_any_odd:
-        state = state.with_parts(searched.overlaps)
+        state = with_parts(state, searched.overlaps)
     same = " and ".join(
         f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
     )

@@ -12,6 +12,7 @@ from fsarchive.repository.catalog import PartsIndex, Source
 from fsarchive.sql import literal
 from fsarchive.tables.index import trigrams
 from fsarchive.tables.spans import EVERYTHING, Span
+from fsarchive.views.parts import without_indexed_names
 from fsarchive.views.state import State
 
 _COLUMNS = dict.fromkeys(("source", "parent", "name"), "VARCHAR")
@@ -48,7 +49,7 @@ def candidates(state: State, span: Span, glob: str) -> str | None:
         ]
     indexed = f"(from {sql.union(selects, _COLUMNS)} where {span.condition})"
     indexed = state.shown(indexed, span)
-    return f"(from {indexed} union all select source, parent, name from {state.without_indexed_names().stored(span)})"
+    return f"(from {indexed} union all select source, parent, name from {without_indexed_names(state).stored(span)})"
 
 
 def every_name(state: State, order: str) -> str:

@@ -13,6 +13,7 @@ from fsarchive.storage.files import File
 from fsarchive.tables import spans
 from fsarchive.tables.index import summary_columns as columns
 from fsarchive.tables.spans import Span
+from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 Folders = Mapping[str, Collection[str]]  # paths, by host
@@ -98,7 +99,7 @@ def summarised(state: State, span: Span) -> list[Summarised]:
 def rest(state: State, parts: Collection[Summarised], span: Span, since: int | None) -> list[str]:
     """The stored rows that are not in those parts, if there may be any: even an empty select is slow to plan."""
     if paths := {each.part.path for each in parts}:
-        state = state.with_parts(lambda part: part.path not in paths)
+        state = with_parts(state, lambda part: part.path not in paths)
     if since is not None:
         return [state.stored(span, ever=True, since=since)]
     if parts and not any(span.overlaps(part) for source in state.sources for part in source.entries.current):
@@ -178,7 +179,7 @@ def _edges(
 
 def _edge_rows(state: State, each: Summarised, found: Edges) -> str:
     """Stored entries, each with the `anchor` for which the summary counts it. No user's rules are applied."""
-    alone = replace(state.only(each.source), user=None).with_parts(lambda part: part.path == each.part.path)
+    alone = with_parts(replace(state.only(each.source), user=None), lambda part: part.path == each.part.path)
     anchor = f"list_max([a for a in {sql.texts(sorted(found.anchors))} if is_within(parent, a)])"
     return f"select *, {anchor} as anchor from {alone.stored(spans.EVERYTHING)} where {found.condition}"
 

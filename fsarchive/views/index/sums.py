@@ -72,7 +72,7 @@ class Sums:
         )
 
     def directories(self, rows: str, levels: int | None = None) -> str:
-        """Some rows of `State.directories`, at most `levels` deep, with the totals of what is kept.
+        """Some rows of `folder_totals`, at most `levels` deep, with the totals of what is kept.
 
         As in du, a file counts once in each folder that holds a name of it. `has_kept` says that the folder
         or something in it is kept. What lies directly in a folder is counted only if `levels` is given.
@@ -98,7 +98,7 @@ class Sums:
         return f"({query})"
 
     def folder_shares(self, rows: str, measure: str) -> str:
-        """Some rows of `State.directories`, with the `bytes` that each has of the whole."""
+        """Some rows of `folder_totals`, with the `bytes` that each has of the whole."""
         if self._is_stored(measure):
             rows = f"(select *, {OF_FOLDER[measure]} as bytes from {rows})"
         else:
@@ -156,7 +156,7 @@ class Sums:
         tags = {f"key{number}": key for number, key in enumerate(keys) if isinstance(key, str)}
         columns = [*terms, *tags]
         if since is not None:
-            since = min([since, *(source.snapped(since) for source in self._state.sources)])
+            since = min([since, *(source.last_kept_time(since) for source in self._state.sources)])
             terms |= self._period()
             columns += ["began", "ended"]
         needed = self._columns(*terms.values())

@@ -1,0 +1,17 @@
+"""States for editing the record. No label or user limits them, so nothing that answers a reader may import this."""
+
+from dataclasses import replace
+
+from fsarchive.repository.catalog import Catalog, Source
+from fsarchive.repository.file_store import FileStore
+from fsarchive.views.column_access import ColumnAccess
+from fsarchive.views.state import State
+
+
+def unfiltered(store: FileStore, catalogs: tuple[Catalog, ...]) -> State:
+    return State(store, catalogs, ColumnAccess())
+
+
+def unfiltered_source(store: FileStore, catalog: Catalog, source: Source) -> State:
+    """Just this source, as given, with its catalog's logs."""
+    return unfiltered(store, (replace(catalog, sources=(source,)),))
