@@ -42,4 +42,4 @@ def lines(notes: Iterable[str]) -> str:
 
 def first_few(items: list[str], most: int) -> str:
     """Such as `a, b and more`."""
-    return ", ".join(items[:most]) + " and more" * (len(items) > most)
+    return ", ".join(items[:most]) + (" and more" if len(items) > most else "")

@@ -121,7 +121,7 @@ def changes(keys: list[str], rows: DataFrame, ax: Axes) -> None:
     net = int(rows["size_delta"].sum())
     _rows(
         ax,
-        f"What grew and shrank: {'+' * (net > 0)}{format_size(net)} in all",
+        f"What grew and shrank: {display.cell(Unit.BYTES_CHANGED, net)} in all",
         top[keys].map(label_text).agg(", ".join, axis=1),
         len(rows),
     )

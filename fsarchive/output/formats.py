@@ -13,6 +13,7 @@ from fsarchive import sql
 from fsarchive.errors import UsageError, system_errors
 from fsarchive.output import display
 from fsarchive.output.result import Result
+from fsarchive.posix import durable
 from fsarchive.storage.destinations import refuse_inside_archive, upload
 from fsarchive.storage.location import bucket_url
 from fsarchive.targets import local_path
@@ -41,7 +42,7 @@ def separated(result: Result, dialect: str) -> Iterator[bytes]:
     rows = result.then(
         f"select {', '.join(text(*column) for column in result.types.items())} from result"
     ).rows()
-    header = ["'" * bool(re.match(_FORMULA, column)) + column for column in result.columns]
+    header = [re.sub(_FORMULA, r"'\1", column) for column in result.columns]
     batch: list[Sequence[object]] = [header, *islice(rows, 2048)]
     while batch:
         buffer = io.StringIO()
@@ -129,21 +130,12 @@ def save(chunks: Iterable[bytes], path: str | os.PathLike[str]) -> None:
 
 
 def _write_file(chunks: Iterable[bytes], path: Path) -> None:
-    """A file that is there already is replaced only once the new one is whole."""
     if path.exists() and not path.is_file():
         with path.open("wb") as file:
             file.writelines(chunks)
         return
-    target = path.resolve()
-    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
-            file.writelines(chunks)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with durable.replacing(path.resolve()) as file:
+        file.writelines(chunks)
 
 
 def unguarded(cell: str) -> str:

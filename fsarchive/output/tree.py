@@ -23,7 +23,7 @@ def text_tree(result: Result, *, exact: bool) -> Iterator[bytes]:
 
     def lines() -> Iterator[list[Any]]:
         pending = [
-            (top, f"{top[0]}:" * ("host" in result.shown) + top[1], "") for top in reversed(children[None])
+            (top, ":".join(top) if "host" in result.shown else top[1], "") for top in reversed(children[None])
         ]
         while pending:
             folder, label, indent = pending.pop()

@@ -27,18 +27,12 @@ def write_sorted(table: object, path: str | os.PathLike[str], key: KeyNames) -> 
     rows, target = pa.table(table), Path(path)
     keys = key_names(key, rows.schema, "the table")
     ordering = [(name, "ascending") for name in keys]
-    draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}")
-    with system_errors(f"write {target}"):
-        try:
-            with draft.open("xb") as file:
-                columns = pq.SortingColumn.from_ordering(rows.schema, ordering)
-                pq.write_table(
-                    rows.take(order_of(rows, keys)), file, BATCH, compression="zstd", sorting_columns=columns
-                )
-                durable.sync(file)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    with system_errors(f"write {target}"), durable.replacing(target) as file:
+        columns = pq.SortingColumn.from_ordering(rows.schema, ordering)
+        pq.write_table(
+            rows.take(order_of(rows, keys)), file, BATCH, compression="zstd", sorting_columns=columns
+        )
+        durable.sync(file)
     return target
 
 

@@ -55,6 +55,20 @@ def grant(file: Path | int, access: Access) -> None:
         os.chmod(file, access.mode)
 
 
+@contextmanager
+def replacing(target: Path) -> Iterator[BinaryIO]:
+    """A user's file, which takes the place and the mode of any old one only once it is whole."""
+    draft = target.with_name(f".fsarchive-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def sync(file: BinaryIO) -> None:
     file.flush()
     # On macOS, fsync leaves the data in the drive's cache. Network volumes refuse the full kind.

@@ -63,7 +63,8 @@ def diff(
     explain = partial(_describe, Coverage(state, place), points, since)
     if summary is None:
         columns = "host, path, change, old_path, size_delta, kind, size, old_size, owner, mtime"
-        shown = ["change", "size_delta", *["host"] * (len(state.hosts) > 1), "path", "old_path"]
+        host = ["host"] if len(state.hosts) > 1 else []
+        shown = ["change", "size_delta", *host, "path", "old_path"]
         return Result.of(
             state,
             state.columns.without_withheld(f"select {columns} from ({changes}) order by host, path"),

@@ -41,7 +41,9 @@ def _is_anchored(pattern: str) -> bool:
 def _without_host(state: State, pattern: str) -> str:
     host, path = addresses.split_place(pattern.removeprefix("!"))
     is_known = host in state.hosts or any(host and source.url == host for source in state.sources)
-    return "!" * pattern.startswith("!") + path if is_known else pattern
+    if not is_known:
+        return pattern
+    return f"!{path}" if pattern.startswith("!") else path
 
 
 def _forms(pattern: str) -> list[str]:
@@ -61,8 +63,10 @@ def _resolved(state: State, place: Place, pattern: str) -> Iterator[str]:
     )
     if "/" not in pattern.rstrip("/") and not is_here_or_home:
         # A single name is matched at any depth already, but not where a link of that name leads.
-        yield from [pattern] * bool(negation)
+        if negation:
+            yield pattern
         paths = [path for path in paths if os.path.islink(names.decode(path.rstrip("/")))]
+    slash = "/" if start.endswith("/") else ""
     for path in (known for each in paths if start for known in recorded_as(state, each)):
         escaped = re.sub(r"[][*?\\ ]", r"\\\g<0>", path.rstrip("/"))
-        yield negation + (escaped + "/" * start.endswith("/") + rest if escaped or rest else "/*")
+        yield negation + (escaped + slash + rest if escaped or rest else "/*")

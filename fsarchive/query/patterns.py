@@ -74,7 +74,7 @@ def _expression(token: str) -> str:
     is_negated = token[1] in "!^"
     members = "".join(map(_member, _IN_CLASS.findall(token[1 + is_negated : -1])))
     as_text = "".join(map(_expression, token))
-    return f"(?:[{'^' * is_negated}{members}]|{as_text})" if members else as_text
+    return f"(?:[{'^' if is_negated else ''}{members}]|{as_text})" if members else as_text
 
 
 def _member(text: str) -> str:

@@ -86,14 +86,12 @@ def read(
         joins.append(f"join {side} g{number} on {same}")
     if not (replaced or is_uneven or numbered):
         return main
-    values = (
-        "m.*"
-        + " exclude (file_index, file_row_number)" * is_uneven
-        + f" replace ({', '.join(replaced)})" * bool(replaced)
-    )
-    return (
-        f"(select {values}{', m.file_index::integer + 1 as file' * numbered} from {main} m {' '.join(joins)})"
-    )
+    values = "m.* exclude (file_index, file_row_number)" if is_uneven else "m.*"
+    if replaced:
+        values += f" replace ({', '.join(replaced)})"
+    if numbered:
+        values += ", m.file_index::integer + 1 as file"
+    return f"(select {values} from {main} m {' '.join(joins)})"
 
 
 def read_damaged(
@@ -141,8 +139,8 @@ def refusals(closed: Groups, types: Columns, why: str = "", *, for_guest: bool =
 
 def _refusal(name: str, group: Group, why: str, for_guest: bool) -> str:
     """SQL that fails only the queries that use its value."""
-    right = (
-        f"the Unix group {group.unix_group}" + f", and in a view needs the auth columns:{name}" * for_guest
-    )
+    right = f"the Unix group {group.unix_group}"
+    if for_guest:
+        right += f", and in a view needs the auth columns:{name}"
     message = marked(AccessError, f"the column group '{name}' is open only to {right}{why}")
     return f"error({sql.literal(message + ' with that right, `fsarchive views` prints views that read it')})"

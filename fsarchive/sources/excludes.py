@@ -73,4 +73,4 @@ def _exact(expression: str) -> str:
     """pathspec also matches what lies in a matching folder. A crawl, like git, asks about each path itself."""
     exact = expression.replace("(?P<ps_d>/)", "/$")
     exact = exact.translate({ord(_STAND_INS[name]): members for name, members in _CLASSES.items()})
-    return "(?s)" + exact + "." * exact.endswith("/")
+    return f"(?s){exact}." if exact.endswith("/") else f"(?s){exact}"

@@ -51,12 +51,8 @@ class Objects:
         try:
             return memoryview(self._asked(lambda: obstore.get(self._client, path, options=options).bytes()))
         except SystemFailure as error:
-            if (
-                span
-                and re.search("416|[Rr]ange", str(error))
-                and (found := self.head(path))
-                and found.size <= start
-            ):
+            is_refused = isinstance(error, Unreachable) and not error.was_retried
+            if span and is_refused and (found := self.head(path)) and found.size <= start:
                 return memoryview(b"")
             raise
 

@@ -43,7 +43,9 @@ def candidates(state: State, span: Span, glob: str) -> str | None:
     elif len(last) > len(first):
         selects = [_select(state, searched, "endings", _starting(last[::-1]))]
     else:
-        matches = _starting(first) + f" and contains(key, {literal(longest)})" * (longest != first)
+        matches = _starting(first)
+        if longest != first:
+            matches += f" and contains(key, {literal(longest)})"
         selects = [
             _select(state, searched, "names", f"key = {literal(first)}" if first == folded else matches)
         ]
@@ -91,7 +93,7 @@ def _select(state: State, searched: list[_Searched], order: str, matches: str) -
     return (
         f"select {sql.by_file([each.source.id for each in searched])} as source, parent, name "
         f"from (select file, parent, {name} as name from {rows} where {matches})"
-    ) + f" where case file {cases} else true end" * bool(cases)
+    ) + (f" where case file {cases} else true end" if cases else "")
 
 
 def _by_blocks(state: State, searched: list[_Searched], pieces: list[str]) -> dict[str, list[_Searched]]:
