@@ -9,7 +9,7 @@ PYTEST := $(RUN) $(if $(JEMALLOC),LD_PRELOAD=$(JEMALLOC) MALLOC_CONF=thp:always)
 # Else every process that a test starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test long lowest soak lint bench lab setup lock clean
+.PHONY: demo quick test long lowest soak lint bench lab setup lock clean
 
 demo: setup
 	rm -rf demo.fsa
@@ -17,6 +17,9 @@ demo: setup
 	$(RUN) fsarchive -a demo.fsa du data-samples --depth 2
 	$(RUN) fsarchive -a demo.fsa find '*.csv'
 	$(RUN) fsarchive -a demo.fsa sql "select ext, count(*) as files, sum(size) as bytes from files group by all order by bytes desc"
+
+quick: setup
+	$(PYTEST) -p tests.quick tests $(ARGS)
 
 test: setup
 	$(PYTEST) -m "not long" $(ARGS)

@@ -9,7 +9,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 import time
 from functools import partial
 
@@ -18,9 +17,8 @@ import typer
 
 import fsarchive
 from fsarchive import times
-from fsarchive.cli import app, startup
 from tests.references import COMMANDS
-from tests.support import CHECKOUT, COMMAND, make, output_of
+from tests.support import CHECKOUT, COMMAND, command_line, make, output_of
 
 # A URL, a listening server, a mounted disk, or a Unix group.
 NEEDS_MORE = re.compile(r"(?<!fsarchive)://|fsarchive serve --| /mnt/|by group:")
@@ -35,23 +33,12 @@ PAGES = [
 ]
 
 
-@pytest.fixture
-def run(monkeypatch):
+def run(line):
     """Runs a line of shell. A plain fsarchive command runs in this process, which is much quicker."""
-    monkeypatch.setattr(startup, "do_without_pandas", lambda: None)
-
-    def run(line):
-        if not (arguments := plain_arguments(line)):
-            output_of("bash", "-ec", f'fsarchive() {{ {shlex.join(COMMAND)} "$@"; }}\n{line}')
-            return
-        try:
-            status = app.app(arguments, standalone_mode=False) or 0
-        except fsarchive.ArchiveError as error:
-            print(error, file=sys.stderr)
-            status = 1
-        assert status == ("status 1" in line.lower()), line
-
-    return run
+    if arguments := plain_arguments(line):
+        command_line(*arguments, status=int("status 1" in line.lower()))
+    else:
+        output_of("bash", "-ec", f'fsarchive() {{ {shlex.join(COMMAND)} "$@"; }}\n{line}')
 
 
 def plain_arguments(line):
@@ -97,7 +84,7 @@ def scan_three_times(top, page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_examples(page, root, run, monkeypatch):
+def test_examples(page, root, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("HOME", str(root))
     make_files(root)

@@ -19,6 +19,7 @@ print(fsarchive.__file__.startswith(sys.argv[1]), len(arc.find('*.bam')), 'funct
 """
 
 
+@pytest.mark.not_quick
 @pytest.mark.parametrize("origin", ["wheel", "git", "no compiler"])
 def test_an_installed_package(tmp_path, origin):
     git, uv, source, target = (

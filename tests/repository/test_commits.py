@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
 from itertools import product
 
 import pytest
@@ -67,12 +69,22 @@ def test_many_writers_at_once(arc, no_locks):
     assert not arc.check(read_data=True)
 
 
-@pytest.mark.parametrize(("moment", "nth"), sample(product(["manifest", "commit"], [2, 3]), 2))
-@pytest.mark.parametrize("rival", ["vacuum", "prune", "compact", "forget", "label", "secure", "same source"])
-def test_a_scan_that_loses_a_race_leaves_nothing_broken(arc, just_before, moment, nth, rival):
-    machine = Machine("nas")
+@pytest.fixture(scope="module")
+def after_a_deletion(tmp_path_factory):
+    """A machine, and the path of its archive."""
+    arc, machine = fsarchive.open(tmp_path_factory.mktemp("races") / "a.fsa", create=True), Machine("nas")
     machine.scan(arc, [("old", b"comes back")])
     machine.scan(arc, [("old", None)])
+    return machine, arc.path
+
+
+@pytest.mark.parametrize(("moment", "nth"), sample(product(["manifest", "commit"], [2, 3]), 2))
+@pytest.mark.parametrize("rival", ["vacuum", "prune", "compact", "forget", "label", "secure", "same source"])
+def test_a_scan_that_loses_a_race_leaves_nothing_broken(
+    after_a_deletion, tmp_path, just_before, moment, nth, rival
+):
+    machine, original = deepcopy(after_a_deletion)
+    arc = fsarchive.open(shutil.copytree(original, tmp_path / "test.fsa"))
     steps = {
         "vacuum": lambda: other(arc).vacuum(grace="0"),
         "prune": lambda: other(arc).prune(keep_last=1, yes=True),

@@ -21,6 +21,8 @@ from tests.support import COMMAND, HOST, make
 
 DRAFT = "laptop:/home/field/paper/draft.md"
 
+pytestmark = pytest.mark.not_quick
+
 
 def fetch(url, path, *, method="GET", body=None, headers=None, tls=None, **params):
     """With the URL's token, unless `token` says otherwise."""
