@@ -9,6 +9,8 @@ from fsarchive import errors
 from tests.sources import servers
 from tests.support import Link, column, make, model_hashes, recorded_hashes
 
+pytestmark = pytest.mark.not_quick
+
 
 @pytest.fixture(params=[(), ("MLSD", "MLST")], ids=["MLSD", "LIST"])
 def url(request, root, tmp_path):
