@@ -92,8 +92,7 @@ class Copies:
             name=pc.if_else(keep_name, rows["name"], tagged),
             size=pc.add(rows["size"], pa.array(random.integers(0, 64, len(rows)) + edited)),
             inode=pc.add(rows["inode"], pa.scalar(number << 32, pa.uint64())),
-            # The system's folders date from its installation, so that none would be cold.
-            mtime=pc.add(pc.if_else(is_dir, pc.min(rows["mtime"]), rows["mtime"]), later),
+            mtime=pc.add(rows["mtime"], later),
             ctime=pc.add(rows["ctime"], later),
             atime=pc.add(rows["mtime"], later),
             uid=pa.repeat(1000 + number % USERS, len(rows)),

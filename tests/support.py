@@ -58,10 +58,10 @@ def _checked(done, status):
     return done
 
 
-def aged(root, days=1000, pattern="*"):
-    """The folder and all that matches in it were last used that long ago. `*/` matches only folders."""
+def aged(root, days=1000):
+    """The folder and all in it were last used that long ago."""
     then = time.time() - days * 86_400
-    for path in (*root.rglob(pattern), root):
+    for path in (*root.rglob("*"), root):
         os.utime(path, (then, then))
     return root
 

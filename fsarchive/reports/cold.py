@@ -13,7 +13,6 @@ from fsarchive.query.ordering import check_limit
 from fsarchive.reports.report import Report, Scope
 from fsarchive.tables import spans
 from fsarchive.units import counted
-from fsarchive.views.checked import by_source
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import OF_FILE, OF_FOLDER
 from fsarchive.views.parts import with_parts, with_parts_for
@@ -47,7 +46,7 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     check_limit(limit)
     state = scope.whole
     since = times.parse_time(older_than, end_of_day=False, ages_from=state.at)
-    found = _Search(scope, measure, limit + 1, _idle_since(scope, older_than, since)).folders()
+    found = _Search(scope, measure, limit + 1, _idle_since(scope, older_than)).folders()
     rows = sql.rows(_COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in found[:limit]))
     paths = [path for _, path, *_ in found[:limit]]
     holding = with_parts_for(state.withheld_as_null(), sorted(map(names.split, paths)))
@@ -57,7 +56,6 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     def notes() -> Iterator[str]:
         if len(found) > limit:
             yield f"These are the largest {counted(limit, 'folder')}; {for_more}."
-        yield stale_scans(scope, since)
         if state.fetch(
             f"select 1 from {_folders(scope, 0)} where total_files > 0 and last_used is null limit 1"
         ):
@@ -71,24 +69,17 @@ def cold_by(scope: Scope, measure: str, older_than: times.Moment, limit: int, fo
     )
 
 
-def stale_scans(scope: Scope, since: int) -> str:
-    age = (scope.whole.at or times.now()) - since
-    return scope.coverage.age("Nothing is listed where the last scan is itself older than asked", age)
-
-
-def _idle_since(scope: Scope, older_than: times.Moment, since: int) -> dict[str, int]:
+def _idle_since(scope: Scope, older_than: times.Moment) -> dict[str, int]:
     """By source, the time from which a folder must have been unused.
 
-    An age counts back from the source's last scan, as later use is not known. A scan from before `since` has
-    seen nothing of the time in question.
+    An age counts back from the source's last scan, as later use is not known. A scan from before a given date
+    has seen nothing of the time in question, so it finds nothing.
     """
     coverage, idle = scope.coverage, {}
     for source in coverage.owners.sources:
-        scanned = coverage.last_scanned.get(source.id, times.EARLIEST)
-        is_recent = scanned >= since
-        idle[source.id] = (
-            times.parse_time(older_than, end_of_day=False, ages_from=scanned) if is_recent else times.EARLIEST
-        )
+        scanned = coverage.last_scanned.get(source.id)
+        since = times.parse_time(older_than, end_of_day=False, ages_from=scanned)
+        idle[source.id] = since if scanned and since <= scanned else times.EARLIEST
     return idle
 
 
@@ -166,21 +157,12 @@ class _Search:
         )
 
     def _maybe_in_use(self, tops: list[str]) -> str:
-        """Among others, the folders in `tops` whose names have changed lately, or whose files lack access times."""
+        """Among others, the folders in `tops` whose files lack access times."""
         if not tops:
             return sql.rows(_PLACES)
-        subtrees = list(map(spans.subtree, tops))
-        earliest = min(set(self.idle_since.values()) - {times.EARLIEST})
-        state = with_parts(
-            self.scope.coverage.owners.withheld_as_null(),
-            lambda part: any(span.overlaps(part) for span in subtrees),
-        )
-        lately = with_parts(state, lambda part: part.newest_folder is None or part.newest_folder >= earliest)
-        written = (
-            f"select host, path_of(parent, name) as path from {lately.stored(self.scope.place.span)} "
-            f"where kind = 'dir' and mtime >= {by_source(self.idle_since)}"
-        )
-        return f"({written} union all from {self.scope.coverage.without_atimes(state)})"
+        subtrees, coverage = list(map(spans.subtree, tops)), self.scope.coverage
+        state = with_parts(coverage.owners, lambda part: any(span.overlaps(part) for span in subtrees))
+        return coverage.without_atimes(state)
 
 
 def _is_computed(state: State) -> bool:

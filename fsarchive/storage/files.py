@@ -34,7 +34,6 @@ class File:
     last: Key = ()
     until: int | None = None  # in history: when the last of its versions ended
     since: int | None = None  # when the last of its versions began
-    newest_folder: int | None = None  # in current entries: the latest mtime of a folder, or 0
     lacks_atimes: bool | None = None  # and whether some regular file has no access time
     secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
     group: str | None = None  # in such a file: its group,

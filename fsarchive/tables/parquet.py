@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -168,7 +167,7 @@ class Tables:
                     last=tuple(rows[name][-1].as_py() for name in layout.key),
                     until=pc.max(rows["valid_to"]).value if "valid_to" in layout.columns else None,
                     since=pc.max(rows["valid_from"]).value if "valid_from" in layout.columns else None,
-                    **_signs_of_use(rows) if layout is ENTRIES and not secured else {},
+                    lacks_atimes=_lacks_atimes(rows) if layout is ENTRIES and not secured else None,
                     secured=tuple(self._write_secured(folder, rows, *group) for group in secured.items()),
                 )
             )
@@ -224,11 +223,9 @@ def recipes_of(pieces: str) -> str:
     return f"(select {sql.listed(schema.RECIPES)} from {pieces} where pack is null or length <> size)"
 
 
-def _signs_of_use(rows: pa.Table) -> dict[str, Any]:
-    """What totals do not tell, so that a search for unused folders can pass over most parts."""
-    newest = pc.max(rows["mtime"].filter(pc.equal(rows["kind"], "dir")))
-    lacking = pc.and_(pc.equal(rows["kind"], "file"), pc.is_null(rows["atime"]))
-    return {"newest_folder": newest.value or 0, "lacks_atimes": bool(pc.any(lacking).as_py())}
+def _lacks_atimes(rows: pa.Table) -> bool:
+    """Totals do not tell this. With it, a search for unused folders can pass over most parts."""
+    return bool(pc.any(pc.and_(pc.equal(rows["kind"], "file"), pc.is_null(rows["atime"]))).as_py())
 
 
 def _first_row(rows: pa.Table) -> str | None:

@@ -139,7 +139,7 @@ GAPS = [
         times.format_time(times.now() - 400 * times.DAY)[:8],
         USE | {"diff", "bill", "copies"},
         True,
-        [],
+        ["."],
         None,
     ),
     (a_folder_without_access_times, "No access times", USE, True, ["whole"], None),
@@ -191,29 +191,6 @@ def test_each_answer_says_what_was_not_seen(
     assert gap is not an_old_scan or words in compared.verdict
 
 
-def test_a_folder_that_was_written_to_is_not_cold(arc, root):
-    aged(
-        make(
-            root,
-            {
-                "emptied/sub/x": "1",
-                "emptied/sub/y": "2",
-                "filled/x": "3",
-                "idle/x": "4",
-                "old": "5",
-                "t/x": "6",
-            },
-        )
-    )
-    (root / "emptied/sub/y").unlink()
-    (root / "old").rename(root / "filled/old")
-    (root / "t/new.tmp").touch()
-    arc.ingest(root, exclude="*.tmp")
-    assert relative(arc.report("cold"), root) == ["idle"]
-    # Those that take the place of the first few are looked at too.
-    assert relative(arc.report("cold", limit=1), root) == ["idle"]
-
-
 def test_disuse_counts_up_to_each_source_s_own_scan(arc, root, request):
     lab = Lab(
         arc,
@@ -227,3 +204,5 @@ def test_disuse_counts_up_to_each_source_s_own_scan(arc, root, request):
     assert relative(arc.report("cold", older_than=timedelta(days=365)), root) == ["new", "old/b"]
     a_year_ago = times.to_datetime(times.now() - 365 * times.DAY)
     assert relative(arc.report("cold", older_than=a_year_ago), root) == ["new", "old"]
+    after_the_old_scan = times.to_datetime(times.now() - 200 * times.DAY)
+    assert relative(arc.report("cold", older_than=after_the_old_scan), root) == ["new"]

@@ -9,7 +9,7 @@ import pytest
 from fsarchive.posix import lister
 from tests import system
 from tests.archives import Machine
-from tests.support import HOST, Link, aged, column, make, output_of, relative
+from tests.support import HOST, Link, column, make, output_of, relative
 
 OLD = time.time() - 200 * 86_400
 
@@ -177,7 +177,7 @@ def test_files_in_a_folder_that_keeps_no_access_times_have_none(
     keep_no_atime(root / "blind")
     for path in make(root, {"blind/f": "1", "cold/f": "2"}).glob("*/f"):
         os.utime(path, (OLD, OLD))
-    arc.ingest(aged(root, pattern="*/"), content=content)
+    arc.ingest(root, content=content)
     assert column(arc.find("f", time="used", older_than="90d")) == [str(root / "cold/f")]
     assert column(arc.report("cold", root, older_than="90d")) == [str(root / "cold")]
 

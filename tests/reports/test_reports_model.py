@@ -70,8 +70,6 @@ class Lab:
 
     def scan(self):
         self.now += self.chance.randrange(5, 15) * DAY
-        for folder in self.paths(S_ISDIR):
-            os.utime(folder, ns=((self.now - (3 if folder.endswith("/z") else 900) * DAY) * 1000,) * 2)
         self.arc.ingest(self.root, quiet=True)
         self.scans[self.now] = {path.decode(): status for path, status in walk(self.root).items()}
         self.tag_log[self.now] = dict(self.tags)
@@ -140,8 +138,7 @@ def assert_cold(lab):
 
     def is_cold(folder):
         uses = [s.st_atime_ns for path, s in entries.items() if inside(path, folder) and S_ISREG(s.st_mode)]
-        writes = [s.st_mtime_ns for path, s in entries.items() if inside(path, folder) and S_ISDIR(s.st_mode)]
-        return folder in entries and uses and max(uses + writes) < (max(lab.scans) - 365 * DAY) * 1000
+        return folder in entries and uses and max(uses) < (max(lab.scans) - 365 * DAY) * 1000
 
     wanted = [path for path in lab.paths(S_ISDIR) if is_cold(path) and not is_cold(os.path.dirname(path))]
     assert sorted(row["path"] for row in lab.arc.report("cold", older_than="1y")) == wanted

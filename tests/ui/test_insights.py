@@ -11,7 +11,7 @@ import fsarchive
 from fsarchive.tables import parquet
 from fsarchive.tables.index import building, summary_file
 from fsarchive.ui.browse import shares
-from tests.support import HOST, aged, column, make
+from tests.support import HOST, column, make
 from tests.ui.test_widgets_requests import PROJECTS, ask, every_row
 
 DAY = 86_400
@@ -42,7 +42,6 @@ def disk(tmp_path_factory):
     root = make(folder / "r", {path: "x" * size for path, (size, *_) in FILES.items()})
     for path, (_, days, *_) in FILES.items():
         os.utime(root / path, (time.time() - days * DAY,) * 2)
-    aged(root, pattern="*/")
     arc = fsarchive.open(folder / "a.fsa", create=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parquet, "PART_ROWS", 8)

@@ -10,7 +10,7 @@ from fsarchive.copies.duplicates import duplicates
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place
 from fsarchive.reports import forecast, over_time
-from fsarchive.reports.cold import TIMELESS, cold_by, stale_scans
+from fsarchive.reports.cold import TIMELESS, cold_by
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
 from fsarchive.views import terms
@@ -38,8 +38,8 @@ class Facts:
     owners: Sizes
     ages: Sizes
     cold_since: int
+    scan_ages: str
     cold: list[Row]
-    stale_scans: str
     forecasts: list[Row]
     duplicates: (
         tuple[int, int, int] | None
@@ -93,7 +93,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         owners=list(by(terms.OWNER, "not known").items()),
         ages=[(age, by_age[age]) for age in (*terms.AGES, terms.UNKNOWN) if age in by_age],
         cold_since=cold_since,
-        stale_scans=stale_scans(scope, cold_since),
+        scan_ages=scope.coverage.age("Use after the last scan is not known"),
         cold=list(Result.of(state, f"select *, {OF_FILE[measure]} as bytes from ({unused.query})")),
         forecasts=[row for row in _forecasts(scope) if row.get("full_at") or row["kind"] == forecast.QUOTA][
             :SHOWN

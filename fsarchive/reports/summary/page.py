@@ -108,7 +108,7 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
     found = advice + _table(("Folder", "Size", "Last used", "Owner"), cold) if facts.cold else none
     yield (
         f"Folders not used since {day(times.to_datetime(facts.cold_since))}",
-        found + _note(facts.stale_scans),
+        found + _note(facts.scan_ages),
     )
     yield "Duplicates", _note(_duplicates(facts))
     yield "What could not be seen", _unseen(facts) + "".join(map(_note, facts.left_out))
