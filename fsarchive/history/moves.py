@@ -35,10 +35,10 @@ def with_moves(
     state = unfiltered(tables.writer.store, tuple(catalogs)).on(scan.source.host)
     try:
         with translated_errors(state.store):
-            return _recorded(tables, catalogs, state, _searches(state, scan), _is_of(scan))
+            return _recorded(tables, catalogs, state, _search(state, scan), _is_of(scan))
     except DamagedError:  # damage elsewhere must not stop a scan
         sound = without_damaged_sources(state)
-        return _recorded(tables, catalogs, sound, _searches(sound, scan), _is_of(scan))
+        return _recorded(tables, catalogs, sound, _search(sound, scan), _is_of(scan))
 
 
 def with_older_moves(tables: Tables, catalogs: Sequence[Catalog]) -> list[Catalog]:
@@ -47,8 +47,8 @@ def with_older_moves(tables: Tables, catalogs: Sequence[Catalog]) -> list[Catalo
     state = without_damaged_sources(
         state.on(*{source.host for source in state.sources if not source.has_moves})
     )
-    searches = [moves.unrecorded(state, EARLIEST)] if _has_history(state, EARLIEST) else []
-    return _recorded(tables, catalogs, state, searches, "false")[0]
+    search = moves.unrecorded(state, EARLIEST) if _has_history(state, EARLIEST) else None
+    return _recorded(tables, catalogs, state, search, "false")[0]
 
 
 def with_ends_added(tables: Tables, catalog: Catalog, source: Source, ends: str) -> Source:
@@ -65,15 +65,17 @@ def _has_history(state: State, since: int) -> bool:
     return any((file.until or 0) > since for source in state.sources for file in source.entries.history)
 
 
-def _searches(state: State, scan: Scanned) -> list[str]:
-    """Queries of new moves. The detector is slow to plan, so cheaper queries first tell where it can find any."""
+def _search(state: State, scan: Scanned) -> str | None:
+    """The query of the new moves. The detector is slow to plan, so cheaper queries first tell where it can find any."""
     if len(state.sources) == 1 and not _has_history(state, EARLIEST):
-        return []
+        return None
     since, left_roots = _traces(state, scan)
-    searches = [_out_of(state, left_roots, scan)] if left_roots else []
+    # All that those sources hold counts as gone, although no scan of theirs has said so.
+    left = state.narrowed(lambda source: source.id in left_roots).stored(EVERYTHING)
+    also_gone = f"select * replace ({sql.timestamp(scan.time)} as valid_to) from {left}" if left_roots else ""
     if not all(source.has_moves for source in state.sources):
         since = EARLIEST
-    elif _has_history(state, since):
+    elif _has_history(state, since) and not left_roots:
         query = sql.render(
             "history/sharing_keys",
             ends=move_detection.ends_since(state, since),
@@ -82,9 +84,9 @@ def _searches(state: State, scan: Scanned) -> list[str]:
         )
         involved = {source for (source,) in state.fetch(query)}
         state = state.narrowed(lambda source: source.id in involved)
-    if _has_history(state, since):
-        searches.append(moves.unrecorded(state, since, _is_of(scan)))
-    return searches
+    if not (left_roots or _has_history(state, since)):
+        return None
+    return moves.unrecorded(state, since, _is_of(scan), also_gone)
 
 
 def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
@@ -93,10 +95,13 @@ def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
     ended = (
         f"(from {history_of(own).stored(EVERYTHING, ever=True, since=scan.time - 1)} where valid_to = {time})"
     )
+    changed = move_detection.changed_since(own, scan.time - 1).stored(EVERYTHING)
+    # A new hard link does not come from one that was deleted long ago.
+    begun = f"(from {changed} where valid_from = {time} and (kind = 'dir' or coalesce(nlink = 1, true)))"
     since = scan.source.scanned_at if scan.source.head else min(s.scanned_at for s in state.sources) - 1
     strays = sql.render(
         "history/strays",
-        begun=facts(own, _begun(own, scan.time)),
+        begun=facts(own, begun),
         ended=facts(own, ended),
         since=sql.timestamp(since),
     )
@@ -115,28 +120,14 @@ def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
     return min(since, last_seen or since), left_roots
 
 
-def _begun(state: State, time: int) -> str:
-    changed = move_detection.changed_since(state, time - 1)
-    return f"(from {changed.stored(EVERYTHING)} where valid_from = {sql.timestamp(time)})"
-
-
-def _out_of(state: State, left_roots: set[str], scan: Scanned) -> str:
-    """All that these sources hold counts as gone, although no scan of theirs has said so."""
-    old = state.narrowed(lambda source: source.id in left_roots).stored(EVERYTHING)
-    gone = facts(state, f"(select * replace ({sql.timestamp(scan.time)} as valid_to) from {old})")
-    come = facts(state, _begun(state.only(scan.source), scan.time))
-    return moves.not_stored(state, move_detection.between(gone, come))
-
-
 def _recorded(
-    tables: Tables, catalogs: Sequence[Catalog], searched: State, searches: list[str], is_wanted: str
+    tables: Tables, catalogs: Sequence[Catalog], searched: State, search: str | None, is_wanted: str
 ) -> tuple[list[Catalog], list[Move]]:
     """Each end of a move goes to its own source, so that a label on either hides the move."""
     changed = {source.id: replace(source, has_moves=True) for source in searched.sources}
     db, wanted = tables.connection, list[Move]()
-    if searches:
-        every = sql.union((f"from {search}" for search in searches), {})
-        with duck.named(db, f"select *, uuid()::varchar as move from {every}") as found:
+    if search:
+        with duck.named(db, f"select *, uuid()::varchar as move from {search}") as found:
             ends = f"({sql.render('history/move_ends', moves=found)})"
             homes = {source.id: catalog for catalog in catalogs for source in catalog.sources}
             for (source,) in db.execute(f"select distinct source from {ends}").fetchall():

@@ -30,11 +30,14 @@ def changed_since(state: State, time: int) -> State:
     return with_parts(state, lambda part: part.since is None or part.since > time)
 
 
-def ends_since(state: State, since: int) -> str:
+def ends_since(state: State, since: int, also_gone: str = "") -> str:
     """The common tables `gone` and `come`, for all that changed after some time. It reads only the changed parts."""
+    history = history_of(state).stored(EVERYTHING, ever=True, since=since)
+    if also_gone:
+        history = f"(from {history} union all by name {also_gone})"
     return sql.render(
         "views/move_ends",
-        history=facts(state, history_of(state).stored(EVERYTHING, ever=True, since=since)),
+        history=facts(state, history),
         versions=facts(state, changed_since(state, since).stored(EVERYTHING, ever=True, since=since)),
         since=sql.timestamp(since),
     )

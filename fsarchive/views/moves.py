@@ -66,14 +66,12 @@ def joined(ends: str) -> str:
     return f"({sql.render('views/moves', ends=ends)})"
 
 
-def unrecorded(state: State, since: int, is_new: str = "false") -> str:
+def unrecorded(state: State, since: int, is_new: str = "false", also_gone: str = "") -> str:
     """The moves after some time that have an end in a source from before format 3, or of which `is_new` holds."""
     older = sql.texts([source.id for source in state.sources if not source.has_moves])
-    found = move_detection.detected(move_detection.ends_since(state, since))
-    wanted = f"(from {found} where {is_new} or list_has_any({older}, [old_source, source]))"
-    return not_stored(state, wanted)
-
-
-def not_stored(state: State, moves: str) -> str:
-    """What has come back to its own path has not moved."""
-    return f"(from {moves} anti join {joined(ends(state))} using (host, old_path, path, came_at) where old_path <> path)"
+    found = move_detection.detected(move_detection.ends_since(state, since, also_gone))
+    wanted = (
+        f"(from {found} where old_path <> path and ({is_new} or list_has_any({older}, [old_source, source])))"
+    )
+    stored = joined(ends(state))
+    return f"(from {wanted} anti join {stored} using (host, old_path, path, came_at))"

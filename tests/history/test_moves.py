@@ -204,3 +204,14 @@ def test_a_label_covers_the_moves_under_a_name_that_was_pruned(arc, nas):
     nas.scan(arc, folder="/hr", vis="hr")
     assert moves(arc, "/r") == [] and not holds(arc.path / "public", "dismissal")
     assert len(moves(fsarchive.open(auths="hr"), "/r")) == 4 and not arc.check()
+
+
+def test_moves_show_to_a_reader_without_the_secured_columns(arc, nas, monkeypatch):
+    moved(arc, nas, "a", "c")
+    arc.columns("secure", f"[inode, ctime] secure by group:{os.getegid()}")
+    moved(arc, nas, "b", "d")
+    monkeypatch.chdir(arc.path)
+    stock = duckdb.connect().execute((arc.path / "views.sql").read_text())
+    assert sorted(stock.sql("select path from moves").fetchall()) == [("/r/c",), ("/r/d",)]
+    arc.columns("drop", "inode-ctime", yes=True)
+    assert (moves(arc, "/r"), len(arc.check())) == ([("a", "c", True), ("b", "d", True)], 0)

@@ -12,7 +12,7 @@ ended as materialized (
      -- FAT and some FUSE mounts number their inodes afresh.
      or o.btime = n.btime and o.ctime = n.ctime and o.size_and_time = n.size_and_time
 ), gone as not materialized (
-  from (from ended where ended <> 'excluded') anti join stayed using (source, parent, name, valid_to)
+  from (from ended where ended is distinct from 'excluded') anti join stayed using (source, parent, name, valid_to)
 ), come as not materialized (
   from begun anti join stayed using (source, parent, name, valid_from)
 )
