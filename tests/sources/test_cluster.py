@@ -216,9 +216,9 @@ def test_a_worker_that_sees_other_files_is_refused(arc, cluster, root, tmp_path)
     assert_matches(arc, root)
 
 
-def test_a_scheduler_that_is_not_there(cli, root, monkeypatch):
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "200ms")
-    done = cli("ingest", root, "--scheduler", f"tcp://127.0.0.1:{servers.free_port()}", status=1)
+def test_a_scheduler_that_is_not_there(cli, root):
+    hasty = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "200ms"}  # read when dask is imported
+    done = cli("ingest", root, "--scheduler", f"tcp://127.0.0.1:{servers.free_port()}", status=1, env=hasty)
     assert done.err.startswith("fsarchive: cannot reach the scheduler")
     assert done.err.count("\n") == 1
 
