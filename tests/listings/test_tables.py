@@ -17,7 +17,7 @@ import fsarchive
 from fsarchive import errors, names
 from fsarchive.sources import addresses
 from tests.listings.conftest import rows
-from tests.support import Link, make, only
+from tests.support import Link, command_process, make, only
 
 CLEAN = 'path,size,mtime\n/d/a b,1234,2024-03-15T14:30:00Z\n"/d/e/é,;",5,2024-04-01T00:00:00Z\n'
 FIRST, SECOND = datetime(2024, 3, 15, 14, 30, tzinfo=UTC), datetime(2024, 4, 1, tzinfo=UTC)
@@ -185,7 +185,7 @@ def test_a_header_that_names_another_unit_is_refused(load):
 
 def test_times_without_a_zone_are_local(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "America/New_York")
-    cli("import", "-", "--host", "a", input=b"path,mtime\n/a,2024-03-15 10:30\n")
+    command_process("import", "-", "--host", "a", input=b"path,mtime\n/a,2024-03-15 10:30\n")
     cli(
         "import",
         "-",
