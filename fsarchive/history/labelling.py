@@ -179,7 +179,9 @@ def _other_names(labelled: State, everything: State, public: State, path: str) -
         return set()
     [host], machines = labelled.hosts, {source.machine for source in labelled.sources if source.is_disk}
     public = public.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
-    present, found = _unnoticed_names(labelled, public), set[tuple[str, str]]()
+    own, others = (state.stored(EVERYTHING, ever=True) for state in (labelled, public))
+    refilled = public.fetch(sql.render("history/refilled_names", own=own, others=others))
+    present, found = _unnoticed_names(labelled, public) | set(refilled), set[tuple[str, str]]()
     for its_host, top in {(host, path), *present}:
         stays = [stay for stay in earlier_stays(everything.on(its_host), top) if stay.is_folder]
         found |= {(its_host, name) for name in recorded_paths(public.on(its_host), stays)}

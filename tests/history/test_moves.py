@@ -48,6 +48,15 @@ def test_the_view_has_the_topmost_moves_up_to_its_time(arc, nas, monkeypatch):
     assert sorted(stock.sql("from moves").fetchall()) == sorted(arc.sql("from moves").rows())
 
 
+def test_without_birth_times_a_label_covers_a_folder_that_was_moved_and_refilled(arc, nas):
+    nas.tree.move("/r/a", "/r/hr")
+    nas.tree._nodes["/r/hr"].mtime += 1  # as a disk would, for the changes below
+    nas.scan(arc, [("hr/keep", None), ("hr/new", b"other")], content="none")
+    assert moves(arc, "/r") == []
+    nas.scan(arc, folder="/hr", vis="hr")
+    assert set(column(arc.sql("from versions"))) == {"/r", "/r/b", "/r/b/keep"}
+
+
 def as_before_format_3(arc):
     with writing(Store(arc.path)) as writer:
         head = writer.store.head()

@@ -15,13 +15,14 @@ from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
 from tests.repository.answers import recorded_answers
+from tests.repository.test_declared import values as declared_values
 from tests.soak import long, sample
 from tests.support import CHECKOUT, column, model_entries, only
 
 GOLDEN = CHECKOUT / "tests/golden"
 
 
-@pytest.fixture(params=(1, 2))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def golden(request, tmp_path):
     folder = shutil.copytree(GOLDEN / f"format-{request.param}", tmp_path / "golden")
     return fsarchive.open(folder, auths="hr")
@@ -149,3 +150,17 @@ def test_format_2_keeps_its_tags_volumes_and_indexes():
     assert column(arc.sql("from volumes"), "capacity") == [10**6] * 2
     assert [column(arc.find(pattern)) for pattern in ("da*", "*.bam", "*ata*")] == [["/r/moved/data.bam"]] * 3
     assert not arc.check()
+
+
+def test_format_3_keeps_its_moves_tags_refreshes_limits_and_declared_tables():
+    arc = fsarchive.open(GOLDEN / "format-3-moves", auths="hr")
+    assert list(arc.sql("select old_path, path, certain from moves").rows()) == [("/r/a", "/r/moved", True)]
+    assert column(arc.sql("from tag_history order by valid_to")) == ["/r/a", "/r/moved"]
+    days = "select path, day(checked_at at time zone 'UTC') from files where host = 'nas' and name = 'keep'"
+    assert dict(arc.sql(days).rows()) == {"/r/moved/keep": 16, "/r/b/keep": 17}
+    assert dict(arc.sql("select host, complete from directories where path = '/r'").rows()) == {
+        "nas": True,
+        "laptop": False,
+    }
+    assert declared_values(arc) == {"": ["keep", "keep", "x", "z"], "hr": ["list"]}
+    assert not arc.check(read_data=True)
