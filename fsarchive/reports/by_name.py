@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from fsarchive.errors import UsageError
+from fsarchive.errors import UsageError, option
 from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.output.result import Result
@@ -56,6 +56,8 @@ def report(
 def check_options(name: str, make: Callable[..., object], given: dict[str, Any]) -> list[str]:
     known = list(inspect.signature(make).parameters)[1:]
     if unknown := given.keys() - known:
-        takes = ", ".join(each.rstrip("_") for each in known) or "none of its own"
-        raise UsageError(f"the {name} report has no option '{min(unknown).rstrip('_')}'; it takes {takes}")
+        takes = ", ".join(option(each).rstrip("=") for each in known) or "none of its own"
+        raise UsageError(
+            f"the {name} report has no option {option(min(unknown)).rstrip('=')}; it takes {takes}"
+        )
     return known

@@ -8,6 +8,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.views import limits
+from fsarchive.views.index import links
 from fsarchive.views.state import State
 
 
@@ -22,11 +23,10 @@ def folder_totals(state: State, span: Span = EVERYTHING) -> str:
     joined = sql.render(
         "views/junctions",
         same_file=SAME_FILE,
-        may_be_link=MAY_BE_LINK,
         own=totals_with_gaps(state, span),
         roots=totals_with_gaps(nested, spans.ROOTS),
         recorded=totals_with_gaps(outer, spans.among(junctions), span.top),
-        links=_sharing_links(state, span.top).entries(spans.beneath(span.top)),
+        links=_shared_links(state, span.top),
         in_span=span.condition,
     )
     return f"({sql.render('views/directories', totals=f'({joined})')})"
@@ -62,8 +62,18 @@ def _gone_roots(state: State) -> list[dict[str, str]]:
     return [row for (row,) in state.fetch_once(f"select struct_pack(source, path, kind) from ({rows})")]
 
 
-def _sharing_links(state: State, top: str) -> State:
-    """The sources under a folder that may hold names of one file."""
-    linked = [s for s in state.sources if s.has_links and spans.beneath(top).reaches(s.root)]
-    ids, hosts = {source.id for source in linked}, Counter(source.host for source in linked)
-    return state.narrowed(lambda source: source.id in ids and hosts[source.host] > 1)
+def _shared_links(state: State, top: str) -> str:
+    """The entries under a folder that may be names of one file in several sources."""
+    span, columns = spans.beneath(top), f"host, source, parent, name, {SAME_FILE}, allocated"
+    linked = state.narrowed(lambda source: source.has_links and span.reaches(source.root))
+    if state.portable:  # nothing can be fetched, as it names its files for another DuckDB
+        return possible_links((state if linked.sources else linked).stored(span))
+    if others := links.linked_from_others(state, span):
+        return f"(select {columns} from {linked.stored(span)} where {MAY_BE_LINK} union all select {columns} from {others})"
+    hosts = Counter(source.host for source in linked.sources)
+    return f"(from {linked.narrowed(lambda source: hosts[source.host] > 1).stored(span)} where {MAY_BE_LINK})"
+
+
+def possible_links(entries: str) -> str:
+    """For a script, which cannot ask first: all names of the files that some scan saw with several."""
+    return f"(from {entries} semi join (from {entries} where {MAY_BE_LINK}) using (host, {SAME_FILE}))"

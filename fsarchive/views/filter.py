@@ -47,7 +47,8 @@ class Filter:
         Classes, Help(f"Only files of this type: {', '.join(terms.TYPES)}.", "TYPE", repeats=True)
     ] = None
     age: Annotated[
-        Classes, Help(f"Only files last used this long ago: {', '.join(terms.AGES)}.", "AGE", repeats=True)
+        Classes,
+        Help(f"Only files last used this long ago: {', '.join(_CHOICES['age'])}.", "AGE", repeats=True),
     ] = None
     kind: Annotated[str | None, Help("file, dir, symlink, fifo, socket, device or unknown.", "KIND")] = None
     min_size: Annotated[int | str | None, Help("At least this large, such as 100M.", "SIZE")] = None
@@ -110,6 +111,8 @@ class Filter:
     def terms(self, now: int | None = None) -> list[Term]:
         """All conditions but those on tags. `older_than` and `newer_than` count back from `now`."""
         found = []
+        if self.tag is not None and not self.tags:  # like any other empty list, it keeps nothing
+            found.append(Term("false"))
         if self.owner is not None:
             found.append(_is_one_of(self._values("owner"), terms.OWNER, "$uid"))
         if self.group is not None:

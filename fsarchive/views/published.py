@@ -11,9 +11,10 @@ from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
-from fsarchive.tables.index.summary_columns import MAY_BE_LINK, SAME_FILE
+from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.version import FORMAT_VERSION
 from fsarchive.views import checked, limits, moves, script, tag_log, volumes
+from fsarchive.views.directories import possible_links
 from fsarchive.views.source_rows import USED
 
 PATH = "views.sql"
@@ -116,11 +117,10 @@ def _script(snapshot: Snapshot) -> bytes:
     joined = sql.render(
         "views/junctions",
         same_file=SAME_FILE,
-        may_be_link=MAY_BE_LINK,
         own=f"(select * exclude (owned_by) from {totals})",
         roots=f"(select * exclude (owned_by) from {totals} where path_of(parent, name) = owned_by.root)",
         recorded=totals,
-        links=f"(from {entries} where getvariable('fsarchive_has_links'))",
+        links=possible_links(f"(from {entries} where getvariable('fsarchive_has_links'))"),
         in_span="true",
     )
     body = script.filled(

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from stat import S_ISDIR
 
+import duckdb
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -55,6 +56,26 @@ def test_a_link_that_only_a_refresh_saw_counts_once(arc, root):
     assert list(arc.du(root, owner=os.getuid())) == list(arc.du(root))
     arc.ingest(make(root, {"c/new": "1"}) / "c")
     assert only(arc.du(root, depth=0))["total_allocated"] == du(root)
+
+
+def test_a_link_to_a_file_of_a_source_that_was_scanned_before_counts_once(arc, root, monkeypatch):
+    arc.ingest(make(root, {"mon/f": "x" * 50_000, "tue": {}}) / "mon")
+    os.link(root / "mon/f", root / "tue/f")
+    arc.ingest(root / "tue")
+    on_disk = du(root) - root.stat().st_blocks * 512  # no scan has seen the folder around them
+    assert only(arc.report("usage", root))["allocated"] == on_disk
+    assert only(arc.du(root, depth=0))["total_allocated"] == on_disk
+    assert only(arc.du(root, depth=0, owner=os.getuid()))["total_allocated"] == on_disk
+    monkeypatch.chdir(arc.path)
+    for script in (arc.views(), (arc.path / "views.sql").read_text()):
+        stock = duckdb.connect().execute(script)
+        query = "select total_allocated from directories where path = ?"
+        assert stock.execute(query, [str(root)]).fetchall() == [(on_disk,)]
+
+
+def test_an_empty_list_keeps_nothing(arc, root):
+    arc.ingest(make(root, {"f": "1"}))
+    assert not any(arc.find(**{name: []}) for name in ("tag", "owner", "group", "type", "age"))
 
 
 def test_the_browsers_cold_and_comparison_follow_its_switch(arc, root):
@@ -147,7 +168,7 @@ def assert_all_agree(disk, filters, top):
     arc, kept = disk.arc, disk.kept(filters, top)
     files, _, size, allocated = wanted = totals(kept, top)
     options = {by: its for by, its in filters.items() if by != "tag:project"}
-    options["tag"] = [f"project={value or ''}" for value in filters.get("tag:project", ())]
+    options["tag"] = [f"project={value or ''}" for value in filters.get("tag:project", ())] or None
     assert sorted(row["path"] for row in arc.find(under=top, **options)) == sorted(kept)
     rows = {row["path"]: [row[name] for name in TOTALS] for row in arc.du(top, **options)}
     assert rows == {path: totals(disk.kept(filters, path), path) for path in rows} and rows[top] == wanted

@@ -48,7 +48,7 @@ def checked(given: object) -> Filters:
 
 def as_filter(filters: Filters) -> Filter:
     tags = {key.removeprefix(TAG): values for key, values in filters.items() if key.startswith(TAG)}
-    return Filter(tags, filters.get("owner"), type=filters.get("type"), age=filters.get("age"))
+    return Filter(tags or None, filters.get("owner"), type=filters.get("type"), age=filters.get("age"))
 
 
 def _text(value: object) -> str:

@@ -27,7 +27,7 @@ def linked(
     `odd` has the paths that were not last seen along with the rest, besides the refreshes in the run log.
     """
     wanted = [name for name in wanted if name not in _OWN]
-    values = sql.listed([*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted)])
+    values = _values(wanted)
     parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
         f"select {values} from {rows} where {MAY_BE_LINK}"
@@ -43,6 +43,40 @@ def linked(
     return sql.union(selects, {})
 
 
+def linked_from_others(
+    state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None
+) -> str | None:
+    """Like `linked`, the names that were recorded with the link count 1 before another source's scan saw a link to them."""
+    state = state.narrowed(lambda source: span.reaches(source.root))
+    linking = state.narrowed(lambda source: source.has_links)
+    others = state.narrowed(
+        lambda source: any(
+            each.host == source.host
+            and each.id != source.id
+            and each.scanned_at > state.checked.at(source, span.top)
+            for each in linking.sources
+        )
+    )
+    if not others.sources or {*SAME_FILE.split(", "), "nlink"} & state.columns.withheld.keys():
+        return None
+    links = linked(linking, span, ["valid_from"])
+    lacking = f"({sql.render('views/index/names_elsewhere', links=links, same_file=SAME_FILE)})"
+    # Both answers are kept, and the second is needed only until the other sources have been scanned again.
+    [(latest,)] = state.fetch_once(f"select epoch_us(max(seen_from)) from {lacking}")
+    others = others.narrowed(lambda source: state.checked.at(source, span.top) < (latest or 0))
+    if not others.sources:
+        return None
+
+    def among(state: State) -> str:
+        [entries] = summaries.rest(state, [], span, since)
+        return f"(from (from {entries} where kind <> 'dir' and nlink <= 1) semi join {lacking} using (host, {SAME_FILE}))"
+
+    holders = state.fetch_once(f"select distinct source from {among(others)}")
+    if not holders:
+        return None
+    return f"(select {_values(wanted)} from {among(others.narrowed(lambda source: (source.id,) in holders))})"
+
+
 def further_names(links: str, *, over_time: bool = False) -> str:
     """Each file's names but its first, with the folder of the name before as `previous`.
 
@@ -52,6 +86,12 @@ def further_names(links: str, *, over_time: bool = False) -> str:
         links = f"({sql.render('views/index/link_periods', links=links, same_file=SAME_FILE)})"
     file = "file, began" if over_time else f"host, {SAME_FILE}"
     return f"({sql.render('views/index/further_names', links=links, file=file)})"
+
+
+def _values(wanted: Sequence[str]) -> str:
+    return sql.listed(
+        [*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted if name not in _OWN)]
+    )
 
 
 def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | None) -> str | None:

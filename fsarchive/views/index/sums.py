@@ -133,7 +133,11 @@ class Sums:
     def is_sum_of_sources(self, measure: str) -> bool:
         """Whether it is enough to add up each source's `OF_FOLDER`. Two of them may have names of one file."""
         hosts = Counter(source.host for source in self._state.sources if source.has_links)
-        return (measure == "size" or max(hosts.values(), default=0) < 2) and self._is_stored(measure)
+        if measure != "size" and (
+            max(hosts.values(), default=0) > 1 or links.linked_from_others(self._state, self._span)
+        ):
+            return False
+        return self._is_stored(measure)
 
     def _amount(self, name: str) -> str:
         if name in _BY_FILE and self._linked.sources and "inode" in self._state.columns.nulled:
@@ -195,7 +199,9 @@ class Sums:
         """`links.further_names` among the kept entries."""
         needed = self._columns(*terms.values())
         rows = links.linked(self._linked, self._span, needed, since)
-        expressions = summaries.expressions_for(self._linked, self._span, needed)
+        if others := links.linked_from_others(self._state, self._span, needed, since):
+            rows = f"(from {rows} union all from {others})"
+        expressions = summaries.expressions_for(self._state if others else self._linked, self._span, needed)
         own = f"host, source, parent, name, {SAME_FILE}, allocated"
         rows = f"(select {own}, {_values(terms, expressions)} from {self._kept(rows, expressions, since)})"
         rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")

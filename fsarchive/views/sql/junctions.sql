@@ -16,8 +16,7 @@ with roots as (
   from (
     select *, unnest(ancestors_of(path)) as folder
     from (
-      select host, source, path, $same_file, allocated from $links
-      where $may_be_link
+      select host, source, path_of(parent, name) as path, $same_file, allocated from $links
       qualify count(distinct source) over (partition by host, $same_file) > 1
     )
   )

@@ -41,7 +41,8 @@ set variable fsarchive_pieces = [$empty] || (getvariable('fsarchive_contents')->
 set variable fsarchive_packs = [$empty] || (getvariable('fsarchive_contents')->>'$$.packs[*].path');
 set variable fsarchive_conf = from_json(coalesce(getvariable('fsarchive_catalog')->'conf', '[]'),
                                         '[{"host": "VARCHAR", "key": "VARCHAR", "value": "VARCHAR", "removed": "BOOLEAN"}]');
-set variable fsarchive_has_links = len([s for s in getvariable('fsarchive_sources') if s.has_links]) > 1;
+set variable fsarchive_has_links = len(getvariable('fsarchive_sources')) > 1
+  and list_bool_or([s.has_links for s in getvariable('fsarchive_sources')]);
 $lists
 
 $checking
