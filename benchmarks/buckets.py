@@ -6,8 +6,8 @@ from pathlib import Path
 
 import fsarchive
 from benchmarks.measure import FSARCHIVE, RUNS, Run, race, require, row, shell, versus
-from tests.buckets.stores import Bucket
 from tests.sources import servers
+from tests.storage.bucket.stores import Bucket
 
 
 def measure(work: Path, large: Path, real: Path) -> None:

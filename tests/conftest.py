@@ -170,7 +170,7 @@ moto, azurite = map(server_fixture, (servers.moto, servers.azurite))
 @pytest.fixture
 def open_bucket(request, monkeypatch, no_real_cloud):
     """Makes a new bucket of a kind, `s3` or `az`, and points the environment at a proxy in front of its server."""
-    from tests.buckets.stores import Bucket
+    from tests.storage.bucket.stores import Bucket
 
     def open_bucket(kind):
         bucket = Bucket(kind, request.getfixturevalue({"s3": "moto", "az": "azurite"}[kind]))

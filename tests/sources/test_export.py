@@ -6,8 +6,8 @@ import pytest
 from fsarchive import errors
 from fsarchive.transfer.export_listing import export_listing
 from tests import system
-from tests.listings.test_ncdu import AWKWARD, ncdu
 from tests.sources.backends import Zip
+from tests.sources.listings.test_ncdu import AWKWARD, ncdu
 from tests.support import Link, make, model_hashes, output_of
 
 

@@ -15,8 +15,8 @@ import pytest
 import fsarchive
 from fsarchive import errors
 from tests import system
-from tests.listings.conftest import rows
 from tests.sources.backends import S3
+from tests.sources.listings.conftest import rows
 from tests.support import make
 
 NOON = datetime(2024, 5, 6, 12, 0, tzinfo=UTC)

@@ -2,8 +2,8 @@
 
 import re
 
-from tests.buckets.proxy import Proxy
 from tests.sources import backends, servers
+from tests.storage.bucket.proxy import Proxy
 
 
 class Bucket:

@@ -11,7 +11,7 @@ import pytest
 
 from fsarchive import errors, names
 from tests import system
-from tests.listings.conftest import is_complete, rows
+from tests.sources.listings.conftest import is_complete, rows
 from tests.support import CHECKOUT, Link, make, model_hashes, output_of, walk
 
 DOCS = (CHECKOUT / "docs/import.md").read_text()

@@ -7,7 +7,7 @@ import pytest
 
 from fsarchive import errors, names
 from tests import system
-from tests.listings.conftest import is_complete
+from tests.sources.listings.conftest import is_complete
 from tests.support import Link, column, entry_of, make, only, output_of, walk
 
 AWKWARD = {

@@ -8,8 +8,8 @@ import fsarchive
 from fsarchive.maintenance import prune
 from fsarchive.posix import identity
 from tests.access.people import ANN, BOB, EVE, give
-from tests.access.test_views import readable, view
 from tests.archives import holds
+from tests.permissions.test_views import readable, view
 from tests.support import column, make, only, relative
 
 

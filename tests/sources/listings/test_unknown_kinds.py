@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.copies.conftest import statuses
-from tests.listings.conftest import is_complete, rows
+from tests.sources.listings.conftest import is_complete, rows
 from tests.support import make
 
 

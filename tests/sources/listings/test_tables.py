@@ -16,7 +16,7 @@ import pytest
 import fsarchive
 from fsarchive import errors, names
 from fsarchive.sources import addresses
-from tests.listings.conftest import rows
+from tests.sources.listings.conftest import rows
 from tests.support import Link, command_process, make, only
 
 CLEAN = 'path,size,mtime\n/d/a b,1234,2024-03-15T14:30:00Z\n"/d/e/é,;",5,2024-04-01T00:00:00Z\n'

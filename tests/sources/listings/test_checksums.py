@@ -8,8 +8,8 @@ import pytest
 
 from fsarchive import errors, names
 from tests import system
-from tests.listings.conftest import is_complete, rows
-from tests.listings.test_ncdu import AWKWARD
+from tests.sources.listings.conftest import is_complete, rows
+from tests.sources.listings.test_ncdu import AWKWARD
 from tests.support import HOST, make, model_hashes, output_of
 
 A, B = (hashlib.sha256(data).hexdigest() for data in (b"a", b"b"))

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 import fsarchive
-from tests.listings.conftest import is_complete, rows
+from tests.sources.listings.conftest import is_complete, rows
 
 PATHS = [f"/d/run{n // 10}/sample_{n:02}.dat" for n in range(30)]
 DIGEST = hashlib.sha256(b"a").hexdigest()

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from fsarchive import errors
-from tests.listings.test_checksums import A, B
-from tests.listings.test_ncdu import export
+from tests.sources.listings.test_checksums import A, B
+from tests.sources.listings.test_ncdu import export
 from tests.support import HOST, make, only
 
 
