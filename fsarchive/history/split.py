@@ -10,6 +10,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import Span
 from fsarchive.tables.versioned import Versioned
+from fsarchive.times import LATEST
 from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 from fsarchive.views.unfiltered import unfiltered_source
@@ -49,9 +50,8 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
             tables, catalog, source.with_each_table(rest), errors, source.scanned_at, changed=changed
         ),
         scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
-        mounts={path: volume for path, volume in source.mounts.items() if not names.within(path, span.top)},
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
-    )
+    ).with_only_mounts(lambda path: not names.within(path, span.top))
 
 
 def _within(span: Span, table: str) -> Span:
@@ -72,13 +72,11 @@ def inheriting(inner: Source, state: State) -> Source:
     """The state has just the source around it."""
     [outer] = state.sources
     holder, checked = names.nearest(inner.root, outer.mounts), state.checked
+    outer_part = outer.with_only_mounts(lambda path: path == holder or names.within(path, inner.root))
     return replace(
-        inner.with_limits_of(outer, outer.scanned_at + 1),
+        replace(inner, mounts=outer_part.mounts).with_limits_of(outer_part, LATEST),
         origin=outer.origin,
         backing=outer.backing,
-        mounts={
-            path: v for path, v in outer.mounts.items() if path == holder or names.within(path, inner.root)
-        },
         head=outer.head,
         scanned_at=max(
             checked.at(outer, path) for path in (inner.root, *checked.refreshed(outer, inner.root))

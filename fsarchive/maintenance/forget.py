@@ -142,6 +142,8 @@ def _without_stays(tables: Tables, catalog: Catalog, source: Source, stays: list
     history = rewritten("entries", Table(history=source.entries.history), "valid_to").history
     entries = Table(current, history, source.entries.indexes).without_stale_indexes()
     source = source.with_tables(entries=entries, moves=rewritten("moves", source.moves, END_TIME))
+    paths, present = {stay.path for stay in stays}, source.mounts
+    source = source.with_only_mounts(lambda point: point in present or not names.nearest(point, paths))
     return totals.rebuilt(tables, catalog, source)
 
 

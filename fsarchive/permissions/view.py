@@ -79,7 +79,7 @@ class UserView:
         self._recounted = lru_cache(32)(self._recount)
         self._taggings = cache(self._shown_tags)
         self.sources = {
-            source.id: without_traces(source, rights.rules[source.id], self.everything.checked)
+            source.id: without_traces(source, rights.rules[source.id], self.everything)
             for source in self.everything.sources
             if rights.rules[source.id].shows(source.root)
         }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fsarchive import names, sql, times
 from fsarchive.errors import option
 from fsarchive.query.places import Place, concerned, held_its_path
-from fsarchive.repository.catalog import Source
+from fsarchive.repository.catalog import Limits, Source
 from fsarchive.tables import spans
 from fsarchive.units import counted, first_few
 from fsarchive.views import volumes
@@ -20,6 +20,7 @@ from fsarchive.views.checked import last_scans
 from fsarchive.views.directories import folder_totals, uncounted_gaps
 from fsarchive.views.open_errors import open_errors
 from fsarchive.views.parts import with_parts
+from fsarchive.views.patterns import HIDDEN
 from fsarchive.views.state import State
 
 GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
@@ -104,9 +105,17 @@ class Coverage:
             selects.append(_rows("labelled", [(place.host, place.path)], why))
         recorded = self.owners.narrowed(lambda source: source.id not in looked_at)
         if place.kind == "dir" and recorded.sources:
-            selects.append(self._forgotten(recorded))
+            selects.append(f"from {replace(self, state=recorded).forgotten()}")
             selects += (rows for source in recorded.sources for rows in self._passed_over(source))
         return sql.union(selects, GAPS)
+
+    def forgotten(self) -> str:
+        """The folders that held a forgotten path. It is missing from the scans before it was forgotten, too."""
+        state = self.owners
+        later = "false" if state.at is None else f"scanned_at >= {sql.timestamp(state.at)}"
+        doubts = f"from {open_errors(state, with_doubts=True)} union from {state.as_of(None).errors()} where {later}"
+        inside = f"kind = 'forgotten' and is_within(path, {sql.literal(self.place.path)})"
+        return f"(select distinct {sql.listed(GAPS)} from ({doubts}) where {inside})"
 
     @property
     def hidden(self) -> list[Source]:
@@ -137,24 +146,35 @@ class Coverage:
         return {source: min(scan.time for scan in scans) for source, scans in self._last_scans.items()}
 
     def limited_periods(self) -> Iterator[tuple[str, int, int]]:
-        """The host, start and end of each period in which the limits of the scans cut something off."""
-        at = times.LATEST if self.state.at is None else self.state.at
-        for source in self.owners.sources:
+        """The host, start and end of each period in which totals lack something although no scan failed."""
+        state, path = self.owners, sql.literal(self.place.path)
+        if any(catalog.errors for catalog in state.catalogs):
+            query = sql.render("query/gone_periods", errors=state.errors(), scans=state.scans(), path=path)
+            yield from ((host, start, end or times.LATEST) for host, start, end in state.fetch(query))
+        for source in state.sources:
             start = times.EARLIEST
             for limits in (*source.earlier_limits, source.limits):
-                if limits and start <= at:
-                    last = min(limits.until - 1, at)
-                    then = self.owners.only(source).as_of(None if last >= source.scanned_at else last)
-                    gaps = uncounted_gaps(then, self.place.path)
-                    if gaps and then.fetch(f"from {gaps} where kind <> 'missing' limit 1"):
-                        yield source.host, start, limits.until
+                for since, until in self._cut_off(source, limits):
+                    if max(since, start) < min(until, limits.until):
+                        yield source.host, max(since, start), min(until, limits.until)
                 start = limits.until
+
+    def _cut_off(self, source: Source, limits: Limits) -> list[tuple[int, int]]:
+        """The periods in which the place had something beyond these limits."""
+        if limits.only_folders or any(names.within(mount, self.place.path) for mount in limits.mounts):
+            return [(times.EARLIEST, times.LATEST)]
+        if not limits.deepest:
+            return []
+        totals = self.owners.only(source).total_versions(spans.subtree(self.place.path))
+        period = f"epoch_us(min(valid_from)), coalesce(epoch_us(valid_to), {times.LATEST})"
+        is_deepest = f"parent <> '' and depth_of(parent) + 1 = {limits.deepest}"
+        return self.state.fetch(f"select {period} from {totals} where {is_deepest} group by valid_to")
 
     # Notes. One that does not apply is empty.
 
     def notes(self) -> list[str]:
         """For any answer about all that is in the place."""
-        return [*self.notes_on_totals(), self._excluded(), self._snapshots()]
+        return [*self.notes_on_totals(), self._excluded(), self._snapshots(), self._forgotten()]
 
     def notes_on_totals(self, is_complete: bool | None = None) -> list[str]:
         """Without what was left out by choice. A caller that knows `is_complete` saves a query."""
@@ -201,9 +221,15 @@ class Coverage:
         return text.format(counted(len(self.hidden), "labelled source")) if self.hidden else ""
 
     def _excluded(self) -> str:
-        patterns = sorted({pattern for source in self.owners.sources for pattern in _patterns(source)})
-        text = f"The scans leave out what matches {', '.join(patterns)}. That may be in any folder, and may be in use."
+        patterns = {pattern for source in self.owners.sources for pattern in self._excluding(source)}
+        text = f"The scans leave out {_matching(patterns)}. That may be in any folder, and may be in use."
         return names.printable(text) if patterns else ""
+
+    def _forgotten(self) -> str:
+        has_errors = any(catalog.errors for catalog in self.owners.catalogs)
+        if has_errors and self.state.fetch(f"from {self.forgotten()} limit 1"):
+            return "Something here was forgotten, and may still be on the disk."
+        return ""
 
     def _access_times(self) -> str:
         """Says so where a file's last use is only its last modification."""
@@ -254,7 +280,13 @@ class Coverage:
     def _last_scans(self) -> dict[str, list[_Scan]]:
         """By source, the last scan that covers its share of the place, and the later ones of folders in it."""
         logged, found = defaultdict[str, list[_Scan]](list), {}
-        query = f"select source, path, time, left_out from {last_scans(self.owners.scans())}"
+        scans = self.owners.scans()
+        if user := self.state.user:  # a view's log has no messages, but its notes name only kinds of gap
+            told = f"(select source, id, message, entries from {user.everything.scans()})"
+            scans = (
+                f"(from (select * exclude (message, entries) from {scans}) join {told} using (source, id))"
+            )
+        query = f"select source, path, time, left_out from {last_scans(scans)}"
         for source_id, *scan in self.state.fetch_once(query):
             logged[source_id].append(_Scan(*scan))
         for source in self.owners.sources:
@@ -282,24 +314,28 @@ class Coverage:
         rows = state.entries(spans.among({folder for _, folder in above}))
         return sorted(above - set(state.fetch(f"select host, path from {rows} where kind = 'dir'")))
 
-    def _forgotten(self, state: State) -> str:
-        """A forgotten path is missing from the scans before it was forgotten, too."""
-        later = "false" if state.at is None else f"scanned_at >= {sql.timestamp(state.at)}"
-        doubts = f"from {open_errors(state, with_doubts=True)} union from {state.as_of(None).errors()} where {later}"
-        inside = f"kind = 'forgotten' and is_within(path, {sql.literal(self.place.path)})"
-        return f"select distinct {sql.listed(GAPS)} from ({doubts}) where {inside}"
+    def _excluding(self, source: Source) -> tuple[str, ...]:
+        """The patterns by which a source's last scans may have left something out; HIDDEN for unknown ones."""
+        found = set[str]()
+        for scan in self._last_scans.get(source.id) or [_Scan(source.root, source.scanned_at, None)]:
+            patterns = source.excludes if scan.time >= source.excludes_since else (HIDDEN,)
+            if scan.left_out is None:
+                found.update(patterns)
+            elif "excluded path" in scan.left_out:
+                # Where only folders are recorded, the files count as excluded.
+                found.update(patterns or (() if source.limits_at(scan.time).only_folders else [HIDDEN]))
+        return tuple(sorted(found))
 
     def _passed_over(self, source: Source) -> Iterator[str]:
         """What scans left out. Their records say which kinds of paths, but not where those were."""
-        top, patterns, scans = self.top(source), _patterns(source), self._last_scans.get(source.id, [])
+        top, scans = self.top(source), self._last_scans.get(source.id, [])
 
         def mention(words: str) -> list[_Scan]:
             return [scan for scan in scans if words in (scan.left_out or "")]
 
         is_unknown = not scans or any(scan.left_out is None for scan in scans)
-        if mention("excluded path") or (is_unknown and patterns):
-            matching = f"what matches {', '.join(patterns)}" if patterns else "some paths"
-            yield _rows("maybe-excluded", [(source.host, top)], f"its scan left out {matching}")
+        if patterns := self._excluding(source):
+            yield _rows("maybe-excluded", [(source.host, top)], f"its scan left out {_matching(patterns)}")
         archive = names.typed(self.state.store.path)
         if any(
             names.within(path, top) for scan in mention("archive itself") for path in (scan.path, archive)
@@ -320,8 +356,9 @@ def explained(gaps: str, otherwise: str = "null") -> str:
     return f"(select host, path, kind, case kind {cases} else {otherwise} end as message from {gaps})"
 
 
-def _patterns(source: Source) -> tuple[str, ...]:
-    return (*source.settings.exclude, *source.settings.host_exclude)
+def _matching(patterns: Iterable[str]) -> str:
+    listed = sorted(patterns)
+    return "some excluded paths" if listed == [HIDDEN] else f"what matches {', '.join(listed)}"
 
 
 def _rows(kind: str, places: Iterable[tuple[str, str]], message: str | None = None) -> str:

@@ -142,13 +142,14 @@ class _Search:
 
     @cached_property
     def _unseen(self) -> str:
-        """The gaps, the labelled folders, and the archive itself."""
+        """The gaps, the labelled folders, those in which something was forgotten, and the archive itself."""
         state, coverage = self.scope.everywhere, self.scope.coverage
         paths = [(source.host, source.root) for source in coverage.hidden]
         if not state.store.is_remote:
             paths += ((host, names.typed(state.store.path)) for host in state.hosts)
         known = sql.rows(_PLACES, ({"host": host, "path": path} for host, path in paths))
-        return f"select host, path from {coverage.unread()} union all from {known}"
+        gaps = (f"select host, path from {rows}" for rows in (coverage.unread(), coverage.forgotten(), known))
+        return " union all ".join(gaps)
 
     def _is_any_in_use(self, folders: list[str]) -> bool:
         inside = f"unnest({sql.texts(folders)}) folders(folder) on is_within(path, folder)"

@@ -95,11 +95,11 @@ class Limits:
 
     deepest: int = 0  # the depth of the folders that were not entered; 0: none
     only_folders: bool = False
-    one_file_system: bool = False
-    until: int = LATEST
+    mounts: tuple[str, ...] = ()  # those that were not entered
+    until: int = LATEST  # LATEST: until the next scan
 
     def __bool__(self) -> bool:
-        return bool(self.deepest or self.only_folders or self.one_file_system)
+        return bool(self.deepest or self.only_folders or self.mounts)
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,7 @@ class Source:
     scanned_at: int = 0  # the time of that scan
     fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
     earlier_limits: tuple[Limits, ...] = ()  # the oldest first; `settings` has the present ones
+    excludes_since: int = 0  # the scans before this time had other excludes than `settings` has
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of kept scans between which all scans were pruned
     verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
@@ -254,21 +255,36 @@ class Source:
     def limits(self) -> Limits:
         settings = self.settings
         deepest = names.depth(self.root) + settings.max_depth if settings.max_depth else 0
-        return Limits(deepest, settings.only == "folders", settings.one_file_system)
+        inside = (path for path in self.mounts if path != self.root and names.within(path, self.root))
+        mounts = tuple(sorted(inside)) if settings.one_file_system else ()
+        return Limits(deepest, settings.only == "folders", mounts)
+
+    @property
+    def excludes(self) -> tuple[str, ...]:
+        return (*self.settings.exclude, *self.settings.host_exclude)
 
     def limits_at(self, time: int | None) -> Limits:
-        if time is None:
-            return self.limits
-        return next(
-            (each for each in self.earlier_limits if self.last_kept_time(time) < each.until), self.limits
-        )
+        time = LATEST - 1 if time is None else self.last_kept_time(time)
+        return next((each for each in self.earlier_limits if time < each.until), self.limits)
 
     def with_limits_of(self, earlier: Source | None, until: int) -> Source:
         """The source with the limits of the scans that it takes over, from its former self or from another."""
         if not earlier:
             return self
-        ended = () if earlier.limits == self.limits else (replace(earlier.limits, until=until),)
-        return replace(self, earlier_limits=earlier.earlier_limits + ended)
+        ended, last = (
+            [each for each in earlier.earlier_limits if each.until < LATEST],
+            earlier.limits_at(None),
+        )
+        if last != self.limits:
+            ended.append(replace(last, until=until))
+        since = min(earlier.excludes_since, until) if earlier.excludes == self.excludes else until
+        return replace(self, earlier_limits=tuple(ended), excludes_since=since)
+
+    def with_only_mounts(self, keep: Callable[[str], bool]) -> Source:
+        """Of the present ones, and of those at which earlier scans stopped."""
+        earlier = (replace(each, mounts=tuple(filter(keep, each.mounts))) for each in self.earlier_limits)
+        mounts = {path: volume for path, volume in self.mounts.items() if keep(path)}
+        return replace(self, mounts=mounts, earlier_limits=tuple(earlier))
 
     def last_kept_time(self, time: T) -> T | int:
         """A time in a pruned period becomes that of the last kept scan before it."""

@@ -146,7 +146,7 @@ class _Run:
         errors = self._errors(read.gaps.rows())
         source, changed = sections.write(read.compared, read.gaps, *self._open_errors(errors))
         source = replace(
-            source.with_limits_of(job.catalog.source(source.id), self.time),
+            source,
             origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
             mounts=guards.mounts(),
             backing=guards.backing(),
@@ -154,7 +154,7 @@ class _Run:
             above=job.folders_above(self.time) if job.scope not in guards.unmounted else source.above,
             scanned_at=self.time,
             fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
-        )
+        ).with_limits_of(job.catalog.source(source.id), self.time)
         result = self._outcome(source, changed, read, errors)
         if result.corrupt:
             log.warning("%s", result.still_corrupt)

@@ -75,8 +75,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
             },
             has_moves=copies.theirs.has_moves and (mine.has_moves or not copies.my_chain),
             verified_at=max(mine.verified_at, copies.theirs.verified_at),
-            mounts={p: v for p, v in copies.theirs.mounts.items() if not _is_forgotten(p, copies)},
-        )
+        ).with_only_mounts(lambda path: not _is_forgotten(path, copies))
     source = replace(source, pruned=chains.gaps(copies.chain))
     retained = [link.time for link in copies.chain if link.is_retained]
     if copies.fillable:

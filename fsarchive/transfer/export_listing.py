@@ -9,11 +9,11 @@ from typing import Any
 
 from fsarchive import names, sql
 from fsarchive.errors import NotStoredError, UsageError
+from fsarchive.query.coverage import UNLISTED, Coverage
 from fsarchive.query.places import Place
 from fsarchive.storage import duck
 from fsarchive.units import counted
 from fsarchive.version import __version__
-from fsarchive.views.open_errors import open_errors
 from fsarchive.views.state import State
 
 FORMATS = ("ncdu", "md5sum", "sha256sum")
@@ -41,12 +41,7 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
     top = place.path if place.kind == "dir" else names.split(place.path)[0]
     # In a bucket, a file that has the folder's path is not in the folder.
     entries = f"(from {state.entries(place.span)} where path <> {sql.literal(top)} or kind = 'dir')"
-    path = sql.literal(place.path)
-    unlisted = (
-        f"(select path from {open_errors(state)} "
-        f"where (kind in ('unlisted', 'unmounted', 'restricted') and is_within(path, {path})) "
-        f"or (kind in ('unlisted', 'unmounted') and is_within({path}, path)))"
-    )
+    coverage = Coverage(state, place)
     if format == "ncdu":
         _refuse(
             state,
@@ -55,11 +50,14 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
             "of unknown size",
             "ncdu needs sizes",
         )
-        query = sql.render("transfer/ncdu", entries=entries, unlisted=unlisted, top=sql.literal(top))
+        cut = f"(kind in {UNLISTED} or kind = 'restricted') and kind <> 'unscanned'"
+        gaps = f"(from {coverage.unread()} where {cut} union all from {coverage.forgotten()})"
+        query = sql.render("transfer/ncdu", entries=entries, gaps=gaps, top=sql.literal(top))
         rows = _rows(state, query)
         first = list(islice(rows, 1))  # runs the query, which fails if a column is denied
         return _ncdu(state, top, entries, chain(first, rows))
     column, files = format.removesuffix("sum"), f"(from {entries} where kind = 'file')"
+    unlisted = f"{coverage.unread()} where kind in ('unlisted', 'unmounted', 'restricted')"
     _refuse(
         state, unlisted, "path", "that the last scan could not list", "scan again, or export another folder"
     )

@@ -24,8 +24,8 @@ def limits_in(sources: Iterable[Source], top: str, at: int | None) -> list[Json]
         limits = source.limits_at(at)
         if not limits or not (names.within(source.root, top) or names.within(top, source.root)):
             continue
-        mounts = [mount for mount in source.mounts if limits.one_file_system and names.within(mount, top)]
-        if limits.deepest or limits.only_folders or set(mounts) - {source.root}:
+        mounts = [mount for mount in limits.mounts if names.within(mount, top)]
+        if limits.deepest or limits.only_folders or mounts:
             values = (source.id, source.root, limits.deepest, limits.only_folders, mounts)
             rows.append(dict(zip(_LIMITS, values, strict=True)))
     return rows

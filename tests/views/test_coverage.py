@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from datetime import timedelta
@@ -52,6 +53,44 @@ def an_exclude(lab):
     lab.scan(exclude="*.tmp")
 
 
+def an_exclude_that_matches_nothing(lab):
+    lab.scan(exclude="*.bak")
+
+
+def an_exclude_that_came_later(lab):
+    first = lab.scan()
+    lab.scan(exclude="*.tmp")
+    return {"at": first}
+
+
+def an_exclude_that_was_replaced(lab):
+    first = lab.scan(exclude="*.tmp")
+    lab.scan(exclude="*.bak")
+    return {"at": first}
+
+
+def an_exclude_that_was_dropped_before_a_refresh(lab):
+    lab.arc.config("add", "exclude", "*.tmp")
+    lab.scan()
+    lab.arc.config("remove", "exclude", "*.tmp")
+    lab.scan("whole")
+
+
+def an_exclude_in_a_view(lab):
+    an_exclude(lab)
+    return {"arc": fsarchive.open(as_user="nobody")}
+
+
+def a_snapshot_folder_in_a_view(lab):
+    a_snapshot_folder(lab)
+    return {"arc": fsarchive.open(as_user="nobody")}
+
+
+def a_forgotten_folder(lab):
+    lab.scan()
+    lab.arc.forget(lab.root / "gap/sub", yes=True)
+
+
 def a_snapshot_folder(lab):
     aged(make(lab.root, {"gap/.snapshot/f": "1"}))
     lab.scan()
@@ -68,6 +107,14 @@ def a_depth_limit_that_was_lifted(lab):
     return {"at": first}
 
 
+def a_deep_folder_that_has_gone(lab):
+    first = lab.scan(max_depth=2)
+    shutil.rmtree(lab.root / "gap/sub")
+    lab.scan()
+    assert column(lab.arc.report("growth", lab.root), "complete") == [False, True]
+    return {"at": first}
+
+
 def only_folders(lab):
     lab.scan("gap", only="folders")
     lab.scan()
@@ -78,12 +125,40 @@ def another_file_system(lab):
     lab.scan(one_file_system=True)
 
 
+def a_mount_that_was_scanned_later(lab):
+    another_file_system(lab)
+    # The time is after the source's last scan, and before the mount's first.
+    between = lab.arc.ingest(lab.root.parent / "copy")
+    lab.scan("gap/sub")
+    return {"at": between}
+
+
+def a_mount_that_has_gone(lab):
+    mount = lab.request.getfixturevalue("mount")(lab.root / "gap/sub")
+    first = lab.scan(one_file_system=True)
+    subprocess.run(["umount", mount], check=True)
+    lab.scan()
+    return {"at": first}
+
+
+def a_mount_that_has_gone_in_a_view(lab):
+    return a_mount_that_has_gone(lab) | {"arc": fsarchive.open(as_user="nobody")}
+
+
+def a_mount_that_came_later(lab):
+    first = lab.scan(one_file_system=True)
+    lab.request.getfixturevalue("mount")(lab.root / "gap/sub")
+    lab.scan(yes=True)
+    return {"at": first}
+
+
 def a_root_that_is_gone(lab):
     lab.scan("gap")
     lab.scan()
     shutil.rmtree(lab.root / "gap")
     with pytest.raises(fsarchive.NotFoundError):
         lab.scan("gap")
+    lab.scan("whole")
 
 
 def pruned_scans(lab):
@@ -125,11 +200,23 @@ GAPS = [
     (nothing, None, set(), True, ["."], True),
     (an_error, "could not be read", EVERY, False, ["whole"], False),
     (an_exclude, "*.tmp", REPORTED, True, ["."], False),
+    (an_exclude_that_matches_nothing, None, set(), True, ["."], True),
+    (an_exclude_that_came_later, None, set(), True, ["."], True),
+    (an_exclude_that_was_replaced, "some excluded paths", REPORTED, True, ["."], False),
+    (an_exclude_that_was_dropped_before_a_refresh, "some excluded paths", REPORTED, True, ["."], False),
+    (an_exclude_in_a_view, "some excluded paths", REPORTED, True, ["."], False),
+    (a_snapshot_folder_in_a_view, "snapshot folders", REPORTED, True, ["."], False),
+    (a_forgotten_folder, "was forgotten", REPORTED, True, ["whole"], False),
     (a_snapshot_folder, "snapshot folders", REPORTED, True, ["."], False),
     (a_depth_limit, "depth limit", EVERY, False, ["whole"], False),
     (a_depth_limit_that_was_lifted, "depth limit", EVERY, False, ["whole"], False),
+    (a_deep_folder_that_has_gone, "depth limit", EVERY, False, ["whole"], False),
     (only_folders, "record no files", EVERY, False, ["whole"], False),
     (another_file_system, "one file system", EVERY, False, ["whole"], False),
+    (a_mount_that_was_scanned_later, "one file system", EVERY, False, ["whole"], False),
+    (a_mount_that_has_gone, "one file system", EVERY, False, ["whole"], False),
+    (a_mount_that_has_gone_in_a_view, "one file system", EVERY, False, ["whole"], False),
+    (a_mount_that_came_later, None, set(), True, ["."], True),
     (a_root_that_is_gone, "was gone", EVERY, False, ["whole"], False),
     (pruned_scans, "were pruned", EVERY, True, ["."], True),
     (a_label, "1 labelled source", EVERY, True, ["whole"], False),
@@ -175,6 +262,9 @@ def test_each_answer_says_what_was_not_seen(
     wanted = [(str(root), is_complete), (f"{root}/whole", True)]
     assert list(arc.sql(query, at=at).rows()) == wanted
     assert only(arc.stat(place, at=at))["complete"] == is_complete
+    assert column(arc.report("growth", place, at=at), "complete")[-1] == is_complete
+    listing = arc.export(root.parent / "ncdu.json", format="ncdu", under=place, at=at)
+    assert ("read_error" in Path(listing).read_text()) == (not is_complete or gap is a_forgotten_folder)
     if not asked:
         assert ("fsarchive_source_complete" in arc.metrics()) and is_complete == all(
             line.endswith(" 1.0")
@@ -189,6 +279,15 @@ def test_each_answer_says_what_was_not_seen(
     compared = arc.compare(place, f"{HOST}:{root.parent}/copy", trust_record=True, at=at)
     assert vouches in (None, not compared.where("reason like 'in A, %'"))
     assert gap is not an_old_scan or words in compared.verdict
+
+
+def test_a_label_and_a_split_do_not_make_an_earlier_scan_whole(arc, root):
+    make(root, {"a/f": "1", "a/g.tmp": "22", "hr/f": "333"})
+    first = arc.ingest(root, exclude="*.tmp")
+    arc.ingest(root / "hr", vis="hr")
+    arc.ingest(root / "a", exclude="")
+    assert "some excluded paths" in arc.du(root / "a", at=first).note
+    assert not arc.du(root / "a").note
 
 
 def test_disuse_counts_up_to_each_source_s_own_scan(arc, root, request):

@@ -1,10 +1,15 @@
 -- Depth first: a folder, its files, then its subfolders. What has no blocks, as in a bucket, takes its size.
-with failed as (
-  select path from $unlisted
+with gaps as materialized (
+  select path, kind from $gaps
+), failed as (
+  select path from gaps
   union
-  select $top from $unlisted where is_within($top, path)
+  select e.path from $entries e semi join (from gaps where kind in ('only-folders', 'missing')) g on is_within(e.path, g.path)
+  where e.kind = 'dir'
   union
-  select parent_of(path) from $unlisted anti join (from $entries where kind = 'dir') using (path)
+  select $top from gaps where is_within($top, path)
+  union
+  select parent_of(path) from gaps anti join (from $entries where kind = 'dir') using (path)
 )
 select path, kind, kind = 'dir' and path in (from failed),
        size, coalesce(allocated, size), uid, gid, mode,

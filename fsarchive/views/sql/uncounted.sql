@@ -6,6 +6,6 @@ union all
 select source, root, 'only-folders' from limits where only_folders
 union all
 select source, path, 'other-file-system' from (select source, root, unnest(mounts) as path from limits)
-where path <> root and is_within(path, root)
+where is_within(path, root)
 union all
 select source, path, kind from $errors where kind = 'missing'
