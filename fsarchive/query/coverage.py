@@ -194,10 +194,13 @@ class Coverage:
             notes.append("Some scans of the period were pruned; the scan before them holds for their time.")
         during = f"scanned_at >= {sql.timestamp(start)} and scanned_at < {sql.timestamp(end)}"
         related = f"kind <> 'forgotten' and (is_within(path, {path}) or is_within({path}, path))"
+        then = replace(self, state=state.as_of(start))
+        if then._excluded() and not self._excluded():
+            notes.append("The scans at the start of the period left out some excluded paths.")
         if (
             state.fetch(f"from {state.errors()} where {during} and {related} limit 1")
             or any(since < end and start < until for _, since, until in self.limited_periods())
-            or not (state.user or replace(self, state=state.as_of(start)).is_complete())
+            or not (state.user or then.is_complete())
         ):
             notes.append(
                 "Some scans of the period were incomplete; what they could not read counts as it was last seen."
@@ -280,13 +283,11 @@ class Coverage:
     def _last_scans(self) -> dict[str, list[_Scan]]:
         """By source, the last scan that covers its share of the place, and the later ones of folders in it."""
         logged, found = defaultdict[str, list[_Scan]](list), {}
-        scans = self.owners.scans()
+        log = self.owners.scans()
         if user := self.state.user:  # a view's log has no messages, but its notes name only kinds of gap
             told = f"(select source, id, message, entries from {user.everything.scans()})"
-            scans = (
-                f"(from (select * exclude (message, entries) from {scans}) join {told} using (source, id))"
-            )
-        query = f"select source, path, time, left_out from {last_scans(scans)}"
+            log = f"(from (select * exclude (message, entries) from {log}) join {told} using (source, id))"
+        query = f"select source, path, time, left_out from {last_scans(log)}"
         for source_id, *scan in self.state.fetch_once(query):
             logged[source_id].append(_Scan(*scan))
         for source in self.owners.sources:
@@ -317,7 +318,7 @@ class Coverage:
     def _excluding(self, source: Source) -> tuple[str, ...]:
         """The patterns by which a source's last scans may have left something out; HIDDEN for unknown ones."""
         found = set[str]()
-        for scan in self._last_scans.get(source.id) or [_Scan(source.root, source.scanned_at, None)]:
+        for scan in self._last_scans.get(source.id, ()):
             patterns = source.excludes if scan.time >= source.excludes_since else (HIDDEN,)
             if scan.left_out is None:
                 found.update(patterns)
@@ -334,7 +335,8 @@ class Coverage:
             return [scan for scan in scans if words in (scan.left_out or "")]
 
         is_unknown = not scans or any(scan.left_out is None for scan in scans)
-        if patterns := self._excluding(source):
+        patterns = self._excluding(source) if scans else source.excludes
+        if patterns:
             yield _rows("maybe-excluded", [(source.host, top)], f"its scan left out {_matching(patterns)}")
         archive = names.typed(self.state.store.path)
         if any(

@@ -152,9 +152,8 @@ class Source:
     settings: Settings = field(default_factory=Settings)
     origin: str | None = None  # how it was last reached: see `machine`, `url` and `is_imported`
     mounts: dict[str, str | None] = field(default_factory=dict)  # the root's mount and those beneath: volumes
-    backing: dict[str, str] = field(
-        default_factory=dict
-    )  # by volume ("" if unknown): its image file, or "memory"
+    # By volume ("" if unknown): its image file, or "memory".
+    backing: dict[str, str] = field(default_factory=dict)
     head: str | None = None  # the latest scan
     scanned_at: int = 0  # the time of that scan
     fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
@@ -271,10 +270,8 @@ class Source:
         """The source with the limits of the scans that it takes over, from its former self or from another."""
         if not earlier:
             return self
-        ended, last = (
-            [each for each in earlier.earlier_limits if each.until < LATEST],
-            earlier.limits_at(None),
-        )
+        ended = [each for each in earlier.earlier_limits if each.until < LATEST]
+        last = earlier.limits_at(None)
         if last != self.limits:
             ended.append(replace(last, until=until))
         since = min(earlier.excludes_since, until) if earlier.excludes == self.excludes else until

@@ -66,6 +66,7 @@ def an_exclude_that_came_later(lab):
 def an_exclude_that_was_replaced(lab):
     first = lab.scan(exclude="*.tmp")
     lab.scan(exclude="*.bak")
+    assert "start of the period left out" in lab.arc.diff(lab.root).note
     return {"at": first}
 
 
