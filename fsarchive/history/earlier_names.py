@@ -98,8 +98,9 @@ class _Trace:
         """Where a move has brought something from: into one of the stays, or along with a folder above one."""
         time = move.came_at
         holding = self._holding(move.path, time)
-        if holding and not self._escapes(move.path, time):
-            is_certain = move.certain and any(stay.certain for stay in holding)
+        if holding and not self._escapes(move.path, time, surely=True):
+            has_stayed = not self._escapes(move.path, time, surely=False)
+            is_certain = move.certain and has_stayed and any(stay.certain for stay in holding)
             return [Stay(move.old_path, *self._period(move), move.is_folder, is_certain)]
         carried = {}
         for stay in self._beneath.get(move.path, ()):
@@ -143,14 +144,14 @@ class _Trace:
             path, since, until, last.is_folder, is_certain and all(_is_same(last, v) for v in arrived)
         )
 
-    def _escapes(self, path: str, time: int) -> bool:
+    def _escapes(self, path: str, time: int, *, surely: bool) -> bool:
         """Whether what came to a path at some time was later moved out of all the stays."""
         leaving = (
             move for step in (path, *reversed(names.ancestors(path))) for move in self._out_of.get(step, ())
         )
         later = (move for move in leaving if min(move.left_at, move.came_at) > time)
         move = min(later, key=lambda move: move.left_at, default=None)
-        if not move or not move.certain:
+        if not move or (surely and not move.certain):
             return False
         self._load([path])
         if any(
@@ -159,7 +160,7 @@ class _Trace:
         ):
             return False  # it was deleted before that
         path = names.rebased(path, move.old_path, move.path)
-        return not self._holding(path, move.came_at) or self._escapes(path, move.came_at)
+        return not self._holding(path, move.came_at) or self._escapes(path, move.came_at, surely=surely)
 
     def _earliest(self, move: Move, time: int) -> int:
         """What a scan of a move's old source shows may date from any time after this, as prune drops versions."""

@@ -11,7 +11,7 @@ from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables.parquet import Tables
-from fsarchive.tables.spans import EVERYTHING, ROOTS
+from fsarchive.tables.spans import EVERYTHING, ROOTS, among, subtree
 from fsarchive.times import EARLIEST
 from fsarchive.views import move_detection, moves
 from fsarchive.views.folder_ends import history_of
@@ -25,7 +25,9 @@ from fsarchive.views.unfiltered import unfiltered
 class Scanned(NamedTuple):
     source: Source  # as it was before
     time: int
-    has_folder: Callable[[str, int], bool]  # whether a path has the folder with some inode now
+    has_left: Callable[
+        [str, int, int | None], bool
+    ]  # whether a folder is gone, by its path, inode and device
 
 
 def with_moves(
@@ -56,6 +58,11 @@ def with_ends_added(tables: Tables, catalog: Catalog, source: Source, ends: str)
     return source.with_tables(moves=Table(history=files)) if files else source
 
 
+def has_later_ends(source: Source) -> bool:
+    """Whether another source's scan has recorded a move of this one's since its last scan."""
+    return any((file.until or 0) > source.scanned_at for file in source.moves.history)
+
+
 def _is_of(scan: Scanned) -> str:
     this = f"({sql.literal(scan.source.id)}, {sql.timestamp(scan.time)})"
     return f"((old_source, left_at) = {this} or (source, came_at) = {this})"
@@ -69,13 +76,15 @@ def _search(state: State, scan: Scanned) -> str | None:
     """The query of the new moves. The detector is slow to plan, so cheaper queries first tell where it can find any."""
     if len(state.sources) == 1 and not _has_history(state, EARLIEST):
         return None
-    since, left_roots = _traces(state, scan)
-    # All that those sources hold counts as gone, although no scan of theirs has said so.
-    left = state.narrowed(lambda source: source.id in left_roots).stored(EVERYTHING)
-    also_gone = f"select * replace ({sql.timestamp(scan.time)} as valid_to) from {left}" if left_roots else ""
+    # A folder can go and come back between two scans of its source, which then has no version to show for it.
+    returned = _left_unseen(state, scan)
+    since, left = _traces(state, scan, returned)
+    others = state.narrowed(lambda source: source.id != scan.source.id)
+    also_gone = _dated(others, left, "valid_to", scan.time)
+    also_come = _dated(state.only(scan.source), returned, "valid_from", scan.time)
     if not all(source.has_moves for source in state.sources):
         since = EARLIEST
-    elif _has_history(state, since) and not left_roots:
+    elif _has_history(state, since) and not (left or returned):
         query = sql.render(
             "history/sharing_keys",
             ends=move_detection.ends_since(state, since),
@@ -84,13 +93,32 @@ def _search(state: State, scan: Scanned) -> str | None:
         )
         involved = {source for (source,) in state.fetch(query)}
         state = state.narrowed(lambda source: source.id in involved)
-    if not (left_roots or _has_history(state, since)):
+    if not (left or _has_history(state, since)):
         return None
-    return moves.unrecorded(state, since, _is_of(scan), also_gone)
+    return moves.unrecorded(state, since, _is_of(scan), also_gone, also_come)
 
 
-def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
-    """The time after which the other ends of a scan's moves lie; and the sources whose roots it has found elsewhere."""
+def _dated(state: State, folders: list[str], column: str, time: int) -> str:
+    """The query of all that some folders hold, as if it had ended or begun at some time."""
+    return " union all ".join(
+        f"select * replace ({sql.timestamp(time)} as {column}) from {state.stored(subtree(folder))}"
+        for folder in names.topmost(folders)
+    )
+
+
+def _left_unseen(state: State, scan: Scanned) -> list[str]:
+    """The source's folders that the scans of others have found elsewhere since its last scan."""
+    if not has_later_ends(scan.source):
+        return []
+    ends, since = moves.ends(state.only(scan.source)), sql.timestamp(scan.source.scanned_at)
+    query = f"select path_of(parent, name) from {ends} where is_old and is_folder and valid_from > {since}"
+    return [path for (path,) in state.fetch(query)]
+
+
+def _traces(state: State, scan: Scanned, returned: list[str]) -> tuple[int, list[str]]:
+    """The time after which the other ends of a scan's moves lie; and the folders that it has found elsewhere,
+    although their own sources still have them.
+    """
     own, time = state.only(scan.source), sql.timestamp(scan.time)
     ended = (
         f"(from {history_of(own).stored(EVERYTHING, ever=True, since=scan.time - 1)} where valid_to = {time})"
@@ -105,19 +133,22 @@ def _traces(state: State, scan: Scanned) -> tuple[int, set[str]]:
         ended=facts(own, ended),
         since=sql.timestamp(since),
     )
+    if returned:
+        strays = f"({strays}) union from {facts(own, own.stored(among(returned)))}"
     [(last_seen, has_strays)] = state.fetch(
         f"select epoch_us(min(checked_at)), exists ({strays}) from {ended}"
     )
     since = min(since, last_seen or since)
     if not has_strays:
-        return since, set()
+        return since, []
     # A source inside this one will be found gone by its own scan.
-    roots = state.narrowed(lambda source: not names.within(source.root, scan.source.root)).stored(ROOTS)
+    outside = state.narrowed(lambda source: not names.within(source.root, scan.source.root))
+    folders = f"{outside.stored(EVERYTHING if returned else ROOTS)} where kind = 'dir'"
     removed = f"from {history_of(state).stored(EVERYTHING, ever=True)} where ended = 'removed'"
-    older = facts(state, f"({removed} union all by name from {roots})")
+    older = facts(state, f"({removed} union all by name from {folders})")
     [(last_seen, found)] = state.fetch(sql.render("history/strays_before", strays=strays, older=older))
-    left_roots = {source for source, root, inode in found or () if not scan.has_folder(root, inode)}
-    return min(since, last_seen or since), left_roots
+    left = [path for path, inode, device in found or () if scan.has_left(path, inode, device)]
+    return min(since, last_seen or since), left
 
 
 def _recorded(

@@ -1,8 +1,10 @@
 """Dropping old scans by retention rules, with the versions and chunks that only they need."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from fsarchive import sql, times
 from fsarchive.contents.repack import without_unneeded
@@ -16,6 +18,7 @@ from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
+from fsarchive.units import first_few
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
 from fsarchive.views.folder_ends import changed_folders, folder_ends
@@ -33,8 +36,11 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         head = store.head()
         state = unfiltered(store, tuple(map(head.catalog, visible)))
         before = chains.load(state)
-        rotted = _rotted_at(state)
-        after = {s.id: _pruned(before[s.id], rules, rotted.get(s.id, [])) for s in state.sources}
+        rotted, (vanished, note) = _rotted_at(state), _vanished_at(state)
+        after = {
+            s.id: _pruned(before[s.id], rules, rotted.get(s.id, []) + vanished.get(s.id, []))
+            for s in state.sources
+        }
         scans = [
             f"{link.id}  {times.format_time(link.time)}  {source.host}:{source.root}"
             for source in state.sources
@@ -46,7 +52,7 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         )
         # A version is needed unless it began and ended between two scans that are kept.
         removed_condition = f"exists (from {gaps} g where g.source = v.source and g.since < v.valid_from and v.valid_to <= g.until)"
-        removal = preview(head, scans, removed_condition)
+        removal = replace(preview(head, scans, removed_condition), note=note)
         if dry_run or not scans:
             return replace(removal, done=not dry_run)
         removal = removal.confirmed(yes)
@@ -71,9 +77,42 @@ def _rotted_at(state: State) -> dict[str, list[int]]:
     return dict(state.fetch(query))
 
 
-def _pruned(chain: Chain, rules: Rules, rotted_at: list[int]) -> Chain:
+def _vanished_at(state: State) -> tuple[dict[str, list[int]], str]:
+    """For each labelled source, when it lost folders that a source with another label may have taken unseen.
+
+    The scan of that source needs their last versions, to refuse them. Also returns a note for the user.
+    """
+    labels = {source.id: catalog.label for catalog in state.catalogs for source in catalog.sources}
+    labelled = state.withheld_as_null().narrowed(lambda s: bool(labels[s.id] and s.entries.history))
+    if not labelled.sources:
+        return {}, ""
+    ends = folder_ends(labelled, changed_folders(labelled))
+    ended = dict(
+        labelled.fetch(f"select source, list(distinct epoch_us(valid_to)) from {ends} group by source")
+    )
+    vanished, awaited = defaultdict[str, list[int]](list), set[str]()
+    for source, other in product(labelled.sources, state.sources):
+        later = [time for time in ended.get(source.id, ()) if time > other.fully_scanned_at]
+        if (
+            later
+            and other.host == source.host
+            and other.entries.current
+            and labels[other.id] != labels[source.id]
+        ):
+            vanished[source.id] += later
+            awaited.add(f"{other.host}:{other.root}")
+    if not awaited:
+        return {}, ""
+    return vanished, (
+        "The last scan of a labelled folder that is gone stays until you scan where it may be now: "
+        + first_few(sorted(awaited), 5)
+    )
+
+
+def _pruned(chain: Chain, rules: Rules, losses: list[int]) -> Chain:
+    """Whatever the rules say, the last scan before each of the losses is kept."""
     retained = [link.time for link in chain if link.is_retained]
-    last_good = {max((time for time in retained if time < end), default=0) for end in rotted_at}
+    last_good = {max((time for time in retained if time < end), default=0) for end in losses}
     kept = rules.kept(retained, times.now()) | last_good
     return [
         link._replace(status="pruned") if link.is_retained and link.time not in kept else link

@@ -47,13 +47,17 @@ class Removal:
             headline = f"{headline.partition(',')[0]} of a damaged source, with all its versions and stored contents; their amount is unknown"
         if self.set_aside:
             headline += f", and up to {counted(self.set_aside, 'file')} that repairs set aside"
+        earlier = set(self.earlier_names)
+        staying = [
+            f"{name} (its other versions)" if name in earlier else name for name in self.possible_names
+        ]
         return "\n".join(
             [
                 headline,
                 *some("Scans:", self.scans),
                 *some("The last stored copy of:", self.last_copies),
                 *some("With these earlier names of its files and folders:", self.earlier_names),
-                *some("These stay, and may be other names of its files and folders:", self.possible_names),
+                *some("These stay, and may be other names of its files and folders:", staying),
                 *some("The same bytes remain in:", self.same_bytes),
                 *filter(None, [self.note]),
             ]

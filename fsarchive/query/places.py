@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from fsarchive import names
+from fsarchive import names, sql
 from fsarchive.errors import NotFoundError, UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
@@ -18,6 +18,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.units import first_few
+from fsarchive.views import moves
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
@@ -194,6 +195,9 @@ def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
             ]
         )
         found |= dict.fromkeys(hosts, "dir")
+    if ever and not found and any(source.pruned for source in state.sources):  # moves outlast a prune
+        is_there = f"is_within(path_of(parent, name), {sql.literal(path)})"
+        found = dict(state.fetch(f"select distinct host, 'dir' from {moves.ends(state)} where {is_there}"))
     return dict(sorted(found.items()))
 
 

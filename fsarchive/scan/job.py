@@ -79,9 +79,15 @@ class Job:
             for step in names.steps(self.source.root, folder)
         )
 
-    def has_folder(self, path: str, inode: int | None = None) -> bool:
-        found = self.tree.stat(path).entries.to_pylist()
-        return any(row["kind"] == "dir" and inode in (None, row.get("inode")) for row in found)
+    def has_folder(self, path: str) -> bool:
+        return "dir" in self.tree.stat(path).entries["kind"].to_pylist()
+
+    def has_left(self, path: str, inode: int, device: int | None) -> bool:
+        """Whether a folder's own disk shows that it is gone. One that is unmounted or unlisted shows nothing."""
+        for step in (path, *reversed(names.ancestors(path))):
+            if (found := _field(self.tree, step, "inode")) is not None:
+                return found != inode and device is not None and _field(self.tree, step, "device") == device
+        return False
 
 
 def limits_of(source: Source, tree: Tree, own_folders: Iterable[Location], elsewhere: Set[str]) -> ScanLimits:

@@ -247,10 +247,11 @@ class _Run:
 
     def _with_moves(self, head: Snapshot, catalog: Catalog, result: Scan) -> list[Catalog]:
         """The catalogs that change. The other end of a move may have another label."""
-        if self.job.source.has_moves and not (result.added or result.changed or result.removed):
+        has_changed = result.added or result.changed or result.removed
+        if self.job.source.has_moves and not (has_changed or moves.has_later_ends(self.job.source)):
             return [catalog]
         others = [other for other in head.catalogs() if other.id != catalog.id]
-        scanned = moves.Scanned(self.job.source, self.time, self.job.has_folder)
+        scanned = moves.Scanned(self.job.source, self.time, self.job.has_left)
         catalogs, found = moves.with_moves(self.tables, [catalog, *others], scanned)
         catalogs = moved_tags.followed(head.store, catalogs, found)
         return [each for each in catalogs if each not in others]

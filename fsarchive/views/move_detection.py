@@ -5,6 +5,8 @@
 | `birth`    | inode and birth time                                           | yes                                    |
 | `inode`    | inode, and size and mtime, where there are no birth times      | a folder only if a ctime in it is kept |
 | `contents` | name, size and mtime, or hash; for a folder, most of its files | no                                     |
+
+No move is certain unless both ends are known to be on one disk.
 """
 
 from fsarchive import sql
@@ -30,7 +32,7 @@ def changed_since(state: State, time: int) -> State:
     return with_parts(state, lambda part: part.since is None or part.since > time)
 
 
-def ends_since(state: State, since: int, also_gone: str = "") -> str:
+def ends_since(state: State, since: int, also_gone: str = "", also_come: str = "") -> str:
     """The common tables `gone` and `come`, for all that changed after some time. It reads only the changed parts."""
     history = history_of(state).stored(EVERYTHING, ever=True, since=since)
     if also_gone:
@@ -40,6 +42,7 @@ def ends_since(state: State, since: int, also_gone: str = "") -> str:
         history=facts(state, history),
         versions=facts(state, changed_since(state, since).stored(EVERYTHING, ever=True, since=since)),
         since=sql.timestamp(since),
+        also_come=also_come and f"union from {facts(state, f'({also_come})')}",
     )
 
 

@@ -66,10 +66,12 @@ def joined(ends: str) -> str:
     return f"({sql.render('views/moves', ends=ends)})"
 
 
-def unrecorded(state: State, since: int, is_new: str = "false", also_gone: str = "") -> str:
+def unrecorded(
+    state: State, since: int, is_new: str = "false", also_gone: str = "", also_come: str = ""
+) -> str:
     """The moves after some time that have an end in a source from before format 3, or of which `is_new` holds."""
     older = sql.texts([source.id for source in state.sources if not source.has_moves])
-    found = move_detection.detected(move_detection.ends_since(state, since, also_gone))
+    found = move_detection.detected(move_detection.ends_since(state, since, also_gone, also_come))
     wanted = (
         f"(from {found} where old_path <> path and ({is_new} or list_has_any({older}, [old_source, source])))"
     )

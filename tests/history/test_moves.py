@@ -174,6 +174,99 @@ def test_forget_takes_the_source_that_a_moved_root_has_left(arc, root, is_found_
     assert not len(arc.sql("from sources")) and not holds(arc.path, "SECRET")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "there"), [("p/s", "p/t", "p/t"), ("p", "q", "q/s"), ("p/s", "e/t", "e")]
+)
+def test_a_root_that_came_back_has_only_passed_through(arc, root, old, new, there):
+    home = root / "p/s"
+    first = arc.ingest(make(root, {"p/s/x": "1", "p/s/old": "precious", "e/k": ""}) / "p/s", content="store")
+    arc.tag("add", home, project="1")
+    (home / "old").unlink()
+    arc.ingest([home, root / "e"])
+    (root / old).rename(root / new)
+    arc.ingest(root / there)
+    (root / new).rename(root / old)
+    arc.ingest(home)
+    away = "q/s" if new == "q" else new
+    assert moves(arc, root) == sorted([("p/s", away, True), (away, "p/s", True)])
+    assert column(arc.sql("select path from tags")) == [str(home)]
+    arc.forget(root / away, yes=True)
+    assert (arc.cat(home / "old", at=first.id), arc.cat(home / "x")) == (b"precious", b"1")
+
+
+def test_forget_spares_the_origin_of_what_may_have_moved_on(arc, root):
+    first = arc.ingest(make(root, {"a/f": "1", "private/k": ""}), content="store")
+    (root / "a").rename(root / "private/a")
+    arc.ingest(root)
+    shutil.copytree(root / "private/a", root / "b")
+    shutil.rmtree(root / "private/a")
+    arc.ingest(root)
+    assert arc.forget(root / "private", yes=True).possible_names
+    assert arc.cat(root / "a/f", at=first.id) == b"1"
+
+
+def test_a_subfolder_is_no_proof_for_the_folder_around_it(arc, nas):
+    nas.scan(arc, [("a/sub/f", b"1")], content="none")
+    nas.tree.move("/r/a", "/r/c")  # as if made on the freed inode, and given the subfolder
+    nas.tree._nodes["/r/c/sub"].mtime += 1
+    nas.scan(arc, [("c/keep", None)], content="none")
+    assert moves(arc, "/r") == [("a", "c", False), ("a/sub", "c/sub", True)]
+
+
+def test_a_snapshot_is_no_certain_move(arc, root, tmp_path, mount):
+    disk, copy = tmp_path / "disk.img", tmp_path / "copy.img"
+    files = make(tmp_path / "files", {"a/f": "1"})
+    output_of(system.program("mkfs.ext4"), "-q", "-I", "256", "-d", files, disk, "8M")
+    shutil.copy(disk, copy)
+    live = mount(make(root, {"live": {}, "snapshot": {}}) / "live", "-o", "loop", disk)
+    first = arc.ingest(make(live, {"a/later": "precious"}), content="store")
+    shutil.rmtree(live / "a")
+    arc.ingest(live)
+    arc.ingest(mount(root / "snapshot", "-o", "loop,ro", copy))
+    assert moves(arc, root) == [("live/a", "snapshot/a", False)]
+    arc.forget(root / "snapshot", yes=True)
+    assert arc.cat(live / "a/later", at=first.id) == b"precious"
+
+
+@pytest.mark.parametrize("device", ["", "2049"])
+def test_listings_of_two_disks_give_no_certain_move(arc, tmp_path, device):
+    def listed(top, *files):
+        rows = [f"{top},dir,0,2", *(f"{top}/{name},file,5,{inode}" for name, inode in files)]
+        lines = [
+            "path,kind,size,inode,mtime,device",
+            *(f"{row},2020-01-01T00:00:00Z,{device}" for row in rows),
+        ]
+        arc.import_(make(tmp_path, {"list.csv": "\n".join(lines)}) / "list.csv", host="nas", yes=True)
+
+    listed("/d", ("x", 12), ("k", 13))
+    listed("/d", ("k", 13))
+    listed("/e", ("y", 12), ("k", 13))
+    assert moves(arc, "/") == [("d/x", "e/y", False)]
+
+
+def test_prune_keeps_a_labelled_folder_until_the_other_sources_are_scanned(arc, root):
+    arc.ingest(make(root, {"hr/sub/x": "1", "hr/z": "2", "e/k": ""}) / "hr", vis="hr")
+    arc.ingest(root / "e")
+    (root / "hr/sub").rename(root / "e/sub")
+    hr = fsarchive.open(auths="hr")
+    hr.ingest(root / "hr")
+    assert str(root / "e") in hr.prune(keep_last=1, yes=True).note
+    with pytest.raises(fsarchive.ConfirmationError, match="labelled 'hr'"):
+        arc.ingest(root / "e")
+    shutil.rmtree(root / "e/sub")
+    arc.ingest(root / "e")
+    hr.prune(keep_last=1, yes=True)
+    assert str(root / "hr/sub") not in column(hr.sql("from versions"))
+
+
+def test_a_name_that_only_a_move_still_has_can_be_forgotten(arc, nas):
+    moved(arc, nas, "a", "dismissal")
+    moved(arc, nas, "dismissal", "c")
+    arc.prune(keep_last=1, yes=True)
+    arc.forget("/r/dismissal", yes=True)
+    assert moves(arc, "/r") == [] and not holds(arc.path, "dismissal")
+
+
 def test_a_folder_takes_its_nested_sources_along(arc, root):
     arc.ingest(make(root, {"a/inner/f": "1"}))
     arc.ingest(root / "a/inner", content="hash")

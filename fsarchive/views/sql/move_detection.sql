@@ -18,21 +18,27 @@ with recursive $ends, arrivals as materialized (
 ), same_inode as materialized (
   select old_id, new_id, n.host, o.path as old_path, n.path, o.parent as old_parent, n.parent, left_at, came_at, n.kind,
          o.name = n.name as is_same_name, o.size_and_time = n.size_and_time and coalesce(o.digest_key = n.digest_key, true) as is_unchanged,
-         is_same_name and o.ctime = n.ctime and o.ctime_ns is not distinct from n.ctime_ns as is_untouched,
+         -- A ctime in whole seconds hides a change in the second of the scan.
+         is_same_name and o.ctime = n.ctime and o.ctime_ns is not distinct from n.ctime_ns
+           and epoch(o.ctime) <> floor(epoch(o.checked_at)) as is_untouched,
          -- If only the new row has a birth time, the old one's ctime tells whether it was born by then.
-         coalesce(o.btime = n.btime, if(o.is_stable, n.btime <= o.ctime, null)) as is_same_birth
+         coalesce(o.btime = n.btime, if(o.is_stable, n.btime <= o.ctime, null)) as is_same_birth,
+         -- A snapshot has the volume of its disk, and two disks may have one device number in turn.
+         o.device = n.device and coalesce(o.ctime <= n.ctime, true)
+           and (is_same_birth or o.volume = n.volume or o.source = n.source) as is_same_disk
   from ($by_inode) join departures o using (old_id) join arrivals n using (new_id)
   where is_same_birth is not false
 ), witnesses as (
   -- Without birth times, what a folder holds must speak for it. Renaming a folder leaves the ctimes in it as they
-  -- were, while a copy on reused inodes can keep everything else.
+  -- were, while a copy on reused inodes can keep everything else. What lies deeper may have come with a subfolder.
   select host, old_parent as old_path, parent as path, left_at, came_at, bool_or(is_untouched) as is_proof
   from same_inode where is_same_birth is null and (is_unchanged or is_same_name) group by all
   union
-  select host, parent_of(old_path), parent_of(path), left_at, came_at, is_proof from witnesses where name_of(old_path) = name_of(path)
+  select host, parent_of(old_path), parent_of(path), left_at, came_at, false from witnesses where name_of(old_path) = name_of(path)
 ), by_inode as materialized (
   select old_id, new_id, if(is_same_birth, 'birth', 'inode') as evidence,
-         coalesce(is_same_birth, if(kind = 'dir', is_proof, is_untouched or not (is_same_name and is_in_same_folder is true)), false) as certain
+         coalesce(is_same_birth, if(kind = 'dir', is_proof, is_untouched or not (is_same_name and is_in_same_folder is true)), false)
+           and is_same_disk is true as certain
   from same_inode
   left join (select host, old_path, path, left_at, came_at, coalesce(bool_or(is_proof), false) as is_proof from witnesses group by all)
     using (host, old_path, path, left_at, came_at)

@@ -14,5 +14,5 @@ ended as materialized (
 ), gone as not materialized (
   from (from ended where ended is distinct from 'excluded') anti join stayed using (source, parent, name, valid_to)
 ), come as not materialized (
-  from begun anti join stayed using (source, parent, name, valid_from)
+  from begun anti join stayed using (source, parent, name, valid_from) $also_come
 )

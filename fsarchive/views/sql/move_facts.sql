@@ -1,6 +1,6 @@
 -- What can show that a version is a file or folder that was elsewhere before.
 select host, source, parent, name, path_of(parent, name) as path, kind, valid_from, valid_to, checked_at, ended,
-       coalesce(volume, device::varchar, '') as disk, inode, not list_contains($unstable, source) as is_stable,
+       coalesce(volume, device::varchar, '') as disk, volume, device, inode, not list_contains($unstable, source) as is_stable,
        if(is_stable, btime, null) as btime, ctime, ctime_ns,
        case when mtime is not null then hash(size, mtime, mtime_ns, link_target) end as size_and_time,
        case when inode is not null then hash(host, disk, inode, kind) end as inode_key,
