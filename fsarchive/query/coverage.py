@@ -28,6 +28,7 @@ GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
 UNLISTED = (
     "('unlisted', 'unmounted', 'missing', 'unscanned', 'too-deep', 'only-folders', 'other-file-system')"
 )
+_UNASKED = "('unscanned', 'too-deep', 'only-folders', 'other-file-system')"
 # Those that the user's excludes and the snapshot rule leave.
 BY_CHOICE = sql.literal(["excluded", "snapshot", "maybe-excluded"])
 
@@ -62,6 +63,7 @@ class _Scan(NamedTuple):
 class Coverage:
     state: State
     place: Place
+    is_discreet: bool = False  # its notes name no paths or patterns, which may not be their reader's
 
     @cached_property
     def owners(self) -> State:
@@ -145,13 +147,28 @@ class Coverage:
         """By source, when a scan last went over all its share of the place."""
         return {source: min(scan.time for scan in scans) for source, scans in self._last_scans.items()}
 
+    @property
+    def scanned_tops(self) -> list[tuple[int, str]]:
+        """Those times, each with its share of the place, the oldest first."""
+        return sorted(
+            (self.last_scanned[s.id], f"{s.host}:{self.top(s)}")
+            for s in self.owners.sources
+            if s.id in self.last_scanned and (s.entries.current or self.state.at)
+        )
+
     def limited_periods(self) -> Iterator[tuple[str, int, int]]:
         """The host, start and end of each period in which totals lack something although no scan failed."""
+        yield from self._gone_periods()
+        yield from self._cut_periods()
+
+    def _gone_periods(self) -> Iterator[tuple[str, int, int]]:
         state, path = self.owners, sql.literal(self.place.path)
         if any(catalog.errors for catalog in state.catalogs):
             query = sql.render("query/gone_periods", errors=state.errors(), scans=state.scans(), path=path)
             yield from ((host, start, end or times.LATEST) for host, start, end in state.fetch(query))
-        for source in state.sources:
+
+    def _cut_periods(self) -> Iterator[tuple[str, int, int]]:
+        for source in self.owners.sources:
             start = times.EARLIEST
             for limits in (*source.earlier_limits, source.limits):
                 for since, until in self._cut_off(source, limits):
@@ -181,7 +198,12 @@ class Coverage:
         if is_complete is None:
             is_complete = self.is_complete()
         labelled = self.labelled("Totals leave out {}; " + f"{option('all_auths', True)} counts them.")
-        return [*([] if is_complete else self._why_incomplete()), labelled, self._pruned()]
+        return [
+            *([] if is_complete else self._why_incomplete()),
+            labelled,
+            self._pruned(),
+            self.above_roots(),
+        ]
 
     def notes_on_use(self) -> list[str]:
         """For an answer that tells how long ago files were used."""
@@ -197,10 +219,13 @@ class Coverage:
         then = replace(self, state=state.as_of(start))
         if then._excluded() and not self._excluded():
             notes.append("The scans at the start of the period left out some excluded paths.")
+        if any(since < end and start < until for _, since, until in self._cut_periods()):
+            notes.append("Some scans of the period had limits; what lay beyond them is left out.")
+        was_incomplete = not (state.user or then.is_complete())
         if (
             state.fetch(f"from {state.errors()} where {during} and {related} limit 1")
-            or any(since < end and start < until for _, since, until in self.limited_periods())
-            or not (state.user or then.is_complete())
+            or any(since < end and start < until for _, since, until in self._gone_periods())
+            or (was_incomplete and state.fetch(f"from {then.unread()} where kind not in {_UNASKED} limit 1"))
         ):
             notes.append(
                 "Some scans of the period were incomplete; what they could not read counts as it was last seen."
@@ -211,21 +236,32 @@ class Coverage:
         self, text: str = "Changes after the last scan are not known", older_than: int = times.DAY
     ) -> str:
         """Names the sources whose last scan was a while before the state's time, the oldest first."""
-        before, scanned = (self.state.at or times.now()) - older_than, self.last_scanned
-        old = sorted(
-            (scanned[s.id], f"{s.host}:{self.top(s)}")
-            for s in self.owners.sources
-            if scanned.get(s.id, before) < before and (s.entries.current or self.state.at)
-        )
-        dated = [f"{place} ({times.format_time(time)[:10]})" for time, place in old]
-        return names.printable(f"{text}: {first_few(dated, 3)}.") if old else ""
+        before = (self.state.at or times.now()) - older_than
+        old = [(times.format_time(time)[:10], place) for time, place in self.scanned_tops if time < before]
+        if not old:
+            return ""
+        dated = [f"{place} ({day})" for day, place in old]
+        return f"{text}: {self._named(dated, f'the oldest was on {old[0][0]}')}."
+
+    def above_roots(self) -> str:
+        """For a folder that was never scanned itself. A host is not expected to be."""
+        host, path = self.place.host, self.place.path
+        if path == "/" or (host, path) not in self._unscanned():
+            return ""
+        roots = self._named(sorted(place for _, place in self.scanned_tops), "some of its folders")
+        return names.printable(f"Totals cover only the scanned part of {self.place}: {roots}.")
 
     def labelled(self, text: str) -> str:
         return text.format(counted(len(self.hidden), "labelled source")) if self.hidden else ""
 
+    def _named(self, items: list[str], instead: str = "at least one folder") -> str:
+        """Every note names its paths through this."""
+        return instead if self.is_discreet else names.printable(first_few(items, 3))
+
     def _excluded(self) -> str:
         patterns = {pattern for source in self.owners.sources for pattern in self._excluding(source)}
-        text = f"The scans leave out {_matching(patterns)}. That may be in any folder, and may be in use."
+        what = "some excluded paths" if self.is_discreet else _matching(patterns)
+        text = f"The scans leave out {what}. That may be in any folder, and may be in use."
         return names.printable(text) if patterns else ""
 
     def _forgotten(self) -> str:
@@ -245,8 +281,8 @@ class Coverage:
             path=path,
         )
         places = [place for (place,) in state.fetch(query)]
-        text = f"No access times are kept on {first_few(places, 3)}, so a file there may have been read since it was last modified."
-        return names.printable(text) if places else ""
+        text = f"No access times are kept on {self._named(places)}, so a file there may have been read since it was last modified."
+        return text if places else ""
 
     def _why_incomplete(self) -> list[str]:
         places = "min(distinct host || ':' || path, 4)"
@@ -256,7 +292,7 @@ class Coverage:
             )
         )
         notes = [
-            f"Totals are incomplete: {cause.format(first_few(found[kind], 3))}."
+            f"Totals are incomplete: {cause.format(self._named(found[kind]))}."
             for kind, cause in _CAUSES.items()
             if kind in found
         ]
@@ -276,8 +312,8 @@ class Coverage:
         pruned = (
             [f"{s.host}:{s.root}" for s in self.owners.sources if s.last_kept_time(at) != at] if at else []
         )
-        text = f"The scans of that time were pruned, so the last one kept before it is shown for {first_few(pruned, 3)}."
-        return names.printable(text) if pruned else ""
+        text = f"The scans of that time were pruned, so the last one kept before it is shown for {self._named(pruned)}."
+        return text if pruned else ""
 
     @cached_property
     def _last_scans(self) -> dict[str, list[_Scan]]:

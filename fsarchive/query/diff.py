@@ -1,6 +1,6 @@
 """What changed between two points in time, path by path or summed up."""
 
-from functools import partial
+from functools import cache, partial
 
 from fsarchive import names, sql
 from fsarchive.errors import UsageError, option
@@ -14,7 +14,7 @@ from fsarchive.times import EARLIEST, LATEST, format_time
 from fsarchive.units import lines
 from fsarchive.views import moves
 from fsarchive.views.parts import with_parts
-from fsarchive.views.run_log import PERIODS, first_scan_times
+from fsarchive.views.run_log import PERIODS, first_scan_times, pruned_at_start
 from fsarchive.views.state import State
 
 Points = dict[str, tuple[int, int]]  # for each source, from when to when
@@ -131,14 +131,20 @@ def _points(state: State, place: Place, since: int | None) -> Points:
 
 
 def _describe(coverage: Coverage, points: Points, asked: int | None, _: Result) -> str:
+    pruned = cache(partial(pruned_at_start, coverage.state))
+
     def line(source: Source) -> str:
         place = names.printable(f"{source.host}:{source.root}")
         if source.id not in points:
-            return f"{place} has {'only one scan' if asked is None else 'no scan by then'} that covers this, so there is nothing to compare it with."
+            text = f"{place} has {'only one scan' if asked is None else 'no scan by then'} that covers this, so there is nothing to compare it with."
+            return f"{text} Earlier ones were pruned." if source.id in pruned() else text
         since, until = points[source.id]
-        start = format_time(since) + (
-            " (its first scan; nothing earlier is known)" if since > (asked or since) else ""
-        )
+        start = format_time(since)
+        if asked is not None and since > asked:
+            is_pruned = source.id in pruned()
+            start += (
+                " (earlier scans were pruned)" if is_pruned else " (its first scan; nothing earlier is known)"
+            )
         return f"{place}: from {start} to {'its last scan' if until == LATEST else format_time(until)}"
 
     sources = sorted(coverage.state.sources, key=lambda source: (source.host, source.root))

@@ -7,6 +7,7 @@ from fsarchive import units
 from fsarchive.errors import QueryError, UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import hits
+from fsarchive.query.coverage import Coverage
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Place
 from fsarchive.views import script
@@ -78,6 +79,10 @@ def find(
     shown = ["kind", "size", "mtime", "owner", *period, "host", "path"]
 
     def explain(result: Result) -> str:
+        on_use = Coverage(state, place).notes_on_use() if kept.needs_atime else []
+        return units.lines([why_no_more(result), *on_use])
+
+    def why_no_more(result: Result) -> str:
         if kept.time in ("atime", "used"):
             unknown = f"{entries()} where {pattern.condition()} and kind = 'file' and atime is null"
             [(count,)] = state.fetch(f"select count(*) from {unknown}")

@@ -3,6 +3,7 @@
 from fsarchive import schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
+from fsarchive.query import notes
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
@@ -29,10 +30,10 @@ def stat(state: State, place: Place) -> Result:
 def _listing(state: State, place: Place, span: Span, shown: tuple[str, ...]) -> Result:
     state = state.on(place.host)
 
-    coverage = Coverage(state, place)
-    return Result.of(
-        state, described(state, span), shown=shown, explain=lambda _: lines(coverage.notes_on_totals())
-    )
+    def explain(_: Result) -> str:
+        return lines([*Coverage(state, place).notes_on_totals(), notes.unsized(state, place, Filter())])
+
+    return Result.of(state, described(state, span), shown=shown, explain=explain)
 
 
 def described(state: State, span: Span) -> str:
@@ -63,8 +64,7 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     shown = [*columns, "path"] if place.host or len(state.hosts) < 2 else [*columns, "host", "path"]
 
     def explain(_: Result) -> str:
-        coverage = Coverage(state, place)
-        return lines([*coverage.notes(), *(() if kept.age is None else coverage.notes_on_use())])
+        return lines(notes.on_kept(Coverage(state, place), kept, state.tags))
 
     return Result.of(state, state.columns.without_withheld(query), shown=shown, explain=explain)
 

@@ -13,10 +13,11 @@ from fsarchive.output import charts
 from fsarchive.query import keys, moments
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.moments import When
+from fsarchive.query.notes import unknown_tags
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import ByKeys, columns_of, keys_of, order_of
 from fsarchive.units import first_few
-from fsarchive.views.run_log import first_scan_times
+from fsarchive.views.run_log import first_scan_times, pruned_at_start
 
 MONTH = 30 * times.DAY
 _RATE = re.compile(r"\d{1,15}(\.\d*)?|\.\d+")
@@ -66,7 +67,7 @@ def bill(
             f"select 1 from {rows} where {unsized} limit 1"
         ):
             yield "Some files are not billed for some of the period, as no size was listed for them."
-        yield from scope.unknown_tags(key for key in terms.values() if isinstance(key, str))
+        yield from unknown_tags(scope.tags, (key for key in terms.values() if isinstance(key, str)))
         if priced_by and scope.whole.fetch(f"select 1 from ({query}) where cost is null limit 1"):
             yield f"A cost is empty where some of the bytes had no tag '{names.printable(priced_by)}' with a price at the time."
         yield from scope.coverage.notes_on_use() if by_age else ()
@@ -111,7 +112,8 @@ def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:
         if firsts.get(s.id, start) > start
     )
     if late:
-        yield names.printable(f"Nothing is billed before the first scan of {first_few(late, 3)}.")
+        first = "first kept scan" if pruned_at_start(state) else "first scan"
+        yield names.printable(f"Nothing is billed before the {first} of {first_few(late, 3)}.")
     at_end = Coverage(state.as_of(end if end < times.now() else None), scope.place)
     yield at_end.age("Billed as last scanned, over a month before the end", MONTH)
     if end > times.now() + times.SKEW:

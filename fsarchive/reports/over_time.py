@@ -1,6 +1,6 @@
 """Folders' bytes at each scan."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from fsarchive import names, sql
 from fsarchive.errors import UsageError
@@ -50,6 +50,25 @@ def at_scans(scope: Scope, measure: str) -> str:
         return rows
     unchanged = scope.with_unchanging_tags().sums.by({"host": HOST}, "files", measure, since=EARLIEST)
     return f"({sql.render('reports/kept_growth', unchanged=unchanged, growth=rows, measure=measure)})"
+
+
+def notes(scope: Scope) -> Iterator[str]:
+    """On the rows of `at_scans`."""
+    coverage, place = scope.coverage, sql.literal(scope.place.path)
+    related = f"status in {sql.CHAINED} and (is_within(path, {place}) or is_within({place}, path))"
+    scans = scope.whole.fetch(
+        f"select distinct host, path, status in {sql.RETAINED} from {scope.whole.scans()} where {related}"
+    )
+    tops = {(source.host, coverage.top(source)) for source in coverage.owners.sources}
+    if any(
+        is_kept and host == its_host and not names.within(top, path)
+        for host, path, is_kept in scans
+        for its_host, top in tops
+    ):
+        yield "Some rows are from scans of only a part; the rest counts as it was last scanned."
+        yield coverage.age("Changes after the last full scan are not known")
+    if not all(is_kept for *_, is_kept in scans):
+        yield "Scans that were pruned have no row."
 
 
 def over_hosts(scope: Scope, measure: str) -> Series:

@@ -7,8 +7,8 @@ from functools import cached_property
 from fsarchive import names, times
 from fsarchive.output import charts
 from fsarchive.query.coverage import Coverage
+from fsarchive.query.notes import on_kept
 from fsarchive.query.places import Place
-from fsarchive.units import counted
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
@@ -76,22 +76,4 @@ class Scope:
 
     def notes(self) -> Iterator[str]:
         """Remarks that apply to any report on this scope."""
-        yield from self.coverage.notes()
-        if self.filter.age is not None:
-            yield from self.coverage.notes_on_use()
-        yield from self.unknown_tags(self.filter.tags)
-        if self.filter and not self.whole.fetch(f"select 1 from {self.entries} limit 1"):
-            yield names.printable(f"Nothing here has the {self.filter}. Values must match exactly.")
-        yield self.unsized()
-
-    def unsized(self) -> str:
-        imported = self.whole.narrowed(lambda source: source.is_imported)
-        if not imported.sources or "size" in imported.columns.withheld:
-            return ""
-        files = Sums(imported, self.place.path, replace(self.filter, kind="file"), self.tags)
-        [(count,)] = imported.fetch(f"from {files.by({}, 'unsized')}")
-        return f"Not counted in the bytes, as no size was listed: {counted(count, 'file')}." if count else ""
-
-    def unknown_tags(self, keys: Iterable[str]) -> Iterator[str]:
-        for key in self.tags.unknown(keys):
-            yield names.printable(f"No path here has a tag '{key}'; `fsarchive tag list` shows the tags.")
+        return on_kept(self.coverage, self.filter, self.tags)

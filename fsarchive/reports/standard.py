@@ -45,7 +45,7 @@ def growth(scope: Scope) -> Report:
         "total_size - lag(total_size) over (partition by host order by scanned_at) as size_delta, complete "
         f"from {over_time.at_scans(scope, 'size')} order by host, scanned_at"
     )
-    return Report(query, charts.growth)
+    return Report(query, charts.growth, partial(over_time.notes, scope))
 
 
 def audit(scope: Scope) -> Report:

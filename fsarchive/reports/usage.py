@@ -11,6 +11,7 @@ from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query import keys
 from fsarchive.query.keys import By, Key
+from fsarchive.query.notes import unknown_tags
 from fsarchive.reports.report import Report, Scope
 from fsarchive.views import terms
 from fsarchive.views.index.sums import Keys
@@ -37,7 +38,7 @@ def usage(scope: Scope, by: ByKeys = "owner") -> Report:
 
     def notes() -> list[str]:
         return [
-            *scope.unknown_tags(key.tag for key in chosen if key.tag),
+            *unknown_tags(scope.tags, (key.tag for key in chosen if key.tag)),
             *(scope.coverage.notes_on_use() if any(key.term == terms.AGE for key in chosen) else ()),
         ]
 

@@ -12,6 +12,13 @@ def first_scan_times(state: State) -> dict[str, int]:
     return dict(state.fetch(f"select source, epoch_us(min(scanned_at)) from {retained} group by source"))
 
 
+def pruned_at_start(state: State) -> set[str]:
+    """The sources whose very first scan is not retained."""
+    chained = f"{state.scans()} where status in {sql.CHAINED}"
+    query = f"select source from {chained} group by source having arg_min(status, scanned_at) not in {sql.RETAINED}"
+    return {source for (source,) in state.fetch(query)}
+
+
 def storing_sources(state: State) -> State:
     """The sources that have ever stored contents.
 

@@ -105,5 +105,6 @@ def test_a_folder_that_was_not_entered_is_not_cold(arc, root):
 def test_what_a_listing_lacks_is_said(arc):
     arc.import_(pandas.DataFrame({"path": ["/d/a", "/d/b"], "size": pandas.array([5, None])}), host="nas")
     assert "times were not recorded" in arc.report("cold").note
-    assert "no size was listed: 1 file" in arc.report("usage").note
+    for result in (arc.report("usage"), arc.du(), arc.ls("nas:/d")):
+        assert "no size was listed: 1 file" in result.note
     assert len(arc.report("bill", to="2100-01-01")) == 1

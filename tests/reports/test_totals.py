@@ -41,7 +41,11 @@ def test_a_file_with_three_names_takes_its_space_once(arc, root):
         os.link(root / "a/f", root / name)
     arc.ingest(root)
     page = arc.report("summary", root).html()
-    assert re.search("<b>(.*?)</b>on disk, in 3 files", page)[1] == format_size(du(root)) == "1.0 MiB"
+    assert (
+        re.search("<b>(.*?)</b>on disk, in 1 file with 3 names", page)[1]
+        == format_size(du(root))
+        == "1.0 MiB"
+    )
     for heading in ("Largest folders", "Largest files", "Who owns it", "Time since"):
         assert amounts_in(page, heading).count("1.0 MiB") == 1
     tiles = ask(arc, "tiles", place=f"{HOST}:{root}", measure="allocated")["tiles"]

@@ -186,7 +186,9 @@ def an_old_scan(lab):
 
 
 def a_folder_without_access_times(lab):
-    rows = (f"{lab.root}/{row}\n" for row in ("whole/f,1,2001-01-01,2001-01-01", "gap/sub/f,1,2001-01-01,"))
+    rows = (
+        f"{lab.root}/{row}\n" for row in ("whole/f.csv,1,2001-01-01,2001-01-01", "gap/sub/f,1,2001-01-01,")
+    )
     listing = make(lab.root.parent, {"list.csv": "path,size,mtime,atime\n" + "".join(rows)}) / "list.csv"
     lab.arc.import_(listing, host=HOST, root=str(lab.root))
 
@@ -194,7 +196,7 @@ def a_folder_without_access_times(lab):
 TOTALS = {"ls", "browser"}
 REPORTED = {"du", "diff", "summary", "usage", "bill", "age", "cold", "copies"}
 EVERY = TOTALS | REPORTED
-USE = {"summary", "age", "cold"}
+USE = {"summary", "age", "cold", "find"}
 # The gap, what is said of it, the answers that say so, whether totals are complete, the cold folders, and
 # whether `compare` can vouch for the record (None: it has other doubts).
 GAPS = [
@@ -240,7 +242,7 @@ GAPS = [
 def test_each_answer_says_what_was_not_seen(
     arc, root, request, gap, words, saying, is_complete, cold, vouches
 ):
-    tree = {"whole/f": "1", "gap/g.tmp": "22", "gap/sub/f": "333"}
+    tree = {"whole/f.csv": "1", "gap/g.tmp": "22", "gap/sub/f": "333"}
     arc.ingest(make(root.parent / "copy", tree), content="hash")
     asked = gap(Lab(arc, aged(make(root, tree)), request)) or {}
     arc, at = asked.get("arc", arc), asked.get("at")
@@ -250,14 +252,22 @@ def test_each_answer_says_what_was_not_seen(
     notes = {name: report.note for name, report in reports.items()} | {
         "ls": arc.ls(place, at=at).note,
         "du": arc.du(place, at=at).note,
+        "find": arc.find(under=place, age="over 5 years", at=at).note,
         "diff": arc.diff(place, from_=at or "1d", to=at).note,
         "summary": arc.report("summary", place, at=at).html(),
         "browser": ask(arc, "tree", place=place, **({"at": getattr(at, "id", at)} if at else {}))["note"],
     }
+    assert ("as it was last seen" in notes["bill"]) == (gap in (an_error, a_root_that_is_gone))
     if words:
         assert {name for name, note in notes.items() if words in note} == saying
     else:
         assert {notes[name] for name in ("ls", "du", "usage", "age", "cold", "browser")} == {""}
+
+    # A page with a filter may be sent to someone who is not to learn of the other folders.
+    page = arc.report("summary", place, at=at, type="data").html()
+    assert "*.tmp" not in page and "/gap" not in page
+    assert (words or "").replace("*.tmp", "some excluded paths") in page
+    assert ("At least" in page) == ("could read every folder" not in page) == (not is_complete)
 
     query = f"select path, complete from directories where path in ('{root}', '{root}/whole') order by path"
     wanted = [(str(root), is_complete), (f"{root}/whole", True)]
@@ -289,6 +299,38 @@ def test_a_label_and_a_split_do_not_make_an_earlier_scan_whole(arc, root):
     arc.ingest(root / "a", exclude="")
     assert "some excluded paths" in arc.du(root / "a", at=first).note
     assert not arc.du(root / "a").note
+
+
+def test_a_refresh_of_one_folder_is_no_news_of_the_others(arc, root, request):
+    lab = Lab(arc, make(root, {"big/f": "1", "tiny/f": "1"}), request)
+    lab.scan(days_ago=100)
+    assert arc.report("growth", root).note == ""
+    lab.scan("tiny")
+    page = arc.report("summary", root).html()
+    assert "last scanned between" in page and "in the part that was scanned again" in page
+    assert "only a part" in arc.report("growth", root).note
+    assert arc.report("growth", root / "tiny").note == ""
+    page = arc.report("summary", root / "tiny").html()
+    assert "last scanned on" in page and "scanned again" not in page
+
+
+def test_a_folder_above_the_roots_says_what_was_scanned(arc, root):
+    arc.ingest(make(root, {"scanned/f": "1", "other/f": "1"}) / "scanned")
+    words = f"only the scanned part of {HOST}:{root}: {HOST}:{root}/scanned."
+    for said in (arc.du(root).note, arc.ls(root).note, arc.report("summary", root).html()):
+        assert words in said
+    assert {arc.du(place).note for place in (None, f"{HOST}:", root / "scanned")} == {""}
+    assert "Nothing here has the owner nosuch" in arc.du(root, owner="nosuch").note
+
+
+def test_the_oldest_kept_scan_is_not_called_the_first(arc, root, request):
+    lab = Lab(arc, make(root, {"f": "1"}), request)
+    for days_ago in (20, 10, 0):
+        lab.scan(days_ago=days_ago)
+    arc.prune(keep_last=2, yes=True)
+    for result in (arc.diff(root, from_="30d"), arc.report("growth", root)):
+        assert "were pruned" in result.note and "first scan" not in result.note
+    assert "first kept scan" in arc.report("bill", root).note
 
 
 def test_disuse_counts_up_to_each_source_s_own_scan(arc, root, request):

@@ -8,6 +8,7 @@ from typing import Any
 from fsarchive import names, sql, times
 from fsarchive.copies.duplicates import duplicates
 from fsarchive.output.result import Result
+from fsarchive.query.notes import unsized
 from fsarchive.query.places import Place
 from fsarchive.reports import forecast, over_time
 from fsarchive.reports.cold import TIMELESS, cold_by
@@ -28,7 +29,10 @@ class Facts:
     scope: Scope
     is_on_disk: bool  # else the bytes are the files' sizes
     size: int | None
+    is_too_low: bool  # possibly, as something was not seen
     files: int
+    names: int  # of those files
+    oldest_scan: datetime | None  # all of the place was scanned then or later
     trend: list[tuple[datetime, int]]
     compared_with: tuple[datetime, int] | None  # the scan about a month before the last, and its size
     top: str  # the folder that holds all that the page names; empty with several hosts
@@ -55,7 +59,10 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
     scope = scope.with_unchanging_tags().withheld_as_null("size")
     state = scope.whole
     measure = "size" if {"allocated", "inode"} & state.columns.withheld.keys() else "space"
-    [(files, size, allocated)] = state.fetch(f"from {scope.sums.by({}, 'files', measure, 'allocated')}")
+    totals = scope.sums.by({}, "files", "distinct_files", measure, "allocated")
+    [(file_names, files, size, allocated)] = state.fetch(f"from {totals}")
+    # A page with a filter goes to one owner or project, and the gaps may be anyone's.
+    coverage = replace(scope.coverage, is_discreet=bool(scope.filter))
     trend = [(time, size) for time, (size, _) in over_time.over_hosts(scope, measure).items()]
     start = over_time.comparable_since(scope)
     comparable = [point for point in trend[:-1] if point[0] >= start]
@@ -82,8 +89,11 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
     return Facts(
         scope=scope,
         is_on_disk=measure == "space" and allocated is not None,
-        size=size if files else size or 0,
-        files=files,
+        size=size if file_names else size or 0,
+        is_too_low=bool(unseen_count or coverage.above_roots() or not coverage.is_complete()),
+        files=files or file_names,  # without inodes, names cannot be told from files
+        names=file_names,
+        oldest_scan=times.to_datetime(coverage.scanned_tops[0][0]) if coverage.scanned_tops else None,
         trend=[(times.to_datetime(time), size) for time, size in trend],
         compared_with=(times.to_datetime(earlier[-1][0]), earlier[-1][1]) if earlier else None,
         top=str(top) if top.host else "",
@@ -93,7 +103,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         owners=list(by(terms.OWNER, "not known").items()),
         ages=[(age, by_age[age]) for age in (*terms.AGES, terms.UNKNOWN) if age in by_age],
         cold_since=cold_since,
-        scan_ages=scope.coverage.age("Use after the last scan is not known"),
+        scan_ages=coverage.age("Use after the last scan is not known"),
         cold=list(Result.of(state, f"select *, {OF_FILE[measure]} as bytes from ({unused.query})")),
         forecasts=[row for row in _forecasts(scope) if row.get("full_at") or row["kind"] == forecast.QUOTA][
             :SHOWN
@@ -101,9 +111,9 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         duplicates=_duplicates(scope),
         unseen=unseen,
         unseen_count=unseen_count,
-        use_notes=scope.coverage.notes_on_use(),
+        use_notes=coverage.notes_on_use(),
         knows_times=TIMELESS not in unused.notes(),
-        left_out=list(filter(None, [scope.unsized(), *([] if scope.filter else scope.coverage.notes())])),
+        left_out=[unsized(state, scope.place, scope.filter, scope.tags), *coverage.notes()],
     )
 
 

@@ -27,7 +27,7 @@ def body(facts: Facts) -> str:
     scope = facts.scope
     place = str(scope.place) if scope.place.host else "all hosts"
     title = f"Storage of {scope.filter}" if scope.filter else f"Storage in {place}"
-    dated = f"as last scanned on {day(facts.trend[-1][0])}" if facts.trend else "not scanned yet"
+    dated = _dated(facts)
     subtitle = f"In {place}, {dated}." if scope.filter else f"{dated[0].upper()}{dated[1:]}."
     measure = _ON_DISK if facts.is_on_disk else "Sizes are those of the files themselves."
     style = Path(__file__).with_name("page.css").read_text("utf-8")
@@ -42,17 +42,34 @@ def body(facts: Facts) -> str:
     )
 
 
+def _dated(facts: Facts) -> str:
+    if not facts.trend:
+        return "not scanned yet"
+    newest = facts.trend[-1][0]
+    first, last = day(min(facts.oldest_scan or newest, newest)), day(newest)
+    return f"as last scanned on {last}" if first == last else f"as last scanned between {first} and {last}"
+
+
+def _compared(facts: Facts, then: datetime) -> str:
+    """What no scan has seen since then may have changed too."""
+    is_partial = facts.oldest_scan and facts.oldest_scan <= then
+    return f"since {day(then)}, in the part that was scanned again" if is_partial else f"since {day(then)}"
+
+
 def _figures(facts: Facts) -> Iterator[str]:
     def figure(value: str, label: str) -> str:
         return f"<div><b>{_text(value)}</b>{_text(label)}</div>"
 
     size = "Size unknown"
     if facts.size is not None:
-        size = f"At least {format_size(facts.size)}" if facts.unseen_count else format_size(facts.size)
-    yield figure(size, f"{'on disk, ' if facts.is_on_disk else ''}in {counted(facts.files, 'file')}")
+        size = f"At least {format_size(facts.size)}" if facts.is_too_low else format_size(facts.size)
+    files = counted(facts.files, "file")
+    if facts.names != facts.files:
+        files += f" with {facts.names:,} names"
+    yield figure(size, f"{'on disk, ' if facts.is_on_disk else ''}in {files}")
     if facts.compared_with and facts.size is not None:
         change = facts.size - facts.compared_with[1]
-        yield figure(_signed(change) if change else "No change", f"since {day(facts.compared_with[0])}")
+        yield figure(_signed(change) if change else "No change", _compared(facts, facts.compared_with[0]))
     if facts.size and facts.ages and facts.ages[0][0] != "unknown":
         old = sum(size for age, size in facts.ages if age.endswith("years"))
         yield figure(f"{old / sum(size for _, size in facts.ages):.0%}", "not used for a year or more")
@@ -82,7 +99,7 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts.compared_with:
         changes = [(short(path), size) for path, size in facts.grown]
         yield (
-            f"What grew since {day(facts.compared_with[0])}",
+            f"What grew {_compared(facts, facts.compared_with[0])}",
             _bars(changes, signed=True) if changes else _note("No folder's size has changed."),
         )
     if facts.largest:
@@ -134,6 +151,8 @@ def _duplicates(facts: Facts) -> str:
 
 
 def _unseen(facts: Facts) -> str:
+    if facts.is_too_low and not facts.unseen_count:
+        return _note("Not everything was seen, so the figures may be too low.")
     if not facts.unseen_count:
         return _note(
             "The last scan could read every folder that it was asked to."
@@ -144,9 +163,7 @@ def _unseen(facts: Facts) -> str:
     more = [f"and {unlisted:,} more"] if unlisted else []
     items = "".join(f"<li>{_text(path)}</li>" for path in (*facts.unseen, *more))
     return (
-        _note(
-            "These could not be read, or were not entered. They count as they were last seen, if ever, so the figures may be too low."
-        )
+        _note("These could not be read, or were not entered, so the figures may be too low.")
         + f"<ul>{items}</ul>"
     )
 
