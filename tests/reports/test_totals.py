@@ -188,7 +188,9 @@ def assert_all_agree(disk, filters, top):
     assert +Counter({row["type"]: row["allocated"] for row in usage}) == +by_type
 
     page = arc.report("summary", top, **options).html()
-    assert f"<b>{format_size(allocated)}</b>on disk, in {files} file" in page
+    inodes = len({status.st_ino for status in kept.values() if not S_ISDIR(status.st_mode)})
+    assert f"<b>{format_size(allocated)}</b>on disk, in {inodes} file" in page
+    assert (f" with {files} names" in page) == (files != inodes)
     for heading in ("Largest folders", "Who owns it", "Time since"):
         parts = [
             float(text.split()[0]) * 1024 ** "BKM".index(text.split()[1][0])
