@@ -91,7 +91,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         is_on_disk=measure == "space" and allocated is not None,
         size=size if file_names else size or 0,
         is_too_low=bool(unseen_count or coverage.above_roots() or not coverage.is_complete()),
-        files=files or file_names,  # without inodes, names cannot be told from files
+        files=files if measure == "space" else file_names,  # as the bytes count them
         names=file_names,
         oldest_scan=times.to_datetime(coverage.scanned_tops[0][0]) if coverage.scanned_tops else None,
         trend=[(times.to_datetime(time), size) for time, size in trend],
