@@ -39,7 +39,7 @@ def diff(
     recorded = moves.rows(state.on(place.host).as_of(until))  # a move may lead through other sources
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
     state = state.withheld_as_null("size", *(column for key in by if key.term for column in key.term.columns))
-    points = _points(state, place, since)
+    points = _with_moved_roots(state, _points(state, place, since), recorded)
     rows = sql.rows(
         PERIODS, (dict(zip(PERIODS, (source, *both), strict=True)) for source, both in points.items())
     )
@@ -67,7 +67,7 @@ def diff(
         shown = ["change", "size_delta", *host, "path", "old_path"]
         return Result.of(
             state,
-            state.columns.without_withheld(f"select {columns} from ({changes}) order by host, path"),
+            state.columns.without_withheld(f"select {columns} from ({changes}) order by host, path, change"),
             shown=shown,
             explain=explain,
         )
@@ -128,6 +128,32 @@ def _points(state: State, place: Place, since: int | None) -> Points:
         source.id for source in state.sources if not source.has_moved_away or source.scanned_at >= newest
     }
     return {source: (two[1], two[0]) for source, two in latest if source in wanted and len(two) == 2}
+
+
+def _with_moved_roots(state: State, points: Points, recorded: str) -> Points:
+    """A new source is compared from before its first scan, if its root left another path in the period."""
+    sources, points = {source.id: source for source in state.sources}, dict(points)
+    if len(sources) == 1 or not points:
+        return points
+    start = min(since for since, _ in points.values())
+    firsts = {
+        source: first
+        for source, first in first_scan_times(state).items()
+        if start < first and points.get(source, (first,))[0] == first
+    }
+    roots = (
+        f"(from {recorded} where list_contains({sql.texts([sources[each].root for each in firsts])}, path))"
+    )
+    for move in map(moves.Move._make, state.fetch(moves.in_order(roots)) if firsts else ()):
+        if move.old_source not in points or firsts.get(move.source) != move.came_at:
+            continue
+        old, (since, until) = sources[move.old_source], points[move.old_source]
+        # A root that has moved still counts until a scan finds it gone.
+        is_gone = move.old_path != old.root or (not old.entries.current and old.scanned_at <= until)
+        if is_gone and since < move.left_at and min(move.left_at, old.scanned_at) <= until:
+            _, end = points.get(move.source, (since, move.came_at))
+            points[move.source] = min(since, move.came_at - 1), end
+    return points
 
 
 def _describe(coverage: Coverage, points: Points, asked: int | None, _: Result) -> str:

@@ -56,6 +56,39 @@ def test_every_kind_of_change(arc, root, content):
     }
 
 
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            "mv b c; mv a b; echo new > a",
+            [("added", "a", None, 4), ("moved", "b", "a", 0), ("moved", "c", "b", 0)],
+        ),
+        ("mv a c; mv b a; mv c b", [("moved", "a", "b", 0), ("moved", "b", "a", 0)]),
+        ("mv a b", [("moved", "b", "a", 0), ("removed", "b", None, -2)]),
+        ("echo new > c; mv c a", [("modified", "a", None, 3)]),
+    ],
+)
+def test_a_move_shows_though_its_paths_have_other_files(arc, root, script, expected):
+    arc.ingest(make(root, {"a": "1", "b": "22"}))
+    output_of("sh", "-c", script, cwd=root)
+    arc.ingest(root)
+    rows = arc.diff(root).select("change", "path", "old_path", "size_delta").rows()
+    assert list(rows) == [
+        (change, f"{root}/{new}", old and f"{root}/{old}", n) for change, new, old, n in expected
+    ]
+
+
+@pytest.mark.parametrize("old", ["one", "one/a"])
+def test_a_folder_that_is_a_new_source_under_its_new_name_has_moved(arc, root, old):
+    first = arc.ingest(make(root, {"one/a/f": "1", "one/keep": ""}) / "one")
+    paths = [path.relative_to(root / old) for path in (root / old, *(root / old).rglob("*"))]
+    arc.ingest((root / old).rename(root / "two"))
+    assert not len(arc.diff(from_=first))
+    arc.ingest(root / "one", yes=True)
+    expected = {str("two" / path): ("moved", str(old / path), 0) for path in paths}
+    assert changes(arc.diff(), root) == changes(arc.diff(from_=first), root) == expected
+
+
 def test_a_reused_inode_is_not_a_move(arc, root, mount, tmp_path):
     output_of(system.program("mkfs.ext4"), "-q", "-I", "256", tmp_path / "disk.img", "8M")
     arc.ingest(make(mount(root, "-o", "loop", tmp_path / "disk.img"), {"a": "one"}))

@@ -18,13 +18,19 @@ with recursive points as (
   from dated where was and not is_now
 ), new as materialized (
   from dated where is_now and not was
+), replaced as materialized (
+  -- The paths that may have another file now, as after a rotation of logs.
+  select host, slot from old o join new n using (host, slot)
+  where (o.inode = n.inode and coalesce(o.btime = n.btime, true)) is not true
 ), gone as materialized (
   -- Its last version in the period says whether it was deleted or only left out.
   select old.* replace (last.ended as ended)
   from old anti join new using (host, slot)
   join (select host, slot, arg_max(ended, valid_from) as ended from dated where has_ended group by all) last using (host, slot)
+  union all
+  select * replace ('removed' as ended) from old semi join replaced using (host, slot)
 ), came as materialized (
-  from new anti join old using (host, slot)
+  from new anti join old using (host, slot) union all from new semi join replaced using (host, slot)
 ), recorded as materialized (
   select host, old_path, path as new_path, left_at, came_at from $moves
 ), trail as (
@@ -43,18 +49,23 @@ with recursive points as (
   -- What a moved folder holds under an old name may still be another file.
   select o.host, old_slot, n.slot
   from trail t join gone o on o.host = t.host and o.slot = t.old_slot join came n on n.host = t.host and n.path = t.path
-  where o.kind = n.kind and (o.kind = 'dir' or o.inode = n.inode and coalesce(o.btime = n.btime, true)
-                             or o.digest = n.digest or o.etag = n.etag or o.size = n.size and o.mtime = n.mtime)
+  where o.kind = n.kind and o.slot <> n.slot
+    and (o.kind = 'dir' or o.inode = n.inode and coalesce(o.btime = n.btime, true)
+         or o.digest = n.digest or o.etag = n.etag or o.size = n.size and o.mtime = n.mtime)
   qualify row_number() over (partition by o.host, old_slot order by time desc) = 1
       and row_number() over (partition by o.host, n.slot order by time desc, old_slot) = 1
+), unmoved_old as (
+  from old anti join (select host, old_slot as slot from moves) using (host, slot)
+), unmoved_new as (
+  from new anti join moves using (host, slot)
 ), pairs as (
   select o, n, 'moved' as change
   from moves m join gone o on (o.host = m.host and o.slot = m.old_slot) join came n on (n.host = m.host and n.slot = m.slot)
   union all
-  select null, n, 'added' from came n anti join moves using (host, slot)
+  select null, n, 'added' from unmoved_new n anti join unmoved_old using (host, slot)
   union all
   select o, null, case when ended = 'excluded' then 'unknown' else 'removed' end
-  from gone o anti join moves m on (o.host = m.host and o.slot = m.old_slot)
+  from gone o anti join moves m on (o.host = m.host and o.slot = m.old_slot) anti join unmoved_new n on (o.host = n.host and o.slot = n.slot)
   union all
   select o, n,
     case when o.kind <> n.kind then 'modified'
@@ -69,7 +80,7 @@ with recursive points as (
          when attributes_differ or o.nlink <> n.nlink or n.kind <> 'file' then 'metadata'
          when o.allocated <> n.allocated and (o.ctime, o.ctime_ns) = (n.ctime, n.ctime_ns) then 'metadata'
          else 'modified' end
-  from old o join new n using (host, slot),
+  from unmoved_old o join unmoved_new n using (host, slot),
        (select (o.mode, o.uid, o.gid, o.owner, o.group_name) is distinct from (n.mode, n.uid, n.gid, n.owner, n.group_name)
                or coalesce(o.xattrs <> n.xattrs, false) or coalesce(o.acl <> n.acl, false) as attributes_differ)
 ), known as materialized (

@@ -8,6 +8,6 @@ with old as (
 select c.*, if(n.path is null, 0, n.allocated) - if(o.path is null, 0, o.allocated) as allocated_delta
 from ($changes) c
 left join (from $now where kind <> 'dir') n
-  on n.host = c.host and n.path = if(c.kind <> 'dir', c.path, null)
+  on n.host = c.host and n.path = if(c.kind <> 'dir' and c.change <> 'removed', c.path, null)
 left join (from old where kind <> 'dir') o
-  on o.host = c.host and o.path = if(c.kind <> 'dir' or c.change = 'modified', coalesce(c.old_path, c.path), null)
+  on o.host = c.host and o.path = if(c.kind <> 'dir' and c.change <> 'added' or c.change = 'modified', coalesce(c.old_path, c.path), null)
