@@ -58,7 +58,10 @@ def _made_during(stay: Stay, log: list[Tagging]) -> list[Tagging]:
     """If a scan took a tag off as the stay ended, that tells where the next folder's taggings begin."""
     departures = {tagging for tagging in log if tagging.by_scan and tagging.value is None}
     own = [tagging for tagging in departures if stay.since < tagging.since <= stay.until]
-    ends = {(tagging.path, tagging.key.lower()): tagging.made_at for tagging in own}
+    ends = {
+        (tagging.path, tagging.key.lower()): tagging.made_at
+        for tagging in sorted(own, key=lambda t: t.made_at)
+    }
     return own + [
         tagging
         for tagging in set(log) - departures

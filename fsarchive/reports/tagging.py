@@ -11,6 +11,7 @@ from fsarchive.errors import NotFoundError, UsageError, option, system_errors
 from fsarchive.output.formats import unguarded
 from fsarchive.output.result import Result
 from fsarchive.query.places import Place, Typed, locate
+from fsarchive.reports.earlier_tags import under_earlier_names
 from fsarchive.reports.forecast import QUOTA
 from fsarchive.repository.catalog import Catalog, Tagging
 from fsarchive.repository.owners import Owners
@@ -24,6 +25,7 @@ from fsarchive.views import tag_log
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import pairs
 from fsarchive.views.state import State
+from fsarchive.views.stays import stays
 
 MAX_KEY, MAX_VALUE = 64, 1024
 
@@ -100,12 +102,18 @@ def apply(
     for each in wanted:
         _check(each)
     gone = _gone(state, {each.place for each in wanted})
+    lives = stays(state, {(each.place.host or "", each.place.path) for each in wanted})
+    moved = {place for place, life in lives.items() if len(life) > 1}
 
     def change(head: Snapshot) -> list[Catalog]:
         latest = replace(state, catalogs=tuple(head.catalog(catalog.id) for catalog in state.catalogs))
-        added = _taggings(latest, wanted, gone, now, since)
+        added = _taggings(latest, wanted, gone, moved, now, since)
         made.clear()
         made.update(*added.values())
+        for compartment, tagging in under_earlier_names(
+            latest, added, lives, is_correction=since is not None
+        ):
+            added[compartment].append(tagging)
         return [head.catalog(compartment).with_tags(taggings) for compartment, taggings in added.items()]
 
     with system_errors(f"write to the archive {store.path}"), writing(store) as writer:
@@ -211,7 +219,12 @@ def _check(wanted: Wanted) -> None:
 
 
 def _taggings(
-    state: State, wanted: list[Wanted], gone: set[Place], now: int, since: int | None
+    state: State,
+    wanted: list[Wanted],
+    gone: set[Place],
+    moved: set[tuple[str, str]],
+    now: int,
+    since: int | None,
 ) -> dict[str, list[Tagging]]:
     """Those that change something, by the compartment that is to keep them."""
     made_at, first_made = now, dict[tuple[str, str, str], int]()
@@ -231,7 +244,8 @@ def _taggings(
         )
         found, tag = state.tags.nearest(key, host, path), (host, path, key.lower())
         own = found[1] if found and found[0] == path else None
-        if value == (own and own.value) and (since is None or (own and own.since <= since)):
+        reaches_back = since is None or (own and own.since <= since and (host, path) not in moved)
+        if value == (own and own.value) and reaches_back:
             continue
         # A path that is gone may be the earlier name of a labelled folder.
         holders = owners.of_or_beneath(host, path, times.EARLIEST if place in gone else None)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.owners import Owners
 from fsarchive.tables import spans
 from fsarchive.views import tag_log
-from fsarchive.views.moves import Move
+from fsarchive.views.moves import Move, recorded
 from fsarchive.views.state import State
 from fsarchive.views.unfiltered import unfiltered
 
@@ -41,7 +42,8 @@ def followed(store: FileStore, catalogs: Sequence[Catalog], moves: Sequence[Move
     if not routes:
         return list(catalogs)
 
-    versions, owners = _versions(unfiltered(store, tuple(catalogs)).on(host), routes), Owners(catalogs)
+    state = unfiltered(store, tuple(catalogs)).on(host)
+    versions, owners, known = _versions(state, routes), Owners(catalogs), cache(lambda: recorded(state))
     # All removals come first, as one folder may have taken another's path.
     now = max(*(move.scanned_at for move in moves), *(tagging.made_at for tagging in labels)) + 1
     later, added = count(now + 1), defaultdict[str, list[Tagging]](list)
@@ -53,6 +55,14 @@ def followed(store: FileStore, catalogs: Sequence[Catalog], moves: Sequence[Move
         if not owner or not any(version.is_current for version in versions[new_path]):
             continue
         moved_by = _latest_time_of(move, versions)
+        # A certain move takes the tag back from a copy that an earlier scan took for the folder.
+        if move.certain and any(_is_departure(tagging, move) for tagging in log):
+            log = [tagging for tagging in log if not _is_departure(tagging, move)] or log
+            for copy in _copies(path, move, known()):
+                its = logs.get((copy, key))
+                if its and its[-1].by_scan:  # else the user has tagged it since
+                    for label in labels[its[-1]]:
+                        added[label].append(its[-1]._replace(value=None, made_at=now))
         # What was tagged after the move is meant for the folder that has taken the path, if there is one.
         is_taken = any(
             version.is_current and version.valid_from >= move.left_at for version in versions[path]
@@ -80,6 +90,18 @@ def followed(store: FileStore, catalogs: Sequence[Catalog], moves: Sequence[Move
                 for t in carried
             )
     return [catalog.with_tags(added[catalog.label]) for catalog in catalogs]
+
+
+def _is_departure(tagging: Tagging, move: Move) -> bool:
+    return tagging.by_scan and tagging.value is None and tagging.since == move.left_at
+
+
+def _copies(path: str, move: Move, known: Sequence[Move]) -> list[str]:
+    """Where moves that are not certain have led from a path, when it was left."""
+    guesses = (each for each in known if each.left_at == move.left_at and not each.certain)
+    return [
+        names.rebased(path, each.old_path, each.path) for each in guesses if names.within(path, each.old_path)
+    ]
 
 
 def _routes(paths: set[str], moves: Sequence[Move]) -> Iterator[tuple[str, tuple[Move, str]]]:

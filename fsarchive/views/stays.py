@@ -24,20 +24,25 @@ class Stay(NamedTuple):
 def stays(state: State, places: Iterable[tuple[str, str]]) -> dict[tuple[str, str], list[Stay]]:
     """For each host and path, where the folder that it has at the state's time has been, the latest first."""
     places, arrivals = list(places), defaultdict[tuple[str, str], list[Move]](list)
+    departures = defaultdict[tuple[str, str], list[int]](list)
     for move in recorded(state) if places else ():
         arrivals[move.host, move.path].append(move)
+        departures[move.host, move.old_path].append(move.left_at)
 
     def stays_of(host: str, path: str) -> Iterator[Stay]:
-        until = FOREVER
+        before = until = FOREVER
         while True:
             moves = (move for top in (*names.ancestors(path), path) for move in arrivals.get((host, top), ()))
-            earlier = [move for move in moves if move.came_at < until]
+            earlier = [move for move in moves if move.came_at < before]
             if not earlier:
                 break
             move = max(earlier, key=lambda move: (move.came_at, len(move.path)))
             yield Stay(path, move.came_at, until)
-            path, until = names.rebased(path, move.path, move.old_path), move.came_at
-        yield Stay(path, EARLIEST, until)
+            path, before, until = names.rebased(path, move.path, move.old_path), move.came_at, move.left_at
+        # Another folder may have had its first name, and moved away.
+        tops = (*names.ancestors(path), path) if until != FOREVER else ()
+        left = (time for top in tops for time in departures.get((host, top), ()) if time < min(before, until))
+        yield Stay(path, max(left, default=EARLIEST), until)
 
     return {place: list(stays_of(*place)) for place in places}
 

@@ -271,6 +271,45 @@ def test_a_tag_never_lands_on_a_folder_that_was_tagged_after_its_move(arc, root)
     assert tags(arc) == [(f"{root}/b/p", "pi", "ann"), (f"{root}/b/p", "project", "second")]
 
 
+def test_a_certain_move_takes_the_tag_back_from_a_copy(arc, root):
+    sources = [make(root / name, {"keep": name}) for name in "def"]
+    make(root, {"d/a/x": "1"})
+    arc.ingest(sources)
+    arc.tag("add", root / "d/a", project="P")
+    shutil.copytree(root / "d/a", root / "e/backup")
+    (root / "d/a").rename(root / "f/real")
+    arc.ingest(sources)
+    assert tags(arc) == [(f"{root}/f/real", "project", "P")]
+
+
+@pytest.mark.parametrize(("first", "since"), [("wrong", "always"), (None, None)])
+def test_a_value_for_the_past_reaches_earlier_names_while_the_folder_had_them(arc, root, first, since):
+    def rename(old, new):
+        (root / old).rename(root / new)
+        arc.ingest(root)
+
+    def billed(scan):
+        return dict(arc.report("usage", by="tag:project", at=scan.id).select("project", "size").rows())
+
+    before = arc.ingest(make(root, {"a/f": "1"}))
+    arc.tag("add", root / "a", project="before")
+    rename("a", "x")
+    during = arc.ingest(make(root, {"a/g": "22"}))
+    if first:
+        arc.tag("add", root / "a", project=first)
+    rename("a", "b")
+    rename("b", "c")
+    arc.ingest(make(root, {"a/h": "4444"}))
+    arc.tag("add", root / "a", project="after")
+    after = arc.ingest(root)
+    assert arc.tag("add", root / "c", project="SECRET", since=since).changed == 1
+    assert billed(before).get("before") == 1
+    assert [billed(during).get(value) for value in ("before", "SECRET")] == [1, 2]
+    assert [billed(after).get(value) for value in ("before", "SECRET", "after")] == [1, 2, 4]
+    arc.forget(root / "c", yes=True)
+    assert billed(after).get("after") == 4 and not holds(arc.path, "SECRET")
+
+
 def test_tags_follow_swaps_copies_and_files(arc, root):
     arc.ingest(make(root, {"a/in/f": "1", "b/g": "22", "c/h": "333", "file": "4444"}))
     for path in ("a", "a/in", "b", "c", "file"):
