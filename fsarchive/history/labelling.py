@@ -6,9 +6,9 @@ from uuid import uuid4
 
 from fsarchive import names, sql
 from fsarchive.contents import repack
-from fsarchive.errors import ConfirmationError, option
+from fsarchive.errors import ConfirmationError, DamagedError, option
 from fsarchive.history import scan_log, tags
-from fsarchive.history.earlier_names import earlier_stays, recorded_paths
+from fsarchive.history.earlier_names import during, earlier_stays, recorded_paths
 from fsarchive.history.split import split
 from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.owners import Owners
@@ -16,14 +16,17 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.sources import addresses
 from fsarchive.storage import duck
+from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.tables.versioned import copied_tables
 from fsarchive.times import EARLIEST, LATEST
-from fsarchive.views import move_detection
+from fsarchive.views import move_detection, moves
 from fsarchive.views.move_detection import facts_on_any_host
+from fsarchive.views.parts import without_damaged_sources
 from fsarchive.views.patterns import without_patterns_in
 from fsarchive.views.state import State
+from fsarchive.views.stays import Stay
 from fsarchive.views.unfiltered import unfiltered
 from fsarchive.writing import private, vacuum
 from fsarchive.writing.claims import claim
@@ -68,6 +71,7 @@ def label(
                         f"{host}:{path} is labelled '{old.label}', and would be open to all; "
                         f"to go on, add {option('yes', True)}"
                     )
+                following = _following_names(head, host, path, old, wanted, yes) if wanted else []
                 outer, source = owner[1], new_source(head, owner[1])
                 if outer.root != path:
                     old = split(tables, old, outer, source)
@@ -76,6 +80,8 @@ def label(
                 for inner in old.sources if old.label and wanted else ():
                     if inner.host == host and names.within(inner.root, path):
                         old, new = moved(tables, old, inner, new)
+                for name in following:
+                    old, new = _with_label(tables, old, new, host, name, is_earlier_name=True)
             else:
                 old, new = tags.relabelled(store, old, new, host, path)
             mine = _named(old, host, path) or new.new_tags
@@ -85,6 +91,79 @@ def label(
             vacuum.purge(store)
         else:  # only an unfinished scan can have listed it
             private.drop_work(store, only_stale=False)
+
+
+def _following_names(head: Snapshot, host: str, path: str, old: Catalog, wanted: str, yes: bool) -> list[str]:
+    """The earlier names that got the label from the folder and hold nothing else, the innermost first.
+
+    Any other label on an earlier name stays, which needs consent.
+    """
+    following = []
+    for catalog, name, stays in labelled_names(head, host, path, wanted):
+        _, source = next(Owners([catalog]).around(host, name, EARLIEST))
+        inner = [s for s in catalog.sources if source.contains(s) and names.within(s.root, name)]
+        state = _state(head, catalog).on(host)
+        others = f"select 1 from {state.versions(spans.subtree(name))} where not {during(stays)} limit 1"
+        if catalog.id == old.id and source.is_earlier_name and not state.fetch(others):
+            following += sorted({name, *(s.root for s in inner)}, key=names.depth, reverse=True)
+        elif not yes:
+            raise ConfirmationError(
+                f"{host}:{path} has history under the earlier name {name}, which is labelled '{catalog.label}', "
+                "and would stay open to those readers; nothing was changed. That path can get a narrower label "
+                f"with {option('vis')}. To go on, add {option('yes', True)}"
+            )
+    return following
+
+
+def labelled_names(
+    head: Snapshot, host: str, path: str, wanted: str
+) -> list[tuple[Catalog, str, list[Stay]]]:
+    """A folder's earlier names that have some other label, each with all the folder's stays."""
+    others = [c for c in head.catalogs() if c.label not in ("", wanted) and c.sources]
+    stays = _folder_stays(head, host, path) if others else []
+    return [
+        (catalog, name, stays)
+        for catalog in others
+        for name in names.topmost(recorded_paths(_state(head, catalog).on(host), stays))
+        if Owners([catalog]).of(host, name, EARLIEST)
+    ]
+
+
+def _folder_stays(head: Snapshot, host: str, path: str) -> list[Stay]:
+    return [stay for stay in earlier_stays(_state(head, *head.catalogs()).on(host), path) if stay.is_folder]
+
+
+def _state(head: Snapshot, *catalogs: Catalog) -> State:
+    return unfiltered(head.store, catalogs).withheld_as_null()
+
+
+def taken_names(head: Snapshot, host: str, path: str, wanted: str) -> list[str]:
+    """The earlier names at which something else has a folder's label, as no path's history is divided."""
+    state, ends = _state(head, head.labelled(wanted)).on(host), dict[str, int]()
+    for stay in _folder_stays(head, host, path):
+        ends[stay.path] = max(stay.until, ends.get(stay.path, EARLIEST))
+    query = f"select path, epoch_us(valid_from) from {state.versions(spans.among(ends or [path]))} where valid_to is null"
+    return sorted(name for name, since in state.fetch(query) if since >= ends.get(name, LATEST))
+
+
+def moved_behind_labels(head: Snapshot, host: str, since: int) -> list[tuple[str, str]]:
+    """The folders that scans since some time have seen go from an open source to a labelled one; and the labels."""
+    labels = {source.id: catalog.label for catalog, source in head.sources() if source.host == host}
+    if all(labels.values()) or not any(labels.values()):
+        return []
+
+    def search(state: State) -> list[tuple[str, str]]:
+        recent = f"is_folder and greatest(left_at, came_at) >= {sql.timestamp(since)}"
+        found = state.fetch(
+            f"select path, old_source, source from {moves.rows(state)} where {recent} order by all"
+        )
+        return [(path, labels[new]) for path, old, new in found if labels[new] and not labels[old]]
+
+    state = _state(head, *head.catalogs()).on(host)
+    try:
+        return search(state)
+    except DamagedError:  # damage elsewhere must not stop a scan
+        return search(without_damaged_sources(state))
 
 
 def label_nested_and_renamed(store: Store, host: str, path: str, wanted: str, memory: int) -> list[str]:
@@ -110,7 +189,7 @@ def label_nested_and_renamed(store: Store, host: str, path: str, wanted: str, me
 
 def _open_parts(head: Snapshot, host: str, path: str, wanted: str) -> list[tuple[str, str]]:
     """Hosts and folders, the innermost first."""
-    public = unfiltered(head.store, (head.catalog(),)).withheld_as_null()
+    public = _state(head, head.catalog())
     if not public.sources:
         return []
     own = (
@@ -118,8 +197,7 @@ def _open_parts(head: Snapshot, host: str, path: str, wanted: str) -> list[tuple
         .on(host)
         .narrowed(lambda s: names.within(s.root, path))
     )
-    everything = unfiltered(head.store, (head.catalog(), head.labelled(wanted))).withheld_as_null()
-    folders = {(host, path), *_other_names(own, everything, public, path)}
+    folders = {(host, path), *_other_names(head, own, public, host, path)}
     nested = {
         (s.host, s.root)
         for s in public.sources
@@ -173,17 +251,19 @@ def place_of(row: Json) -> tuple[str, str]:
     )
 
 
-def _other_names(labelled: State, everything: State, public: State, path: str) -> set[tuple[str, str]]:
+def _other_names(
+    head: Snapshot, labelled: State, public: State, host: str, path: str
+) -> set[tuple[str, str]]:
     """The hosts and folders that are open to all, but record a labelled folder under another name."""
-    if not labelled.sources:
-        return set()
-    [host], machines = labelled.hosts, {source.machine for source in labelled.sources if source.is_disk}
+    machines = {source.machine for source in labelled.sources if source.is_disk}
     public = public.narrowed(lambda s: s.host == host or (s.is_disk and s.machine in machines))
-    own, others = (state.stored(EVERYTHING, ever=True) for state in (labelled, public))
-    refilled = public.fetch(sql.render("history/refilled_names", own=own, others=others))
-    present, found = _unnoticed_names(labelled, public) | set(refilled), set[tuple[str, str]]()
+    present, found = set[tuple[str, str]](), set[tuple[str, str]]()
+    if labelled.sources:
+        own, others = (state.stored(EVERYTHING, ever=True) for state in (labelled, public))
+        refilled = public.fetch(sql.render("history/refilled_names", own=own, others=others))
+        present = _unnoticed_names(labelled, public) | set(refilled)
     for its_host, top in {(host, path), *present}:
-        stays = [stay for stay in earlier_stays(everything.on(its_host), top) if stay.is_folder]
+        stays = _folder_stays(head, its_host, top)
         found |= {(its_host, name) for name in recorded_paths(public.on(its_host), stays)}
     return {
         (its_host, name)

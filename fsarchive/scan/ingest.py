@@ -17,8 +17,7 @@ from fsarchive.errors import (
     option,
     system_errors,
 )
-from fsarchive.history import damage
-from fsarchive.history.labelling import label, label_nested_and_renamed
+from fsarchive.history import damage, labelling
 from fsarchive.history.split import split
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
@@ -139,8 +138,10 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         clocks.check(store, host, path, options)
         if options.label is not None:
             new_source = partial(plan.source_apart, host, path, options)
-            label(store, host, path, options.label, new_source, yes=options.yes, memory=options.memory)
-        covered = _label_others(store, host, path, options)
+            labelling.label(
+                store, host, path, options.label, new_source, yes=options.yes, memory=options.memory
+            )
+        notes = _label_others(store, host, path, options.label, options)
         confirm = partial(exposure.confirm_commit, yes=options.yes, adds_history=False)
         with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
             if damage.check(writer, host, path, restart=options.restart and options.yes):
@@ -154,17 +155,31 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
             ]
         # Apply the label before the scan, so that nothing new is recorded unlabelled. Apply it again
         # afterwards, as the scan may reveal another name of the folder.
-        if covered := covered + _label_others(store, host, path, options):
-            main = replace(
-                main, note=f"labelled too, as they lie in it or are other names of it: {', '.join(covered)}"
-            )
-    return main.including(nested)
+        notes += _label_others(store, host, path, options.label, options)
+        if any(each.added or each.changed or each.removed for each in (main, *nested)):
+            for folder, its_label in labelling.moved_behind_labels(store.head(), host, time):
+                notes += _label_others(store, host, folder, its_label, options)
+        if options.label:
+            for catalog, name, _ in labelling.labelled_names(store.head(), host, path, options.label):
+                notes.append(f"its history under the earlier name {name} keeps the label '{catalog.label}'")
+    return (replace(main, note="; ".join(notes)) if notes else main).including(nested)
 
 
-def _label_others(store: Store, host: str, path: str, options: Options) -> list[str]:
-    if not options.label:
+def _label_others(store: Store, host: str, path: str, label: str | None, options: Options) -> list[str]:
+    """Returns what to tell the user."""
+    if not label:
         return []
-    return label_nested_and_renamed(store, host, path, options.label, options.memory)
+    covered = labelling.label_nested_and_renamed(store, host, path, label, options.memory)
+    if not covered:
+        return []
+    notes = [f"labelled too, as they lie in {path} or are other names of it: {', '.join(covered)}"]
+    for name in labelling.taken_names(store.head(), host, path, label):
+        if f"{host}:{name}" in covered:
+            notes.append(
+                f"{name} is another folder now, but shares that history, so it and its future files are labelled "
+                f"'{label}'. Scanning it with {option('vis', '')} opens it, and that history too"
+            )
+    return notes
 
 
 def _scan(job: Job, writer: Writer, time: int) -> Scan:

@@ -41,6 +41,48 @@ def test_a_label_covers_the_folders_earlier_names(arc, root, tmp_path):
     assert len(fsarchive.open(auths="hr").find("salaries", all_versions=True)) == 3
 
 
+@pytest.fixture
+def renamed(arc, root):
+    """`a` was renamed to `b`."""
+    arc.ingest(make(root, {"open": "open", "a/salaries": "SECRET"}), content="store")
+    (root / "a").rename(root / "b")
+    arc.ingest(root)
+
+
+def salaries(auths):
+    return len(fsarchive.open(auths=auths).find("salaries", all_versions=True))
+
+
+def test_another_label_on_an_earlier_name_needs_consent(arc, root, renamed):
+    arc.ingest(make(root, {"a/rota": "new"}) / "a", vis="staff")
+    with pytest.raises(fsarchive.ConfirmationError, match=f"{root}/a, which is labelled 'staff'"):
+        arc.ingest(root / "b", vis="hr")
+    assert f"{root}/a keeps the label 'staff'" in arc.ingest(root / "b", vis="hr", yes=True).note
+
+
+def test_a_new_label_goes_to_the_earlier_names(arc, root, renamed):
+    for label in ("hr", "board"):
+        assert "another folder" not in arc.ingest(root / "b", vis=label).note
+    assert [salaries("hr"), salaries("board"), len(arc.check())] == [0, 2, 0]
+
+
+def test_a_label_tells_of_a_new_folder_at_an_earlier_name_and_never_takes_it_along(arc, root, renamed):
+    arc.ingest(make(root, {"a/rota": "new"}))
+    assert f"{root}/a is another folder now" in arc.ingest(root / "b", vis="hr").note
+    with pytest.raises(fsarchive.ConfirmationError, match="labelled 'hr'"):
+        arc.ingest(root / "b", vis="board")
+
+
+@pytest.mark.parametrize("scans", [["one", "hr"], ["hr", "one"]])
+def test_a_folder_that_moves_behind_a_label_takes_its_history_along(arc, root, scans):
+    make(root, {"one/open": "open", "one/a/salaries": "SECRET", "hr/keep": ""})
+    arc.ingest(root / "one", content="store")
+    arc.ingest(root / "hr", vis="hr")
+    (root / "one/a").rename(root / "hr/a")
+    assert f"{root}/one/a" in arc.ingest([root / folder for folder in scans])[-1].note
+    assert open_bytes(arc) == {b"open"} and salaries("hr") == 2
+
+
 @long
 @pytest.mark.parametrize("scanned_between", [True, False])
 def test_a_new_folder_at_an_earlier_name_is_not_labelled(arc, root, tmp_path, scanned_between):
