@@ -183,7 +183,8 @@ class History(RuleBasedStateMachine):
                 for row in rows
                 if row["change"] in ("removed", "moved")
             }
-            assert (came, went) == (new.keys() - old.keys(), old.keys() - new.keys())
+            assert (came - went, went - came) == (new.keys() - old.keys(), old.keys() - new.keys())
+            assert came & went <= old.keys() & new.keys()  # a move has left such a path, or taken it
         shutil.rmtree(self.folder)
 
 
