@@ -17,9 +17,9 @@ _FOOTERS_AHEAD, _WHOLE_PACKS_AHEAD = 8, 4
 Fetched = Iterator[tuple[list[Item], int]]  # batches, each with the bytes of memory that its packs take
 
 
-def fetched(db: duck.Connection, reader: ContentReader, batches: Iterator[list[Item]]) -> Fetched:
+def fetched(db: duck.Connection, plan: str, reader: ContentReader, batches: Iterator[list[Item]]) -> Fetched:
     """Each batch once its packs are on their way. A pack that is mostly needed comes in one request."""
-    needed = dict(db.execute(sql.render("restore/needed")).fetchall())
+    needed = dict(db.execute(sql.render("restore/needed", plan=plan)).fetchall())
     packs = list(needed)
     turns = {pack: turn for turn, pack in enumerate(packs)}
     mostly = {pack for pack in packs if reader.is_worth_fetching_whole(pack, needed[pack])}

@@ -80,7 +80,7 @@ def restore(
             files = _items(db, plan, f"kind <> 'dir' and not {last}", _AS_STORED)
             step = restorer.place_in_bulk if in_bulk else restorer.place
             if writes_all and state.store.is_remote:
-                fetching.place_all(pool, step, fetching.fetched(db, reader, files), threads)
+                fetching.place_all(pool, step, fetching.fetched(db, plan, reader, files), threads)
             else:
                 deque(in_order(pool, step, files, threads), maxlen=0)
             for batch in _items(db, plan, f"kind <> 'dir' and {last}", "relative"):

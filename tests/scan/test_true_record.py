@@ -156,8 +156,8 @@ def test_one_leap_of_the_clock_prunes_no_real_day():
     days = [n * times.DAY for n in (1, 50, 51, 52)]
     leap = 400 * times.DAY
     for now in (days[-1], leap):
-        assert Rules(within=30 * times.DAY).kept([*days, leap], now) == {*days[1:], leap}
-    assert Rules(daily=2).kept([*days, leap], days[-1]) == {*days[2:], leap}
+        assert Rules(keep_within=30 * times.DAY).kept([*days, leap], now) == {*days[1:], leap}
+    assert Rules(keep_daily=2).kept([*days, leap], days[-1]) == {*days[2:], leap}
 
 
 def test_each_printed_time_selects_its_scan(arc, cli):
