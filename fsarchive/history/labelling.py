@@ -138,7 +138,7 @@ def _state(head: Snapshot, *catalogs: Catalog) -> State:
 
 
 def taken_names(head: Snapshot, host: str, path: str, wanted: str) -> list[str]:
-    """The earlier names at which something else has a folder's label, as no path's history is divided."""
+    """The earlier names at which something else stands now, with the `wanted` label. No path's history is divided."""
     state, ends = _state(head, head.labelled(wanted)).on(host), dict[str, int]()
     for stay in _folder_stays(head, host, path):
         ends[stay.path] = max(stay.until, ends.get(stay.path, EARLIEST))

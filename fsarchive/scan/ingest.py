@@ -158,7 +158,13 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         notes += _label_others(store, host, path, options.label, options)
         if any(each.added or each.changed or each.removed for each in (main, *nested)):
             for folder, its_label in labelling.moved_behind_labels(store.head(), host, time):
-                notes += _label_others(store, host, folder, its_label, options)
+                # Nobody asked for this label, so it must not fall on a folder that has taken such a name.
+                if taken := labelling.taken_names(store.head(), host, folder, ""):
+                    notes.append(
+                        f"what was moved behind a label stays open in the history of {', '.join(taken)}"
+                    )
+                else:
+                    notes += _label_others(store, host, folder, its_label, options)
         if options.label:
             for catalog, name, _ in labelling.labelled_names(store.head(), host, path, options.label):
                 notes.append(f"its history under the earlier name {name} keeps the label '{catalog.label}'")

@@ -83,6 +83,18 @@ def test_a_folder_that_moves_behind_a_label_takes_its_history_along(arc, root, s
     assert open_bytes(arc) == {b"open"} and salaries("hr") == 2
 
 
+def test_a_plain_scan_never_labels_the_folder_that_took_a_moved_one_s_name(arc, root):
+    make(root, {"one/inbox/first": "1", "hr/keep": ""})
+    arc.ingest(root / "one")
+    arc.ingest(root / "hr", vis="hr")
+    (root / "one/inbox").rename(root / "hr/filed")
+    make(root, {"one/inbox/second": "22"})
+    assert (
+        f"stays open in the history of {root}/one/inbox" in arc.ingest([root / "one", root / "hr"])[-1].note
+    )
+    assert [row["name"] for row in arc.ls(root / "one/inbox")] == ["second"]
+
+
 @long
 @pytest.mark.parametrize("scanned_between", [True, False])
 def test_a_new_folder_at_an_earlier_name_is_not_labelled(arc, root, tmp_path, scanned_between):

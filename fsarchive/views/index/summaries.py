@@ -79,7 +79,7 @@ def counted(
             values = "".join(f"{columns.IN_SUMMARY[name]} as {name}, " for name in wanted)
             fragments = {"values": values, "by": "".join(f"{name}, " for name in wanted), "inside": inside}
             selects.append(f"({sql.render('views/index/moved', entries=sql.union(read, {}), **fragments)})")
-        found = [Rows(state.shown(each, span), expressions_for(state, span, wanted)) for each in selects]
+        found = [Rows(with_checked_day(state, state.shown(each, span), span, wanted), {}) for each in selects]
     entries = rest(state, parts, span, since)
     return found + [Rows(f"(select *, 1 as count from {each})", columns.EXPRESSIONS) for each in entries]
 
@@ -140,11 +140,12 @@ def _cuts(
     return hidden | {path: True for path in paths if names.within(path, top)}
 
 
-def expressions_for(state: State, span: Span, wanted: Sequence[str]) -> dict[str, str]:
+def with_checked_day(state: State, rows: str, span: Span, wanted: Sequence[str]) -> str:
     """A summary's row has all columns, but for the day of its last scan."""
     if "checked_day" not in wanted:
-        return {}
-    return {"checked_day": f"coalesce(checked_day, day_of({state.checked.sql(state.sources, span)}))"}
+        return rows
+    day = f"coalesce(checked_day, day_of({state.checked.sql(state.sources, span)}))"
+    return f"(select * replace ({day} as checked_day) from {rows})"
 
 
 def _edges(

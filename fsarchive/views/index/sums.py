@@ -201,9 +201,9 @@ class Sums:
         rows = links.linked(self._linked, self._span, needed, since)
         if others := links.linked_from_others(self._state, self._span, needed, since):
             rows = f"(from {rows} union all from {others})"
-        expressions = summaries.expressions_for(self._state if others else self._linked, self._span, needed)
+        rows = summaries.with_checked_day(self._state if others else self._linked, rows, self._span, needed)
         own = f"host, source, parent, name, {SAME_FILE}, allocated"
-        rows = f"(select {own}, {_values(terms, expressions)} from {self._kept(rows, expressions, since)})"
+        rows = f"(select {own}, {_values(terms, {})} from {self._kept(rows, {}, since)})"
         rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")
         return links.further_names(rows, over_time=since is not None)
 
