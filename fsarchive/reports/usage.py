@@ -68,9 +68,11 @@ def age(
     name, term = _people(by)
     if time not in _CLOCKS:
         raise UsageError(f"{option('time')} is one of {', '.join(_CLOCKS)}, not '{time}'")
+    sums = _of_files(scope, {name: term, "class": terms.age_by(time)})
     query = (
+        f"with sums as materialized {sums} "  # else DuckDB adds up twice, for the window
         f"select {name}, coalesce(class, '{terms.UNKNOWN}') as age, files, size "
-        f"from {_of_files(scope, {name: term, 'class': terms.age_by(time)})} "
+        "from sums "
         f"order by sum(size) over (partition by {name}) desc, 1, list_position({sql.literal(terms.AGES)}, class)"
     )
     chart = partial(charts.ages, f"Time since last {'use' if time == 'used' else time}, by {by}", name)
