@@ -11,7 +11,7 @@ from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
 from fsarchive.errors import option
 from fsarchive.output.result import Result
-from fsarchive.query.coverage import BY_CHOICE, UNLISTED
+from fsarchive.query.gaps import BY_CHOICE, UNLISTED
 from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"

@@ -10,7 +10,8 @@ from fsarchive import names, sql, times
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
-from fsarchive.query.coverage import GAPS, Coverage
+from fsarchive.query.coverage import Coverage
+from fsarchive.query.gaps import GAPS
 from fsarchive.query.places import Place
 
 if TYPE_CHECKING:

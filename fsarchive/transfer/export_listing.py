@@ -9,7 +9,8 @@ from typing import Any
 
 from fsarchive import names, sql
 from fsarchive.errors import NotStoredError, UsageError
-from fsarchive.query.coverage import UNLISTED, Coverage
+from fsarchive.query.coverage import Coverage
+from fsarchive.query.gaps import UNLISTED
 from fsarchive.query.places import Place
 from fsarchive.storage import duck
 from fsarchive.units import counted
