@@ -193,7 +193,7 @@ def test_a_lost_label_closes_only_itself(copy):
     assert fsarchive.open(copy.path).cat("nas:/r/top") == b"new"
     with pytest.warns(fsarchive.DamageWarning, match="label"):
         assert not fsarchive.open(copy.path, auths="hr").compare("usb:/r/b", "nas:/r")
-    assert "repair=True, yes=True" in copy.check(repair=True).note
+    assert "`fsarchive check --repair --yes`" in copy.check(repair=True).note
     assert not copy.check(repair=True, yes=True).where("not repaired")
     assert Machine("later").scan(copy).status == "ok"
 
