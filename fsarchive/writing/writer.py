@@ -103,7 +103,6 @@ class Writer(NewFiles):
 
     def indexed(self, catalog: Catalog) -> Catalog:
         """With indexes again, if a step has rewritten many parts."""
-
         if not building.is_lagging(catalog):
             return catalog
         with duck.connect(memory_limit=512 << 20) as db:
@@ -228,7 +227,6 @@ class Writer(NewFiles):
 
     def _upgraded(self, catalog: Catalog) -> Catalog:
         """With the second copies and the recipes that older formats lack."""
-
         store = self.store
         for file in (
             file for file in catalog.files() if self.lease not in file.path and not store.fault(file)

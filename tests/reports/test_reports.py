@@ -95,7 +95,7 @@ def test_every_report_plots(demo, arc, prebuilt, name):
 
 
 def test_a_folder_that_was_not_entered_is_not_cold(arc, root):
-    aged(make(root, {"p/old": "1", "p/sub/new": "2", "q/old": "3"}))
+    aged(make(root, {"p/old": "1", "p/sub/new": "2", "q/old": "3", "q/left.tmp": "4"}))
     (root / "p/sub/new").touch()
     arc.ingest(root, max_depth=2, exclude="*.tmp")
     assert relative(cold := arc.report("cold"), root) == ["q"] and "*.tmp" in cold.note
