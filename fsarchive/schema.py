@@ -150,6 +150,14 @@ PIECES: Columns = RECIPES | {"pack": "VARCHAR", "slot": "INTEGER"}
 ANY = '"NULL"'
 DECLARED: Columns = {"content": "VARCHAR", "position": "INTEGER", "value": ANY, "error": "VARCHAR"}
 
+# The `value` of the declared table `members`.
+MEMBERS: Columns = (
+    {"member": "VARCHAR"}
+    | {name: ENTRIES[name] for name in ("kind", "size", "mtime", "mode", "uid", "gid", "owner", "group_name")}
+    | {name: ENTRIES[name] for name in ("link_target", "sha256", "sparse_digest")}
+    | {"format": "VARCHAR", "problem": "VARCHAR", "replaced": "BOOLEAN", "route": "VARCHAR"}
+)
+
 PACKS: Columns = {"pack": "VARCHAR", "slot": "INTEGER", "data": "BLOB", "chunk": "VARCHAR"}
 
 
