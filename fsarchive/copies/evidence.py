@@ -23,6 +23,8 @@ HAS_NO_CONTENTS = f"(kind in {schema.SPECIAL} and size is not distinct from 0)"
 
 STALE = "the copy was last seen before this file appeared, and may have been moved here; scan it again"
 
+# The volumes of mounts that may show what is in a container. Some have no type of their own.
+_UNPACKS = r"'^fuse(\.(archivemount|ratarmount|fuse-archive|fuse-zip|mount-zip|avfsd|gvfsd-fuse))?:'"
 # With the size, since the subvolumes of one btrfs volume each number their own inodes.
 _ON_ONE_INODE = ("disk, inode, size", "inode is not null")
 # Each rule says what two rows must share to count as one file, and when it applies. A wrong match only hides
@@ -117,7 +119,16 @@ class Evidence:
                 f"(select * replace ({merged} as file) from {rows} window alike as (partition by {shared}))"
             )
         rows = f"(select *, max(checked_at) over (partition by file) as seen_at from {rows})"
-        return f"(select *, struct_pack({sql.listed(_FACTS)}) as facts from {rows})"
+        return f"(select *, struct_pack({sql.listed(_FACTS)}, is_member := false) as facts from {rows})"
+
+
+def packed(files: str, members: str) -> str:
+    """Members as copies. `files` are `identified` rows, and `members` come from `views.members`.
+
+    A member has its own path, kind, size and hashes, and the columns `container` and `route`. In all else it is
+    its container: it lies on that disk, lasts as long, shares its doubts, and is the same physical `file`.
+    """
+    return f"({sql.render('copies/packed', files=files, members=members)})"
 
 
 def independence(a: str, b: str) -> str:
@@ -135,7 +146,9 @@ def independence(a: str, b: str) -> str:
         other_mtime=differ("mtime"),
         other_ctime=differ("ctime"),
     )
-    return sql.render("copies/independence", a=a, b=b, together=together, other_times=other_times)
+    return sql.render(
+        "copies/independence", a=a, b=b, together=together, other_times=other_times, unpacks=_UNPACKS
+    )
 
 
 def is_stale(copy: str, own: str) -> str:

@@ -2,6 +2,9 @@
 -- On an overlay with metacopy, a file with its own name, times and inode may still take its bytes from a lower folder.
 if($a.disk <> $b.disk and ($a.volume ^@ 'overlay:metacopy:' or $b.volume ^@ 'overlay:metacopy:')
    and $a.site is not distinct from $b.site and not ($a.in_zip or $b.in_zip)
+   -- A zip file that was scanned by itself, or a mount that unpacks, may show this very member.
+   or $a.is_member and ($b.in_zip or regexp_matches($b.volume, $unpacks))
+   or $b.is_member and ($a.in_zip or regexp_matches($a.volume, $unpacks))
    -- A server that shows a link as a file gives it the time of its target, which may be the other file under any name.
    or ($a.may_be_link or $b.may_be_link) and not ($a.in_zip or $b.in_zip or 'bucket' in ($a.medium, $b.medium))
    and coalesce($a.site = $b.site or list_has_any([$a.site, $b.site], ['', 'localhost', '127.0.0.1', '[::1]']), true)
