@@ -98,10 +98,16 @@ class Base:
             )
 
     def _at(
-        self, place: Typed | None, at: When | None, *, host: str | None = None, ever: bool = False
+        self,
+        place: Typed | None,
+        at: When | None,
+        *,
+        host: str | None = None,
+        ever: bool = False,
+        inside: bool = False,
     ) -> tuple[State, Place]:
         state = self._state(at)
-        return state, locate(state, place, host=host, ever=ever)
+        return state, locate(state, place, host=host, ever=ever, inside=inside)
 
     def _as(self, reader: Reader) -> Self:
         """The same archive for another reader."""

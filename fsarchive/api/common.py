@@ -15,6 +15,7 @@ Under = Annotated[Typed | None, Help("Only in this folder.", "PLACE")]
 Exclude = Annotated[
     str | Iterable[str] | None, Help("Leave out what matches, as in .gitignore.", "PATTERN", repeats=True)
 ]
+Inside = Annotated[bool, Help("Also the members of containers, such as zip and tar files.")]
 StorageOptions = Annotated[
     Mapping[str, Any] | None, Help("For a URL's client. Never remembered.", "KEY=VALUE", repeats=True)
 ]

@@ -2,12 +2,13 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.errors import NotFoundError, UsageError, option
+from fsarchive.errors import NotFoundError, NotReadableError, UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.posix import identity
 from fsarchive.posix.spelling import true_path
@@ -18,7 +19,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.units import first_few
-from fsarchive.views import moves
+from fsarchive.views import members, moves
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
@@ -29,13 +30,19 @@ class Place(NamedTuple):
     host: str | None  # None: every host
     path: str
     kind: str = "dir"
+    # The real file, if the place is one of its members, or is that file opened as a folder.
+    container: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.path}" if self.host else "the archive"
+        slash = "/" if self.path == self.container else ""
+        return f"{self.host}:{self.path}{slash}" if self.host else "the archive"
 
     @property
     def span(self) -> Span:
-        return spans.subtree(self.path)
+        """In a container, a folder stands for what it holds, and a file for itself alone."""
+        if self.container is None:
+            return spans.subtree(self.path)
+        return spans.beneath(self.path) if self.kind == "dir" else spans.only(self.path)
 
 
 def followed(state: State, typed: Typed) -> Place:
@@ -47,10 +54,13 @@ def followed(state: State, typed: Typed) -> Place:
     return place
 
 
-def locate(state: State, typed: Typed | None, *, host: str | None = None, ever: bool = False) -> Place:
+def locate(
+    state: State, typed: Typed | None, *, host: str | None = None, ever: bool = False, inside: bool = False
+) -> Place:
     """Find a place that exists at the state's time or, with `ever`, at any time.
 
-    No place means all of `host`, or of the archive.
+    No place means all of `host`, or of the archive. With `inside`, it may be a member of a container, and
+    `raw.tar.gz/` is the container as a folder.
     """
     text = "/" if typed is None else names.typed(typed)
     if not text or "\0" in text:
@@ -67,23 +77,90 @@ def locate(state: State, typed: Typed | None, *, host: str | None = None, ever: 
         return Place(host, "/")
     is_remote = named and addresses.parse(text)  # then this machine's links and folders mean nothing
     spellings = list(dict.fromkeys([path, *accent_forms(path)] if is_remote else _spellings(path, typed)))
-    here = identity.host_name()
-    for hosts in ([host],) if host else ([here], [other for other in state.hosts if other != here]):
-        for spelling in spellings:
-            found = _matches(state.on(*hosts), spelling, ever) if hosts else {}
-            if len(found) > 1:
-                raise UsageError(
-                    f"{spelling} is on several hosts: {', '.join(found)}. Write it as HOST:{spelling}"
-                )
-            for found_host, kind in found.items():
-                return Place(found_host, spelling, kind)
-    if not is_remote and (moved := _known_otherwise(state.on(host), path, ever)):
-        return moved
+    search = partial(_search, state, host, spellings, None if is_remote else path)
+    is_opened = inside and text.endswith(("/", "/."))
+    if found := search(partial(_matches, ever=ever)):
+        place = Place(*found)
+        return _opened(state, place, ever) if is_opened and place.kind == "file" else place
+    if found := search(partial(_containers_above, ever=ever)):
+        place = Place(found[0], found[1], container=found[2])
+        if not inside:
+            raise NotFoundError(
+                f"{place} would lie inside the container {place.container}; "
+                "only ls, stat, cat, find, grep, derive and compare take such a path"
+            )
+        return _member(state, place, ever, is_opened)
     if not named and (meant := _meant_host(state, text)):
         raise NotFoundError(f"no path {text} is in the archive; for the host of that name, write {meant}")
     # A link's target may be hidden from the user.
     asked = os.path.abspath(path) if state.user and not is_remote else spellings[0]
     raise NotFoundError(_not_found(state.on(host), (f"{host}:" if host else "") + asked, asked, ever))
+
+
+def _search(
+    state: State,
+    host: str | None,
+    spellings: Sequence[str],
+    local: str | None,
+    match: Callable[[State, str], dict[str, str]],
+) -> tuple[str, str, str] | None:
+    """The first host and path for which `match` gives something, and that. `local` is a path of this machine."""
+    here = identity.host_name()
+    for hosts in ([host],) if host else ([here], [other for other in state.hosts if other != here]):
+        for spelling in spellings:
+            found = match(state.on(*hosts), spelling) if hosts else {}
+            if len(found) > 1:
+                raise UsageError(
+                    f"{spelling} is on several hosts: {', '.join(found)}. Write it as HOST:{spelling}"
+                )
+            for found_host, value in found.items():
+                return found_host, spelling, value
+    # The archive may have it in another spelling, or at another mount point.
+    for known in Disks(state.on(host)).recorded(_true(local)) if local is not None else ():
+        for found_host, value in match(state.on(known.source.host), known.path).items():
+            return found_host, known.path, value
+    return None
+
+
+def container_of(state: State, host: str, path: str, *, ever: bool = False) -> str | None:
+    """The real container that a stored path is, or lies in."""
+    return next((each.path for each in members.on_the_way(state.on(host), path, ever=ever)), None)
+
+
+def _containers_above(state: State, path: str, ever: bool) -> dict[str, str]:
+    found = members.on_the_way(state.withheld_as_null(), names.split(path)[0] or "/", ever=ever)
+    return {each.host: each.path for each in reversed(found)}
+
+
+def _opened(state: State, file: Place, ever: bool) -> Place:
+    """A file that was typed with a slash at its end. If it is no container, the slash means nothing."""
+    found = members.on_the_way(state.on(file.host), file.path, ever=ever)
+    if all(each.path != file.path for each in found):
+        return file
+    place = Place(file.host, file.path, "dir", file.path)
+    _listed_versions(state, place, ever)
+    return place
+
+
+def _member(state: State, place: Place, ever: bool, is_opened: bool) -> Place:
+    versions = _listed_versions(state, place, ever)
+    rows = members.entries(state.on(place.host), spans.only(place.path), ever=ever, replaced=True)
+    for kind, its_format in state.fetch(f"select kind, format from {rows} order by valid_from desc limit 1"):
+        return place._replace(kind="dir" if is_opened and its_format else kind)
+    why = f", as far as that could be read: {versions[0].error}" if versions[0].error else ""
+    raise NotFoundError(names.printable(f"{place} is not in {place.container}{why}"))
+
+
+def _listed_versions(state: State, place: Place, ever: bool) -> list[members.Container]:
+    """The versions of a place's container that were looked into. It is an error if there are none."""
+    found = members.on_the_way(state.on(place.host), place.container or "/", ever=ever)
+    versions = [each for each in found if each.path == place.container]
+    if listed := [each for each in versions if each.is_computed]:
+        return listed
+    file = f"{place.host}:{place.container}"
+    if state.user and not any(each.keys for each in versions):
+        raise NotReadableError(f"{state.user.name} may not read {file}, and so sees none of its members")
+    raise NotFoundError(f"{file} was not looked into; run: {members.command(file, state.at, ever=ever)}")
 
 
 def _meant_host(state: State, text: str) -> str | None:
@@ -132,14 +209,6 @@ def other_disk_at(state: State, typed: Typed | None, place: Place) -> str | None
 def refuse_other_disk(state: State, typed: Typed | None, place: Place) -> None:
     if why := other_disk_at(state, typed, place):
         raise UsageError(why)
-
-
-def _known_otherwise(state: State, path: str, ever: bool) -> Place | None:
-    """A path of this machine that the archive has in another spelling, or at another mount point."""
-    for known in Disks(state).recorded(_true(path)):
-        for host, kind in _matches(state.on(known.source.host), known.path, ever).items():
-            return Place(host, known.path, kind)
-    return None
 
 
 def recorded_as(state: State, path: str) -> list[str]:

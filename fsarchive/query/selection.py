@@ -10,6 +10,7 @@ from fsarchive.query.places import Place, Typed, concerned, followed, locate
 from fsarchive.repository import settings
 from fsarchive.sources import addresses
 from fsarchive.sources.addresses import Address
+from fsarchive.views import members
 from fsarchive.views.content_keys import keyed_files
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
@@ -30,12 +31,16 @@ class Selection:
     all_versions: bool = False
     servers: Sequence[Address] = ()  # those that the user named; no others are contacted
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    inside: bool = False  # also the members of containers
 
     @property
     def files(self) -> str:
-        """SQL for rows of `keyed_files`."""
+        """SQL for rows of `keyed_files`. With `inside`, they also have `members.COLUMNS`, null for a real file."""
         state, span = self.state.on(self.place.host), self.place.span
         files = keyed_files(state, span, ever=self.all_versions)
+        if self.inside:
+            inner = f"from {members_in(state, self.place, self.all_versions)} where kind = 'file'"
+            files = f"({inner})" if self.place.container else f"(from {files} union all by name {inner})"
         wanted = path_condition(state, self.place, self.patterns, self.exclude)
         return self.kept.kept(f"(from {files} where {wanted})", state, span, ever=self.all_versions)
 
@@ -56,10 +61,11 @@ def select(
     exclude: str | Iterable[str] | None,
     all_versions: bool,
     storage_options: Mapping[str, Any] | None,
+    inside: bool = False,
 ) -> Selection:
     """From what the user typed."""
-    place = locate(state, typed, host=host, ever=all_versions)
-    if typed is not None and place.kind == "symlink":
+    place = locate(state, typed, host=host, ever=all_versions, inside=True)
+    if typed is not None and place.kind == "symlink" and not place.container:
         place = followed(state, typed)
     url = None if typed is None else addresses.parse(names.typed(typed))
     return Selection(
@@ -71,7 +77,14 @@ def select(
         all_versions,
         [url] if url else [],
         storage_options,
+        place.container is not None or (inside and members.exist(state)),
     )
+
+
+def members_in(state: State, place: Place, all_versions: bool) -> str:
+    """A member that a later one replaced counts as an earlier version, and is found by its own path too."""
+    is_one = place.container is not None and place.kind != "dir"
+    return members.entries(state, place.span, ever=all_versions, replaced=all_versions or is_one)
 
 
 def path_condition(state: State, place: Place, patterns: Sequence[Pattern], exclude: Sequence[str]) -> str:

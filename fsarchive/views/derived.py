@@ -9,7 +9,7 @@ from fsarchive.errors import UsageError
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.declared_table import DeclaredTable
 from fsarchive.tables.spans import EVERYTHING, Span
-from fsarchive.views import given_columns
+from fsarchive.views import given_columns, member_rows
 from fsarchive.views.content_keys import keyed_files, may_be_among
 from fsarchive.views.extensions import WELL_KNOWN
 from fsarchive.views.state import State
@@ -73,6 +73,18 @@ def version_of(state: State, name: str) -> str:
         message = f"there is no derived table '{name}'; `fsarchive derive {name}` computes it.{others}"
         raise UsageError(names.printable(message.removesuffix(".")))
     return known[name].version
+
+
+def has_members(state: State) -> bool:
+    """Whether the built-in table `members` has rows. A user's function of that name does not count."""
+    its = tables(state).get(member_rows.NAME)
+    return its is not None and any(part.is_fixed and part.files for part in held(state, *its.key))
+
+
+def stored_members(state: State) -> str:
+    if has_members(state):
+        return stored_rows(state, member_rows.NAME, version_of(state, member_rows.NAME))
+    return f"(select * exclude (part) from {with_fields((), tuple(schema.MEMBERS))})"
 
 
 def table(state: State, name: str) -> Derived:

@@ -1,0 +1,108 @@
+"""The members of containers, as rows like those of entries. They are no entries, so no total or index sees them."""
+
+import shlex
+from typing import NamedTuple
+
+from fsarchive import names, sql
+from fsarchive.containers.naming import IS_NAMED_CONTAINER
+from fsarchive.tables import spans
+from fsarchive.tables.spans import EVERYTHING, Span
+from fsarchive.times import format_time
+from fsarchive.views import derived, member_rows
+from fsarchive.views.content_keys import keyed_files, may_be_among
+from fsarchive.views.state import State
+
+COLUMNS = member_rows.COLUMNS
+_FEW = 32  # paths, each of which is worth a look-up of its own
+
+
+class Container(NamedTuple):
+    host: str
+    path: str
+    keys: list[str]  # under which its members may be stored; none if the reader may not read it
+    format: str | None
+    error: str | None
+    is_computed: bool
+
+
+def exist(state: State) -> bool:
+    """Whether any file was looked into. This reads nothing."""
+    return derived.has_members(state)
+
+
+def containers(state: State, span: Span = EVERYTHING, *, ever: bool = False) -> str:
+    """The rows of `keyed_files` that are containers, or are named like one.
+
+    They also have `format`, `error`, `is_computed` and `is_complete`.
+    """
+    stored = derived.stored_members(state)
+    files = keyed_files(state, span, ever=ever, where=f"({IS_NAMED_CONTAINER} or {_may_have_members(stored)})")
+    return _containers(files, stored)
+
+
+def entries(state: State, span: Span = EVERYTHING, *, ever: bool = False, replaced: bool = False) -> str:
+    """The members whose own paths lie in a span, with the columns of `keyed_files` and `COLUMNS`.
+
+    One that a later member of its name replaced is left out, or with `replaced` is named NAME.~1~.
+    """
+    stored, masks, parts = derived.stored_members(state), member_rows.masks(state.columns), []
+    above = on_the_way(state, span.top, ever=ever) if exist(state) else []
+    for path in dict.fromkeys(each.path for each in above):
+        its = _with_keys(stored, [key for each in above if each.path == path for key in each.keys])
+        files = keyed_files(state, spans.only(path), ever=ever)
+        parts.append(member_rows.of(files, its, masks, replaced=replaced))
+    if span.levels not in (0, 1) or not parts:
+        beneath = spans.beneath(span.top, span.levels) if span.levels not in (0, 1) else Span(span.top, ())
+        files = keyed_files(state, beneath, ever=ever, where=_may_have_members(stored))
+        parts.append(member_rows.of(files, stored, masks, replaced=replaced))
+    rows = " union all ".join(f"from {part}" for part in parts)
+    return f"(from ({rows}) where path ^@ {sql.literal(span.top)} and {span.condition})"
+
+
+def of(state: State, files: str, *, replaced: bool = False) -> str:
+    """As `entries`, for the containers among some rows of `keyed_files`."""
+    masks = member_rows.masks(state.columns)
+    return member_rows.of(files, derived.stored_members(state), masks, replaced=replaced)
+
+
+def on_the_way(state: State, path: str, *, ever: bool = False) -> list[Container]:
+    """The `containers` at a path or above it, the deepest and newest first."""
+    roots = [source.root for source in state.sources if names.within(path, source.root)]
+    steps = names.steps(min(roots, key=len), path) if roots else []
+    if not steps:
+        return []
+    ranges = tuple(spans.only(step).ranges[0] for step in steps)
+    rows = state.stored(Span("/", ranges) if len(steps) <= _FEW else spans.among(steps), ever=ever)
+    found = state.fetch_once(f"select distinct path_of(parent, name) from {rows} where kind = 'file'")
+    return [each for (file,) in sorted(found, reverse=True) for each in _at(state, file, ever)]
+
+
+def command(place: str, at: int | None = None, *, ever: bool = False) -> str:
+    """The command that looks into the containers in a place."""
+    when = [] if at is None else ["--at", format_time(at)]
+    return shlex.join(["fsarchive", "derive", "members", place, *when, *(["--all-versions"] if ever else [])])
+
+
+def _at(state: State, path: str, ever: bool) -> list[Container]:
+    files = keyed_files(state, spans.only(path), ever=ever)
+    keys = "[key for key in [digest, identity] if key is not null]"
+    known = [key for (its,) in state.fetch_once(f"select {keys} from {files}") for key in its]
+    rows = _containers(files, _with_keys(derived.stored_members(state), known))
+    query = f"select host, path, {keys}, format, error, is_computed from {rows} order by valid_from desc"
+    return [Container(*row) for row in state.fetch_once(query)]
+
+
+def _containers(files: str, stored: str) -> str:
+    columns = "value.format as format, is_computed and error is null as is_complete"
+    wanted = f"position = 0 or error is not null or {IS_NAMED_CONTAINER}"
+    rows = member_rows.opened(files, stored, every=True)
+    return f"(select * exclude (position, value), {columns} from {rows} where {wanted})"
+
+
+def _may_have_members(stored: str) -> str:
+    return may_be_among(f"(from {stored} where position = 0 or position is null and error is not null)")
+
+
+def _with_keys(stored: str, keys: list[str]) -> str:
+    """With the keys spelt out, DuckDB skips the rows of other containers."""
+    return f"(from {stored} where content in ({sql.literals(keys)}))"
