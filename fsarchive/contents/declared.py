@@ -107,6 +107,7 @@ def _added(tables: Tables, catalog: Catalog, offered: DeclaredTable, rows: str) 
         mine,
         common=derived.common([mine, offered]),
         is_fixed=mine.is_fixed or offered.is_fixed,
+        inside=mine.inside or offered.inside,
         computed_at=max(mine.computed_at, offered.computed_at),
     )
     return _with(catalog, _described(tables, table, files))

@@ -45,10 +45,10 @@ class Place(NamedTuple):
         return spans.beneath(self.path) if self.kind == "dir" else spans.only(self.path)
 
 
-def followed(state: State, typed: Typed) -> Place:
+def followed(state: State, typed: Typed, *, inside: bool = False) -> Place:
     """As `locate`, but a link on this machine stands for what it leads to, if the archive has that."""
-    place = locate(state, typed)
-    if place.kind == "symlink" and os.path.islink(link := names.decode(place.path)):
+    place = locate(state, typed, inside=inside)
+    if place.kind == "symlink" and not place.container and os.path.islink(link := names.decode(place.path)):
         with suppress(NotFoundError):
             return locate(state, os.path.realpath(link))
     return place
@@ -124,18 +124,19 @@ def _search(
 
 def container_of(state: State, host: str, path: str, *, ever: bool = False) -> str | None:
     """The real container that a stored path is, or lies in."""
-    return next((each.path for each in members.on_the_way(state.on(host), path, ever=ever)), None)
+    found = members.on_the_way(state.on(host), path, ever=ever)
+    return next((each.path for each in found if not each.is_plain), None)
 
 
 def _containers_above(state: State, path: str, ever: bool) -> dict[str, str]:
     found = members.on_the_way(state.withheld_as_null(), names.split(path)[0] or "/", ever=ever)
-    return {each.host: each.path for each in reversed(found)}
+    return {each.host: each.path for each in reversed(found) if not each.is_plain}
 
 
 def _opened(state: State, file: Place, ever: bool) -> Place:
     """A file that was typed with a slash at its end. If it is no container, the slash means nothing."""
     found = members.on_the_way(state.on(file.host), file.path, ever=ever)
-    if all(each.path != file.path for each in found):
+    if all(each.path != file.path or each.is_plain for each in found):
         return file
     place = Place(file.host, file.path, "dir", file.path)
     _listed_versions(state, place, ever)

@@ -65,7 +65,7 @@ def select(
 ) -> Selection:
     """From what the user typed."""
     place = locate(state, typed, host=host, ever=all_versions, inside=True)
-    if typed is not None and place.kind == "symlink" and not place.container:
+    if typed is not None and place.kind == "symlink":
         place = followed(state, typed)
     url = None if typed is None else addresses.parse(names.typed(typed))
     return Selection(

@@ -16,6 +16,7 @@ class DeclaredTable:
     common: tuple[str, ...] = ()  # those that every value gave, if only as null
     is_fixed: bool = False  # the columns are known to come from no file
     computed_at: int = 0  # when this version was last used
+    inside: bool = False  # it was also run on members of containers, whose digests are then keys too
 
     @property
     def key(self) -> tuple[str, str]:

@@ -4,7 +4,6 @@ import shlex
 from typing import NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.containers.naming import IS_NAMED_CONTAINER
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import format_time
@@ -13,6 +12,7 @@ from fsarchive.views.content_keys import keyed_files, may_be_among
 from fsarchive.views.state import State
 
 COLUMNS = member_rows.COLUMNS
+IS_NAMED_CONTAINER = r"regexp_matches(name, '(?i)\.(zip|tar|t?gz|bz2|xz|zst)$')"
 _FEW = 32  # paths, each of which is worth a look-up of its own
 
 
@@ -23,6 +23,11 @@ class Container(NamedTuple):
     format: str | None
     error: str | None
     is_computed: bool
+
+    @property
+    def is_plain(self) -> bool:
+        """It is only named like a container."""
+        return self.is_computed and not (self.format or self.error)
 
 
 def exist(state: State) -> bool:
@@ -36,7 +41,9 @@ def containers(state: State, span: Span = EVERYTHING, *, ever: bool = False) -> 
     They also have `format`, `error`, `is_computed` and `is_complete`.
     """
     stored = derived.stored_members(state)
-    files = keyed_files(state, span, ever=ever, where=f"({IS_NAMED_CONTAINER} or {_may_have_members(stored)})")
+    files = keyed_files(
+        state, span, ever=ever, where=f"({IS_NAMED_CONTAINER} or {_may_have_members(stored)})"
+    )
     return _containers(files, stored)
 
 
