@@ -1,1 +1,1 @@
-"""Files' bytes: digests, chunks, the packs that hold them, and reading them back."""
+"""Files' bytes: chunks, the packs that hold them, and reading them back."""

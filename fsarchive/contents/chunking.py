@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pyfastcdc import FastCDC
 
-from fsarchive.contents.digests import Block
+from fsarchive.digests import Block
 
 AVERAGE_CHUNK = 256 << 10  # FastCDC keeps chunks between a quarter of this and four times it
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from threading import Lock, get_ident
 from typing import NamedTuple
 
+from fsarchive import digests
 from fsarchive.content_file import Readable
-from fsarchive.contents import digests
 from fsarchive.contents.chunking import chunks
-from fsarchive.contents.digests import Block, Digests, Hasher, Recent, SparseHasher
 from fsarchive.contents.index import Index, Slot
 from fsarchive.contents.packs import PackWriter
 from fsarchive.contents.reader import Piece
+from fsarchive.digests import Block, Digests, Hasher, Recent, SparseHasher
 from fsarchive.repository.new_files import NewFiles
 from fsarchive.storage.files import File
 

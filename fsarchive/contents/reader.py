@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsarchive import schema, sql
-from fsarchive.contents.digests import Block, SparseHasher, filled
 from fsarchive.contents.packs import pack_name
+from fsarchive.digests import Block, SparseHasher, filled
 from fsarchive.errors import AccessError, DamagedError, SystemFailure
 from fsarchive.range_file import RangeFile
 from fsarchive.repository.catalog import Contents

@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from fsarchive import schema
 from fsarchive.contents import repack
-from fsarchive.contents.digests import Digests
 from fsarchive.contents.index import Index
 from fsarchive.contents.packer import Load, Packer
 from fsarchive.contents.packs import chunks_in, pack_name
 from fsarchive.contents.reader import Piece
+from fsarchive.digests import Digests
 from fsarchive.errors import BusyError
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents

@@ -9,10 +9,10 @@ from threading import Lock
 from typing import NamedTuple
 
 from fsarchive import names, sql
-from fsarchive.contents.digests import content_key
 from fsarchive.copies import containers, protected
 from fsarchive.copies.duplicates import PARTLY_SEEN, PAST
 from fsarchive.copies.evidence import STALE
+from fsarchive.digests import content_key
 from fsarchive.errors import UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.output.result import Result

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import names, sql, times
-from fsarchive.contents.digests import hash_like
 from fsarchive.copies.sides import Side
+from fsarchive.digests import hash_like
 from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
 from fsarchive.reading.reach import Reach

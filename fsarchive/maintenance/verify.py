@@ -14,9 +14,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from fsarchive import sql, times
-from fsarchive.contents.digests import hash_like
 from fsarchive.copies.evidence import advice
 from fsarchive.copies.look import look
+from fsarchive.digests import hash_like
 from fsarchive.errors import NotFoundError, SystemFailure, UsageError, option, system_errors
 from fsarchive.history import scan_log
 from fsarchive.output.result import Result

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fsarchive import content_file, names
 from fsarchive.content_file import ContentFile
-from fsarchive.contents.digests import Extents
+from fsarchive.digests import Extents
 from fsarchive.errors import ArchiveError, NotFoundError, NotReadableError, NotStoredError, UsageError, option
 from fsarchive.reading.batch import Batch
 from fsarchive.reading.live import SMALL, Unread

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from fsarchive import times
 from fsarchive.content_file import Readable
-from fsarchive.contents.digests import Extents, hash_like
+from fsarchive.digests import Extents, hash_like
 from fsarchive.errors import ArchiveError, UsageError
 from fsarchive.sources.local_files import LocalFile
 from fsarchive.sources.paged import RemoteFile

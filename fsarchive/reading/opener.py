@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsarchive.content_file import Readable
-from fsarchive.contents.digests import Extents, aligned
 from fsarchive.contents.reader import ContentReader, Piece
+from fsarchive.digests import Extents, aligned
 from fsarchive.errors import DamagedError
 from fsarchive.posix import lister
 from fsarchive.reading.batch import Batch

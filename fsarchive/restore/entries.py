@@ -11,8 +11,8 @@ from threading import Event, Lock
 from typing import Any, NamedTuple
 
 from fsarchive import names
-from fsarchive.contents.digests import Block, content_key, filled
 from fsarchive.contents.reader import ContentReader, Piece
+from fsarchive.digests import Block, content_key, filled
 from fsarchive.errors import DamagedError, option
 from fsarchive.posix import placing
 from fsarchive.posix.attributes import acl_xattrs

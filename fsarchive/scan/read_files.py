@@ -10,10 +10,9 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from fsarchive import names, schema
-from fsarchive.contents import digests
-from fsarchive.contents.digests import Digests
+from fsarchive import digests, names, schema
 from fsarchive.contents.packer import Load, Packer
+from fsarchive.digests import Digests
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Folder, Gap, OpenFile, Skipped, Tree
 

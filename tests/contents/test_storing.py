@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fsarchive
-from fsarchive.contents import digests
-from fsarchive.contents.digests import Recent
+from fsarchive import digests
 from fsarchive.contents.packs import PackWriter
 from fsarchive.contents.writer import ContentWriter
+from fsarchive.digests import Recent
 from fsarchive.scan import workspace
 from fsarchive.sources.local_files import LocalFile
 from fsarchive.sources.paged import RemoteFile
