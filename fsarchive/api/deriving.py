@@ -53,7 +53,7 @@ class Deriving(Base):
         """Run a function on each distinct content that has no value yet, and fill the view `derived.NAME`.
 
         The function gets a seekable binary file. It returns a value, a dict or dataclass, or several of those.
-        It may also be "module:name". Without one, `name` is a built-in function: format, image, table or sensitive.
+        It may also be "module:name". Without one, `name` is a built-in function: members, format, image, table or sensitive.
         `under` is the folder to look in; by default the whole archive.
         """
         from fsarchive.derive import run

@@ -97,7 +97,7 @@ def narrowed(tables: Tables, table: DeclaredTable, rows: str) -> str:
 
 def _added(tables: Tables, catalog: Catalog, offered: DeclaredTable, rows: str) -> Catalog:
     mine = catalog.declared_as(offered.key) or DeclaredTable(*offered.key)
-    old = tables.read(mine.files, DECLARED)
+    old = f"(from {tables.read(mine.files, DECLARED)} where coalesce(position, 0) = 0)"
     is_settled = "old.content = new.content and coalesce(old.error = new.error, old.error is null)"
     with duck.named(tables.connection, f"from {rows} new anti join {old} old on {is_settled}") as new:
         files = tables.append(

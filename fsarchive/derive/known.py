@@ -1,5 +1,6 @@
 """Functions that are found by a name: the built-in ones, those of packages, and `module:name`."""
 
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -10,8 +11,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from fsarchive import schema
+from fsarchive.containers.naming import WORTH_OPENING
 from fsarchive.derive import builtin
 from fsarchive.errors import UsageError, missing_extra, option
+from fsarchive.tables.parquet import arrow_schema
 
 _GROUP = "fsarchive.derive"
 
@@ -21,6 +25,7 @@ class Known(NamedTuple):
     version: str | None  # None if the function's fingerprint is its version
     where: str | None  # a condition on `files` that picks those worth opening
     columns: pa.StructType | None = None  # those that exist even before a file has a value for them
+    timeout: float | None = None  # in place of the default
 
 
 class _BuiltIn(NamedTuple):
@@ -29,6 +34,7 @@ class _BuiltIn(NamedTuple):
     libraries: list[str]
     columns: dict[str, pa.DataType]
     where: str | None = None
+    timeout: float | None = None
 
 
 _TEXT, _NUMBER = pa.string(), pa.int64()
@@ -50,6 +56,14 @@ _BUILT_IN = {
             "camera": _TEXT,
             "has_position": pa.bool_(),
         },
+    ),
+    "members": _BuiltIn(
+        "what is inside zip, tar and compressed files",
+        "1",
+        [],
+        {field.name: field.type for field in arrow_schema(schema.MEMBERS)},
+        WORTH_OPENING,
+        math.inf,  # a few MB may take an hour to unpack, so it has limits of its own
     ),
     "sensitive": _BuiltIn(
         "counts of keys, tokens, passwords, e-mail addresses and cards",
@@ -111,7 +125,9 @@ def _built_in(name: str) -> Known:
         for library in chosen.libraries:
             if not find_spec(library):
                 raise ModuleNotFoundError(name=library)
-    return Known(partial(builtin.run, name), chosen.version, chosen.where, pa.struct(chosen.columns))
+    return Known(
+        partial(builtin.run, name), chosen.version, chosen.where, pa.struct(chosen.columns), chosen.timeout
+    )
 
 
 def _loaded(entry: EntryPoint) -> Known:

@@ -24,6 +24,13 @@ class CannotStore(ValueError):
     """Says why, and what to return instead."""
 
 
+@dataclasses.dataclass
+class Pieces:
+    """What a built-in function returns if its rows may be too many to hold at once. Each is sent as it is made."""
+
+    each: Iterator[bytes]
+
+
 def rows_of(returned: object) -> list[dict[str, Any]]:
     value = _plain(returned, 0)
     if type(value) is not list:

@@ -18,6 +18,7 @@ class Recipe(NamedTuple):
     version: str
     where: str | None  # picks the files that the function is meant for
     columns: pa.StructType | None
+    timeout: float | None
 
 
 def recipe_for(name: str, function: Callable[[Any], object] | str | None, version: object = None) -> Recipe:
@@ -34,7 +35,7 @@ def recipe_for(name: str, function: Callable[[Any], object] | str | None, versio
         raise UsageError(f"{option('function')} must take a file, and is a {type(function).__name__}")
     if version is None:
         version = found.version or fingerprint.of(found.function)
-    return Recipe(name, found.function, str(version), found.where, found.columns)
+    return Recipe(name, found.function, str(version), found.where, found.columns, found.timeout)
 
 
 def checked_name(name: object) -> str:

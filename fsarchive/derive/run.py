@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fsarchive import sql
@@ -129,7 +129,7 @@ def _compute(
         recipe.function,
         reading.opener,
         batches,
-        limits=options.limits,
+        limits=replace(options.limits, timeout=options.limits.timeout or recipe.timeout),
         count=options.workers,
         cluster=options.cluster,
     )

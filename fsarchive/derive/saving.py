@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from fsarchive import sql
+from fsarchive import schema, sql
 from fsarchive.contents import declared
-from fsarchive.derive import values
+from fsarchive.derive import member_rows, values
 from fsarchive.derive.recipe import Recipe
 from fsarchive.derive.workers import Outcome
 from fsarchive.errors import BusyError
@@ -52,11 +52,14 @@ class Saver:
 
     def save(self) -> None:
         if unread := [outcome for outcome in self._waiting if outcome.is_unread]:
-            self._note_failures(
-                pa.table({"content": [o.content for o in unread], "error": [o.error for o in unread]}), True
-            )
-        if finished := [outcome for outcome in self._waiting if not outcome.is_unread]:
-            self._note_failures(self._commit_outcomes(finished).select(["content", "error"]), False)
+            reasons = pa.table({"content": [o.content for o in unread], "error": [o.error for o in unread]})
+            with duck.named(self._db, reasons) as rows:
+                self._note_failures(rows, is_unread=True)
+        finished = [outcome for outcome in self._waiting if not outcome.is_unread]
+        if finished and self._recipe.name == "members":
+            self._commit_members(finished)
+        elif finished:
+            self._commit_outcomes(finished)
         self._waiting, self._bytes, self._saved_at = [], 0, time.monotonic()
 
     def commit(self, rows: str) -> None:
@@ -68,7 +71,17 @@ class Saver:
         )
         self.has_committed = True
 
-    def _commit_outcomes(self, outcomes: list[Outcome]) -> pa.Table:
+    def _commit_members(self, outcomes: list[Outcome]) -> None:
+        columns = tuple(schema.MEMBERS)
+        with member_rows.stored(self._db, outcomes) as new:
+            rows = f"({self._labelled(new)})"
+            self._writer.commit(
+                lambda head: self._with_rows(self._as_it_is_now(head), rows, columns, columns)
+            )
+            self.has_committed = True
+            self._note_failures(f"(from {new} where coalesce(position, 0) = 0)", is_unread=False)
+
+    def _commit_outcomes(self, outcomes: list[Outcome]) -> None:
         rows = pa.table({})
         given = {tuple(row) for outcome in outcomes for row in outcome.rows or () if row}
         columns = min(given, default=())
@@ -83,14 +96,16 @@ class Saver:
             rows = values.Columns(known if pa.types.is_struct(known) else self._recipe.columns).table(
                 outcomes
             )
-            with duck.named(self._db, rows) as new:
-                labelled = f"select visibility, new.* from {new} new join {self._lacking} using (content)"
-                with duck.named(self._db, labelled) as table:
-                    yield from self._with_rows(now, table, columns, common)
+            with duck.named(self._db, rows) as new, duck.named(self._db, self._labelled(new)) as table:
+                yield from self._with_rows(now, table, columns, common)
 
         self._writer.commit(change)
         self.has_committed = True
-        return rows
+        with duck.named(self._db, rows.select(["content", "error"])) as new:
+            self._note_failures(new, is_unread=False)
+
+    def _labelled(self, rows: str) -> str:
+        return f"select visibility, new.* from {rows} new join {self._lacking} using (content)"
 
     def _with_rows(
         self, now: State, rows: str, columns: tuple[str, ...], common: tuple[str, ...]
@@ -120,8 +135,7 @@ class Saver:
             raise BusyError(f"another writer is computing {name} with a different function")
         return now
 
-    def _note_failures(self, rows: pa.Table, is_unread: bool) -> None:
-        with duck.named(self._db, rows) as new:
-            self._db.execute(
-                f"insert into {self._failures} select *, {is_unread} from {new} where error is not null"
-            )
+    def _note_failures(self, rows: str, *, is_unread: bool) -> None:
+        self._db.execute(
+            f"insert into {self._failures} select content, error, {is_unread} from {rows} where error is not null"
+        )

@@ -27,7 +27,7 @@ LENGTH = struct.Struct("<Q")
 RECALL, STATUS = range(2)
 RANGE = 8
 # The kinds of message. The first three are a file's result.
-ROWS, ERROR, UNREAD, ASK, IDLE, TOO_BIG, READY = range(7)
+ROWS, ERROR, UNREAD, PIECE, ASK, IDLE, TOO_BIG, READY = range(8)
 LARGEST_RESULT = 256 << 20
 _LONGEST_ERROR = 300
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -61,7 +61,8 @@ def serve(inbox: IO[bytes], outbox: int, shared: int, folder: str) -> None:
         while True:
             for place in pickle.load(inbox):
                 if place:
-                    result = _result_of(function, content_file.of_bytes(memory[place[0] : place[1]]), folder)
+                    file = content_file.of_bytes(memory[place[0] : place[1]])
+                    result = _result_of(function, file, parent, folder)
                 else:
                     result = _Remote(parent).result_of(function, folder)
                 if os.getpid() != pid:  # the function forked, and this is its child
@@ -85,10 +86,17 @@ def describe(error: BaseException, folder: str = "") -> str:
     return line if len(line) <= _LONGEST_ERROR else line[: _LONGEST_ERROR - 1] + "…"
 
 
-def _result_of(function: Callable[[Any], object], file: content_file.ContentFile, folder: str) -> Message:
+def _result_of(
+    function: Callable[[Any], object], file: content_file.ContentFile, parent: "_Parent", folder: str
+) -> Message:
     result: Message
     try:
-        result = ROWS, plain.rows_of(function(file))
+        returned = function(file)
+        if type(returned) is plain.Pieces:
+            for piece in returned.each:
+                parent.send((PIECE, piece))
+            returned = []
+        result = ROWS, plain.rows_of(returned)
     except BaseException as error:
         result = ERROR, describe(error, folder)
     try:  # noqa: SIM105 - `suppress` costs more than the rest of this function
@@ -128,7 +136,7 @@ class _Remote:
             self.size = self._ask("size")
         except OSError as error:
             return UNREAD, str(error)
-        result = _result_of(function, content_file.of_readable(self), folder)
+        result = _result_of(function, content_file.of_readable(self), self._parent, folder)
         with self._lock:
             self._pid = 0  # a thread that the function left behind must not read the next file
         return result

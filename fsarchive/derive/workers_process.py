@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class Outcome(NamedTuple):
     error: str | None
     is_unread: bool = False  # then `error` says why, and nothing is known about the content
     size: int = 0  # about how many bytes its rows take
+    pieces: Sequence[bytes] = ()  # in place of rows, if the function returned `Pieces`
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Worker:
     def __init__(self, job: Job) -> None:
         self._job, self._is_stopped = job, False
         self._process: _Process | None = None
+        self._pieces: list[bytes] = []
         with system_errors("start a worker"):
             self._shared = _memory_file()
             self._shared.truncate(_SHARED_SIZE)
@@ -114,7 +116,7 @@ class Worker:
         self._shared.close()
 
     def _end_process(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._pieces = self._process, None, []
         if process:
             process.close()
 
@@ -152,6 +154,8 @@ class Worker:
                 if kind <= worker.UNREAD:
                     self._finish(kind, value, size // len(messages))
                     process.is_used, seconds, sampled = True, 0.0, 0.0
+                elif kind == worker.PIECE:
+                    self._pieces.append(value)
                 elif kind == worker.ASK:
                     process.send(self._answer(*value))
                 elif kind == worker.TOO_BIG:
@@ -198,11 +202,12 @@ class Worker:
     def _finish(self, kind: int, value: Any, size: int = 0) -> None:
         content = self._task.batch.contents[self._index]
         self._index += 1
+        pieces, self._pieces = self._pieces, []
         # Whatever the function made of a file that failed or changed under it is no fact about the content.
         if problem := self._file.close():
             kind, value = worker.UNREAD, problem
         if kind == worker.ROWS:
-            self._task.finished(Outcome(content, value, None, False, size))
+            self._task.finished(Outcome(content, value, None, False, sum(map(len, pieces), size), pieces))
         else:
             self._task.finished(Outcome(content, None, value, kind == worker.UNREAD))
 
