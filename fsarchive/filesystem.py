@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
@@ -51,6 +51,24 @@ class ArchiveFileSystem(AbstractFileSystem):  # type: ignore[misc]
         found = self._described(path, self._archive.ls(self._place(path), at=self._at))
         return found if detail else [entry["name"] for entry in found]
 
+    def find(
+        self,
+        path: str,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        detail: bool = False,
+        **options: Any,
+    ) -> Any:
+        start = self._opened(path)
+        found = super().find(start, maxdepth, withdirs, detail=True, **options)
+        if start != path:
+            found.pop(self._strip_protocol(start), None)
+        return found if detail else list(found)
+
+    def walk(self, path: str, *args: Any, **options: Any) -> Iterator[Any]:
+        for folder, *rest in super().walk(self._opened(path), *args, **options):
+            yield folder.removesuffix("/."), *rest
+
     def modified(self, path: str) -> datetime:
         modified: datetime = self.info(path)["mtime"]
         return modified
@@ -86,9 +104,16 @@ class ArchiveFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     mkdir = makedirs = rmdir = rm = rm_file = cp_file = mv = touch = _refuse
 
+    def _opened(self, path: str) -> str:
+        """`raw.tar/` is a container as a folder. fsspec drops that slash, but keeps `/.`."""
+        is_opened = _has_slash(path) and self.isfile(path.rstrip("/")) and self.isdir(path)
+        return f"{path}." if is_opened else path
+
     def _place(self, path: str) -> str:
         """`HOST/PATH`, as URLs are usually written, means `HOST:/PATH`."""
         place: str = self._strip_protocol(path)
+        if _has_slash(path) and not place.endswith("/"):
+            place += "/"
         first, _, rest = place.partition("/")
         return f"{first}:/{rest}" if first in self._archive.hosts else place
 
@@ -105,6 +130,10 @@ class ArchiveFileSystem(AbstractFileSystem):  # type: ignore[misc]
             | {key: row.get(key) for key in ("mtime", "mode", "uid", "gid", "owner", "md5", "sha256")}
             for row in rows
         ]
+
+
+def _has_slash(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).endswith("/")
 
 
 class _SizedReader(io.BufferedReader):

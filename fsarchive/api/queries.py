@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from fsarchive import names
 from fsarchive.api.base import Base
-from fsarchive.api.common import AnyPlace, At, Exclude, Host, OnePlace, StorageOptions, Under, Workers
+from fsarchive.api.common import AnyPlace, At, Exclude, Host, Inside, OnePlace, StorageOptions, Under, Workers
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Params, Result
@@ -35,13 +35,15 @@ class Queries(Base):
         *,
         at: At = None,
     ) -> Result:
-        """A folder's entries, each with its totals."""
-        return overview.sources(self._state(at)) if place is None else listing.ls(*self._at(place, at))
+        """A folder's entries, each with its totals. With a slash at its end, a zip or tar file is a folder too."""
+        if place is None:
+            return overview.sources(self._state(at))
+        return listing.ls(*self._at(place, at, inside=True))
 
     @takes_options
     def stat(self, place: OnePlace, *, at: At = None) -> Result:
         """One row with all that is known of a path."""
-        return listing.stat(*self._at(place, at))
+        return listing.stat(*self._at(place, at, inside=True))
 
     @takes_groups
     def du(
@@ -75,18 +77,24 @@ class Queries(Base):
         filters: Filter,
         exclude: Exclude = None,
         all_versions: Annotated[bool, Help("Also deleted files and old names.")] = False,
+        inside: Inside = False,
         at: At = None,
     ) -> Found:
         """The entries that match. `.raw_paths()` gives what `-0` prints."""
-        state, place = self._at(under, at, host=host, ever=all_versions)
+        state, place = self._at(under, at, host=host, ever=all_versions, inside=True)
         wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
         search = partial(find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())))
-        found = search(wanted, place, filters)
+        found = search(wanted, place, filters, inside=inside)
         named = bool(host or (under is not None and addresses.split_place(names.typed(under))[0]))
 
         def checked(result: Result, warn: Callable[[str], None]) -> Iterator[bytes]:
             from fsarchive.query import purge
 
+            if inside or place.container:
+                raise UsageError(
+                    "-0 prints paths that are on a disk, and members of containers are not; "
+                    f"leave out {option('inside')}, and name no place in a container"
+                )
             refuse_other_disk(state, None if named else under, place)
             for key in state.tags.unknown(filters.tags):
                 warn(names.printable(f"No path has a tag '{key}'; `fsarchive tag list` shows the tags."))

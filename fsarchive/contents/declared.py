@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from fsarchive import sql, times
+from fsarchive import schema, sql, times
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.declared_table import DeclaredTable
+from fsarchive.repository.groups import Groups, dropped_columns
 from fsarchive.repository.registry import DECLARED
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
-from fsarchive.views import derived, given_columns
+from fsarchive.views import derived, given_columns, member_rows
 from fsarchive.views.content_keys import keyed_files, may_be_among
 from fsarchive.views.state import State
 from fsarchive.views.unfiltered import unfiltered
+
+_FOR_READING = {"size", "sha256", "sparse_digest"}
 
 
 def added(tables: Tables, catalog: Catalog, offered: DeclaredTable, rows: str) -> Catalog:
@@ -52,9 +55,10 @@ def brought_along(
     The table's name is then added to `conflicting`.
     """
     [catalog], old, brought = old.catalogs, old.withheld_as_null(), set[str]()
-    for theirs in catalog.declared:
+    # Members come first, as other tables may have rows for their digests.
+    for theirs in sorted(catalog.declared, key=lambda table: not member_rows.is_table(table)):
         stored = old.store.read(theirs.files, DECLARED.columns)
-        rekeyed = tables.saved(_rekeyed(tables, old, new, stored, hosts or {}))
+        rekeyed = tables.saved(_rekeyed(tables, old, new, stored, hosts or {}, theirs.inside))
         rows = f"(select * exclude (old_key) from {rekeyed})"
         if tables.count(f"{stored} where content not in (select old_key from {rekeyed})"):
             rows = narrowed(tables, theirs, rows)
@@ -74,8 +78,11 @@ def brought_along(
 def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
     for table in catalog.declared:
         stored = tables.read(table.files, DECLARED)
-        files = keyed_files(_state(tables, catalog), ever=True, where=may_be_among(stored))
-        keys = tables.saved(f"select distinct unnest([digest, identity]) as content from {files}")
+        state = _state(tables, catalog)
+        files = f"select digest, identity from {keyed_files(state, ever=True, where=may_be_among(stored))}"
+        if table.inside:
+            files += f" union all select digest, identity from {derived.member_files(state, ever=True)}"
+        keys = tables.saved(f"select distinct unnest([digest, identity]) as content from ({files})")
         rows = f"(from {stored} semi join {keys} using (content))"
         if not (count := tables.count(rows)):
             catalog = emptied(catalog, table)
@@ -98,6 +105,8 @@ def narrowed(tables: Tables, table: DeclaredTable, rows: str) -> str:
 def _added(tables: Tables, catalog: Catalog, offered: DeclaredTable, rows: str) -> Catalog:
     mine = catalog.declared_as(offered.key) or DeclaredTable(*offered.key)
     old = f"(from {tables.read(mine.files, DECLARED)} where coalesce(position, 0) = 0)"
+    if member_rows.is_table(offered):
+        rows = _without_secrets(rows, tables.writer.groups)
     is_settled = "old.content = new.content and coalesce(old.error = new.error, old.error is null)"
     with duck.named(tables.connection, f"from {rows} new anti join {old} old on {is_settled}") as new:
         files = tables.append(
@@ -111,6 +120,17 @@ def _added(tables: Tables, catalog: Catalog, offered: DeclaredTable, rows: str) 
         computed_at=max(mine.computed_at, offered.computed_at),
     )
     return _with(catalog, _described(tables, table, files))
+
+
+def _without_secrets(members: str, groups: Groups) -> str:
+    """A table's files are open to all readers of its label, so members keep no secured column that they can do without."""
+    secret = {column for group in groups.values() for column in group.columns} - _FOR_READING
+    if not (blank := (secret | dropped_columns(groups)) & schema.MEMBERS.keys()):
+        return members
+    kind = ", ".join(f"{name} {its}" for name, its in schema.MEMBERS.items())
+    nulls = ", ".join(f"{name} := null::{schema.MEMBERS[name]}" for name in sorted(blank))
+    value = f"if(value is null, null, struct_update(value::struct({kind}), {nulls}))"
+    return f"(select * replace ({value} as value) from {members})"
 
 
 def _without_errors(tables: Tables, catalog: Catalog, files: Files, new: str) -> Files:
@@ -136,16 +156,19 @@ def _described(tables: Tables, table: DeclaredTable, files: Files) -> DeclaredTa
     return replace(table, files=files, columns=columns, common=tuple(c for c in columns if c in table.common))
 
 
-def _rekeyed(tables: Tables, old: State, new: Catalog, stored: str, hosts: Mapping[str, str]) -> str:
+def _rekeyed(
+    tables: Tables, old: State, new: Catalog, stored: str, hosts: Mapping[str, str], inside: bool
+) -> str:
     """A file's key changes with its host's name, and with the columns that are secured or dropped."""
     host = f"coalesce(map({sql.texts([*hosts])}, {sql.texts([*hosts.values()])})[host], host)"
     columns = f"{host} as host, path, valid_from, checked_at, content_flag, digest, identity"
     before = tables.saved(f"select {columns} from {keyed_files(old, ever=True, where=may_be_among(stored))}")
     state = _state(tables, new)
     after = keyed_files(state, ever=True, where=f"path in (select path from {before})")
-    return sql.render(
-        "contents/rekeyed", stored=stored, before=before, after=after, versions=state.versions()
-    )
+    digests = f"select digest from {state.versions()}"
+    if inside:
+        digests += f" union all select digest from {derived.member_files(state, ever=True)}"
+    return sql.render("contents/rekeyed", stored=stored, before=before, after=after, versions=f"({digests})")
 
 
 def _fitting(rows: str, offered: pa.StructType, mine: pa.StructType) -> str:

@@ -18,10 +18,10 @@ def listed(state: State) -> Result:
     tables = derived.tables(state)
     earlier = {table.key for c in state.catalogs for table in derived.earlier(state.catalogs, c)}
     selects = [
-        f"select {sql.literal(name)} as name, {sql.texts(derived.table(state, name).columns)} as columns, "
+        f"select {sql.literal(name)} as name, {sql.texts(derived.columns(state, name))} as columns, "
         "count(value) as files_with_values, count(*) - count(value) - count(error) as files_with_none, "
         f"count(error) as errors, {sum(other == name for other, _ in earlier)} as earlier_versions "
-        f"from {derived.valued_files(state, name)} where coalesce(position, 0) = 0"
+        f"from {derived.valued_everywhere(state, name)} where coalesce(position, 0) = 0"
         for name in tables
     ]
     counts = ("files_with_values", "files_with_none", "errors", "earlier_versions")

@@ -8,11 +8,13 @@ from fsarchive.errors import QueryError, UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import hits, notes
 from fsarchive.query.coverage import Coverage
+from fsarchive.query.inside import container_notes
 from fsarchive.query.patterns import Pattern
 from fsarchive.query.places import Place
-from fsarchive.query.selection import path_condition
+from fsarchive.query.selection import members_in, path_condition
+from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
-from fsarchive.views import script
+from fsarchive.views import members, script
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
@@ -51,26 +53,35 @@ def find(
     *,
     all_versions: bool = False,
     exclude: Sequence[str] = (),
+    inside: bool = False,
 ) -> Found:
-    state = state.on(place.host)
+    """With `inside`, or in a container, the rows also have `container`, `format` and `problem`."""
+    state, inside = state.on(place.host), inside or place.container is not None
     if pattern.regex:
         _check_regex(state, pattern)
     wanted = path_condition(state, place, [pattern], exclude)
-    indexed = None if all_versions else hits.look_up(state, place.span, pattern)
+    indexed = None if all_versions or place.container else hits.look_up(state, place.span, pattern)
     columns = f"* exclude ({script.INTERNAL})" if all_versions else script.ENTRY_COLUMNS
     order = ""
     if all_versions:
         order = " order by host, path, valid_from desc"
-    elif kept.tags or kept.derived_values or (indexed and indexed.listed):
+    elif inside or kept.tags or kept.derived_values or (indexed and indexed.listed):
         order = " order by host, parent, name"
 
     def entries(count: int | None = None) -> str:
+        if not inside:
+            return real_entries(count)
+        inner = _members(state, place, all_versions)
+        return inner if place.container else f"(from {real_entries(None)} union all by name from {inner})"
+
+    def real_entries(count: int | None) -> str:
         if indexed:
             return indexed.entries(place.span, count)
         return state.versions(place.span) if all_versions else state.entries(place.span)
 
     def query(count: int | None = None) -> str:
-        rows = kept.kept(f"(from {entries(count)} where {wanted})", state, place.span, ever=all_versions)
+        rows = f"(from {entries(count)} where {wanted})"
+        rows = kept.kept(rows, state, place.span, ever=all_versions, inside=inside)
         return state.columns.without_withheld(f"select {columns} from {rows}{order}")
 
     period = ["valid_from", "valid_to"] if all_versions else []
@@ -79,7 +90,10 @@ def find(
     def explain(result: Result) -> str:
         on_use = Coverage(state, place).notes_on_use() if kept.needs_atime else []
         left_out = notes.on_filtered_values(state, place, kept, since=EARLIEST if all_versions else None)
-        return units.lines([why_no_more(result), *on_use, *left_out])
+        said = [why_no_more(result), *on_use, *left_out]
+        if inside:
+            said += container_notes(state, place, kept, ever=all_versions)
+        return units.lines(said)
 
     def why_no_more(result: Result) -> str:
         if kept.time in ("atime", "used"):
@@ -87,14 +101,27 @@ def find(
             [(count,)] = state.fetch(f"select count(*) from {unknown}")
             if count:
                 return f"Left out, as the access time is unknown: {units.counted(count, 'file')}."
-        return "" if (result if paths is None else paths) else _hint(pattern)
+        if result if paths is None else paths:
+            return ""
+        if inside or not members.exist(state):
+            return _hint(pattern)
+        return f"{_hint(pattern)} With {option('inside', True)}, it looks in zip and tar files too."
 
-    paths = Result.of(state, f"from {indexed.rows}") if indexed and not (kept or exclude) else None
+    paths = Result.of(state, f"from {indexed.rows}") if indexed and not (kept or exclude or inside) else None
     found = Found(**vars(Result.of(state, query(), shown=shown, explain=explain)))
     if paths is None or not indexed:
         return found
     count = paths.__len__ if indexed.listed is None else indexed.listed.__len__
     return replace(found, _paths=paths, _first=query, _count=count)
+
+
+def _members(state: State, place: Place, all_versions: bool) -> str:
+    """A folder in a container is listed with what it holds, as any folder is."""
+    rows = members_in(state, place, all_versions)
+    if place.container and place.kind == "dir":
+        own = members.entries(state, spans.only(place.path), ever=all_versions)
+        rows = f"(from {own} where kind = 'dir' union all from {rows})"
+    return f"(select * exclude (identity, content, container_content, position, route, error) from {rows})"
 
 
 def _hint(pattern: Pattern) -> str:

@@ -3,7 +3,7 @@
 from fsarchive import schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
-from fsarchive.query import notes
+from fsarchive.query import inside, notes
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
@@ -19,11 +19,15 @@ _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime",
 
 
 def ls(state: State, place: Place) -> Result:
+    if place.container:
+        return inside.listing(state, place, of_children=place.kind == "dir", shown=_LISTED)
     span = spans.children(place.path) if place.kind == "dir" else spans.only(place.path)
     return _listing(state, place, span, (*_LISTED, "closed") if state.user else _LISTED)
 
 
 def stat(state: State, place: Place) -> Result:
+    if place.container:
+        return inside.listing(state, place, of_children=False, shown=())
     return _listing(state, place, spans.only(place.path), ())
 
 

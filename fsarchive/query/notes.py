@@ -7,6 +7,7 @@ from fsarchive import names
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.units import counted
+from fsarchive.views import file_values
 from fsarchive.views.file_values import STATUS, Status
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
@@ -44,11 +45,27 @@ def on_filtered_values(
     state: State, place: Place, kept: Filter, tags: Tags | None = None, since: int | None = None
 ) -> Iterator[str]:
     """The files of which it is not known whether the filter should keep them."""
+    if place.container:
+        return
     for table in dict.fromkeys(column.table for column in kept.derived_values):
         sums = Sums(state, place.path, replace(kept, derived=None), tags)
         yield from _unknown_values(
             _by_status(state, sums, table, since), table, "Not matched for lack of a value", since
         )
+
+
+def on_values_of_members(state: State, place: Place, kept: Filter, *, ever: bool = False) -> Iterator[str]:
+    """As `on_filtered_values`, for the members in a place."""
+    state, others = state.on(place.host), replace(kept, derived=None)
+    for table in dict.fromkeys(column.table for column in kept.derived_values):
+        rows = file_values.of_members(state, table, place.span, ever=ever, every=True)
+        lacking = f"(from {rows} where not is_computed or error is not null)"
+        [(count,)] = state.fetch(f"select count(*) from {others.kept(lacking, state, place.span)}")
+        if count:
+            yield (
+                f"Not matched for lack of a value in {table}: {counted(count, 'member')}; "
+                f"`fsarchive derive {table} --inside` computes those that its function applies to."
+            )
 
 
 def _by_status(state: State, sums: Sums, table: str, since: int | None) -> dict[str, int]:

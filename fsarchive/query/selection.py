@@ -42,7 +42,8 @@ class Selection:
             inner = f"from {members_in(state, self.place, self.all_versions)} where kind = 'file'"
             files = f"({inner})" if self.place.container else f"(from {files} union all by name {inner})"
         wanted = path_condition(state, self.place, self.patterns, self.exclude)
-        return self.kept.kept(f"(from {files} where {wanted})", state, span, ever=self.all_versions)
+        rows = f"(from {files} where {wanted})"
+        return self.kept.kept(rows, state, span, ever=self.all_versions, inside=self.inside)
 
     def reading(self) -> "Reading":
         from fsarchive.reading import Reading

@@ -45,6 +45,7 @@ class Span(NamedTuple):
 FIRST: Key = ("", "")
 LAST: Key = ("0", "")
 EVERYTHING = Span("/", (Range(FIRST, LAST, "true"),))
+NOTHING = Span("/", (), 0)
 ROOTS = EVERYTHING._replace(is_roots=True)
 
 

@@ -76,9 +76,11 @@ def version_of(state: State, name: str) -> str:
 
 
 def has_members(state: State) -> bool:
-    """Whether the built-in table `members` has rows. A user's function of that name does not count."""
+    """Whether the built-in table `members` has rows."""
     its = tables(state).get(member_rows.NAME)
-    return its is not None and any(part.is_fixed and part.files for part in held(state, *its.key))
+    return its is not None and any(
+        member_rows.is_table(part) and part.files for part in held(state, *its.key)
+    )
 
 
 def stored_members(state: State) -> str:
@@ -87,13 +89,34 @@ def stored_members(state: State) -> str:
     return f"(select * exclude (part) from {with_fields((), tuple(schema.MEMBERS))})"
 
 
+def is_inside(state: State, name: str) -> bool:
+    """Whether a table has values for members too."""
+    return has_members(state) and any(part.inside for part in held(state, name, version_of(state, name)))
+
+
+def member_files(state: State, *, ever: bool = False) -> str:
+    """All members that are regular files, as rows of `keyed_files`."""
+    stored = stored_members(state)
+    files = keyed_files(state, ever=ever, where=member_rows.may_be_opened(stored))
+    return member_rows.as_files(
+        member_rows.of(files, stored, member_rows.masks(state.columns), replaced=ever)
+    )
+
+
+def columns(state: State, name: str) -> tuple[str, ...]:
+    """Those of the view, between `path` and `error`."""
+    return member_rows.SHOWN if _is_members(state, name) else table(state, name).columns
+
+
 def table(state: State, name: str) -> Derived:
     """A user has only the columns that their files gave, anywhere and at any time. For others this opens no file."""
     parts = held(state, name, version_of(state, name))
+    if _is_members(state, name):  # the rest is said of members, not of the file
+        return Derived.of(["format"])
     if not state.user or all(part.is_fixed for part in parts):
         return Derived.of(_fields(parts))
     whole = replace(state, catalogs=state.user.everything.catalogs, at=None, portable=False)
-    rows = valued_files(whole.withheld_as_null(), name, ever=True)
+    rows = valued_everywhere(whole.withheld_as_null(), name, ever=True)
     with state.store.database.cursor() as cursor:
         [kind] = cursor.sql(f"select value from {stored_rows(whole, *parts[0].key)}").types
     return Derived(given_columns.of(rows, kind, common(parts), state.fetch_once))
@@ -145,8 +168,19 @@ def valued_files(
     Files for which nothing was computed are left out, unless `every`.
     """
     stored = stored_rows(state, name, version_of(state, name) if version is None else version)
+    if _is_members(state, name):
+        stored = f"(from {stored} where coalesce(position, 0) = 0)"
     keyed = keyed_files(state, span, ever=ever, where="true" if every else may_be_among(stored))
     return joined(keyed, stored, every=every)
+
+
+def valued_everywhere(state: State, name: str, *, ever: bool = False) -> str:
+    """As `valued_files`, with the members too if the table was run on any."""
+    valued = valued_files(state, name, ever=ever)
+    if not is_inside(state, name):
+        return valued
+    inner = joined(member_files(state, ever=ever), stored_rows(state, name, version_of(state, name)))
+    return f"(from {valued} union all by name from {inner})"
 
 
 def joined(keyed: str, stored: str, *, every: bool = False) -> str:
@@ -154,9 +188,13 @@ def joined(keyed: str, stored: str, *, every: bool = False) -> str:
     return f"({sql.render('views/valued_files', files=keyed, stored=stored, join=join)})"
 
 
-def rows(state: State, name: str, span: Span = EVERYTHING) -> str:
+def rows(state: State, name: str) -> str:
     """The rows of the view."""
-    return shown(valued_files(state, name, span), table(state, name))
+    if not _is_members(state, name):
+        return shown(valued_everywhere(state, name), table(state, name))
+    stored = stored_members(state)
+    files = keyed_files(state, where=member_rows.may_be_opened(stored))
+    return member_rows.shown(files, stored, member_rows.masks(state.columns))
 
 
 def shown(valued: str, its: Derived) -> str:
@@ -173,6 +211,10 @@ def views(rows_by_name: Mapping[str, str]) -> str:
         for name, its in rows_by_name.items()
     )
     return "\n".join(("\ncreate schema if not exists derived;\n", *each)) if rows_by_name else ""
+
+
+def _is_members(state: State, name: str) -> bool:
+    return name in (known := tables(state)) and member_rows.is_table(known[name])
 
 
 def _fields(parts: Iterable[DeclaredTable]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from enum import StrEnum
 from fsarchive import names, sql
 from fsarchive.errors import UsageError
 from fsarchive.tables.spans import Span
-from fsarchive.views import derived
+from fsarchive.views import derived, member_rows, members
 from fsarchive.views.state import State
 from fsarchive.views.terms import DerivedColumn
 
@@ -46,11 +46,21 @@ def joined(entries: str, columns: Sequence[DerivedColumn], state: State, span: S
 
 
 def kept(
-    entries: str, wanted: Mapping[DerivedColumn, Set[str | None]], state: State, span: Span, *, ever: bool
+    entries: str,
+    wanted: Mapping[DerivedColumn, Set[str | None]],
+    state: State,
+    span: Span,
+    *,
+    ever: bool,
+    inside: bool = False,
 ) -> str:
     """Those that have one of the wanted texts in each column. None stands for no value in any row."""
     for column, texts in wanted.items():
         its, found = value(state, column), rows(state, column.table, span, ever=ever)
+        if inside:
+            found = (
+                f"(from {found} union all by name from {of_members(state, column.table, span, ever=ever)})"
+            )
         text, given = f"({its})::varchar", set(filter(None, texts))
         spelt = sql.literals(sorted({spelling for each in given for spelling in _spellings(each)}))
         is_wanted = f"coalesce(if(typeof({its}) = 'VARCHAR', {text} in ({sql.literals(sorted(given))}), {text} in ({spelt})), false)"
@@ -77,6 +87,14 @@ def _spellings(text: str) -> set[str]:
 def rows(state: State, table: str, span: Span, *, ever: bool = False, every: bool = False) -> str:
     """For `value` to read. A withheld digest must fail the query: as null, it would pass for a file with no value."""
     return derived.valued_files(state.withheld_as_errors(), table, span, ever=ever, every=every)
+
+
+def of_members(state: State, table: str, span: Span, *, ever: bool = False, every: bool = False) -> str:
+    """As `rows`, for the members in a span. They have values only in a table that was run on members."""
+    state = state.withheld_as_errors()
+    files = member_rows.as_files(members.entries(state, span, ever=ever, replaced=True))
+    stored = derived.stored_rows(state, table, derived.version_of(state, table))
+    return derived.joined(files, f"(from {stored} where {derived.is_inside(state, table)})", every=every)
 
 
 def value(state: State, column: DerivedColumn) -> str:

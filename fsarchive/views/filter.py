@@ -170,13 +170,22 @@ class Filter:
         return self.condition(now, EXPRESSIONS | live)
 
     def kept(
-        self, entries: str, state: State, span: Span, tags: Tags | None = None, ever: bool = False
+        self,
+        entries: str,
+        state: State,
+        span: Span,
+        tags: Tags | None = None,
+        ever: bool = False,
+        inside: bool = False,
     ) -> str:
-        """Of some of the entries in a span, or with `ever` of their versions, those that it keeps, in no order."""
+        """Of some of the entries in a span, or with `ever` of their versions, those that it keeps, in no order.
+
+        With `inside`, members may be among them.
+        """
         if not self:
             return entries
         rows = f"(from {entries} where {self.condition(state.at)})"
-        rows = file_values.kept(rows, self.derived_values, state, span, ever=ever)
+        rows = file_values.kept(rows, self.derived_values, state, span, ever=ever, inside=inside)
         return (tags or state.tags).kept(rows, self.tags, state.at)
 
     def _values(self, name: str) -> set[str | None]:

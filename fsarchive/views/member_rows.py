@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 
 from fsarchive import schema, sql
+from fsarchive.containers.naming import COMPRESSED_NAME
+from fsarchive.repository.declared_table import DeclaredTable
 from fsarchive.views.column_access import ColumnAccess
+from fsarchive.views.content_keys import may_be_among
 
 NAME = "members"
 # What a member has besides the columns of `keyed_files`.
 COLUMNS = ("container", "container_content", "position", "route", "format", "problem", "error")
+# Those of the view `derived.members`, between `path` and `error`.
+SHOWN = (
+    *("container", "name", "ext", "kind", "size", "mtime", "mode", "permissions", "uid", "gid", "owner"),
+    *("group_name", "link_target", "sha256", "format", "problem"),
+)
 
 _INHERITED = (
     *("host", "source", "visibility", "volume", "content_flag"),
@@ -19,6 +27,16 @@ _UNKNOWN = {
     for name, kind in schema.ENTRY_HISTORY.items()
     if name not in (*_INHERITED, *_VALUES, *schema.KEY, "allocated")
 }
+
+
+def is_table(table: DeclaredTable) -> bool:
+    """A user's function of that name does not count."""
+    return table.name == NAME and table.is_fixed
+
+
+def may_be_opened(stored: str) -> str:
+    """A `where` for `keyed_files`. It passes the containers, and the files that could not be looked into."""
+    return may_be_among(f"(from {stored} where position = 0 or position is null and error is not null)")
 
 
 def opened(files: str, stored: str, *, every: bool = False) -> str:
@@ -33,6 +51,7 @@ def of(files: str, stored: str, masks: Mapping[str, str], *, replaced: bool = Fa
     rows = sql.render(
         "views/members",
         containers=f"(from {opened(files, stored)} where content is not null)",
+        compressed_name=sql.literal(COMPRESSED_NAME),
         members=_flat(stored, replaced),
         inherited=sql.listed(_INHERITED, "c"),
         values=", ".join(f"{masks.get(name, f'm.{name}')} as {name}" for name in _VALUES),
@@ -42,6 +61,23 @@ def of(files: str, stored: str, masks: Mapping[str, str], *, replaced: bool = Fa
     entries = sql.render("views/entries", stored=f"({rows})", also=f"{also}, member_path")
     # So a query that needs only the path does not split it, and join it again.
     return f"(select * exclude (member_path) replace (member_path as path) from ({entries}))"
+
+
+def as_files(members: str) -> str:
+    """The members that are regular files, with just the columns of `keyed_files`."""
+    return f"(select * exclude ({sql.listed(COLUMNS)}) from {members} where kind = 'file')"
+
+
+def shown(files: str, stored: str, masks: Mapping[str, str]) -> str:
+    """The rows of the view. A container of which no member could be read has one row, with its error."""
+    failed = f"(from {stored} where error is not null)"
+    empty = f"(from {failed} anti join (from {failed} where position > 0) using (visibility, content))"
+    return f"""(select * exclude (position) from (
+      select host, path, {sql.listed(SHOWN)}, error, position from {of(files, stored, masks)}
+      union all by name
+      select host, path || '/' as path, path as container, value.format as format, error
+      from {opened(files, stored)} semi join {empty} e on value.key = e.content where error is not null
+      order by container, host, position))"""
 
 
 def masks(columns: ColumnAccess) -> dict[str, str]:

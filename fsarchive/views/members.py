@@ -4,15 +4,15 @@ import shlex
 from typing import NamedTuple
 
 from fsarchive import names, sql
+from fsarchive.containers.naming import IS_NAMED_CONTAINER
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
-from fsarchive.times import format_time
+from fsarchive.times import to_datetime
 from fsarchive.views import derived, member_rows
-from fsarchive.views.content_keys import keyed_files, may_be_among
+from fsarchive.views.content_keys import keyed_files
 from fsarchive.views.state import State
 
 COLUMNS = member_rows.COLUMNS
-IS_NAMED_CONTAINER = r"regexp_matches(name, '(?i)\.(zip|tar|t?gz|bz2|xz|zst)$')"
 _FEW = 32  # paths, each of which is worth a look-up of its own
 
 
@@ -42,7 +42,7 @@ def containers(state: State, span: Span = EVERYTHING, *, ever: bool = False) -> 
     """
     stored = derived.stored_members(state)
     files = keyed_files(
-        state, span, ever=ever, where=f"({IS_NAMED_CONTAINER} or {_may_have_members(stored)})"
+        state, span, ever=ever, where=f"({IS_NAMED_CONTAINER} or {member_rows.may_be_opened(stored)})"
     )
     return _containers(files, stored)
 
@@ -59,8 +59,8 @@ def entries(state: State, span: Span = EVERYTHING, *, ever: bool = False, replac
         files = keyed_files(state, spans.only(path), ever=ever)
         parts.append(member_rows.of(files, its, masks, replaced=replaced))
     if span.levels not in (0, 1) or not parts:
-        beneath = spans.beneath(span.top, span.levels) if span.levels not in (0, 1) else Span(span.top, ())
-        files = keyed_files(state, beneath, ever=ever, where=_may_have_members(stored))
+        beneath = spans.beneath(span.top, span.levels) if span.levels not in (0, 1) else spans.NOTHING
+        files = keyed_files(state, beneath, ever=ever, where=member_rows.may_be_opened(stored))
         parts.append(member_rows.of(files, stored, masks, replaced=replaced))
     rows = " union all ".join(f"from {part}" for part in parts)
     return f"(from ({rows}) where path ^@ {sql.literal(span.top)} and {span.condition})"
@@ -84,10 +84,12 @@ def on_the_way(state: State, path: str, *, ever: bool = False) -> list[Container
     return [each for (file,) in sorted(found, reverse=True) for each in _at(state, file, ever)]
 
 
-def command(place: str, at: int | None = None, *, ever: bool = False) -> str:
-    """The command that looks into the containers in a place."""
-    when = [] if at is None else ["--at", format_time(at)]
-    return shlex.join(["fsarchive", "derive", "members", place, *when, *(["--all-versions"] if ever else [])])
+def command(place: str | None, at: int | None = None, *, ever: bool = False) -> str:
+    """The command that looks into the containers in a place, or in the whole archive."""
+    words = ["fsarchive", "derive", "members", *([place] if place else [])]
+    if at is not None:
+        words += ["--at", to_datetime(at).isoformat()]
+    return shlex.join([*words, "--all-versions"] if ever else words)
 
 
 def _at(state: State, path: str, ever: bool) -> list[Container]:
@@ -104,10 +106,6 @@ def _containers(files: str, stored: str) -> str:
     wanted = f"position = 0 or error is not null or {IS_NAMED_CONTAINER}"
     rows = member_rows.opened(files, stored, every=True)
     return f"(select * exclude (position, value), {columns} from {rows} where {wanted})"
-
-
-def _may_have_members(stored: str) -> str:
-    return may_be_among(f"(from {stored} where position = 0 or position is null and error is not null)")
 
 
 def _with_keys(stored: str, keys: list[str]) -> str:

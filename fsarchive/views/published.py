@@ -1,19 +1,30 @@
 """`views.sql`: the views for a stock DuckDB. It finds the newest commit itself, so commits do not rewrite it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from fsarchive import schema, sql
 from fsarchive.errors import DamagedError
 from fsarchive.repository import groups
+from fsarchive.repository.declared_table import DeclaredTable
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.schema import Columns
 from fsarchive.storage.backend import Backend
 from fsarchive.tables.index.summary_columns import SAME_FILE
 from fsarchive.version import FORMAT_VERSION
-from fsarchive.views import checked, content_keys, derived, limits, moves, script, tag_log, volumes
+from fsarchive.views import (
+    checked,
+    content_keys,
+    derived,
+    limits,
+    member_rows,
+    moves,
+    script,
+    tag_log,
+    volumes,
+)
 from fsarchive.views.directories import possible_links
 from fsarchive.views.source_rows import USED
 
@@ -41,16 +52,19 @@ def write(snapshot: Snapshot) -> None:
 def may_differ(before: Snapshot, after: Snapshot) -> bool:
     def inputs(snapshot: Snapshot) -> tuple[object, ...]:
         manifest = snapshot.manifest
-        return manifest.groups, manifest.format, manifest.column_count, _columns_by_table(snapshot)
+        return manifest.groups, manifest.format, manifest.column_count, _tables(snapshot)
 
     return inputs(before) != inputs(after)
 
 
-def _columns_by_table(snapshot: Snapshot) -> dict[str, tuple[str, ...]]:
-    """Of the unlabelled derived tables. If their catalog is lost, the script fails before it comes to them."""
+def _tables(snapshot: Snapshot) -> list[DeclaredTable]:
+    """What the script needs of the unlabelled derived tables. If their catalog is lost, it fails before it comes to them."""
     with suppress(DamagedError):
-        return {name: table.columns for name, table in derived.counting([snapshot.catalog()]).items()}
-    return {}
+        tables = derived.counting([snapshot.catalog()]).values()
+        return [
+            DeclaredTable(t.name, "", columns=t.columns, is_fixed=t.is_fixed, inside=t.inside) for t in tables
+        ]
+    return []
 
 
 def damaged(snapshot: Snapshot) -> Iterator[str]:
@@ -159,17 +173,35 @@ def _derived(snapshot: Snapshot, current: str) -> str:
     masks, rows = content_keys.nulls_for(secured), content_keys.with_all_rights(f"({current})")
     ignoring = "[s.id for s in getvariable('fsarchive_sources') if s.settings.ignore_inodes]"
     shared = {"file": script.FILE_RECORD, "empty": sql.literal(_EMPTY)}
-    variables, views = "", {}
-    for number, (name, fields) in enumerate(_columns_by_table(snapshot).items()):
-        listing = sql.render("views/published_table", name=sql.literal(name), number=number, **shared)
-        variables += f"\n{listing}\n"
+    closed = groups.refusals(snapshot.manifest.groups, _STORED)
+    tables, variables, views = _tables(snapshot), "", {}
+    members = next((number for number, table in enumerate(tables) if member_rows.is_table(table)), None)
+
+    def stored(number: int) -> str:
         files = f"read_parquet(getvariable('fsarchive_table_{number}'), hive_partitioning = false, union_by_name = true)"
-        stored = derived.with_fields([f"select '' as visibility, * from {files}"], fields)
-        keyed = content_keys.keyed(rows, ignoring, masks, content_keys.may_be_among(stored))
-        shown = derived.shown(derived.joined(keyed, stored), derived.Derived.of(fields))
-        damaged = f"getvariable('fsarchive_damaged_{number}')"
+        fields = tuple(schema.MEMBERS) if number == members else tables[number].columns
+        return derived.with_fields([f"select '' as visibility, * from {files}"], fields)
+
+    def keyed(where: Callable[[str], str], number: int) -> str:
+        return content_keys.keyed(rows, ignoring, masks, where(stored(number)))
+
+    for number, table in enumerate(tables):
+        listing = sql.render("views/published_table", name=sql.literal(table.name), number=number, **shared)
+        variables += f"\n{listing}\n"
+        files, damaged = (
+            keyed(content_keys.may_be_among, number),
+            f"getvariable('fsarchive_damaged_{number}')",
+        )
+        if table.inside and members is not None:
+            inner = member_rows.of(keyed(member_rows.may_be_opened, members), stored(members), closed)
+            files = f"(from {files} union all by name from {member_rows.as_files(inner)})"
+            damaged = f"coalesce({damaged}, getvariable('fsarchive_damaged_{members}'))"
+        if number == members:
+            shown = member_rows.shown(keyed(member_rows.may_be_opened, number), stored(number), closed)
+        else:
+            shown = derived.shown(derived.joined(files, stored(number)), derived.Derived.of(table.columns))
         failure = f"error({damaged} || ' is lost or does not match its checksum; run fsarchive check')"
-        views[name] = (
+        views[table.name] = (
             f"(from {shown} union all by name select '' as host where if({damaged} is null, false, {failure}))"
         )
     return variables + derived.views(views)
