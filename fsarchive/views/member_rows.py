@@ -76,7 +76,7 @@ def shown(files: str, stored: str, masks: Mapping[str, str]) -> str:
       select host, path, {sql.listed(SHOWN)}, error, position from {of(files, stored, masks)}
       union all by name
       select host, path || '/' as path, path as container, value.format as format, error
-      from {opened(files, stored)} semi join {empty} e on value.key = e.content where error is not null
+      from {opened(files, stored)} c semi join {empty} e on c.visibility = e.visibility and c.value.key = e.content
       order by container, host, position))"""
 
 
@@ -93,4 +93,6 @@ def _flat(stored: str, replaced: bool) -> str:
     if not replaced:
         return f"({last})"
     number = "row_number() over (partition by visibility, content, member order by position)"
-    return f"({last} union all select *, '.~' || {number} || '~' from {rows} where replaced)"
+    return (
+        f"({last} union all select *, '.~' || {number} || '~' from {rows} where replaced and kind <> 'dir')"
+    )
