@@ -11,7 +11,7 @@ from fsarchive.errors import NotAnArchiveError, UsageError, option
 from fsarchive.options import Help, takes_options
 from fsarchive.permissions.accounts import Account
 from fsarchive.permissions.reader import Reader
-from fsarchive.query import moments, overview
+from fsarchive.query import hosts, moments, overview
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.repository.store import Store
@@ -108,6 +108,13 @@ class Base:
     ) -> tuple[State, Place]:
         state = self._state(at)
         return state, locate(state, place, host=host, ever=ever, inside=inside)
+
+    def _asked(
+        self, place: Typed | None, at: When | None, *, host: str | None = None, **how: bool
+    ) -> tuple[State, Place]:
+        """As `_at`, for a question, in which `HOST:` means that host's disks."""
+        state, found = self._at(place, at, host=host, **how)
+        return state, hosts.meant(state, place, found)
 
     def _as(self, reader: Reader) -> Self:
         """The same archive for another reader."""

@@ -18,6 +18,7 @@ from fsarchive.errors import NotStoredError, UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
+from fsarchive.query import hosts
 from fsarchive.query.places import Typed, concerned, followed, locate, other_disk_at, refuse_other_disk
 from fsarchive.sources import addresses
 from fsarchive.targets import local_path
@@ -155,9 +156,8 @@ class FileContents(Base):
                     progress=not quiet,
                 )
         evidence = Evidence(state := self._state(at), live=not (trust_record or self._reader.account))
-        sides = [
-            Side(evidence, place) for place in (locate(state, a), *(followed(state, p) for p in (b, *more)))
-        ]
+        places = (locate(state, a), *(followed(state, p) for p in (b, *more)))
+        sides = [Side(evidence, hosts.meant(state, *each)) for each in zip(typed, places, strict=True)]
         if evidence.disks:
             sides[1:] = (
                 replace(s, doubt=other_disk_at(state, p, s.place))

@@ -21,7 +21,7 @@ class History(Base):
     @takes_options
     def history(self, place: OnePlace, *, at: At = None) -> Result:
         """A path's versions, newest first."""
-        return listing.history(*self._at(place, at, ever=True))
+        return listing.history(*self._asked(place, at, ever=True))
 
     @takes_options
     def diff(
@@ -42,6 +42,6 @@ class History(Base):
         """What changed, by default between each source's last two scans."""
         if at is not None and to is not None:
             raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
-        state, where = self._at(place, at if to is None else to, host=host, ever=True)
+        state, where = self._asked(place, at if to is None else to, host=host, ever=True)
         grouping = by or (summary if isinstance(summary, str) else "folder" if summary else None)
         return diff.diff(state, where, moments.resolve(state, from_), state.at, grouping, depth)

@@ -38,12 +38,12 @@ class Queries(Base):
         """A folder's entries, each with its totals. With a slash at its end, a zip or tar file is a folder too."""
         if place is None:
             return overview.sources(self._state(at))
-        return listing.ls(*self._at(place, at, inside=True))
+        return listing.ls(*self._asked(place, at, inside=True))
 
     @takes_options
     def stat(self, place: OnePlace, *, at: At = None) -> Result:
         """One row with all that is known of a path."""
-        return listing.stat(*self._at(place, at, inside=True))
+        return listing.stat(*self._asked(place, at, inside=True))
 
     @takes_groups
     def du(
@@ -59,7 +59,7 @@ class Queries(Base):
         at: At = None,
     ) -> Result:
         """Totals of a folder and of those beneath it, largest first."""
-        state, where = self._at(place, at)
+        state, where = self._asked(place, at)
         return ordered(listing.du(state, where, depth, filters), sort, limit)
 
     @takes_groups

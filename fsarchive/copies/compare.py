@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fsarchive import names, sql, times
-from fsarchive.copies import containers, lasting
+from fsarchive.copies import containers, lasting, unscanned
 from fsarchive.copies.evidence import STALE, advice, independence, is_stale
 from fsarchive.copies.sides import Side
 from fsarchive.errors import option
@@ -110,7 +110,7 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             "To show that B's files are not A's own, scan both sides on the machines that hold their disks."
         )
     if counts["unknown"]:
-        lines += _advice((a, *others), files).splitlines()
+        lines += [*unscanned.advice(a.coverage), *_advice((a, *others), files).splitlines()]
         if not counts["excluded"] and a.evidence.state.fetch(
             f"from {gaps} where list_contains({BY_CHOICE}, kind) limit 1"
         ):

@@ -60,6 +60,7 @@ def lost_volumes(disks: Disks, source: Source) -> Iterator[tuple[str, str]]:
 def dependent_parts(state: State, disks: Disks | None, a: Place, b: Place) -> Iterator[tuple[str, str]]:
     """The paths in B that would be lost if A were deleted, each with the reason."""
     homes = [position for _, position in _positions(disks, state, a)] if disks else []
+    tops = [max(a.path, source.mount_point, key=len) for source in concerned(state, a).sources]
 
     def is_in_a(position: Position) -> bool:
         return any(map(position.within, homes))
@@ -67,7 +68,7 @@ def dependent_parts(state: State, disks: Disks | None, a: Place, b: Place) -> It
     for source in (s for s in concerned(state, b).sources if s.is_zip):
         host, path = zip_file(source)
         a_is_there = any(s.url == host if host else s.is_disk for s in concerned(state, a).sources)
-        if (a_is_there and names.within(path, a.path)) or (
+        if (a_is_there and names.nearest(path, tops)) or (
             disks and not host and is_in_a(disks.position(path))
         ):
             yield source.root, "its zip file lies in A"
@@ -76,7 +77,7 @@ def dependent_parts(state: State, disks: Disks | None, a: Place, b: Place) -> It
         for point, volume in source.mounts.items():
             image = source.backing.get(volume or "", mounts.MEMORY)
             if image != mounts.MEMORY and (
-                names.within(image, a.path) or (disks and is_in_a(disks.position(image)))
+                names.nearest(image, tops) or (disks and is_in_a(disks.position(image)))
             ):
                 yield point, "the file that holds its disk lies in A"
     if not disks:

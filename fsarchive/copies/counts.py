@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fsarchive import sql
 from fsarchive.copies.evidence import STALE, Evidence, advice, independence, is_stale
 from fsarchive.copies.holders import holder_rows
+from fsarchive.query import zips
 from fsarchive.query.places import Place
 from fsarchive.views.state import State
 
@@ -15,6 +16,8 @@ def too_few(state: State, place: Place, wanted: int, among: str = "true") -> tup
     """SQL for the files not proven to be on enough volumes, and advice on how to settle the unknown ones."""
     evidence = Evidence(state)
     inside = f"coalesce(host = {sql.literal(place.host)}, true) and is_within(path, {sql.literal(place.path)}) and {among}"
+    if not zips.is_in_zip(state, place):  # a member is a copy, but needs none: its zip file does
+        inside += " and not in_zip"
     files = evidence.identified(
         f"(select *, {evidence.fleeting()} as fleeting from {evidence.files(_EVERYWHERE)} "
         "where kind = 'file' and size is distinct from 0)"

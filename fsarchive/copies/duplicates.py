@@ -6,6 +6,7 @@ from fsarchive import names, sql, units
 from fsarchive.copies import lasting, protected, shared_blocks
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, STALE, Evidence, advice, independence, is_stale
 from fsarchive.output.result import Result
+from fsarchive.query import zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.views.directories import folder_totals
@@ -17,6 +18,7 @@ _PARTIAL = "a user's view may lack what needs it"
 PARTLY_SEEN = "its scans may have left something out of it"
 _REASONS = {
     "same_file": "it is the copy to keep, under another name",
+    "is_member": "it is a member of a zip file, and cannot be deleted by itself",
     "is_preferred": "it is in a preferred place",
     "is_in_package": "a repository, a package, or a scanned zip file or disk image needs it",
     "is_linked": "a link leads to it",
@@ -41,8 +43,9 @@ def duplicates(
 
     With `among`, only the files in those rows are compared.
     """
-    evidence, tops = Evidence(state), _outermost([place, *prefer])
-    files = sql.union((f"from {evidence.files(top)}" for top in tops), {})
+    evidence = Evidence(state)
+    tops = {top: zips.counting(state, top) for top in _outermost(state, [place, *prefer])}
+    files = sql.union((f"from {Evidence(its).files(top)}" for top, its in tops.items()), {})
     if among:
         files = f"(from {files} semi join {among} using (host, path))"
     rivals = sql.render(
@@ -66,13 +69,15 @@ def duplicates(
         **{name: sql.literal(text) for name, text in _REASONS.items()},
     }
     if folders:
-        coverages = [Coverage(state, top) for top in tops]
+        coverages = [Coverage(its, top) for top, its in tops.items()]
         gaps = (f"from {rows}" for each in coverages for rows in (each.unread(), each.left_out()))
         fragments |= {
             "min_size": str(max(1, min_size)),
-            "entries": sql.union((f"from {state.on(top.host).entries(top.span)}" for top in tops), {}),
+            "entries": sql.union(
+                (f"from {its.on(top.host).entries(top.span)}" for top, its in tops.items()), {}
+            ),
             "directories": sql.union(
-                (f"from {folder_totals(state.on(top.host), top.span)}" for top in tops), {}
+                (f"from {folder_totals(its.on(top.host), top.span)}" for top, its in tops.items()), {}
             ),
             "has_no_contents": HAS_NO_CONTENTS,
             "gaps": sql.union(gaps, {}),
@@ -83,8 +88,10 @@ def duplicates(
     return Result.of(state, query, shown=shown, explain=partial(_explain, state, unsure, folders))
 
 
-def _outermost(places: list[Place]) -> list[Place]:
+def _outermost(state: State, places: list[Place]) -> list[Place]:
     def holds(outer: Place, inner: Place) -> bool:
+        if zips.is_in_zip(state, inner) and not zips.is_in_zip(state, outer):
+            return False
         return outer != inner and outer.host in (None, inner.host) and names.within(inner.path, outer.path)
 
     return [place for place in dict.fromkeys(places) if not any(holds(other, place) for other in places)]

@@ -6,7 +6,7 @@ they are two files.
 
 import shlex
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 from fsarchive import names, schema, sql
 from fsarchive.copies import containers, lasting, servers
@@ -156,6 +156,15 @@ def is_stale(copy: str, own: str) -> str:
     return f"coalesce({copy}.seen_at < {own}.appeared_by, false)"
 
 
+def ingest_command(disks: Disks, source: Source, folder: str, *more: str) -> str:
+    if source.is_disk:
+        real = disks.real_path(source, folder)
+        command = shlex.join(["fsarchive", "ingest", real or folder, "--host", source.host, *more])
+        return f"run: {command}" if real else f"run where it is mounted: {command}"
+    renamed = [] if source.host == source.url else ["--host", source.host]
+    return "run: " + shlex.join(["fsarchive", "ingest", f"{source.url}:{folder}", *renamed, *more])
+
+
 def advice(
     state: State, doubtful_sources: str, level: str = "duplicates", emptied: Iterable[tuple[Source, str]] = ()
 ) -> str:
@@ -164,14 +173,7 @@ def advice(
     `emptied` has folders that are suddenly empty or gone, which a scan records only when it is told to.
     """
     wanted, disks = {source for (source,) in state.fetch(doubtful_sources)}, Disks(state)
-
-    def ingest(source: Source, folder: str, *more: str) -> str:
-        if source.is_disk:
-            real = disks.real_path(source, folder)
-            command = shlex.join(["fsarchive", "ingest", real or folder, "--host", source.host, *more])
-            return f"run: {command}" if real else f"run where it is mounted: {command}"
-        renamed = [] if source.host == source.url else ["--host", source.host]
-        return "run: " + shlex.join(["fsarchive", "ingest", f"{source.url}:{folder}", *renamed, *more])
+    ingest = partial(ingest_command, disks)
 
     def remedy(source: Source) -> str:
         if source.is_imported:

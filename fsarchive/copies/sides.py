@@ -10,6 +10,7 @@ from fsarchive import names, sql, times
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
+from fsarchive.query import hosts
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.gaps import GAPS
 from fsarchive.query.places import Place
@@ -80,7 +81,9 @@ class Side:
     def description(self) -> str:
         dates = [times.format_time(time) for time in sorted(self.coverage.last_scanned.values())] or ["never"]
         when = dates[0] if dates[0] == dates[-1] else f"between {dates[0]} and {dates[-1]}"
-        text = f"{self.place}, scanned {when}"
+        disks = hosts.mount_points(self.evidence.state, self.place.host) if self.place.is_host else []
+        text = f"{self.place.host}:{' and '.join(disks)}" if disks else str(self.place)
+        text += f", scanned {when}"
         if not self.looks:
             return f"{text}; from the record" + (", as it is not within reach" if self.evidence.disks else "")
         seen = {look.source.id for look in self.looks}

@@ -5,7 +5,7 @@ from functools import cache, partial
 from fsarchive import names, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
-from fsarchive.query import diff_summary, keys
+from fsarchive.query import diff_summary, keys, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.repository.catalog import Source
@@ -41,6 +41,8 @@ def diff(
             f"{option('summary')} cannot go by {column}, as an edit may change a file's value; "
             f"compare `fsarchive report usage --by {column}` at the two times"
         )
+    if summary is not None:
+        state = zips.counting(state, place)
     recorded = moves.rows(state.on(place.host).as_of(until))  # a move may lead through other sources
     state = state.on(place.host).narrowed(lambda source: place.span.reaches(source.root)).as_of(until)
     state = state.withheld_as_null("size", *(column for key in by if key.term for column in key.term.columns))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fsarchive import names, sql, times
+from fsarchive.query import hosts
 from fsarchive.query.places import Place, concerned, held_its_path
 from fsarchive.repository.catalog import Limits, Source
 from fsarchive.tables import spans
@@ -84,6 +85,7 @@ class Gaps:
         state, place = self.state, self.place
         hidden = [(s.host, s.root) for s in self.hidden if held_its_path(s, state.at)]
         selects = [_rows("labelled", hidden)]
+        selects.append(_rows("unscanned", self.partly_scanned(), "no scan shows that it is a whole disk"))
         if state.user and place.host:
             selects.append(_rows("labelled", [(place.host, place.path)], "a user's view may lack something"))
         if state.has_damaged_label and place.host:
@@ -106,7 +108,7 @@ class Gaps:
     @property
     def hidden(self) -> list[Source]:
         """The labelled sources in the place. Only a process that could open them with other auths knows of any."""
-        host, path = self.place.host, self.place.path
+        host, path = self.place.host, "/" if self.place.is_host else self.place.path
         return [s for s in self.state.hidden if host in (None, s.host) and names.within(s.root, path)]
 
     def without_atimes(self, state: State) -> str:
@@ -193,19 +195,25 @@ class Gaps:
         return found
 
     def unscanned(self) -> list[tuple[str, str]]:
-        """The folders above a root that no source has listed."""
+        """The folders above a root that no source has listed. Those above its disks are no part of `HOST:`."""
         state = self.state.on(self.place.host)
+        tops = hosts.mount_points(state, self.place.host) if self.place.is_host else [self.place.path]
         above = {
             (source.host, folder)
             for source in state.sources
             if held_its_path(source, state.at)
             for folder in names.ancestors(source.root)
-            if names.within(folder, self.place.path)
+            if names.nearest(folder, tops)
         }
         if not above:
             return []
         rows = state.entries(spans.among({folder for _, folder in above}))
         return sorted(above - set(state.fetch(f"select host, path from {rows} where kind = 'dir'")))
+
+    def partly_scanned(self) -> list[tuple[str, str]]:
+        """For `HOST:`, the mount points that were scanned, but may show only a part of it."""
+        sources = hosts.partly_scanned(self.state, self.place.host) if self.place.is_host else []
+        return [(source.host, source.root) for source in sources if source.root == source.mount_point]
 
     def excluding(self, source: Source) -> tuple[str, ...]:
         """The patterns by which a source's last scans may have left something out; HIDDEN for unknown ones."""

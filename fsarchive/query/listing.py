@@ -3,7 +3,7 @@
 from fsarchive import schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
-from fsarchive.query import inside, notes
+from fsarchive.query import inside, notes, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
@@ -51,10 +51,8 @@ def described(state: State, span: Span) -> str:
 def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     if depth < 0:
         raise UsageError(f"{option('depth')} cannot be negative ({depth})")
-    state, columns = (
-        state.on(place.host),
-        ["total_size", "total_allocated", "total_files", "total_dirs", "complete"],
-    )
+    uncounted, state = zips.note(state, place), zips.counting(state, place).on(place.host)
+    columns = ["total_size", "total_allocated", "total_files", "total_dirs", "complete"]
     if state.user:
         columns.append("closed")
     rows = folder_totals(state, spans.subtree(place.path, depth))
@@ -68,7 +66,7 @@ def du(state: State, place: Place, depth: int, kept: Filter) -> Result:
     shown = [*columns, "path"] if place.host or len(state.hosts) < 2 else [*columns, "host", "path"]
 
     def explain(_: Result) -> str:
-        return lines(notes.on_kept(Coverage(state, place), kept, state.tags))
+        return lines([*notes.on_kept(Coverage(state, place), kept, state.tags), uncounted])
 
     return Result.of(state, state.columns.without_withheld(query), shown=shown, explain=explain)
 

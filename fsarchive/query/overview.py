@@ -4,6 +4,7 @@ import html
 
 from fsarchive import names, sql
 from fsarchive.output.result import Result
+from fsarchive.query import zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
@@ -15,6 +16,7 @@ from fsarchive.views.state import State
 EMPTY = (
     'Nothing here yet. Scan a folder with `fsarchive ingest FOLDER`, or in Python with arc.ingest("FOLDER").'
 )
+_EVERYWHERE = Place(None, "/")
 _NEXT = (".browse()", ".du()", '.find("*.csv")', ".diff()", '.sql("from files")')
 
 
@@ -24,12 +26,13 @@ def why_empty(state: State) -> str:
 
 def sources(state: State) -> Result:
     """Each source with its own totals, without those of the sources nested in it."""
-    totals = totals_with_gaps(state, spans.ROOTS)
+    counting = zips.counting(state, _EVERYWHERE)
+    totals = totals_with_gaps(counting, spans.ROOTS)
     query = sql.render("query/overview", sources=script.sources(state), totals=totals, scans=state.scans())
 
     def explain(result: Result) -> str:
-        notes = Coverage(state, Place(None, "/")).notes_on_totals(not result.where("not complete"))
-        return lines(["" if state.sources else why_empty(state), *notes])
+        notes = Coverage(counting, _EVERYWHERE).notes_on_totals(not result.where("not complete"))
+        return lines(["" if state.sources else why_empty(state), *notes, zips.note(state, _EVERYWHERE)])
 
     return Result.of(state, state.columns.without_withheld(query), explain=explain)
 
@@ -41,7 +44,7 @@ def as_html(state: State) -> str:
         return f'<p class="tex2jax_ignore mathjax_ignore">{title}: {html.escape(why_empty(state))}</p>'
     listed = sources(state)
     [(size, files, complete)] = listed.then(
-        "select coalesce(sum(total_size), 0), coalesce(sum(total_files), 0), bool_and(complete) from result"
+        "select coalesce(sum(total_size), 0), coalesce(sum(total_files), 0), coalesce(bool_and(complete), true) from result"
     ).rows()
     totals = f"{format_size(size)} in {counted(files, 'file')} on {counted(len(state.hosts), 'host')}"
     calls = ", ".join(f"<code>{html.escape(call)}</code>" for call in _NEXT)

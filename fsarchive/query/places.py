@@ -32,6 +32,7 @@ class Place(NamedTuple):
     kind: str = "dir"
     # The real file, if the place is one of its members, or is that file opened as a folder.
     container: str | None = None
+    is_host: bool = False  # it was typed as `HOST:`, and stands for that host's disks; see `hosts`
 
     def __str__(self) -> str:
         slash = "/" if self.path == self.container else ""

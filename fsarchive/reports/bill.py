@@ -117,7 +117,7 @@ def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:
     if late:
         first = "first kept scan" if pruned_at_start(state) else "first scan"
         yield names.printable(f"Nothing is billed before the {first} of {first_few(late, 3)}.")
-    at_end = Coverage(state.as_of(end if end < times.now() else None), scope.place)
+    at_end = Coverage(scope.counting.as_of(end if end < times.now() else None), scope.place)
     yield at_end.age("Billed as last scanned, over a month before the end", MONTH)
     if end > times.now() + times.SKEW:
         yield "The period has not ended; the last scan's bytes are taken to hold until it does."

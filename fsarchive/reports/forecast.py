@@ -124,7 +124,7 @@ def _quotas(scope: Scope) -> Iterator[Filling]:
         quotas = {place: quotas[place] for place in chosen if place in quotas}
     lives = stays(scope.everywhere.on(scope.place.host), quotas)
     sizes = _sizes(
-        scope.everywhere.on(scope.place.host),
+        scope.counting.on(scope.place.host),
         {(host, path) for (host, _), life in lives.items() for path, *_ in life},
     )
     for (host, path), life in lives.items():

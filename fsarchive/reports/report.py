@@ -6,6 +6,7 @@ from functools import cached_property
 
 from fsarchive import names, times
 from fsarchive.output import charts
+from fsarchive.query import zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.notes import on_kept
 from fsarchive.query.places import Place
@@ -31,11 +32,13 @@ class Scope:
     fixed_tags: Tags | None = None
 
     @cached_property
+    def counting(self) -> State:
+        return zips.counting(self.everywhere, self.place)
+
+    @cached_property
     def whole(self) -> State:
-        """The sources that reach the place, with nothing left out by the filter."""
-        return self.everywhere.on(self.place.host).narrowed(
-            lambda source: self.place.span.reaches(source.root)
-        )
+        """The sources that count for the place, with nothing left out by the filter."""
+        return self.counting.on(self.place.host).narrowed(lambda source: self.place.span.reaches(source.root))
 
     @cached_property
     def sums(self) -> Sums:
@@ -47,7 +50,7 @@ class Scope:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(self.everywhere, self.place)
+        return Coverage(self.counting, self.place)
 
     @property
     def entries(self) -> str:
@@ -76,4 +79,5 @@ class Scope:
 
     def notes(self) -> Iterator[str]:
         """Remarks that apply to any report on this scope."""
-        return on_kept(self.coverage, self.filter, self.tags)
+        yield from on_kept(self.coverage, self.filter, self.tags)
+        yield zips.note(self.everywhere, self.place)

@@ -155,6 +155,7 @@ class Source:
     mounts: dict[str, str | None] = field(default_factory=dict)  # the root's mount and those beneath: volumes
     # By volume ("" if unknown): its image file, or "memory".
     backing: dict[str, str] = field(default_factory=dict)
+    whole_since: int | None = None  # since when its scans have found its root to be the top of a disk
     head: str | None = None  # the latest scan
     scanned_at: int = 0  # the time of that scan
     fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
@@ -297,6 +298,11 @@ class Source:
     @property
     def volume(self) -> str | None:
         return self.mounts.get(names.nearest(self.root, self.mounts) or "")
+
+    @property
+    def mount_point(self) -> str:
+        """That of the disk which holds its root; `/` for what is no disk."""
+        return (self.is_disk and names.nearest(self.root, self.mounts)) or "/"
 
     def files(self) -> Iterator[File]:
         return (file for table in self.tables.values() for file in table.files())

@@ -2,6 +2,7 @@
 
 from fsarchive import names
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError, option
+from fsarchive.posix import identity
 from fsarchive.posix.mounts import Space
 from fsarchive.scan.job import Job
 from fsarchive.schema import is_disk
@@ -101,6 +102,14 @@ class Guards:
             volume: path for volume, path in self._job.source.backing.items() if volume not in seen
         } | now
         return {volume: path for volume, path in known.items() if volume in volumes}
+
+    def whole_since(self, now: int) -> int | None:
+        """As `Source.whole_since`. A machine's own name stands for more than one of its disks."""
+        source, tree = self._job.source, self._job.tree
+        if self._job.scope != source.root or source.root in self.unmounted:
+            return source.whole_since
+        is_top = isinstance(tree, LocalTree) and tree.is_top_of_volume(source.root)
+        return (source.whole_since or now) if is_top and source.host != identity.host_name() else None
 
     def spaces(self) -> dict[str, Space]:
         """Of the volumes that this scan has entered."""

@@ -150,6 +150,7 @@ class _Run:
             origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
             mounts=guards.mounts(),
             backing=guards.backing(),
+            whole_since=guards.whole_since(self.time),
             head=self.id,
             above=job.folders_above(self.time) if job.scope not in guards.unmounted else source.above,
             scanned_at=self.time,

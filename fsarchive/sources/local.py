@@ -76,6 +76,11 @@ class LocalTree:
         found = ((table[point], mounts.backing_of(table[point])) for point in points if point in table)
         return {mounts.volume_of(mount) or "": backing for mount, backing in found if backing}
 
+    def is_top_of_volume(self, path: str) -> bool:
+        """A bind mount or a subvolume may show only a folder of its volume."""
+        mount = self._mount_table().get(path)
+        return mount is not None and mount.top == "/"
+
     def spaces(self, points: Iterable[str]) -> dict[str, Space]:
         table = self._mount_table()
         return {

@@ -14,7 +14,7 @@ with judged as materialized (
   -- If one name of a file is protected, all are, since a bind mount shows one entry under two names.
   select own.*, kept.host as copy_host, kept.path as copy, $independence as evidence,
          case when kept.in_trash then $all_in_trash when own.rank = 1 then null
-              when own.file = kept.file then $same_file
+              when own.in_zip then $is_member when own.file = kept.file then $same_file
               when bool_or(own.is_preferred) over names then $is_preferred
               when bool_or(own.in_package) over names then $is_in_package
               when bool_or(own.is_linked) over names then $is_linked

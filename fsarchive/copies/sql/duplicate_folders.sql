@@ -60,6 +60,7 @@ with judged as materialized (
   from (select *, unnest(range(first + 1, last + 1)) as number from members) join (from items where file is not null) i using (number)
 ), told_apart as (
   select own.host, own.path, bool_or(own.is_kept) as shares_files, bool_or(own.has_preferred_name) as has_preferred_name,
+         bool_or(own.facts.in_zip) as is_member,
          bool_or($is_stale) as is_stale, case when count($independence) = count(*) then min($independence) end as evidence
   from member_files own join (from member_files where rank = 1) kept using (sha256, position)
   group by all
@@ -71,6 +72,7 @@ with judged as materialized (
 ), reasoned as materialized (
   select m.*, kept.host as copy_host, kept.path as copy, evidence,
          case when kept.in_trash then $all_in_trash when m.rank = 1 then null
+              when is_member then $is_member
               when shares_files then $same_file when has_preferred_name or m.is_preferred then $is_preferred
               when m.holds_package then $is_in_package when m.is_linked then $is_linked
               when evidence is null then $no_evidence when is_stale then $stale

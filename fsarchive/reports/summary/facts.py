@@ -174,7 +174,7 @@ def _duplicates(scope: Scope) -> tuple[int, int, int] | None:
     ):
         return None
     found = duplicates(
-        state, scope.place, [], 1, folders=False, among=scope.entries if scope.filter else None
+        scope.everywhere, scope.place, [], 1, folders=False, among=scope.entries if scope.filter else None
     )
     groups = 'select "group", any_value(reclaimable) as bytes, count(*) as paths from result group by 1'
     [counts] = found.then(

@@ -7,7 +7,7 @@ from typing import Any
 from fsarchive import names, schema, sql
 from fsarchive.copies import duplicates
 from fsarchive.output.result import Result
-from fsarchive.query import diff, find, overview
+from fsarchive.query import diff, find, overview, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.patterns import Pattern
 from fsarchive.tables import spans
@@ -82,18 +82,22 @@ def with_nulls_for_secured(state: State, result: Result) -> str:
 
 def children(view: View) -> PagedList:
     """A folder's entries, or the hosts. When comparing, those whose totals changed."""
-    parts = entries(view, spans.children(view.place.path) if view.place.host else spans.only("/"))
+    parts: tuple[str, ...] = entries(
+        view, spans.children(view.place.path) if view.place.host else spans.only("/")
+    )
     folder = totals(view)
     remarks = (
         late_sources(view),
         *Coverage(view.state, view.place).notes_on_totals(folder["complete"]),
-        "" if view.state.sources else overview.why_empty(view.state),
+        "" if view.everywhere.sources else overview.why_empty(view.state),
+        zips.note(view.everywhere, view.place),
     )
     note = "\n".join(filter(None, remarks))
     shown = ("kind", view.size_column, "total_files", "mtime", "owner", "name" if view.place.host else "host")
     if view.since is not None:
         order = order_of(view, "", {"change": "size_delta", "files": "files_delta", "": "-abs(size_delta)"})
         return PagedList(view.state, parts, order, ("trend", "size_delta", *shown), lambda: note, folder)
+    parts += _zip_hosts(view)
     is_counted = view.place.host and not view.filters
     count = (lambda: (folder["dirs"] or 0) + (folder["files"] or 0)) if is_counted else None
     is_huge = view.place.host and (folder["files"] or 0) > _HUGE and view.sort in ("", "-size")
@@ -101,6 +105,15 @@ def children(view: View) -> PagedList:
     return PagedList(
         view.state, parts, order_of(view, "-size"), shown, lambda: note, folder, count, largest_first
     )
+
+
+def _zip_hosts(view: View) -> tuple[str, ...]:
+    """At the top level they have no totals, but can be opened."""
+    state = view.everywhere.on(*set(view.everywhere.hosts) - set(view.state.hosts))
+    if view.place.host or view.filters or not state.sources:
+        return ()
+    nulls = ", ".join(f"null::bigint as {name}" for name in _COUNTS if name.startswith("total_"))
+    return (f"select * replace ({nulls}) from ({_folders(state, spans.only('/'))})",)
 
 
 def totals(view: View) -> Row:
@@ -151,7 +164,7 @@ def deleted(view: View) -> PagedList:
 
 def _search(view: View) -> tuple[State, Pattern]:
     """A bare word matches any part of a name, in any case; with a wildcard it is a pattern, as in `find`."""
-    state = view.state if view.search else view.state.narrowed(lambda _: False)
+    state = view.everywhere.on(view.place.host).narrowed(lambda _: bool(view.search))
     return state, Pattern(view.search or "*", contains=not set(view.search) & set("*?"))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from fsarchive import names, sql, times
 from fsarchive.errors import UsageError
 from fsarchive.output.result import Result
-from fsarchive.query import moments
+from fsarchive.query import hosts, moments
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.reports import tagging
@@ -27,7 +27,8 @@ _OFFERED_SCANS = 500
 
 def _scans(view: View) -> Row:
     """The scans that tell about the place, newest first, and the one to compare with by default."""
-    state = view.state.as_of(None).narrowed(lambda source: view.place.span.reaches(source.root))
+    state = view.everywhere.on(view.place.host).as_of(None)
+    state = state.narrowed(lambda source: view.place.span.reaches(source.root))
     fragments = {"scans": state.scans(), "sources": state.source_rows(), "path": sql.literal(view.place.path)}
     rows = records(state, sql.render("ui/browse/scans", limit=_OFFERED_SCANS, **fragments))
     past = [row for row in rows if times.from_datetime(row["scanned_at"]) <= (view.state.at or times.LATEST)]
@@ -148,12 +149,13 @@ class Requests:
 
     def locate(self, typed: Typed) -> Place:
         """A place as a user typed it, at whatever time it existed."""
-        return locate(self._state(), typed, ever=True)
+        state = self._state()
+        return hosts.meant(state, typed, locate(state, typed, ever=True))
 
     def locate_all(self, places: Iterable[Typed]) -> list[Place]:
         typed = list(map(names.typed, places))
         known = tagging.places_of(self._state(), typed)
-        return [known.get(text) or self.locate(text) for text in typed]
+        return [known.get(text) or locate(self._state(), text, ever=True) for text in typed]
 
     def moment(self, when: When) -> str:
         """A scan's id, or else an exact time: an age would mean another time with each request."""

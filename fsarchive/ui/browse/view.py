@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fsarchive.errors import AccessError, NotFoundError, UsageError
-from fsarchive.query import moments
+from fsarchive.query import moments, zips
 from fsarchive.query.places import Place
 from fsarchive.reports.report import Scope
 from fsarchive.tables.spans import Span
@@ -68,9 +68,10 @@ class View:
             **chosen,
         )
 
-    @property
+    @cached_property
     def state(self) -> State:
-        return self.everywhere.on(self.place.host)
+        """The sources that count for the place."""
+        return zips.counting(self.everywhere, self.place).on(self.place.host)
 
     @property
     def unfiltered(self) -> "View":
