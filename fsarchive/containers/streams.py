@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from isal import igzip_lib
 
 from fsarchive.containers import limits
-from fsarchive.containers.limits import Budget, Damage, Refusal
+from fsarchive.containers.limits import Budget, Damage
 from fsarchive.digests import Extents
 
 if sys.version_info >= (3, 14):
@@ -153,15 +153,14 @@ class Unpacked(Source):
         if behind:
             self._passes.remove(run := max(behind, key=lambda each: each.start))
         else:
-            run = _Pass(_unpack(self._packed, self._codec))
+            run = _Pass(_unpack(self._packed, self._codec, self._budget))
         self._passes = [*self._passes[1 - _MAX_PASSES :], run]
         return run
 
     def _advance(self, run: _Pass) -> bool:
         if run.damage:
             raise run.damage
-        if run.end > limits.MAX_BYTES:
-            raise Refusal(f"more than {limits.MAX_BYTES >> 40} TiB of data")
+        limits.checked_size(run.end)
         try:
             block = next(run.blocks, b"")
         except Damage as damage:
@@ -180,7 +179,7 @@ class Unpacked(Source):
         return True
 
 
-def _unpack(packed: Source, codec: str) -> Iterator[bytes]:
+def _unpack(packed: Source, codec: str, budget: Budget) -> Iterator[bytes]:
     """Every stream in turn, each to its checksum."""
     window = limits.MAX_INNER_WINDOW if packed.layers else limits.MAX_WINDOW
     data = packed.read(0, _INPUT)
@@ -217,6 +216,8 @@ def _unpack(packed: Source, codec: str) -> Iterator[bytes]:
             return
         if compression(data) != codec or (is_padded and codec != "xz"):  # only xz reads on after padding
             raise Damage(_TRAILING)
+        if packed.layers:  # a stream takes time even if it is empty
+            budget.spend(limits.INNER_MEMBER_BYTES)
 
 
 def _decoder(codec: str, data: bytes, window: int) -> tuple[Any, bytes]:

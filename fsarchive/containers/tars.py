@@ -24,7 +24,8 @@ _KINDS = {b"1": "hardlink", b"2": "symlink", b"3": "device", b"4": "device", b"5
 _LONG = {b"L": b"path", b"K": b"linkpath"}
 _EXTENSIONS = (b"x", b"X", b"g", b"V", *_LONG)
 _SPARSE, _MAP = b"GNU.sparse.", b"GNU.sparse.map"
-_GLOBAL = (b"path", b"linkpath", b"mtime", b"uid", b"gid", b"uname", b"gname")
+_CONTINUED = b"GNU.volume.filename"
+_GLOBAL = (_CONTINUED, b"path", b"linkpath", b"mtime", b"uid", b"gid", b"uname", b"gname")
 _PAX_RECORD = re.compile(rb" *(\d{1,9}) +([^=]*)=")
 _PAX_TIME = re.compile(rb"(-?\d{1,20})(?:\.(\d*))?")
 _TIMES = range(-62135596800 * 10**6, 253402300800 * 10**6)  # the years 1 to 9999
@@ -84,7 +85,7 @@ def _entry_at(source: Source, start: int, shared: Pax) -> tuple[Entry | None, in
             shared |= {key: value for key, value in _pax(data).items() if key in _GLOBAL}
         elif flag != b"V":  # a volume's label
             pax |= _pax(data)
-    if flag == b"M":
+    if flag == b"M" or _CONTINUED in shared:
         raise Damage(limits.SPLIT)
 
     if prefix[0] and magic == b"ustar\0":
@@ -127,6 +128,9 @@ def _entry_at(source: Source, start: int, shared: Pax) -> tuple[Entry | None, in
         else:
             runs = [int(number) for number in pax.get(_MAP, b"").split(b",")]
         content = Sparse(content, runs, int(whole))
+    if name.endswith(b"/"):
+        path = _path(name + b"\xff")
+        return Entry(path, "file", content.size, attributes, None, route, None, limits.FULL_FOLDER), end
     return Entry(_path(name) or _NAMELESS, "file", content.size, attributes, None, route, content), end
 
 
@@ -246,7 +250,7 @@ def _number(field: bytes) -> int:
 def _size(size: int) -> int:
     if size < 0:
         raise ValueError
-    return size
+    return limits.checked_size(size)
 
 
 def _check_header_size(size: int) -> None:
@@ -271,7 +275,7 @@ def _label(field: bytes) -> str | None:
 def _text(field: bytes) -> bytes:
     text = field.partition(b"\0")[0]
     if len(text) > limits.MAX_NAME:
-        raise Refusal(f"a name of more than {limits.MAX_NAME:,} bytes")
+        raise Refusal(limits.LONG_NAME)
     return text
 
 

@@ -72,7 +72,7 @@ def _container(
             raise Refusal(f"containers are nested more than {limits.MAX_NESTING} deep")
         format, entries = _entries(source, format, name, within.budget)
         for entry in entries:
-            _admit(entry, within)
+            within.budget.add_member(within.path + entry.name, is_inner=within.nesting > 0)
             unread = unread or entry.problem
             if damage and entry.data:
                 entry = entry._replace(data=None, problem="it comes after damage")
@@ -116,14 +116,6 @@ def _compressed_tar(unpacked: Unpacked) -> Iterator[Entry]:
         raise
 
 
-def _admit(entry: Entry, within: _Within) -> None:
-    within.budget.add_member(is_inner=within.nesting > 0)
-    if len(within.path) + len(entry.name) > limits.MAX_NAME:
-        raise Refusal(f"a name of more than {limits.MAX_NAME:,} bytes")
-    if within.path.count("/") + entry.name.count("/") > limits.MAX_DEPTH:
-        raise Refusal(f"a member lies more than {limits.MAX_DEPTH} folders deep")
-
-
 def _member(entry: Entry, within: _Within, sha256: str | None = None, sparse: str | None = None) -> Member:
     name, kind, size, attributes, target, route, _, problem = entry
     if kind == "hardlink":
@@ -142,8 +134,6 @@ def _read(entry: Entry, within: _Within) -> tuple[Member, tuple[Source, str] | N
         return _member(entry._replace(link_target=target), within), None
     if isinstance(data, tars.Sparse):
         return _member(entry, within, *_hash_sparse(data, within.budget)), None
-    if (entry.size or 0) > limits.MAX_BYTES:
-        raise Refusal(f"more than {limits.MAX_BYTES >> 40} TiB of data")
     first = data.read(0, SMALL)
     hasher, size = hashlib.sha256(first), len(first)
     if size == SMALL:

@@ -36,7 +36,7 @@ def paths(records: Sequence[Record]) -> list[str | None]:
 
     If `unzip` would merge two different names, such as `d//x` and `d/x`, the odd one keeps its own name.
     """
-    named = [(_name(record), record) for record in records]
+    named = [(name_of(record), record) for record in records]
     unpacked = [None if _is_label(record) else _unpacked(name, record) for name, record in named]
     holders = {path: name for path, (name, _) in zip(unpacked, named, strict=True) if path == f"/{name}"}
     for index, (path, (name, record)) in enumerate(zip(unpacked, named, strict=True)):
@@ -61,7 +61,7 @@ def _is_label(record: Record) -> bool:
     return record.system == _FAT and bool(record.attributes & _VOLUME_LABEL)
 
 
-def _name(record: Record) -> str:
+def name_of(record: Record) -> str:
     """As stored text."""
     raw = record.name.partition(b"\0")[0]
     unicode = extra_field(record.extra, _UNICODE_PATH)

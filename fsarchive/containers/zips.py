@@ -27,7 +27,7 @@ _IS_ENCRYPTED, _HAS_DESCRIPTOR, _MAX_DESCRIPTOR = 1, 8, 24
 _IN_ZIP64 = 0xFFFFFFFF
 _ZIP64, _UNIX_TIMES, _UNIX_IDS, _UNIX = 1, 0x5455, 0x7875, 3
 _BAD_DIRECTORY = "its list of members is damaged"
-_BAD_MEMBER = "a member is damaged: its bytes do not match their checksum"
+_BAD_MEMBER = "a member is damaged: its bytes do not match their CRC"
 
 
 class Directory(NamedTuple):
@@ -53,7 +53,7 @@ def find_directory(source: Source) -> Directory | None:
         start = end - length
         if disk and zip_end == source.size:
             raise Damage(limits.SPLIT)
-        if disk or start < offset or zip_end > source.size:
+        if disk or start < offset:
             continue
         first = tail[start - tail_start :] if start >= tail_start else source.read(start, len(_CENTRAL))
         if first.startswith(_CENTRAL) if length else not start:
@@ -66,7 +66,7 @@ def directory_of(source: Source) -> Directory:
         return directory
     if source.read(0, len(_FIRST_PART)) == _FIRST_PART:
         raise Damage(limits.SPLIT)
-    raise Damage("it is cut short or damaged: the list of members at its end is missing")
+    raise Damage("it is cut short, or is not a zip file: there is no list of members at its end")
 
 
 def batches(source: Source, directory: Directory) -> Iterator[list[Record]]:
@@ -121,6 +121,8 @@ def entries(source: Source, budget: Budget) -> Iterator[Entry]:
                 raise Damage("its members overlap: it is damaged, or is a zip bomb")
             if path not in (None, "/"):
                 yield _entry(source, path, record, start, budget)
+    if directory.zip_end > source.size:
+        raise Damage(limits.CUT)
     if first > len(_ONLY_PART):
         raise Damage(f"its first {first:,} bytes belong to no member, as in a self-extracting zip file")
     if first + covered + slack < directory.start or not source.is_zeros_from(directory.zip_end):
@@ -143,10 +145,9 @@ def _entry(source: Source, path: str, record: Record, start: int, budget: Budget
     route = f"z{start}.{record.method}.{record.packed}.{record.size}.{record.crc}"
     if path.endswith("/"):
         return Entry(path[1:-1], "dir", 0, attributes, None, route, None)
-    if record.size > limits.MAX_BYTES:
-        raise Refusal(f"more than {limits.MAX_BYTES >> 40} TiB of data")
+    limits.checked_size(record.size)
     kind = "symlink" if stat.S_ISLNK(mode) and 0 < record.size <= limits.MAX_NAME else "file"
-    problem = why_unreadable(record)
+    problem = why_unreadable(record) or (limits.FULL_FOLDER if record.name.endswith(b"/") else None)
     data = (
         None
         if problem

@@ -1,23 +1,29 @@
 """A zip file, on this machine or behind a URL."""
 
 import io
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from threading import Lock
-from zipfile import ZipFile, ZipInfo
+from typing import NamedTuple
 
 from fsarchive import names
+from fsarchive.containers import limits, zip_names, zips
+from fsarchive.containers.streams import File
+from fsarchive.containers.zip_names import Record
 from fsarchive.content_file import Readable
 from fsarchive.range_file import RangeFile
 from fsarchive.sources import remote
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.paged import Page, RemoteFile, Row, entry
-from fsarchive.sources.remote import zip_names
 from fsarchive.sources.remote.base import Once, RemoteTree
 
-_UNIX, _UNIX_TIMES = 3, 0x5455
+_MARKED = re.compile(rf"(?<=/){zip_names.MARK}(?=\.{{0,2}}(?:/|\Z))")
+
+
+class _Index(NamedTuple):
+    files: dict[str, Record]  # by path
+    folders: dict[str, list[tuple[str, bool]]]  # each one's children, and whether they are files
 
 
 class ZipTree(RemoteTree):
@@ -31,8 +37,7 @@ class ZipTree(RemoteTree):
         else:
             self.volume = next(iter(LocalTree().mounts(self.address.authority).values()), None)
         self._zip = Once(self._open)
-        self._index = Once(lambda: zip_names.index(self._zip().infolist()))
-        self._opening = Lock()  # ZipFile counts its open members without one
+        self._index = Once(lambda: _index(self._zip()))
 
     def explain(self, error: Exception) -> str:
         return self._holder.explain(error) if self._holder else super().explain(error)
@@ -45,31 +50,26 @@ class ZipTree(RemoteTree):
         return self._row(path) if path in self._index().folders else None
 
     def page(self, folder: str, token: str) -> Page:
-        return Page([self._row(*child) for child in self._index().folders.get(folder, ())])
+        files, folders = self._index()
+        children = folders.get(folder, ())
+        return Page([self._row(path, files[path] if is_file else None) for path, is_file in children])
 
     @contextmanager
     def file(self, path: str) -> Iterator[RemoteFile]:
         if not (found := self._index().files.get(path)):
             raise FileNotFoundError
-        with self._opening:
-            member = self._zip().open(found)
+        if problem := zips.why_unreadable(found):
+            raise limits.Damage(problem)
+        start = zips.data_start(self._zip(), found)
+        data = zips.Data(self._zip(), start, found.method, found.packed, found.size, found.crc)
+        yield RemoteFile(self._row(path, found), data.read)
 
-        def fetch(start: int, length: int) -> bytes:
-            member.seek(start)
-            return member.read(length)
-
-        try:
-            yield RemoteFile(self._row(path, found), fetch)
-        finally:
-            with self._opening:
-                member.close()
-
-    def _row(self, path: str, member: ZipInfo | None = None) -> Row:
-        key = zip_names.key_of(path) + ("" if member or path == "/" else "/")
+    def _row(self, path: str, member: Record | None = None) -> Row:
+        key = _MARKED.sub("", path)[1:] + ("" if member or path == "/" else "/")
         url = f"zip://{key}::{self.address.authority}"
         return entry(path, "file", url=url, **_columns(member)) if member else entry(path, "dir", url=url)
 
-    def _open(self) -> ZipFile:
+    def _open(self) -> File:
         file: Readable
         if self._holder:
             file = self.resources.enter_context(self._holder.file(self._holder.address.path))
@@ -78,27 +78,43 @@ class ZipTree(RemoteTree):
             folder = self.resources.enter_context(LocalTree(recall=self.recall).folder(parent))
             file = self.resources.enter_context(folder.open(name))
         raw = RangeFile(file.size, lambda start, end: file.read(start, end - start))
-        return self.resources.enter_context(
-            ZipFile(io.BufferedReader(raw, 1 << 20 if self._holder else 8192))
-        )
+        return File(io.BufferedReader(raw, 1 << 20 if self._holder else 8192), file.size)
 
 
-def _columns(member: ZipInfo) -> Row:
-    mode = member.external_attr >> 16 if member.create_system == _UNIX else 0
+def _index(file: File) -> _Index:
+    """If two members have the same name, the later one wins, as when they are unpacked."""
+    members = [member for batch in zips.batches(file, zips.directory_of(file)) for member in batch]
+    index = _Index({}, {"/": []})
+    for path, member in zip(zip_names.paths(members), members, strict=True):
+        if not path:
+            continue
+        _add_folder(index, folder := names.split(path)[0] or "/")
+        if path.endswith("/"):
+            continue
+        if path not in index.files:
+            index.folders[folder].append((path, True))
+        elif zip_names.name_of(index.files[path]) != zip_names.name_of(member):
+            raise ValueError(f"two members would have the path {path}")
+        index.files[path] = member
+    return index
+
+
+def _add_folder(index: _Index, path: str) -> None:
+    if path in index.folders:
+        return
+    if names.depth(path) > limits.MAX_DEPTH:
+        raise ValueError(f"a member lies more than {limits.MAX_DEPTH} folders deep")
+    for step in names.steps("/", path):
+        if step not in index.folders:
+            index.folders[step] = []
+            index.folders[names.split(step)[0]].append((step, False))
+
+
+def _columns(member: Record) -> Row:
+    mode = zips.unix_mode(member)
     return {
-        "size": member.file_size,
-        "mtime": _modified(member),
+        "size": member.size,
+        "mtime": zips.modified(member),
         "mode": stat.S_IMODE(mode) if mode else None,
-        "etag": f"crc32:{member.CRC:08x}",
+        "etag": f"crc32:{member.crc:08x}",
     }
-
-
-def _modified(member: ZipInfo) -> int | datetime | None:
-    """The exact time if the member has one. Its plain time has no zone, and is taken as UTC."""
-    times = zip_names.extra_field(member, _UNIX_TIMES)
-    if len(times) >= 5 and times[0] & 1:
-        return int.from_bytes(times[1:5], "little", signed=True) * 10**6
-    try:
-        return datetime(*member.date_time, tzinfo=UTC)
-    except ValueError:
-        return None
