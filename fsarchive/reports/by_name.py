@@ -13,6 +13,7 @@ from fsarchive.query import ordering
 from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold
 from fsarchive.reports.forecast import forecast
+from fsarchive.reports.rebuildable import rebuildable
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.standard import audit, copies, growth, largest, recent, sizes, small_files
 from fsarchive.reports.usage import age, owners, types, usage
@@ -23,6 +24,7 @@ REPORTS: dict[str, Callable[..., Report]] = {
     for make in (
         *(usage, bill, cold, forecast, owners, age, types, sizes),
         *(largest, recent, small_files, growth, audit, copies),
+        rebuildable,
     )
 }
 

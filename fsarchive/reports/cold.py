@@ -10,13 +10,13 @@ from fsarchive.errors import option
 from fsarchive.options import Help
 from fsarchive.output import charts
 from fsarchive.query.ordering import check_limit
+from fsarchive.reports import whole_folders
 from fsarchive.reports.report import Report, Scope
 from fsarchive.tables import spans
 from fsarchive.units import counted
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import OF_FILE, OF_FOLDER
 from fsarchive.views.parts import with_parts, with_parts_for
-from fsarchive.views.state import State
 
 _COLUMNS = {
     "host": "VARCHAR",
@@ -26,7 +26,6 @@ _COLUMNS = {
     "files": "BIGINT",
     "last_used": "TIMESTAMPTZ",
 }
-_PLACES = {"host": "VARCHAR", "path": "VARCHAR"}
 Row = tuple[Any, ...]
 TIMELESS = "Some files' times were not recorded, so it is not known whether their folders are in use."
 _STEP = 1000  # by which the least size shrinks, while too few folders are found
@@ -121,7 +120,7 @@ class _Search:
             allocated="null" if "allocated" in scope.whole.columns.withheld else "total_allocated",
             unused=self._unused,
             latest=sql.timestamp(max(self.idle_since.values(), default=None)),
-            unseen=f"({self._unseen} union all from {self._maybe_in_use(looked_in)})",
+            unseen=f"(from {self._unseen} union all from {self._maybe_in_use(looked_in)})",
             limit=self.limit,
         )
         return scope.whole.fetch(query)
@@ -142,14 +141,7 @@ class _Search:
 
     @cached_property
     def _unseen(self) -> str:
-        """The gaps, the labelled folders, those in which something was forgotten, and the archive itself."""
-        state, coverage = self.scope.everywhere, self.scope.coverage
-        paths = [(source.host, source.root) for source in coverage.hidden]
-        if not state.store.is_remote:
-            paths += ((host, names.typed(state.store.path)) for host in state.hosts)
-        known = sql.rows(_PLACES, ({"host": host, "path": path} for host, path in paths))
-        gaps = (f"select host, path from {rows}" for rows in (coverage.unread(), coverage.forgotten(), known))
-        return " union all ".join(gaps)
+        return whole_folders.unseen(self.scope)
 
     def _is_any_in_use(self, folders: list[str]) -> bool:
         inside = f"unnest({sql.texts(folders)}) folders(folder) on is_within(path, folder)"
@@ -160,24 +152,11 @@ class _Search:
     def _maybe_in_use(self, tops: list[str]) -> str:
         """Among others, the folders in `tops` whose files lack access times."""
         if not tops:
-            return sql.rows(_PLACES)
+            return sql.rows(whole_folders.PLACES)
         subtrees, coverage = list(map(spans.subtree, tops)), self.scope.coverage
         state = with_parts(coverage.owners, lambda part: any(span.overlaps(part) for span in subtrees))
         return coverage.without_atimes(state)
 
 
-def _is_computed(state: State) -> bool:
-    """Whether the stored totals lack the newest times."""
-    return not all(source.has_newest for source in state.sources) or bool(
-        {"mtime", "atime"} & state.columns.secured
-    )
-
-
 def _folders(scope: Scope, levels: int | None = None) -> str:
-    state, place = scope.whole, scope.place
-    rows = folder_totals(state, spans.subtree(place.path, levels))
-    if scope.filter:
-        rows = f"(from {rows} semi join {scope.sums.directories(rows)} using (host, path, total_files))"
-    if _is_computed(state):
-        rows = f"({sql.render('reports/last_used', folders=rows, entries=state.stored(place.span))})"
-    return rows
+    return whole_folders.wholly_kept(scope, whole_folders.folders(scope, levels))

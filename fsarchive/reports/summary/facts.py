@@ -10,7 +10,7 @@ from fsarchive.copies.duplicates import duplicates
 from fsarchive.output.result import Result
 from fsarchive.query.notes import unsized
 from fsarchive.query.places import Place
-from fsarchive.reports import forecast, over_time
+from fsarchive.reports import forecast, over_time, rebuildable
 from fsarchive.reports.cold import TIMELESS, cold_by
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
@@ -44,6 +44,7 @@ class Facts:
     cold_since: int
     scan_ages: str
     cold: list[Row]
+    rebuildable: rebuildable.Total
     forecasts: list[Row]
     duplicates: (
         tuple[int, int, int] | None
@@ -105,6 +106,7 @@ def gather(scope: Scope, older_than: times.Moment) -> Facts:
         cold_since=cold_since,
         scan_ages=coverage.age("Use after the last scan is not known"),
         cold=list(Result.of(state, f"select *, {OF_FILE[measure]} as bytes from ({unused.query})")),
+        rebuildable=rebuildable.total(scope, measure),
         forecasts=[row for row in _forecasts(scope) if row.get("full_at") or row["kind"] == forecast.QUOTA][
             :SHOWN
         ],

@@ -127,6 +127,9 @@ def _sections(facts: Facts) -> Iterator[tuple[str, str]]:
         f"Folders not used since {day(times.to_datetime(facts.cold_since))}",
         found + _note(facts.scan_ages),
     )
+    if facts.rebuildable.folders:
+        which = 'They are environments, build folders and caches; the report "rebuildable" lists them.'
+        yield "What tools can make again", _note(f"{facts.rebuildable} {which}")
     yield "Duplicates", _note(_duplicates(facts))
     yield "What could not be seen", _unseen(facts) + "".join(map(_note, facts.left_out))
 

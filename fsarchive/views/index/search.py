@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import and_
 from typing import NamedTuple
@@ -49,8 +49,21 @@ def candidates(state: State, span: Span, glob: str) -> str | None:
         selects = [
             _select(state, searched, "names", f"key = {literal(first)}" if first == folded else matches)
         ]
-    indexed = f"(from {sql.union(selects, _COLUMNS)} where {span.condition})"
-    indexed = state.shown(indexed, span)
+    return _with_unindexed(state, span, selects)
+
+
+def named(state: State, span: Span, wanted: Collection[str]) -> str:
+    """The `host, parent, name` of the entries with exactly these names, which are ASCII."""
+    rows = state.stored(span)
+    if (searched := list(_searched(state, span))) and state.at is None:
+        keys = f"key in ({sql.literals(map(str.lower, wanted))})"
+        rows = _with_unindexed(state, span, [_select(state, searched, "names", keys)])
+        rows = f"(from {rows} join {state.source_rows()} on source = id)"
+    return f"(select host, parent, name from {rows} where name in ({sql.literals(wanted)}))"
+
+
+def _with_unindexed(state: State, span: Span, selects: list[str]) -> str:
+    indexed = state.shown(f"(from {sql.union(selects, _COLUMNS)} where {span.condition})", span)
     return f"(from {indexed} union all select source, parent, name from {without_indexed_names(state).stored(span)})"
 
 

@@ -196,15 +196,18 @@ class Sums:
             )
         return sql.union(found, {})
 
+    def links(self, needed: Sequence[str] = (), since: int | None = None) -> str:
+        """The entries whose file may have other names, kept or not, as `links.linked` gives them."""
+        rows = links.linked(self._linked, self._span, needed, since)
+        if others := links.linked_from_others(self._state, self._span, needed, since):
+            rows = f"(from {rows} union all from {others})"
+        return summaries.with_checked_day(self._state if others else self._linked, rows, self._span, needed)
+
     def _further(
         self, terms: Mapping[str, Term] = {}, tags: Mapping[str, str] = {}, since: int | None = None
     ) -> str:
         """`links.further_names` among the kept entries."""
-        needed = self._columns(*terms.values())
-        rows = links.linked(self._linked, self._span, needed, since)
-        if others := links.linked_from_others(self._state, self._span, needed, since):
-            rows = f"(from {rows} union all from {others})"
-        rows = summaries.with_checked_day(self._state if others else self._linked, rows, self._span, needed)
+        rows = self.links(self._columns(*terms.values()), since)
         own = f"host, source, parent, name, {SAME_FILE}, allocated"
         rows = f"(select {own}, {_values(terms, {})} from {self._kept(rows, terms, {}, since)})"
         rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")
