@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from fsarchive import names, units
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host, OnePlace, Quiet, StorageOptions, Workers
-from fsarchive.copies import compare, duplicates
+from fsarchive.copies import compare, duplicates, packing
 from fsarchive.copies.compare import Comparison
 from fsarchive.copies.evidence import Evidence
-from fsarchive.copies.sides import Side
 from fsarchive.errors import NotStoredError, UsageError, option
 from fsarchive.mounted import Disks
 from fsarchive.options import Help, takes_options
@@ -152,16 +151,17 @@ class FileContents(Base):
                     self._for_writing(),
                     state,
                     within,
-                    [locate(state, place) for place in (a, b, *more)],
+                    [locate(state, place, inside=True) for place in (a, b, *more)],
                     progress=not quiet,
                 )
         evidence = Evidence(state := self._state(at), live=not (trust_record or self._reader.account))
-        places = (locate(state, a), *(followed(state, p) for p in (b, *more)))
-        sides = [Side(evidence, hosts.meant(state, *each)) for each in zip(typed, places, strict=True)]
+        found = (locate(state, a, inside=True), *(followed(state, p, inside=True) for p in (b, *more)))
+        asked, *others = (hosts.meant(state, *each) for each in zip(typed, found, strict=True))
+        sides = [packing.side_a(evidence, asked, typed[0]), *(packing.side_b(evidence, p) for p in others)]
         if evidence.disks:
             sides[1:] = (
-                replace(s, doubt=other_disk_at(state, p, s.place))
-                for s, p in zip(sides[1:], (b, *more), strict=True)
+                replace(s, doubt=other_disk_at(state, names.decode(s.outer_as_typed(p)), s.outer))
+                for s, p in zip(sides[1:], typed[1:], strict=True)
             )
             with Reach(evidence.disks, urls, storage_options) as within:
                 sides = [replace(s, looks=look.look(s.coverage, within, progress=not quiet)) for s in sides]

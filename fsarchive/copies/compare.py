@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fsarchive import names, sql, times
-from fsarchive.copies import containers, lasting, unscanned
-from fsarchive.copies.evidence import STALE, advice, independence, is_stale
-from fsarchive.copies.sides import Side
-from fsarchive.errors import option
+from fsarchive.copies import containers, lasting, packing, unscanned
+from fsarchive.copies.evidence import STALE, advice, independence, is_stale, packed
+from fsarchive.copies.sides import Side, relative_to
+from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query.gaps import BY_CHOICE, UNLISTED
 from fsarchive.units import counted
@@ -27,6 +27,8 @@ _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
 class Comparison(Result):
     """A row for each file and link of A, for what else in A was not compared, and for the files that only B has."""
 
+    _is_packed: bool = False  # A's rows are members
+
     @cached_property
     def contained(self) -> bool:
         """Whether all of A is in B."""
@@ -43,6 +45,11 @@ class Comparison(Result):
 
     def lacking(self) -> Iterator[bytes]:
         """The paths in A, relative to it, of which B has no proven copy."""
+        if self._is_packed:
+            raise UsageError(
+                "A lies in a container, so its paths are no files that could be copied or deleted; "
+                "the rows of the comparison list them"
+            )
         rows = self.then(
             f"select distinct relative from result where {PROBLEMS} and relative <> '' order by 1"
         )
@@ -51,13 +58,15 @@ class Comparison(Result):
 
 def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_excluded: bool) -> Comparison:
     """`typed` is A's path as the user gave it, if that named no host."""
-    evidence, now, gaps = a.evidence, times.now(), a.gaps(typed)
+    evidence, now = a.evidence, times.now()
+    a, *others = packing.lined_up(a, others)
+    gaps = a.gaps(typed, now)
     # A itself may be a trash folder, from which the user wants to save everything.
     in_memory = f"nullif({evidence.fleeting()}, {sql.literal(lasting.DISCARDED)})"
     own = f"null::varchar as dependence, coalesce({lasting.by_name(_FROM_TOP)}, {in_memory}) as fleeting"
     sides = [f"select 'a' as side, 0 as place, {own}, * from ({a.files(now)})"]
     for number, b in enumerate(others, 1):
-        parts = containers.dependent_parts(evidence.state, evidence.disks, a.place, b.place)
+        parts = containers.dependent_parts(evidence.state, evidence.disks, a.outer, b.outer)
         cases = " ".join(
             f"when is_within(path, {sql.literal(path)}) then {sql.literal(why)}" for path, why in parts
         )
@@ -67,7 +76,9 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
     rows = f"({' union all by name '.join(sides)})"
     query = sql.render(
         "copies/compare",
-        both=evidence.identified(rows, *(side.place.host for side in (a, *others))),
+        both=_with_members(
+            evidence.identified(rows, *(side.place.host for side in (a, *others))), (a, *others)
+        ),
         a_gaps=f"(select *, {a.relative} as relative from {gaps})",
         b_unlisted=sql.union(
             (f"select {b.relative} as relative from {b.errors()} where kind in {UNLISTED}" for b in others),
@@ -82,13 +93,38 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
     )
     shown = ("status", "size", "path", "copy", "copy_checked_at", "reason")
     explain = partial(_verdict, a, others, rows, gaps)
-    return Comparison(query, evidence.state.store.database, None, shown, explain)
+    return Comparison(
+        query, evidence.state.store.database, None, shown, explain, _is_packed=bool(a.place.container)
+    )
+
+
+def _with_members(files: str, sides: Sequence[Side]) -> str:
+    """The sides' rows and their members. A container that the user asks about is itself no part of its side."""
+    inside = [number for number, side in enumerate(sides) if side.place.container]
+    plain = "select *, null::varchar as container, null::varchar as packed_in"
+    if not inside and not any(side.members for side in sides):
+        return f"({plain} from {files})"
+    selects = [f"{plain} from files where not list_contains({inside}::int[], place)"]
+    for number, side in enumerate(sides):
+        if not side.members:
+            continue
+        holders = f"(select * replace ({side.container_doubt} as doubt) from files where place = {number})"
+        rows = packed(holders, side.members, "packed_in")
+        rows = f"(select * replace ({relative_to(side.top or side.base)} as relative) from {rows})"
+        fleeting = "fleeting" if number else f"coalesce({lasting.by_name(_FROM_TOP)}, fleeting)"
+        selects.append(f"select * replace ({fleeting} as fleeting) from {rows}")
+    return f"(with files as materialized {files} {' union all by name '.join(selects)})"
 
 
 def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Result) -> str:
-    tests = ("match = 'md5'", f"reason = {sql.literal(_ITSELF)}", f"reason = {sql.literal(_NO_EVIDENCE)}")
+    tests = (
+        "match = 'md5'",
+        f"reason = {sql.literal(_ITSELF)}",
+        f"reason = {sql.literal(_NO_EVIDENCE)}",
+        "match is not null and copy_container is not null",
+    )
     filters = ", ".join(f"count(*) filter ({test})" for test in tests)
-    [(statuses, proofs, by_md5, itself, unproven)] = result.then(
+    [(statuses, proofs, by_md5, itself, unproven, in_containers)] = result.then(
         f"select histogram(status), histogram(evidence), {filters} from result"
     ).rows()
     counts, reasons = Counter[str](dict(statuses or ())), Counter[str](dict(proofs or ()))
@@ -101,6 +137,8 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
         lines.append(
             f"Told from their originals by: {', '.join(f'{why} ({n:,})' for why, n in reasons.most_common())}"
         )
+    if in_containers:
+        lines.append(f"Packed in B's containers: {counted(in_containers, 'copy', 'copies')}")
     if by_md5:
         lines.append(f"On MD5 alone, which can be forged: {counted(by_md5, 'match', 'matches')}")
     if itself:
@@ -117,6 +155,8 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             lines.append(
                 f"If you can do without what the scans of A leave out, add {option('allow_excluded', True)}."
             )
+    if counts["different"] or counts["missing"] or counts["unknown"]:
+        lines += packing.hints(a, others)
     lines.append(_answer(counts))
     return "\n".join(map(names.printable, filter(None, lines)))
 

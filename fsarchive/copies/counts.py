@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from fsarchive import sql
-from fsarchive.copies.evidence import STALE, Evidence, advice, independence, is_stale
+from fsarchive.copies.evidence import IS_WHOLE, STALE, Evidence, advice, independence, is_stale, packed
 from fsarchive.copies.holders import holder_rows
 from fsarchive.query import zips
 from fsarchive.query.places import Place
+from fsarchive.views import members
 from fsarchive.views.state import State
 
 _EVERYWHERE = Place(None, "/")
@@ -23,7 +24,8 @@ def too_few(state: State, place: Place, wanted: int, among: str = "true") -> tup
         "where kind = 'file' and size is distinct from 0)"
     )
     holders = holder_rows(state, evidence.disks)
-    query = sql.render("copies/volumes", files=files, holders=holders, inside=inside, wanted=int(wanted))
+    copies = _with_members(state, files, IS_WHOLE)
+    query = sql.render("copies/volumes", files=copies, holders=holders, inside=inside, wanted=int(wanted))
     return query, lambda: advice(
         state, f"select distinct source from {files} where {inside} and digest is null"
     )
@@ -32,16 +34,29 @@ def too_few(state: State, place: Place, wanted: int, among: str = "true") -> tup
 def others(state: State, place: Place, size: int, digest: str) -> tuple[str, int]:
     """SQL for the other paths with a file's content; and how many files of its size have no hash."""
     evidence = Evidence(state)
-    alike = f"(from {evidence.files(_EVERYWHERE)} where size = {size:d} and kind = 'file')"
+    files = f"(select *, {evidence.fleeting()} as fleeting from {evidence.files(_EVERYWHERE)})"
+    alike = f"(from {files} where size = {size:d} and kind = 'file')"
+    is_equal = f"digest = {sql.literal(digest)}"
+    rows = f"from {alike} where {is_equal}"
+    if members.exist(state):
+        holding = f"select source, container as path from {members.entries(state)} where {is_equal}"
+        rows += f" union all from {files} semi join ({holding}) using (source, path)"
     query = sql.render(
         "copies/others",
-        equal=evidence.identified(f"(from {alike} where digest = {sql.literal(digest)})"),
+        equal=f"(from {_with_members(state, evidence.identified(f'({rows})'), is_equal)} where {is_equal})",
         host=sql.literal(place.host),
         path=sql.literal(place.path),
         independence=independence("own.facts", "other.facts"),
-        fleeting=evidence.fleeting(),
         is_stale=is_stale("other.facts", "own.facts"),
         stale=sql.literal(STALE),
     )
     [(unhashed,)] = state.fetch(f"select count(*) from {alike} where digest is null")
     return query, unhashed
+
+
+def _with_members(state: State, files: str, wanted: str) -> str:
+    """`identified` rows, and those of their members that are wanted."""
+    if not members.exist(state):
+        return files
+    inside = f"(from {members.entries(state)} where kind = 'file' and size > 0 and {wanted})"
+    return f"(with files as materialized {files} from files union all by name from {packed('files', inside)})"

@@ -20,6 +20,8 @@ from fsarchive.views.state import State
 
 # SQL for the only entries that need no copy. With a size, the kind that a server or a listing gave is wrong.
 HAS_NO_CONTENTS = f"(kind in {schema.SPECIAL} and size is not distinct from 0)"
+# SQL for whether a member's bytes could be had. A damaged container has a problem too, but may itself be whole.
+IS_WHOLE = "(problem is null or digest is not null)"
 
 STALE = "the copy was last seen before this file appeared, and may have been moved here; scan it again"
 
@@ -122,13 +124,13 @@ class Evidence:
         return f"(select *, struct_pack({sql.listed(_FACTS)}, is_member := false) as facts from {rows})"
 
 
-def packed(files: str, members: str) -> str:
+def packed(files: str, members: str, *also: str) -> str:
     """Members as copies. `files` are `identified` rows, and `members` come from `views.members`.
 
-    A member has its own path, kind, size and hashes, and the columns `container` and `route`. In all else it is
+    A member has its own path, kind, size and hashes, `container`, `route`, and `also` those columns. In all else it is
     its container: it lies on that disk, lasts as long, shares its doubts, and is the same physical `file`.
     """
-    return f"({sql.render('copies/packed', files=files, members=members)})"
+    return f"({sql.render('copies/packed', files=files, members=members, is_whole=IS_WHOLE, also=sql.listed(('container', 'route', *also), 'm'))})"
 
 
 def independence(a: str, b: str) -> str:

@@ -21,7 +21,9 @@ def refresh(store: Store, state: State, reach: Reach, places: Sequence[Place], *
     """Scan each place again. Nothing is scanned unless all can be reached."""
     jobs = []
     for place in places:
-        folder = place.path if place.kind == "dir" else names.split(place.path)[0]
+        folder = place.path
+        if place.container or place.kind != "dir":
+            folder = names.split(place.container or place.path)[0]
         for source in concerned(state, place).sources:
             top = max(folder, source.root, key=len)
             if source.is_imported or not reach.tree(source):

@@ -28,6 +28,7 @@ from fsarchive.tables.spool import Spool
 from fsarchive.tasks import batched, in_order, worker_count
 
 _COLUMNS = dict.fromkeys(("path", "md5", "sha256", "sparse_digest", "doubt"), "VARCHAR")
+_SIZE = "if(kind = 'symlink', -1, size)"  # a container does not give a link the size that a disk does
 
 
 class _File(NamedTuple):
@@ -38,9 +39,16 @@ class _File(NamedTuple):
 
 
 def reread(side: Side, others: Sequence[Side], reach: Reach, *, progress: bool) -> Side:
-    """The side with today's hashes for such files. One whose size the others lack can match nothing, and is not read."""
+    """The side with today's hashes for such files.
+
+    One whose size the others lack can match nothing, and is not read, unless one of its members could.
+    """
     state, now, threads = side.evidence.state, times.now(), worker_count(None)
-    sizes = sql.union((f"select size from ({other.files(now)})" for other in others), {})
+    theirs = [rows for other in others for rows in (f"({other.files(now)})", other.members) if rows]
+    sizes = sql.union((f"select {_SIZE} as size from {rows}" for rows in theirs), {})
+    holds_match = sql.literal(bool(side.place.container))
+    if side.members and not side.place.container:
+        holds_match = f"path in (select container from {side.members} where {_SIZE} in (from {sizes}))"
     spool = Spool(Path(mkdtemp(dir=duck.scratch())), _COLUMNS)
     for look in side.looks:
         if look.source.is_imported or not (tree := reach.tree(look.source)):
@@ -49,7 +57,8 @@ def reread(side: Side, others: Sequence[Side], reach: Reach, *, progress: bool) 
             "copies/unwatched",
             files=side.files(now),
             seen=look.seen,
-            ignores_inodes=sql.literal(look.source.settings.ignore_inodes),
+            unwatched=side.unwatched,
+            holds_match=holds_match,
             sizes=sizes,
         )
         batches = batched(map(_File._make, Result.of(state, query).rows()), attrgetter("size"))

@@ -10,7 +10,7 @@ from fsarchive import names, sql, times
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, Evidence
 from fsarchive.posix.opening import closing, open_folder
 from fsarchive.posix.spelling import true_path
-from fsarchive.query import hosts
+from fsarchive.query import hosts, inside
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.gaps import GAPS
 from fsarchive.query.places import Place
@@ -26,10 +26,22 @@ class Side:
     looks: Sequence["Look"] = ()
     doubt: str | None = None  # why none of its files can be relied on
     reread: str | None = None  # SQL for the `path`, hashes and `doubt` of the files that were read just now
+    members: str | None = None  # SQL for those that count, if there are any
+    top: str | None = None  # the folder from which its members' relative paths start, if not `base`
+
+    @property
+    def outer(self) -> Place:
+        """What is on the disk: the place itself, or the container that it lies in."""
+        return Place(self.place.host, self.place.container, "file") if self.place.container else self.place
+
+    def outer_as_typed(self, typed: str) -> str:
+        if not self.place.container:
+            return typed
+        return typed.rstrip("/").rsplit("/", names.depth(self.place.path) - names.depth(self.outer.path))[0]
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(self.evidence.state, self.place)
+        return Coverage(self.evidence.state, self.outer)
 
     @property
     def base(self) -> str:
@@ -39,12 +51,14 @@ class Side:
     @property
     def relative(self) -> str:
         """SQL for a row's path, relative to `base`."""
-        base = sql.literal(self.base)
-        return f"if(is_within(path, {base}), path[length(prefix_of({base})) + 1:], '')"
+        return relative_to(self.base)
 
     def files(self, now: int) -> str:
-        """All that may have contents. A file that the look found as recorded counts as checked `now`."""
-        rows = self.evidence.files(self.place)
+        """All that may have contents. A file that the look found as recorded counts as checked `now`.
+
+        For a place in a container, that is the container.
+        """
+        rows = self.evidence.files(self.outer)
         if self.looks:
             changes = sql.union((f"from {look.changes}" for look in self.looks), {})
             seen = " or ".join(look.seen for look in self.looks)
@@ -52,15 +66,43 @@ class Side:
         if self.reread:
             rows = f"({sql.render('copies/reread', files=rows, reread=self.reread)})"
         wanted = f"not {HAS_NO_CONTENTS} and path <> {sql.literal(self.base)}"
+        if self.place.container:
+            wanted = "true"
         doubt = f"coalesce({sql.literal(self.doubt)}::varchar, doubt)"
         return f"select {self.relative} as relative, * replace ({doubt} as doubt) from {rows} where {wanted}"
+
+    @property
+    def unwatched(self) -> str:
+        """SQL for whether the look went over a row, but could not have seen an edit that kept its size and mtime."""
+        tests = (
+            f"{look.seen} and etag is null and ({look.source.settings.ignore_inodes} or not has_true_inode)"
+            for look in self.looks
+            if not look.source.is_imported
+        )
+        return f"({' or '.join(tests) or 'false'})"
+
+    @property
+    def container_doubt(self) -> str:
+        """SQL for why a row of `files` may not hold the members that were recorded, or null."""
+        unhashed = "it has no hash, and its disk would not show an edit"
+        edited = "false"
+        if self.reread:
+            recorded = self.evidence.files(self.outer)
+            edited = (
+                f"path in (select path from {self.reread} new join {recorded} old using (path) "
+                "where coalesce(new.sha256, new.sparse_digest) <> old.digest)"
+            )
+        return (
+            f"coalesce(doubt, case when {edited} then 'it has changed since the scan' "
+            f"when digest is null and {self.unwatched} then '{unhashed}' end)"
+        )
 
     def errors(self) -> str:
         """What could not be seen, by the scans or by the look."""
         gaps = (self.coverage.unread(), *(look.gaps for look in self.looks))
         return sql.union((f"from {rows}" for rows in gaps), GAPS)
 
-    def gaps(self, typed: str | None) -> str:
+    def gaps(self, typed: str | None, now: int) -> str:
         """Everything that lies or may lie in the place but cannot be compared.
 
         `typed` is its path, if no host was named.
@@ -73,7 +115,7 @@ class Side:
             f"from {self.errors()}",
             f"select * replace (if(kind = 'labelled', {place}, path) as path) from {left_out}",
         ]
-        if why := self._mistaken(typed):
+        if why := self._mistaken(typed) or self._unlisted(now):
             row = {"host": self.place.host, "path": self.place.path, "kind": "mistaken", "message": why}
             selects.append(f"from {sql.rows(GAPS, [row])}")
         return sql.union(selects, {})
@@ -92,19 +134,32 @@ class Side:
         but = f", but for {', '.join(offline)}, which is not mounted" if offline else ""
         return f"{text}; looked at just now{but}"
 
+    def _unlisted(self, now: int) -> str | None:
+        """Why the members of a place in a container may not be all that it holds."""
+        if not self.place.container:
+            return None
+        state = self.coverage.owners
+        doubts = state.fetch(f"select {self.container_doubt} from ({self.files(now)}) where kind = 'file'")
+        if doubt := doubts[0][0] if doubts else "it is gone":
+            return f"its container is in doubt: {doubt}"
+        for why in inside.why_incomplete(state, self.place._replace(path=self.base)):
+            return why[0].lower() + why[1:]
+        twice = f"select 1 from {self.members} group by path having count(*) > 1 limit 1"
+        return "a replaced member has the name of another" if self.members and state.fetch(twice) else None
+
     def _mistaken(self, typed: str | None) -> str | None:
         """Why deleting what the user typed would delete something other than what is compared."""
         if self.place.kind == "symlink":
             return f"it is a link; to compare the folder that it leads to, write {self.place.path}/"
         if not (typed and (disks := self.evidence.disks)):
             return None
-        here = true_path(os.path.expanduser(names.decode(typed)))
+        here = true_path(os.path.expanduser(names.decode(self.outer_as_typed(typed))))
         if not os.path.lexists(here) or _is_empty(here):
             return None
         position = disks.position(names.encode(here))
         for source in self.coverage.owners.sources:
-            real = disks.real_path(source, self.place.path) if disks.find(source) else self.place.path
-            if not names.within(self.place.path, source.root) or (
+            real = disks.real_path(source, self.outer.path) if disks.find(source) else self.outer.path
+            if not names.within(self.outer.path, source.root) or (
                 real
                 and any(look.source is source for look in self.looks)
                 and disks.position(real) == position
@@ -113,6 +168,12 @@ class Side:
         return (
             f"what is at {names.encode(here)} now is not what was scanned; scan it, or ask about {self.place}"
         )
+
+
+def relative_to(folder: str) -> str:
+    """SQL for a row's path from a folder, or nothing if it lies outside."""
+    base = sql.literal(folder)
+    return f"if(is_within(path, {base}), path[length(prefix_of({base})) + 1:], '')"
 
 
 def _is_empty(path: bytes) -> bool:

@@ -17,7 +17,7 @@ _COUNTS = ("dirs", "files", "total_dirs", "total_files")
 
 def listing(state: State, place: Place, *, of_children: bool, shown: tuple[str, ...]) -> Result:
     state = state.on(place.host)
-    gaps = _gaps(state, place)
+    gaps = why_incomplete(state, place)
     query = sql.render(
         "query/described_members",
         entries=members.entries(state, spans.children(place.path)) if of_children else _own_row(state, place),
@@ -36,7 +36,7 @@ def container_notes(state: State, place: Place, kept: Filter, *, ever: bool = Fa
     state = state.on(place.host)
     yield from on_values_of_members(state, place, kept, ever=ever)
     if place.container:
-        yield from _gaps(state, place, ever=ever)
+        yield from why_incomplete(state, place, ever=ever)
     else:
         yield from _unlisted(state, place, ever)
     problem = "format is not null and problem is not null"
@@ -60,12 +60,12 @@ def _unlisted(state: State, place: Place, ever: bool) -> Iterator[str]:
         yield f"Not looked into: {counted(closed, 'container')} not known to be open to you."
 
 
-def _gaps(state: State, place: Place, *, ever: bool = False) -> list[str]:
+def why_incomplete(state: State, place: Place, *, ever: bool = False) -> list[str]:
     """Why the containers around a place in one may hold more than is listed."""
     outer = place.container or place.path
     found = [(each.path, each.error) for each in members.on_the_way(state, outer, ever=ever) if each.error]
     if steps := names.steps(outer, place.path):
-        rows = members.entries(state, spans.subtree(outer), ever=ever)
+        rows = members.entries(state, spans.subtree(outer), ever=ever, replaced=True)
         wanted = f"format is not null and problem is not null and path in ({sql.literals(steps)})"
         found += state.fetch(f"select path, problem from {rows} where {wanted}")
     return [names.printable(f"The list of {path} is incomplete: {why}") for path, why in dict.fromkeys(found)]

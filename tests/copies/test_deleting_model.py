@@ -6,9 +6,13 @@ import os
 import shutil
 import stat
 import subprocess
+import tarfile
 import zipfile
+import zlib
 from collections import Counter
 from contextlib import suppress
+from functools import partial
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -16,7 +20,7 @@ import pytest
 
 import fsarchive
 from tests.soak import SEEDS, long
-from tests.support import output_of, walk
+from tests.support import make, output_of, walk
 
 pytestmark = long
 
@@ -32,7 +36,7 @@ class World:
         self.hub, self.laptop = (
             fsarchive.open(folder / f"{name}.fsa", create=True) for name in ("hub", "laptop")
         )
-        self.offline, self.done = {}, Counter()
+        self.offline, self.done, self.packed = {}, Counter(), []
         self.home.mkdir()
         for name, disk in disks.items():
             disk.plug(folder / name)
@@ -104,6 +108,45 @@ class World:
         self.remove(path)
         os.symlink(target, path)
 
+    def pack(self, folder=None, into=None, ending=None):
+        folder, into = folder or self.pick(stat.S_ISDIR), into or self.pick(stat.S_ISDIR)
+        path = into / f"{len(self.packed)}{ending or self.random.choice(('.tar', '.tar.gz', '.zip'))}"
+        start, top = self.random.choice(((folder, "."), (folder.parent, f"./{folder.name}")))
+        made = self.folder / f"packing{''.join(path.suffixes)}"
+        made.unlink(missing_ok=True)
+        subprocess.run(
+            [*(("zip", "-qry") if path.suffix == ".zip" else ("tar", "caf")), made, top], cwd=start
+        )
+        shutil.copyfile(made, path)
+        self.packed.append((folder, path))
+        return path
+
+    def container(self):
+        if not self.packed:
+            raise FileNotFoundError
+        return self.random.choice(self.packed)[1]
+
+    def unpack(self, path=None):
+        path, folder = path or self.container(), self.new_path()
+        folder.mkdir()
+        subprocess.run(["bsdtar", "xf", path, "-C", folder], capture_output=True)
+        self.packed.append((folder, path))
+
+    def truncate(self, path=None):
+        path = path or self.container()
+        os.truncate(path, self.random.randrange(len(path.read_bytes().rstrip(b"\0")) + 1))
+
+    def delete_container(self, path=None):
+        (path or self.container()).unlink()
+
+    def append(self, path=None):
+        """The same name twice. Its first contents are found nowhere else."""
+        with tarfile.open(path or self.container(), "a") as packed:
+            for data in (self.random.randbytes(4), b""):
+                info = tarfile.TarInfo("twice")
+                info.size = len(data)
+                packed.addfile(info, io.BytesIO(data))
+
     def bind(self):
         folder, point = self.pick(stat.S_ISDIR), self.new_path()
         point.mkdir()
@@ -144,6 +187,8 @@ class World:
         for top in self.tops:
             with suppress(fsarchive.ConfirmationError, fsarchive.ConflictError):
                 self.scan(top)
+        if self.packed:
+            self.hub.derive("members", workers=1)
 
     def scan_some(self):
         options = self.random.choice(
@@ -190,12 +235,18 @@ class World:
             self.forget,
             self.import_listing,
             self.zip,
+            self.pack,
+            self.pack,
+            self.unpack,
+            self.truncate,
+            self.delete_container,
+            self.append,
         ]
         try:
             self.random.choice(steps)()
         except (fsarchive.QueryError, fsarchive.DamagedError):
             raise
-        except (OSError, fsarchive.ArchiveError):
+        except (OSError, tarfile.TarError, fsarchive.ArchiveError):
             self.done["refused changes"] += 1
 
     # What the answers allow.
@@ -213,12 +264,28 @@ class World:
         roots = [f"{host}:{root}" for host, root in self.hub.ls().select("host", "root").rows()]
         a, others = self.pick(bool), self.random.sample(roots, min(len(roots), 3))
         others += [self.pick(stat.S_ISDIR)] * (self.random.random() < 0.3)
+        if self.packed and self.random.random() < 0.3:
+            return self.delete_if_in(self.container(), *others, slash="/")
+        return self.delete_if_in(a, *others)
+
+    def delete_if_in(self, a, *others, slash=""):
+        """Returns the contents that were given up: with the slash, the container's own bytes."""
         with suppress(fsarchive.NotFoundError, fsarchive.UsageError):
-            result = self.hub.compare(a, *others)
+            result = self.hub.compare(f"{a}{slash}", *others)
             self.done["compare"] += 1
-            if result.contained:
-                self.done["deleted after a YES"] += sum(stat.S_ISREG(s.st_mode) for s in walk(a).values())
+            if result.contained and os.path.lexists(a):
+                self.done[f"deleted after a YES{slash}"] += sum(
+                    stat.S_ISREG(s.st_mode) for s in walk(a).values()
+                )
+                given_up = {hashlib.sha256(a.read_bytes()).digest()} if slash and a.is_file() else set()
                 self.remove(a)
+                return given_up
+        return None
+
+    def check(self, step, *arguments, **options):
+        before = self.contents()
+        given_up = step(*arguments, **options) or set()
+        assert self.contents() | given_up == before
 
     def delete_duplicates(self):
         folders, prefer = self.random.random() < 0.5, self.random.choice((None, self.pick(stat.S_ISDIR)))
@@ -241,6 +308,12 @@ def _with_members(data):
     found = {hashlib.sha256(data).digest()}
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as zipped:
         found.update(*(_with_members(zipped.read(name)) for name in zipped.namelist()))
+    # Of a cut tar file, what precedes the cut can still be had.
+    with suppress(tarfile.TarError, zlib.error):
+        plain = zlib.decompressobj(31).decompress(data) if data.startswith(b"\x1f\x8b") else data
+        with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as packed:
+            for member in filter(tarfile.TarInfo.isreg, packed):
+                found |= _with_members(packed.extractfile(member).read())
     return found
 
 
@@ -257,10 +330,37 @@ def test_no_content_is_lost(root, disk, seed):
             for _ in range(world.random.randrange(3)):
                 world.change()
             for step in (*[world.delete_if_contained] * 3, world.delete_duplicates):
-                before = world.contents()
-                step()
-                assert world.contents() == before
+                world.check(step)
     finally:
         world.unbind()
     print(dict(world.done))
     assert world.done["compare"] and world.done["duplicates"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_content_is_lost_with_containers(root, disk, seed):
+    """Each mishap befalls containers before the scan and after it. Then either side is the first to be deleted."""
+    world = World(random := Random(seed), root, {"blue": disk()})
+    mishaps = (world.truncate, world.append, world.delete_container, world.unpack)
+    cases = list(product(mishaps, ("before", "after"), ("folder", "container")))
+    for number, (mishap, *_) in enumerate(cases):
+        folder = make(world.home / f"raw{number}", {name: random.randbytes(4) for name in "abcd"} | {"e": ""})
+        world.pack(folder, random.choice(world.tops), ".tar" if mishap == world.append else None)
+    pairs = list(world.packed)
+    for now in ("before", "after"):
+        for (_, path), (mishap, when, _) in zip(pairs, cases, strict=True):
+            if when == now:
+                with suppress(OSError):
+                    mishap(path)
+        if now == "before":
+            world.scan_all()
+    for (folder, path), (*_, first) in zip(pairs, cases, strict=True):
+        steps = [
+            partial(world.delete_if_in, folder, random.choice((path, f"{path}/"))),
+            partial(world.delete_if_in, path, folder, path, slash="/"),
+        ]
+        for step in steps if first == "folder" else reversed(steps):
+            world.check(step)
+    world.check(world.delete_duplicates)
+    print(dict(world.done))
+    assert world.done["deleted after a YES"] and world.done["deleted after a YES/"]

@@ -12,18 +12,19 @@ with rows as materialized (
   from rows where side = 'b' and not in_a and dependence is null
 ), keys as materialized (
   -- The keys by which each row can be matched. MD5 is used only if one side has no better hash.
-  select side, place, host, path, relative, doubt, fleeting, facts, unnest(case when side = 'a'
+  select side, place, host, path, relative, doubt, fleeting, facts, container, packed_in, unnest(case when side = 'a'
     then [content, 'm' || md5, case when content is null then 'M' || md5 end]
     else [content, 'M' || md5, case when content is null then 'm' || md5 end] end) as key
   from (from a union all from b)
 ), offers as (
-  select *, {host: host, path: path, doubt: doubt, fleeting: fleeting, by_md5: key[1] in ('m', 'M'), facts: facts} as copy
+  select *, {host: host, path: path, doubt: doubt, fleeting: fleeting, by_md5: key[1] in ('m', 'M'), facts: facts,
+             container: container} as copy
   from keys where side = 'b'
 ), matches as (
   -- A copy that will not last counts only for a file that would not last either, and for the same reason.
   select path, min(nullif(copy.fleeting, fleeting)) as fleeting_copy,
          arg_min({copy: copy, here: here, evidence: evidence, is_stale: is_stale},
-                 (copy.doubt is not null, evidence is null, is_stale, not here, copy.by_md5, place))
+                 (copy.doubt is not null, evidence is null, is_stale, not here, copy.by_md5, copy.facts.is_member, place))
            filter (nullif(copy.fleeting, fleeting) is null) as best
   from (
     select *, $independence as evidence, $is_stale as is_stale from (
@@ -34,7 +35,7 @@ with rows as materialized (
       select k.path, k.fleeting, k.facts, false, place_of_copy, copy
       from keys k join (
         select key, place as place_of_copy, arg_min(copy, (doubt is not null, facts.medium <> 'disk', path)) as copy
-        from offers group by key, place, fleeting
+        from offers group by key, place, fleeting, facts.is_member
       ) using (key)
       where k.side = 'a'
     )
@@ -92,7 +93,8 @@ from (
          size, copy.path as copy, copy.facts.checked_at as copy_checked_at,
          case when doubt is null and copy.by_md5 then 'md5' when doubt is null and not copy.by_md5 then 'content' end as match,
          coalesce(doubt, case when copy is null then coalesce(fleeting_copy, itself) end) as reason,
-         relative, copy.host as copy_host, case when doubt is null then evidence end as evidence
+         relative, copy.host as copy_host, case when doubt is null then evidence end as evidence,
+         copy.container as copy_container
   from judged
   union all by name
   select host, path, if(bool_and(list_contains($allowed, kind)), 'excluded', 'unknown') as status,
@@ -103,6 +105,7 @@ from (
   union all by name
   select distinct host, path, 'extra' as status, size, relative
   from b anti join a using (relative)
-  where (host, path) not in (select (host, path) from offers semi join (from keys where side = 'a') using (key))
+  where packed_in is null
+    and (host, path) not in (select (host, coalesce(packed_in, path)) from offers semi join (from keys where side = 'a') using (key))
 )
 order by relative, status, host, path

@@ -1,5 +1,5 @@
 with equal as materialized (
-  select *, host = $host and path = $path as is_own, $fleeting as fleeting from $equal
+  select *, host = $host and path = $path as is_own from $equal
 )
 select other.host, other.path, other.checked_at, other.file = own.file as same_file, $independence as evidence,
        coalesce(other.doubt, own.doubt, other.fleeting,

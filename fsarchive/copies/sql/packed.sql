@@ -3,9 +3,8 @@ select c.* replace (
          m.link_target as link_target, m.sha256 as sha256, m.sparse_digest as sparse_digest, m.digest as digest,
          null::varchar as md5, null::varchar as sample_digest, struct_update(c.facts, is_member := true) as facts,
          case when c.doubt is not null then 'its container is in doubt: ' || c.doubt
-              -- A container with a hash was read whole, even if its own list is incomplete.
-              when m.problem is not null and m.digest is null then 'it could not be unpacked: ' || m.problem
+              when not m.is_whole then 'it could not be unpacked: ' || m.problem
               when m.kind not in ('file', 'symlink') then 'its kind is not known' end as doubt),
-       m.container, m.route
-from $members m join $files c on c.source = m.source and c.path = m.container
+       $also
+from (select *, $is_whole as is_whole from $members) m join $files c on c.source = m.source and c.path = m.container
 where m.kind <> 'dir'

@@ -25,5 +25,5 @@ select case when doubt is not null or size is null or at_most >= $wanted or (hom
             then 'unknown' else 'too few' end as status,
        greatest(volumes, 1) as volumes, size, host, path
 from copies left join known using (digest) left join by_size using (size)
-where $inside and greatest(volumes, 1) < $wanted
+where $inside and not facts.is_member and greatest(volumes, 1) < $wanted
 order by size desc, host, path
