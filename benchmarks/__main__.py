@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import fsarchive
-from benchmarks import data, inside
+from benchmarks import containers, data, inside
 from benchmarks.browser import timings
 from benchmarks.measure import FSARCHIVE, Run, milliseconds, peak, race, require, row, shell, size_of, versus
 
@@ -346,6 +346,11 @@ def tenfold() -> None:
     inside.growing(inside.prepared(WORK), inside.prepared(WORK, 10))
 
 
+def members() -> None:
+    containers.unpacking(WORK)
+    containers.many(WORK)
+
+
 PARTS = {
     part.__name__: part
     for part in (
@@ -367,6 +372,7 @@ PARTS = {
         grep,
         reading,
         tenfold,
+        members,
     )
 }
 

@@ -9,12 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-import psutil
-
 import fsarchive
 from benchmarks import data
 from benchmarks.md5 import md5
-from benchmarks.measure import FSARCHIVE, RUNS, Run, race, require, row, shell, size_of, versus
+from benchmarks.measure import FSARCHIVE, RUNS, Run, race, require, row, shell, size_of, versus, watched
 
 FILES = int(os.environ.get("BENCH_FILES", "40000"))
 DATACHAIN = os.environ.get("BENCH_DATACHAIN")  # the Python of an environment that has it
@@ -114,29 +112,13 @@ def opening(tree: Path) -> None:
     versus("`result.open()`, reading every stored file", ours, "`restore`", restore)
 
 
-def _watched(*command: str | Path) -> Run:
-    """With the peak of the memory that it and its workers hold together."""
-    run, start = Run(""), time.perf_counter()
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            try:
-                held = sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
-                run.peak_bytes = max(run.peak_bytes, held)
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.05)
-    assert not process.returncode
-    run.seconds = time.perf_counter() - start
-    return run
-
-
 def growing(*trees: Path) -> None:
     runs: dict[str, list[Run]] = {"derive": [], "grep -l": []}
     for tree in trees:
         shell(f"rg -uuu --text -c {WORD} {tree}")  # into the cache
         ours: list[str | Path] = [FSARCHIVE, "-a", _fresh(tree)]
-        runs["grep -l"].append(_watched(*ours, "grep", "-l", WORD))
-        runs["derive"].append(_watched(*ours, "derive", "md5", "--function", "benchmarks.md5:md5"))
+        runs["grep -l"].append(watched(*ours, "grep", "-l", WORD))
+        runs["derive"].append(watched(*ours, "derive", "md5", "--function", "benchmarks.md5:md5"))
     for name, (few, many) in runs.items():
         versus(f"`{name}`, ten times the files", many, f"{FILES:,} files", few, 12)
         ratio = many.peak_bytes / few.peak_bytes

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 FSARCHIVE = str(Path(sys.executable).with_name("fsarchive"))
 RUNS = int(os.environ.get("BENCH_RUNS", "3"))
 
@@ -23,7 +25,7 @@ class Run:
 
 
 def shell(command: str) -> int:
-    """Runs it, and returns the peak memory of its largest process. fsarchive starts no others."""
+    """Runs it, and returns the peak memory of its largest process. Only `derive` starts others: see `watched`."""
     with subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         assert process.stderr
         errors = process.stderr.read()
@@ -31,6 +33,22 @@ def shell(command: str) -> int:
     if status:
         sys.exit(f"failed: {command}\n{errors.decode(errors='replace')}")
     return usage.ru_maxrss * 1024
+
+
+def watched(*command: str | Path) -> Run:
+    """With the peak of the memory that it and its workers hold together."""
+    run, start = Run(""), time.perf_counter()
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                held = sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+                run.peak_bytes = max(run.peak_bytes, held)
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.05)
+    assert not process.returncode
+    run.seconds = time.perf_counter() - start
+    return run
 
 
 def race(*runs: Run, rounds: int = RUNS) -> None:
