@@ -65,7 +65,7 @@ ERRORS = Layout(schema.ERRORS, ("source",), ("scanned_at", "path"), joined_below
 TAGS = Layout(schema.TAGS, ("host",), ("path", "made_at"), joined_below=1024)
 PIECES = Layout(schema.PIECES, ("digest",), ("start",))
 RECIPES = Layout(schema.RECIPES, ("digest",), ("start",))
-DECLARED = Layout(schema.DECLARED, ("content",), ("position",))
+DECLARED = Layout(schema.DECLARED, ("content",), ("position",), part_share=0.25)
 
 SOURCE_TABLES = {
     table.name: table

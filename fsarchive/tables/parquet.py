@@ -122,7 +122,7 @@ class Tables:
             and self.writer.store.is_intact(
                 files[kept - 1]
             )  # a damaged file stays as it is, and stops no new rows
-            and count + files[kept - 1].rows <= PART_ROWS
+            and count + files[kept - 1].rows <= part_rows(layout)
         ):
             kept -= 1
             count += files[kept].rows
