@@ -14,12 +14,12 @@ _HASH = ("--content", "hash")
 
 
 def advice(coverage: Coverage) -> Iterator[str]:
-    """For A."""
+    """The lines for a verdict, given the coverage of A."""
     state, place = coverage.state, coverage.place
     if state.user or not place.host or not (coverage.unscanned() or coverage.partly_scanned()):
         return
     disks = Disks(state)
-    for source in hosts.partly_scanned(state, place.host) if place.is_host else ():
+    for source in hosts.partly_scanned(state, place.host) if place.is_host and state.at is None else ():
         yield from _scan_all_of(disks, source)
     if not place.is_host and not hosts.partly_scanned(state, place.host):
         yield f"To leave out the folders above the host's disks, write {place.host}: for A."

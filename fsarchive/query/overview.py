@@ -26,7 +26,7 @@ def why_empty(state: State) -> str:
 
 def sources(state: State) -> Result:
     """Each source with its own totals, without those of the sources nested in it."""
-    counting = zips.counting(state, _EVERYWHERE)
+    counting = zips.without_members(state)
     totals = totals_with_gaps(counting, spans.ROOTS)
     query = sql.render("query/overview", sources=script.sources(state), totals=totals, scans=state.scans())
 

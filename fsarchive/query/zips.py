@@ -13,14 +13,16 @@ def is_in_zip(state: State, place: Place) -> bool:
 
 def counting(state: State, place: Place) -> State:
     """The sources from which to make any total, bill or reclaimable figure for a place."""
-    if is_in_zip(state, place) or not any(source.is_zip for source in state.sources):
-        return state
-    return state.narrowed(lambda source: not source.is_zip)
+    return state if is_in_zip(state, place) else without_members(state)
+
+
+def without_members(state: State) -> State:
+    has_zips = any(source.is_zip for source in state.sources)
+    return state.narrowed(lambda source: not source.is_zip) if has_zips else state
 
 
 def note(state: State, place: Place) -> str:
-    left_out = [source for source in state.on(place.host).sources if source.is_zip]
-    if not left_out or is_in_zip(state, place):
+    urls = {source.url for source in state.sources if source.is_zip and place.host in (None, source.host)}
+    if not urls or is_in_zip(state, place):
         return ""
-    zips = counted(len({source.url for source in left_out}), "zip file")
-    return f"The members of {zips} are not counted, as they take no space of their own."
+    return f"The members of {counted(len(urls), 'zip file')} are not counted, as they take no space of their own."

@@ -10,7 +10,7 @@ from fsarchive import names, sql, times
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help
 from fsarchive.output import charts
-from fsarchive.query import keys, moments
+from fsarchive.query import keys, moments, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.moments import When
 from fsarchive.query.notes import on_filtered_values, on_grouped_values, unknown_tags
@@ -30,7 +30,7 @@ def bill(
     to: Annotated[When | None, Help("its end (now). A date counts whole.", "TIME")] = None,
     price: Annotated[float | str | None, Help("the cost of a TB for a month, or tag:KEY.", "N")] = None,
 ) -> Report:
-    state, chosen = scope.everywhere, keys.parse(by)
+    state, chosen = zips.without_members(scope.everywhere), keys.parse(by)  # even for a place in a zip file
     if to is not None and state.at is not None:
         raise UsageError(f"{option('at')} and {option('to')} both name the end of a bill; give one")
     end = moments.resolve(state, to) or state.at or times.now()
@@ -117,7 +117,7 @@ def _doubts(scope: Scope, start: int, end: int) -> Iterator[str]:
     if late:
         first = "first kept scan" if pruned_at_start(state) else "first scan"
         yield names.printable(f"Nothing is billed before the {first} of {first_few(late, 3)}.")
-    at_end = Coverage(scope.counting.as_of(end if end < times.now() else None), scope.place)
+    at_end = Coverage(state.as_of(end if end < times.now() else None), scope.place)
     yield at_end.age("Billed as last scanned, over a month before the end", MONTH)
     if end > times.now() + times.SKEW:
         yield "The period has not ended; the last scan's bytes are taken to hold until it does."

@@ -65,6 +65,7 @@ def test_the_browser_lists_a_zip_file_without_counting_it(world):
         ("packed", True),
     ]
     assert arc.answer("tiles", {})["tiles"] == without.answer("tiles", {})["tiles"]
+    assert column(arc.result("tree", {"since": "2020-01-01"}), "host") == ["zz"]
     assert arc.answer("search", {"search": "twin"})["count"] == 2
     assert arc.answer("tree", {"place": "packed:/"})["folder"]["total_size"] == 24_000
 
@@ -75,6 +76,7 @@ def test_a_place_in_the_zip_file_shows_its_members(world):
     assert sorted(column(arc.ls("packed:/d"), "size")) == [5000, 7000]
     assert sorted(column(arc.find("twin"), "host")) == ["packed", "zz"]
     assert "1 zip file" in arc.du().note
+    assert not arc.report("bill", "packed:")
 
 
 @pytest.mark.parametrize("folders", [False, True])

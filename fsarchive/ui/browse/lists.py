@@ -110,7 +110,7 @@ def children(view: View) -> PagedList:
 def _zip_hosts(view: View) -> tuple[str, ...]:
     """At the top level they have no totals, but can be opened."""
     state = view.everywhere.on(*set(view.everywhere.hosts) - set(view.state.hosts))
-    if view.place.host or view.filters or not state.sources:
+    if view.place.host or view.filters or view.since is not None or not state.sources:
         return ()
     nulls = ", ".join(f"null::bigint as {name}" for name in _COUNTS if name.startswith("total_"))
     return (f"select * replace ({nulls}) from ({_folders(state, spans.only('/'))})",)
