@@ -4,7 +4,8 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import Generic, TypeVar
 
 from fsarchive.errors import UsageError, option
@@ -57,6 +58,24 @@ def in_order(
     finally:
         for future in pending:
             future.cancel()
+
+
+def interleaved(pool: Executor, streams: Iterator[Iterator[T]], count: int) -> Iterator[T]:
+    """The items of all streams, as they come. `count` streams run at once, each one item ahead."""
+    running: dict[Future[T | None], Iterator[T]] = {}
+
+    def advance(*some: Iterator[T]) -> None:
+        running.update({pool.submit(next, stream, None): stream for stream in some})
+
+    advance(*islice(streams, count))
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            stream, item = running.pop(future), future.result()
+            if item is None:
+                advance(*islice(streams, 1))
+            else:
+                advance(stream)
+                yield item
 
 
 class FilePool(ThreadPoolExecutor, Generic[T]):

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,16 +30,19 @@ class FileContents(Base):
     def open_file(
         self, place: OnePlace, *, at: At = None, storage_options: StorageOptions = None
     ) -> io.BufferedReader:
-        """A file, binary and seekable: its stored bytes, or else the live file if that matches its record."""
+        """A file or a member, binary and seekable: from the store, or else from a live file that matches its record."""
         from fsarchive.query import stored
 
-        state, where = self._at(place, at)
-        with suppress(NotStoredError):
+        state, where = self._at(place, at, inside=True)
+        try:
             return stored.open_file(state, where)
-        from fsarchive.reading.files import open_one
+        except NotStoredError as error:
+            from fsarchive.reading.files import UnreadableMemberError, open_one
 
-        url = addresses.parse(names.typed(place))
-        return open_one(concerned(state, where), where.path, [url] if url else [], storage_options)
+            if isinstance(error, UnreadableMemberError):
+                raise
+        urls = list(filter(None, [addresses.parse(names.typed(place))]))
+        return open_one(concerned(state, where), where.path, where.container, urls, storage_options)
 
     @takes_options
     def cat(self, place: OnePlace, *, at: At = None, storage_options: StorageOptions = None) -> bytes:

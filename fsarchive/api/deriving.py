@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fsarchive.api.base import Base
-from fsarchive.api.common import At, Exclude, Host, Quiet, Scheduler, StorageOptions
+from fsarchive.api.common import At, Exclude, Host, Inside, Quiet, Scheduler, StorageOptions
 from fsarchive.options import Help, takes_groups
 from fsarchive.output.result import Result
 from fsarchive.query.places import Typed
@@ -31,6 +31,7 @@ class Deriving(Base):
         filters: FileFilter,
         exclude: Exclude = None,
         all_versions: Annotated[bool, Help("Also earlier versions and deleted files.")] = False,
+        inside: Inside = False,
         version: Annotated[
             str | int | None, Help("Compute again when this changes, not when the function does.", "TEXT")
         ] = None,
@@ -62,7 +63,9 @@ class Deriving(Base):
         from fsarchive.scan import cluster
 
         store, recipe = self._for_writing(), recipe_for(name, function, version)
-        options = run.Options(retry, Limits(timeout, memory_limit), workers, progress=not quiet)
+        options = run.Options(
+            retry, Limits(timeout, memory_limit), workers, progress=not quiet, inside=inside
+        )
         with (
             cluster.connected(scheduler, executor, workers) as others,
             run.writer_for(store, recipe.name, yes=yes) as writer,
@@ -75,6 +78,7 @@ class Deriving(Base):
                 exclude=exclude,
                 all_versions=all_versions,
                 storage_options=storage_options,
+                inside=inside,
             )
             return run.derive(writer, recipe, chosen, where, replace(options, cluster=others))
 

@@ -126,6 +126,7 @@ class Queries(Base):
         filters: FileFilter,
         exclude: Exclude = None,
         all_versions: Annotated[bool, Help("Also earlier versions and deleted files.")] = False,
+        inside: Inside = False,
         storage_options: StorageOptions = None,
         workers: Workers = None,
         quiet: Annotated[bool, Help("Show no progress bar.")] = False,
@@ -149,9 +150,15 @@ class Queries(Base):
             exclude=exclude,
             all_versions=all_versions,
             storage_options=storage_options,
+            inside=inside,
         )
         return grep(
-            chosen, expression, wants_lines=not files_with_matches, workers=workers, progress=not quiet
+            chosen,
+            expression,
+            inside=inside,
+            wants_lines=not files_with_matches,
+            workers=workers,
+            progress=not quiet,
         )
 
     @takes_options

@@ -10,12 +10,13 @@ from fsarchive.derive import workers
 from fsarchive.derive.outcome import Derivation
 from fsarchive.derive.recipe import Recipe
 from fsarchive.derive.saving import Saver
-from fsarchive.errors import ArchiveError, BusyError
+from fsarchive.errors import ArchiveError, BusyError, UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.posix import identity
 from fsarchive.progress import notice, progress_bar
 from fsarchive.query import notes
 from fsarchive.query.coverage import Coverage
+from fsarchive.query.inside import container_notes
 from fsarchive.query.selection import Selection
 from fsarchive.reading import Batch, Reading
 from fsarchive.repository.store import Store
@@ -41,6 +42,7 @@ class Options:
     workers: int | None = None
     cluster: Cluster | None = None
     progress: bool = False
+    inside: bool = False  # as was asked, even if no container was looked into
 
 
 @contextmanager
@@ -69,15 +71,18 @@ def derive(
     where: str | None,
     options: Options,
 ) -> Derivation:
+    if recipe.name == "members" and (options.inside or chosen.inside):
+        raise UsageError(
+            f"`derive members` looks into inner containers anyway; name real files, without {option('inside')}"
+        )
     state, files = chosen.state, chosen.files
     db = duck.connect(memory_limit=_MEMORY)
     stored = derived.stored_rows(state, recipe.name, recipe.version)
-    conditions = " and ".join(
-        f"(\n{each}\n)" for each in (recipe.where, where, "content is not null") if each
-    )
+    conditions = " and ".join(f"(\n{each}\n)" for each in (recipe.where, where, "true") if each)
+    chosen_files = f"from {files} where {conditions}"
     # An identity vouches for a digest only if the file was hashed without trouble.
     keys = "visibility, content, if(content_flag is null, identity, null) as identity"
-    tables = {"wanted": duck.saved(db, f"select host, path, {keys} from {files} where {conditions}")}
+    tables = {"wanted": duck.saved(db, f"select host, path, {keys} {chosen_files} and content is not null")}
     is_settled = "coalesce(position, 0) = 0" + (" and error is null" if options.retry else "")
     tables["settled"] = f"(select visibility, content, error from {stored} where {is_settled})"
     tables["lacking"] = lacking = duck.saved(db, sql.render("derive/lacking", **tables))
@@ -85,15 +90,18 @@ def derive(
     copies = f"select count(origin), count(distinct content) filter (origin is null) from {lacking}"
     [(to_copy, to_compute)] = db.execute(copies).fetchall()
 
-    saver = Saver(writer, db, state, recipe, lacking, failures)
+    saver = Saver(writer, db, state, recipe, lacking, failures, inside=chosen.inside)
     before = derived.tables(state).get(recipe.name)
     is_edited = before is not None and before.version != recipe.version
-    if to_copy or (is_edited and derived.held(state, recipe.name, recipe.version)):
+    held = derived.held(state, recipe.name, recipe.version)
+    is_first_inside = chosen.inside and not all(part.inside for part in held)
+    if to_copy or (is_edited and held) or is_first_inside:
         saver.commit(f"({sql.render('derive/copied', lacking=lacking, stored=stored)})")
     if to_compute:
         new = f"from {files} where content in (select content from {lacking} where origin is null)"
         with chosen.reading() as reading:
-            _compute(recipe, reading, reading.batches(new, db=db), to_compute, saver, options)
+            batches = reading.batches(new, db=db, containers=chosen.containers)
+            _compute(recipe, reading, batches, to_compute, saver, options)
 
     [(computed, reused, failed)] = db.execute(sql.render("derive/counts", **tables)).fetchall()
     firsts = f"(select distinct on (content) * from {failures} order by is_unread, error)"
@@ -101,8 +109,15 @@ def derive(
         db,
         f"select distinct host, path, error, is_unread from {tables['wanted']} join {firsts} using (content)",
     )
+    if chosen.inside:  # a member that its container does not give whole has no content
+        broken = (
+            f"select host, path, problem, true {chosen_files} and content is null and problem is not null"
+        )
+        failed += db.execute(f"insert into {problems} {broken}").fetchall()[0][0]
     db.execute("; ".join(f"drop table {tables[each]}" for each in ("wanted", "lacking", "failures")))
     remarks = _remarks(chosen, is_empty=not (computed or reused or failed))
+    if options.inside or chosen.inside:
+        remarks += container_notes(state, chosen.place, chosen.kept, ever=chosen.all_versions)
     if is_edited:
         remarks.append(_REPLACED if saver.has_committed else _NOT_REPLACED)
         public = derived.counting([writer.store.head().catalog()]).get(recipe.name)

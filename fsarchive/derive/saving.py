@@ -29,10 +29,18 @@ class Saver:
     """`lacking` is a table of the labels and contents that need rows. What fails is added to the table `failures`."""
 
     def __init__(
-        self, writer: Writer, db: duck.Connection, state: State, recipe: Recipe, lacking: str, failures: str
+        self,
+        writer: Writer,
+        db: duck.Connection,
+        state: State,
+        recipe: Recipe,
+        lacking: str,
+        failures: str,
+        *,
+        inside: bool,
     ) -> None:
         self._writer, self._db, self._state, self._recipe = writer, db, state, recipe
-        self._lacking, self._failures = lacking, failures
+        self._lacking, self._failures, self._inside = lacking, failures, inside
         self._purge_before = writer.store.head().manifest.purge_before
         self._began = self._saved_at = time.monotonic()
         self._waiting: list[Outcome] = []
@@ -111,7 +119,9 @@ class Saver:
         self, now: State, rows: str, columns: tuple[str, ...], common: tuple[str, ...]
     ) -> Iterator[Catalog]:
         recipe, tables = self._recipe, Tables(self._writer, self._db)
-        table = DeclaredTable(recipe.name, recipe.version, (), columns, common, recipe.columns is not None)
+        table = DeclaredTable(
+            recipe.name, recipe.version, (), columns, common, recipe.columns is not None, inside=self._inside
+        )
         for catalog in now.catalogs:
             its = (
                 f"(select * exclude (visibility) from {rows} where visibility = {sql.literal(catalog.label)})"

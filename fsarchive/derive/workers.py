@@ -165,6 +165,7 @@ class _Pool:
             idle, self._idle = self._idle, []
         for each in idle:
             each.close()
+        self._job.opener.containers.close_unused()
 
 
 _pools, _pools_lock = WeakSet[_Pool](), threading.Lock()

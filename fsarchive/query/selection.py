@@ -10,6 +10,7 @@ from fsarchive.query.places import Place, Typed, concerned, followed, locate
 from fsarchive.repository import settings
 from fsarchive.sources import addresses
 from fsarchive.sources.addresses import Address
+from fsarchive.tables import spans
 from fsarchive.views import members
 from fsarchive.views.content_keys import keyed_files
 from fsarchive.views.filter import Filter
@@ -44,6 +45,14 @@ class Selection:
         wanted = path_condition(state, self.place, self.patterns, self.exclude)
         rows = f"(from {files} where {wanted})"
         return self.kept.kept(rows, state, span, ever=self.all_versions, inside=self.inside)
+
+    @property
+    def containers(self) -> str | None:
+        """SQL for the rows of `members.containers` that hold the members among the files."""
+        if not self.inside:
+            return None
+        span = spans.only(self.place.container) if self.place.container else self.place.span
+        return members.containers(self.state.on(self.place.host), span, ever=self.all_versions)
 
     def reading(self) -> "Reading":
         from fsarchive.reading import Reading

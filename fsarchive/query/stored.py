@@ -4,8 +4,9 @@ import io
 
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.errors import NotReadableError, NotStoredError, UsageError
-from fsarchive.query.places import Place
+from fsarchive.query.places import Place, concerned
 from fsarchive.tables import spans
+from fsarchive.views import members
 from fsarchive.views.state import State
 
 SUSPECT = "these are bytes that verify found corrupt; `fsarchive history` shows when they were last good"
@@ -18,18 +19,28 @@ _WHY_UNREAD = {
 
 
 def open_file(state: State, place: Place) -> io.BufferedReader:
+    """A member comes from its container, if that is stored. Nothing is unpacked until the file is read."""
     state, span = state.on(place.host).withheld_as_null("sha256", "sparse_digest"), spans.only(place.path)
+    entries = f"(select *, null as problem from {state.entries(span)})"
+    if is_member := place.container is not None:
+        entries = members.entries(state, span, replaced=True)
     rows = state.fetch(
-        f"select kind, link_target, digest, content_flag from {state.entries(span)} where kind <> 'dir'"
+        f"select kind, link_target, digest, content_flag, problem from {entries} where kind <> 'dir'"
     )
-    kind, target, digest, flag = rows[0] if rows else ("folder", None, None, None)
+    kind, target, digest, flag, problem = rows[0] if rows else ("folder", None, None, None, None)
     if kind != "file":
         raise UsageError(f"{place} is a {kind}{f' to {target}' if target else ''}, not a file")
-    if state.user and not digest and not state.user.may_read(state, span):
+    if state.user and not digest and not is_member and not state.user.may_read(state, span):
         past = "" if state.at is None else ". A version that is no longer current goes only to its owner"
         raise NotReadableError(f"{state.user.name} may not read {place}{past}")
     reader = ContentReader.of(state)
     for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
         return reader.file(list(map(Piece._make, pieces)), place.path)
+    if is_member:
+        from fsarchive.reading import files
+
+        if not digest:
+            raise files.unreadable_member(str(place), problem)
+        return files.open_one(concerned(state, place), place.path, place.container, only_stored=True)
     why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
     raise NotStoredError(f"the bytes of {place} are not in the archive", why)

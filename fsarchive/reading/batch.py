@@ -8,22 +8,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsarchive.reading.live import SMALL
 from fsarchive.tasks import Amount, batched
 
+WHOLE = 16 << 20  # such a member is unpacked into memory at once
 _ROW_BYTES = 512
 _COPIES_KEPT = 1000
 
 
 class Batch:
-    """`rows` are either the pieces of stored contents or the live copies of others. Each content's lie together."""
+    """Each content's `rows` lie together. A batch has one of four kinds:
 
-    def __init__(self, rows: pa.Table) -> None:
-        self.rows = rows
+    the pieces of stored contents; the live copies of others; the members of a `container`, which is a batch of one
+    content; or members that are unpacked already, with their `data` or a `reason`.
+    """
+
+    def __init__(self, rows: pa.Table, container: "Batch | None" = None) -> None:
+        self.rows, self.container = rows, container
         self.firsts = rows if pc.all(rows["is_first"]).as_py() else rows.filter(rows["is_first"])
         self.is_stored = "pack" in rows.column_names
+        self.is_unpacked = "data" in rows.column_names
+        self.largest_small = WHOLE if self.is_unpacked or container else SMALL
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Batch, (self[:].rows,)  # a slice would bring all that it was cut from
+        return Batch, (self[:].rows, self.container)  # a slice would bring all that it was cut from
 
     def __len__(self) -> int:
         return len(self.firsts)
@@ -56,7 +64,7 @@ class Batch:
     def take(self, indexes: Iterable[int]) -> "Batch":
         starts = self.starts
         rows = [row for index in indexes for row in range(starts[index], starts[index + 1])]
-        return Batch(self.rows.take(pa.array(rows, pa.int64())))
+        return Batch(self.rows.take(pa.array(rows, pa.int64())), self.container)
 
 
 def cut(stream: Iterable[pa.RecordBatch], limit: Amount) -> Iterator[Batch]:

@@ -14,13 +14,14 @@ from fsarchive.content_file import ContentFile
 from fsarchive.digests import Extents
 from fsarchive.errors import ArchiveError, NotFoundError, NotReadableError, NotStoredError, UsageError, option
 from fsarchive.reading.batch import Batch
-from fsarchive.reading.live import SMALL, Unread
+from fsarchive.reading.live import Unread
 from fsarchive.reading.plan import Reading
 from fsarchive.sources.addresses import Address
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import spans
 from fsarchive.tasks import batched
+from fsarchive.views import members
 from fsarchive.views.content_keys import keyed_files
 from fsarchive.views.state import State
 
@@ -35,19 +36,33 @@ _KEYS = _KEYS.append(pa.field("valid_from", pa.timestamp("us", "UTC")))
 _CHECKED = pa.schema({"indexed_at": pa.timestamp("us", "UTC"), "sha256": pa.string()})
 
 
+class UnreadableMemberError(NotStoredError):
+    """The member has no hash, so no copy of its container would help."""
+
+
 class _Planned(NamedTuple):
     batch: Batch
     number: int
 
 
 def open_one(
-    state: State, path: str, named: Sequence[Address], storage_options: Mapping[str, Any] | None
+    state: State,
+    path: str,
+    container: str | None,
+    named: Sequence[Address] = (),
+    storage_options: Mapping[str, Any] | None = None,
+    *,
+    only_stored: bool = False,
 ) -> ContentFile:
-    """A regular file that the reader may read, in a state of one host."""
-    state = state.withheld_as_null()
+    """A regular file, or such a member of a container, that the reader may read. The state is of one host."""
+    state, span = state.withheld_as_null(), spans.only(path)
+    files, holders = keyed_files(state, span), None
+    if container:
+        files = members.entries(state, span, replaced=True)
+        holders = members.containers(state, spans.only(container))
     with ExitStack() as stack:
-        reading = stack.enter_context(Reading(state, named, storage_options))
-        [batch] = reading.batches(keyed_files(state, spans.only(path)), db=state.store.engine)
+        reading = stack.enter_context(Reading(state, named, storage_options, only_stored=only_stored))
+        [batch] = reading.batches(files, db=state.store.engine, containers=holders, ahead=False)
         source = stack.enter_context(_Source(reading, _Planned(batch, 0), f"{state.hosts[0]}:{path}"))
         file = content_file.of_readable(source, stack.pop_all().close)
     file.raw.name = path  # type: ignore[attr-defined]
@@ -88,29 +103,46 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
     same = "e.path = k.path and coalesce(e.host = k.host, true)" + (
         " and e.valid_from = k.valid_from" if ever else ""
     )
-    with (
-        duck.named(db, pa.table(keys, schema=columns)) as stream,
-        duck.named(db, f"from {stream}") as asked,
-        duck.named(
-            db,
-            f"select number, {differs} as differs, e.* from {keyed_files(state, span, ever=ever)} e join {asked} k on {same}",
-            shared=True,
-        ) as files,
-    ):
+    with ExitStack() as stack:
+        asked = stack.enter_context(
+            duck.named(db, f"from {stack.enter_context(duck.named(db, pa.table(keys, schema=columns)))}")
+        )
+
+        def matched(entries: str, where: str = "true") -> str:
+            query = f"select number, {differs} as differs, e.* from {entries} e join {asked} k on {same} where {where}"
+            return stack.enter_context(duck.named(db, query, shared=True))
+
+        def numbers(query: str) -> set[int]:
+            return {number for (number,) in db.execute(f"select number {query}").fetchall()}
+
+        files, holders = matched(keyed_files(state, span, ever=ever)), None
+        real, problems = numbers(f"from {files}"), dict[int, str]()
+        # In a bucket, a folder may have a file's path.
+        doubtful = {n for n, row in enumerate(rows) if n not in real or row.get("kind") == "dir"}
+        entries = state.versions(span) if ever else state.entries(span)
+        query = f"from {entries} e join {asked} k on {same} where kind <> 'file'"
+        no_files = doubtful & numbers(query) if doubtful else set()
+        if doubtful - no_files and members.exist(state):
+            is_left = f"number in (select unnest({sorted(doubtful - no_files - real)}::bigint[]))"
+            inner = matched(members.entries(state, span, ever=ever, replaced=True), is_left)
+            no_files |= numbers(f"from {inner} where kind <> 'file'")
+            problems = dict(
+                db.execute(f"select number, problem from {inner} where content is null").fetchall()
+            )
+            if paths := [
+                path for (path,) in db.execute(f"select distinct container from {inner}").fetchall()
+            ]:
+                files = f"(from {files} union all by name from {inner} where kind = 'file')"
+                holders = members.containers(state, spans.among(paths), ever=ever)
         contents = defaultdict[int, list[str | None]](list)
         for number, content in db.execute(f"select number, content from {files}").fetchall():
             contents[number].append(content)
-        others = {number for (number,) in db.execute(f"select number from {files} where differs").fetchall()}
+        others = numbers(f"from {files} where differs")
         plans = {
             content: _Planned(batch, number)
-            for batch in reading.batches(f"from {files}", _WHOLE)
+            for batch in reading.batches(f"from {files}", _WHOLE, containers=holders, ahead=False)
             for number, content in enumerate(batch.contents)
         }
-        # In a bucket, a folder may have a file's path.
-        doubtful = {n for n, row in enumerate(rows) if n not in contents or row.get("kind") == "dir"}
-        entries = state.versions(span) if ever else state.entries(span)
-        query = f"select number from {entries} e join {asked} k on {same} where kind <> 'file'"
-        no_files = doubtful & {number for (number,) in db.execute(query).fetchall()} if doubtful else set()
     above_roots = {folder for source in state.sources for folder in names.ancestors(source.root)}
     for number, row in enumerate(rows):
         found = contents[number]
@@ -120,6 +152,8 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
             yield row, NotFoundError(f"{_place(row)} is not in the archive, at the time of this result")
         elif len(found) > 1:
             yield row, UsageError(f"{_place(row)} is on several hosts; keep the column host in the result")
+        elif number in problems:
+            yield row, unreadable_member(_place(row), problems[number])
         elif found[0] is None:
             yield row, NotReadableError(f"{state.user and state.user.name} may not read {_place(row)}")
         elif number in others:
@@ -131,6 +165,11 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
             )
         else:
             yield row, plans[found[0]]
+
+
+def unreadable_member(place: str, problem: str | None) -> UnreadableMemberError:
+    reason = names.printable(problem or "its hash is closed to this reader, or was dropped")
+    return UnreadableMemberError(f"the bytes of {place} cannot be had from its container", reason)
 
 
 def _span(paths: list[str]) -> spans.Span:
@@ -146,7 +185,7 @@ def _place(row: Row) -> str:
 
 
 def _small_size(plan: _Planned | ArchiveError) -> int:
-    if isinstance(plan, ArchiveError) or plan.batch.sizes[plan.number] > SMALL:
+    if isinstance(plan, ArchiveError) or plan.batch.sizes[plan.number] > plan.batch.largest_small:
         return 0
     return plan.batch.sizes[plan.number]
 

@@ -80,7 +80,7 @@ class LiveContent(ExitStack):
         return b""
 
     def _open_next(self) -> None:
-        self._file: OpenFile = _Whole(b"")  # so that no later read goes to a closed descriptor
+        self._file: OpenFile = Whole(b"")  # so that no later read goes to a closed descriptor
         try:
             self.close()
         except Skipped as skipped:
@@ -101,7 +101,7 @@ def _why(skipped: Skipped) -> str:
     return _WHY_SKIPPED.get(skipped.kind) or f"it cannot be read ({skipped})"
 
 
-class _Whole:
+class Whole:
     """A small file that has been read."""
 
     def __init__(self, data: bytes) -> None:
@@ -127,7 +127,7 @@ def _opened(tree: Tree | str, copy: Copy) -> Iterator[OpenFile]:
     with tree.folder(copy.parent) as folder, folder.open(copy.name) as live:
         is_vouched_for = _check_attributes(live, copy)
         live.settle()
-        file = _Whole(live.read(0, live.size)) if live.size <= SMALL else live
+        file = Whole(live.read(0, live.size)) if live.size <= SMALL else live
         must_hash = (copy.digest or copy.md5) and (file is not live or copy.is_flagged or not is_vouched_for)
         if (must_hash and not _has_hash(file, copy)) or file.size != live.size or live.has_changed():
             raise Unread(_CHANGED)

@@ -17,7 +17,9 @@ from fsarchive.digests import Extents, aligned
 from fsarchive.errors import DamagedError
 from fsarchive.posix import lister
 from fsarchive.reading.batch import Batch
-from fsarchive.reading.live import SMALL, Copy, LiveContent, Trees, Unread
+from fsarchive.reading.containers import Containers
+from fsarchive.reading.live import SMALL, Copy, LiveContent, Trees, Unread, Whole
+from fsarchive.reading.members import Member, MemberContent, members_of, unpack
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.paged import PagedTree
 from fsarchive.sources.tree import Skipped
@@ -30,19 +32,29 @@ Data = bytes | memoryview
 class Opener:
     """Safe for several threads, and can be pickled for a cluster's worker."""
 
-    def __init__(self, reader: ContentReader, trees: Trees, *, is_in_bucket: bool) -> None:
+    def __init__(self, reader: ContentReader, trees: Trees, is_in_bucket: bool) -> None:
         self._reader, self._trees, self._is_in_bucket = reader, trees, is_in_bucket
+        self.containers = Containers(self.open)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Opener, (self._reader, self._trees, self._is_in_bucket)
 
     def small(self, batch: Batch) -> Iterator[Data | None]:
         """The whole bytes of each small content. None for the others, and for any that fails: `open` says why.
 
         Copy what you keep, since a view holds a whole row group in memory.
         """
+        if batch.is_unpacked:
+            return (data for (data,) in batch.values(["data"]))
+        if batch.container:
+            return self._small_members(batch)
         return self._small_stored(batch) if batch.is_stored else self._small_live(batch)
 
     def read_small(self, batch: Batch) -> pa.LargeBinaryArray:
         """The same as one array."""
-        buffer = pa.allocate_buffer(sum(size for size in batch.sizes if size <= SMALL))
+        if batch.is_unpacked:
+            return batch.rows["data"].combine_chunks()
+        buffer = pa.allocate_buffer(sum(size for size in batch.sizes if size <= batch.largest_small))
         view, ends, is_read = memoryview(buffer).cast("B"), [end := 0], []
         for data, size in zip(self.small(batch), batch.sizes, strict=True):
             if data is not None:
@@ -59,9 +71,36 @@ class Opener:
         if batch.is_stored:
             yield _StoredContent(self._reader, _pieces(batch, batch.span(index)))
             return
+        if batch.is_unpacked:
+            [(data, reason)] = batch.values(("data", "reason"), batch.span(index))
+            if data is None:
+                raise Unread(reason)
+            yield Whole(data)
+            return
+        if batch.container:
+            with self.containers.of(batch) as container:
+                container.check()
+                yield MemberContent(container, Member(*next(batch.values(Member._fields, batch.span(index)))))
+            return
         copies = list(map(Copy._make, batch.values(Copy._fields, batch.span(index))))
         with suppress(Skipped), LiveContent(self._trees, copies) as live:  # a failure to close harms no byte
             yield live
+
+    def out_of_reach(self, batch: Batch) -> Iterator[str]:
+        """The contents that cannot be opened now."""
+        for index, data in enumerate(self.small(batch)):
+            try:
+                if data is None:
+                    with self.open(batch, index):
+                        pass
+            except Unread:
+                yield batch.contents[index]
+
+    def _small_members(self, batch: Batch) -> Iterator[Data | None]:
+        small = (member for member in members_of(batch) if member.size <= batch.largest_small)
+        with self.containers.of(batch) as container:
+            found = {member.content: data for member, data, _ in unpack(container, small)}
+        return map(found.get, batch.contents)
 
     def _small_stored(self, batch: Batch) -> Iterator[Data | None]:
         pieces = _pieces(batch, slice(None))

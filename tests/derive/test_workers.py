@@ -57,6 +57,8 @@ class Readable:
 
 
 class Opener:
+    containers = SimpleNamespace(close_unused=bool)
+
     def small(self, batch):
         return [None if LARGE in text else text.encode() for text in batch.contents]
 

@@ -14,14 +14,17 @@ from fsarchive.progress import progress_bar
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.grep.expression import Expression
 from fsarchive.query.grep.matching import TOO_LONG, Matcher
-from fsarchive.query.notes import unknown_tags
+from fsarchive.query.notes import on_values_of_members, unknown_tags
 from fsarchive.query.selection import Selection, path_condition
 from fsarchive.reading import Batch
 from fsarchive.storage import duck
+from fsarchive.tables import spans
 from fsarchive.units import counted, first_few, lines
+from fsarchive.views import members
 
 _MEMORY = 192 << 20  # more matches than fit go to temporary files
 _CLOSED = "this reader may not read it"
+_UNOPENED = "it was not looked into"
 _PER_BATCH = 1 << 24  # a content's id is its batch's number times this, plus its place in the batch
 _LINES = {"id": "BIGINT", "line": "BIGINT", "text": "VARCHAR"}
 _OUTCOMES = {"id": "BIGINT", "content": "VARCHAR", "has_match": "BOOLEAN", "reason": "VARCHAR"}
@@ -40,15 +43,21 @@ class Matches(Result):
 
 
 def grep(
-    chosen: Selection, expression: Expression, *, wants_lines: bool, workers: int | None, progress: bool
+    chosen: Selection,
+    expression: Expression,
+    *,
+    inside: bool,
+    wants_lines: bool,
+    workers: int | None,
+    progress: bool,
 ) -> Matches:
-    state, place, kept, files, all_versions = (
-        chosen.state,
-        chosen.place,
-        chosen.kept,
-        chosen.files,
-        chosen.all_versions,
-    )
+    """`inside` is what was asked for, even if no container was looked into."""
+    state, place, kept, all_versions = chosen.state, chosen.place, chosen.kept, chosen.all_versions
+    files, containers, unhashed = chosen.files, chosen.containers, sql.literal(_CLOSED)
+    if containers:  # a container's members stand for its own bytes
+        opened = f"(select host, path, valid_from from {containers} where format is not null)"
+        files = f"(from {files} anti join {opened} using (host, path, valid_from) where format is null)"
+        unhashed = f"coalesce(problem, {unhashed})"
     coverage = Coverage(state, place, subject="Results")
     with chosen.reading() as reading, ThreadPoolExecutor(1) as meanwhile:
         completeness = meanwhile.submit(coverage.is_complete)
@@ -56,12 +65,13 @@ def grep(
         tables = _Tables(*(duck.saved(connection, f"from {sql.rows(each)}") for each in (_LINES, _OUTCOMES)))
         database = duck.Database(connection.cursor, state.store)
         matcher = Matcher(expression, reading.opener, wants_lines)
-        batches = reading.batches(files, db=connection)
+        batches = reading.batches(files, db=connection, containers=containers)
         searched = _search(database, tables, matcher, batches, tasks.worker_count(workers), progress)
     is_complete = completeness.result()
     with database.cursor() as cursor:
+        noun = sql.literal("version" if all_versions else "file")
         rows = sql.render(
-            "query/grep_found", files=files, outcomes=tables.outcomes, closed=sql.literal(_CLOSED)
+            "query/grep_found", files=files, outcomes=tables.outcomes, unhashed=unhashed, noun=noun
         )
         found = duck.saved(cursor, rows)
         if not is_complete:
@@ -69,6 +79,8 @@ def grep(
             cursor.execute(
                 sql.render("query/grep_unlisted", found=found, gaps=coverage.unread(), wanted=wanted)
             )
+        if inside or place.container:
+            cursor.execute(_adding_containers(chosen, found))
 
     period, order = ("valid_from, valid_to, ", "valid_from desc") if all_versions else ("", "id")
     query = f"select {period}host, path from {found} where has_match order by host, path, {order}"
@@ -86,7 +98,8 @@ def grep(
                 coverage.age("Files that were added after the last scan are not searched"),
                 *unknown_tags(state.tags, kept.tags),
                 "" if searched or unread else "There are no files to search.",
-                *_why_unread(database, found, "version" if all_versions else "file"),
+                *(on_values_of_members(state, place, kept, ever=all_versions) if containers else []),
+                *_why_unread(database, found, chosen),
             ]
         )
 
@@ -131,15 +144,35 @@ def _search(
                 advance(count)
         finally:
             matcher.stop.set()  # so that an interrupt does not wait for the end of a large file
+            matcher.opener.containers.stop()
     return searched
 
 
-def _why_unread(database: duck.Database, found: str, noun: str) -> Iterator[str]:
-    groups = f"select reason, is_folder, count(*), min(distinct host || ':' || path, 4) from {found}"
+def _adding_containers(chosen: Selection, found: str) -> str:
+    state, place, ever = chosen.state.on(chosen.place.host), chosen.place, chosen.all_versions
+    containers = chosen.containers or members.containers(state, place.span, ever=ever)
+    return sql.render(
+        "query/grep_containers",
+        found=found,
+        containers=containers,
+        members=members.entries(state, spans.subtree(place.container or place.path), ever=ever),
+        place=sql.literal(place.path),
+        wanted=path_condition(state, place, (), chosen.exclude),
+        closed=sql.literal(_CLOSED),
+        unopened=sql.literal(_UNOPENED),
+    )
+
+
+def _why_unread(database: duck.Database, found: str, chosen: Selection) -> Iterator[str]:
+    groups = f"select reason, what, count(*), min(distinct host || ':' || path, 4) from {found}"
     query = f"{groups} where reason is not null group by all order by 3 desc, 1"
     counts = list(Result(query, database).rows())
-    for reason, is_folder, count, paths in counts:
-        what = counted(count, "folder" if is_folder else noun)
-        yield names.printable(f"Could not search {what} ({first_few(paths, 3)}): {reason.rstrip('.')}.")
-    if {reason for reason, *_ in counts} - {TOO_LONG, _CLOSED}:
+    for reason, what, count, paths in counts:
+        some = f"{counted(count, what)} ({first_few(paths, 3)})"
+        yield names.printable(f"Could not search {some}: {reason.rstrip('.')}.")
+    if any(reason == _UNOPENED for reason, *_ in counts):
+        place = str(chosen.place) if chosen.place.host else None
+        command = members.command(place, chosen.state.at, ever=chosen.all_versions)
+        yield names.printable(f"To look into containers, run: {command}")
+    if {reason for reason, what, *_ in counts if what != "container"} - {TOO_LONG, _CLOSED}:
         yield "If files have changed or gone, scan again. `fsarchive ingest --content store` keeps files searchable for good."

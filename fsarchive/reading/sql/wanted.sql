@@ -8,5 +8,5 @@ select content, size, source, parent, name, digest, sparse_digest is not null as
        if(list_contains($imported, source), epoch_us(checked_at), null) as listed_at,
        -- Samba and many FUSE file systems report the mtime as the ctime.
        coalesce(ctime <> mtime or not regexp_matches(coalesce(volume, ''), '^(fuse[.:]|//)'), false) as has_true_ctime,
-       content_flag is not null as is_flagged, valid_to is not null as is_past
+       content_flag is not null as is_flagged, valid_to is not null as is_past$also
 from $files where content is not null
