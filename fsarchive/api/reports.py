@@ -38,8 +38,8 @@ class Reports(Base):
         from fsarchive.reports import by_name
         from fsarchive.reports.report import Scope
 
-        # A bill is also for what has been deleted since.
-        scope = Scope(*self._asked(place, at, host=host, ever=name == "bill"), filters)
+        # These are also for what has been deleted since.
+        scope = Scope(*self._asked(place, at, host=host, ever=name in ("bill", "lost")), filters)
         given = {key: value for key, value in options.items() if value is not None}
         if name != "summary":
             return by_name.report(scope, name, **given)

@@ -35,7 +35,7 @@ def _report_options() -> list[Option]:
     for report, make in reports.items():
         for option in options_of(make):
             if option.help:
-                own.setdefault(option.name, option._replace(kind=Parameter.KEYWORD_ONLY, default=None))
+                own.setdefault(option.name, option._replace(kind=Parameter.KEYWORD_ONLY))
                 takers.setdefault(option.name, {}).setdefault(option.help.text, []).append(report)
     for name, option in own.items():
         text = " ".join(f"For {' and '.join(some)}: {meaning}" for meaning, some in takers[name].items())

@@ -84,8 +84,11 @@ class Evidence:
     def disks(self) -> Disks | None:
         return Disks(self.state) if self._live else None
 
-    def files(self, place: Place) -> str:
-        """Entries other than folders, with where they lie, and a `doubt` if their record cannot be relied on."""
+    def files(self, place: Place, versions: str | None = None) -> str:
+        """Entries other than folders, with where they lie, and a `doubt` if their record cannot be relied on.
+
+        `versions` are rows in the place to take instead of its entries.
+        """
         here = self.state.on(place.host).narrowed(lambda source: place.span.reaches(source.root))
         zips = {s.id: containers.zip_doubt(self.state, self.disks, s) for s in here.sources if s.is_zip}
         lost = " ".join(
@@ -97,7 +100,7 @@ class Evidence:
         query = sql.render(
             "copies/files",
             lost=lost,
-            entries=here.withheld_as_errors().entries(place.span),
+            entries=versions or here.withheld_as_errors().entries(place.span),
             errors=open_errors(here, with_doubts=True),
             sources=servers.source_rows(here, zips),
             sshfs=servers.sshfs(here),

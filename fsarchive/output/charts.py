@@ -202,6 +202,11 @@ def copies(rows: DataFrame, ax: Axes) -> None:
     )
 
 
+def fates(rows: DataFrame, ax: Axes) -> None:
+    sums = rows.groupby("status", sort=False)["size"].sum().reset_index()
+    bars("What has become of the files that left", "status", "size", sums, ax)
+
+
 def _stacked(ax: Axes, table: DataFrame, colours: dict[str, str], *, is_size: bool = True) -> None:
     parts = table[[name for name in colours if name in table and table[name].any()]].astype(float)
     gains, losses = parts.clip(lower=0), parts.clip(upper=0)

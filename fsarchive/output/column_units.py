@@ -33,7 +33,7 @@ _OURS = {
     Unit.SHARE: "share",
     Unit.MONEY: "cost",
     Unit.TB_MONTHS: "tb_months",
-    Unit.SCAN_TIME: "scanned_at valid_from valid_to indexed_at checked_at copy_checked_at",
+    Unit.SCAN_TIME: "scanned_at valid_from valid_to indexed_at checked_at copy_checked_at left_at",
 }
 _BY_COLUMN = {column: unit for unit, columns in _OURS.items() for column in columns.split()}
 

@@ -63,7 +63,7 @@ def diff(
         points=rows,
         versions=versions,
         open_errors=errors,
-        moves=recorded,
+        trails=moves.trails("starts", recorded),
         age=keys.TERMS["age"].over({}),
         compared=_compared(state, points),
     )

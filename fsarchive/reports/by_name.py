@@ -13,18 +13,20 @@ from fsarchive.query import ordering
 from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold
 from fsarchive.reports.forecast import forecast
+from fsarchive.reports.lost import lost
 from fsarchive.reports.rebuildable import rebuildable
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.standard import audit, copies, growth, largest, recent, sizes, small_files
 from fsarchive.reports.usage import age, owners, types, usage
 from fsarchive.units import lines
 
-REPORTS: dict[str, Callable[..., Report]] = {
+REPORTS: dict[str, Callable[..., Report | Result]] = {
     make.__name__.replace("_", "-"): make
     for make in (
         *(usage, bill, cold, forecast, owners, age, types, sizes),
         *(largest, recent, small_files, growth, audit, copies),
         rebuildable,
+        lost,
     )
 }
 
@@ -46,6 +48,8 @@ def report(
     if "limit" in known and limit is not None:
         options["limit"] = limit
     made = make(scope, **options)
+    if isinstance(made, Result):
+        return ordering.ordered(made, sort, limit)
     result = Result.of(
         scope.everywhere,
         made.query,

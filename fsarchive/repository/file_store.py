@@ -183,6 +183,11 @@ class FileStore:
         for fault in self._faults(packs).values():
             raise DamagedError(f"{fault}; `fsarchive check` tells the way out")
 
+    def plainly_damaged(self, files: list[File]) -> list[File]:
+        """Those that are missing or cut off, or whose footers are damaged."""
+        faults = self._faults(files)
+        return [file for file in files if file.path in faults]
+
     def superseded(self, catalog: Catalog) -> list[str]:
         """Sources whose rows in the catalog's logs do not count. Only a union has any."""
         return []

@@ -55,6 +55,14 @@ def rows(state: State) -> str:
     return found
 
 
+def trails(starts: str, moves: str) -> str:
+    """For rows of `host`, `id`, `path` and `time`, the same for each later stop, with its `step` and `certain`.
+
+    What lies at a stop may still be another file.
+    """
+    return f"({sql.render('views/trails', starts=starts, moves=moves)})"
+
+
 def ends(state: State) -> str:
     found = sql.union(state.selects("moves", EVERYTHING, EARLIEST), _ENDS)
     if not state.user:

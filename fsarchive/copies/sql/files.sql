@@ -12,6 +12,7 @@ with hidden as (
 )
 select e.host, source, path, parent, name, kind, size, allocated, mtime, mtime_ns, ctime, ctime_ns, inode, nlink,
        url, etag, volume, link_target, md5, sha256, sparse_digest, sample_digest, digest, valid_from, checked_at, s.in_zip,
+       valid_to, ended, btime, content_flag,
        case when s.reached_by <> 'disk' then s.reached_by
             when sshfs.path is not null or (s.in_zip and volume is null) then 'remote'
             when regexp_matches(volume, '^(fuse[.:]|overlay:)') then 'fuse'

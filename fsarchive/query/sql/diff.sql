@@ -1,6 +1,6 @@
 -- Rows are matched by `slot`, which is the path. A bucket's files get a mark, since a folder there may have
 -- the same path.
-with recursive points as (
+with points as (
   from $points
 ), dated as not materialized (
   select v.host, source, path, case when url is not null and kind <> 'dir' then path || chr(0) else path end as slot,
@@ -31,20 +31,10 @@ with recursive points as (
   select * replace ('removed' as ended) from old semi join replaced using (host, slot)
 ), came as materialized (
   from new anti join old using (host, slot) union all from new semi join replaced using (host, slot)
-), recorded as materialized (
-  select host, old_path, path as new_path, left_at, came_at from $moves
+), starts as (
+  select host, slot as id, path, valid_from as time from gone where ended = 'removed'
 ), trail as (
-  -- Where the recorded moves have taken each path that is gone: by the first move of it or of a folder above, and so on.
-  select host, slot as old_slot, path, valid_from as time from gone where ended = 'removed'
-  union all
-  select host, old_slot, arg_min(new_path || path[length(old_path) + 1:], turn), arg_min(came_at, turn)
-  from (
-    select *, (left_at, -length(old_path)) as turn
-    from (select *, unnest(folders_at(path, depths)) as old_path from trail, (select list(distinct depth_of(old_path)) as depths from recorded))
-    join recorded using (host, old_path)
-    where time < least(left_at, came_at)
-  )
-  group by host, old_slot
+  select * rename (id as old_slot) from $trails
 ), moves as materialized (
   -- What a moved folder holds under an old name may still be another file.
   select o.host, old_slot, n.slot
