@@ -25,7 +25,7 @@ IN_BYTES = (Unit.BYTES, Unit.BYTES_CHANGED)
 _OURS = {
     Unit.PLAIN: "uid gid device inode line",
     Unit.BYTES: (
-        "size allocated old_size total_size total_allocated bytes old_bytes reclaimable "
+        "size allocated old_size unpacked_size total_size total_allocated bytes old_bytes reclaimable "
         "block_size chunk_size bytes_read bytes_stored bytes_per_day capacity used free_bytes"
     ),
     Unit.BYTES_CHANGED: "size_delta allocated_delta growth new grown shrunk deleted moved excluded",

@@ -14,6 +14,7 @@ from fsarchive.reports.bill import bill
 from fsarchive.reports.cold import cold
 from fsarchive.reports.forecast import forecast
 from fsarchive.reports.lost import lost
+from fsarchive.reports.packed import packed
 from fsarchive.reports.rebuildable import rebuildable
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.standard import audit, copies, growth, largest, recent, sizes, small_files
@@ -25,8 +26,7 @@ REPORTS: dict[str, Callable[..., Report | Result]] = {
     for make in (
         *(usage, bill, cold, forecast, owners, age, types, sizes),
         *(largest, recent, small_files, growth, audit, copies),
-        rebuildable,
-        lost,
+        *(rebuildable, packed, lost),
     )
 }
 

@@ -91,16 +91,15 @@ def _total(scope: Scope, found: str) -> Total:
 def _with_bytes(scope: Scope, judged: str, measure: str) -> str:
     state = scope.whole
     # Without these columns, the names of one file cannot be told.
-    is_known = not {"nlink", *SAME_FILE.split(", ")} & state.columns.withheld.keys() or not any(
-        source.has_links for source in state.sources
-    )
+    lacking = {"nlink", *SAME_FILE.split(", ")} & {*state.columns.withheld, *state.columns.dropped}
+    is_known = measure == "size" or not (lacking and any(source.has_links for source in state.sources))
     return sql.render(
         "reports/rebuildable",
         folders=whole_folders.wholly_kept(scope, f"(from {judged} where stranger is null)"),
         links=f"(from {scope.sums.links()} where {measure != 'size'})",
         same_file=SAME_FILE,
         of_file=OF_FILE[measure],
-        of_folder=OF_FOLDER[measure] if is_known or measure == "size" else "null",
+        of_folder=OF_FOLDER[measure] if is_known else "null",
     )
 
 
