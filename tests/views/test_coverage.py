@@ -319,7 +319,7 @@ def test_a_folder_above_the_roots_says_what_was_scanned(arc, root):
     words = f"only the scanned part of {HOST}:{root}: {HOST}:{root}/scanned."
     for said in (arc.du(root).note, arc.ls(root).note, arc.report("summary", root).html()):
         assert words in said
-    assert {arc.du(place).note for place in (None, f"{HOST}:", root / "scanned")} == {""}
+    assert {arc.du(place).note for place in (None, f"{HOST}:/", root / "scanned")} == {""}
     assert "Nothing here has the owner nosuch" in arc.du(root, owner="nosuch").note
 
 
