@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from fsarchive import names, sql, times
 from fsarchive.copies import containers, lasting, packing, unscanned
-from fsarchive.copies.evidence import STALE, advice, independence, is_stale, packed
+from fsarchive.copies.evidence import STALE, advice, came_later, independence, packed
 from fsarchive.copies.sides import Side, relative_to
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
@@ -16,8 +16,6 @@ from fsarchive.units import counted
 
 PROBLEMS = "status in ('different', 'missing', 'unknown')"
 _STATUSES = ("same", "elsewhere", "different", "missing", "unknown", "excluded", "extra")
-# The record of a copy is accepted, unless the file's own ctime shows that it came later.
-_IS_STALE = f"{is_stale('copy.facts', 'mine')} and coalesce(copy.facts.seen_at < mine.ctime, false)"
 _FROM_TOP = "'/' || relative"
 _ITSELF = "what B has here may be this very file, not a copy"
 _NO_EVIDENCE = "nothing shows that what B has is another file than this one"
@@ -86,7 +84,7 @@ def compare(a: Side, others: Sequence[Side], *, typed: str | None, allow_exclude
         ),
         allowed=BY_CHOICE if allow_excluded else "[]",
         independence=independence("mine", "copy.facts"),
-        is_stale=_IS_STALE,
+        is_stale=came_later("copy.facts", "mine"),
         stale=sql.literal(STALE),
         itself=sql.literal(_ITSELF),
         no_evidence=sql.literal(_NO_EVIDENCE),

@@ -161,6 +161,11 @@ def is_stale(copy: str, own: str) -> str:
     return f"coalesce({copy}.seen_at < {own}.appeared_by, false)"
 
 
+def came_later(copy: str, own: str) -> str:
+    """As `is_stale`, but the record of a copy is accepted unless the file's own ctime shows that it came later."""
+    return f"{is_stale(copy, own)} and coalesce({copy}.seen_at < {own}.ctime, false)"
+
+
 def ingest_command(disks: Disks, source: Source, folder: str, *more: str) -> str:
     if source.is_disk:
         real = disks.real_path(source, folder)

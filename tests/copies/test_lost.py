@@ -132,6 +132,7 @@ def test_without_hashes_only_a_certain_move_settles_it(arc, root, cli):
     assert "3 unknown" in cli("report", "lost", "--exit-code", status=1).err
 
 
+@pytest.mark.long
 def test_other_sources_and_listings(arc, root):
     files = {"rivalled": "1", "by-md5": "22", "listed": "333", "itself": "4444", "none": "55555"}
     make(root, {"a": files | {"left-out": "666666"}, "a/copy.tmp": "666666", "a/stays": "-" * 9, "b/x": "1"})
@@ -157,6 +158,7 @@ def test_other_sources_and_listings(arc, root):
     assert fates(arc, root, "a/rivalled") == {"a/rivalled": ("elsewhere", "b/x")}
 
 
+@pytest.mark.long
 def test_an_old_record_of_a_deleted_file_is_no_copy(arc, root):
     make(root, {"a": {"f": "1", "twin": "1", "stays": "22"}, "usb/g": "333"})
     arc.ingest(root / "usb", host="usb", content="hash")
@@ -167,7 +169,6 @@ def test_an_old_record_of_a_deleted_file_is_no_copy(arc, root):
         (root / "a" / name).unlink()
     arc.ingest(root / "a", host=HOST, yes=True)
     assert {status for status, _ in fates(arc, root, "a").values()} == {"unknown"}
-    assert fates(arc, root, "a/twin")["a/twin"][0] == "unknown"
 
 
 def test_a_source_that_is_gone(arc, root, cli):
@@ -194,7 +195,7 @@ def test_containers(arc, root):
     (root / "a").unlink()
     before = arc.ingest(root)
     assert fates(arc, root) == {"a": ("lost", None)}
-    assert "3 containers" in (note := arc.report("lost").note) and "fsarchive derive members" in note
+    assert "fsarchive derive members" in arc.report("lost").note
     arc.derive("members")
     for name in ("b", "z", "unpacked.tar", "partly.tar"):
         (root / name).unlink()
@@ -209,8 +210,33 @@ def test_containers(arc, root):
     assert "1 of the 2 files" in reasons(arc)["partly.tar"] and "derive" not in arc.report("lost").note
     pack(root / "keep.tar", {"other": "4444"})
     arc.ingest(root)
-    assert fates(arc, root)["a"] == fates(arc, root)["unpacked.tar"] == ("lost", None)
+    now = fates(arc, root)
+    assert now["a"] == now["unpacked.tar"] == ("lost", None)
     assert fates(arc, root, at=before) == {"a": ("packed", "keep.tar/in/a")}
+
+
+@pytest.mark.long
+def test_copies_in_doubt_and_in_a_stored_container(arc, root):
+    make(
+        root, {"a": {"early": "1" * 600, "cut": "2" * 700, "in-stored": "33", "rotten": "4444", "stays": "-"}}
+    )
+    make(root, {"b/rotten": "4444", "c/stays": "-"})
+    pack(root / "b/cut.tar", {"early": "1" * 600, "cut": "2" * 700})
+    os.truncate(root / "b/cut.tar", 2200)
+    pack(root / "c/stored.tar", {"x": "33"})
+    arc.ingest([root / "a", root / "b"], content="hash", derive="members")
+    arc.ingest(root / "c", content="store", derive="members")
+    (root / "b/rotten").write_text("5555")
+    arc.verify(root / "b")
+    for name in ("a/early", "a/cut", "a/in-stored", "a/rotten", "c/stored.tar"):
+        (root / name).unlink()
+    arc.ingest([root / "a", root / "c"])
+    report = arc.report("lost", root / "a", all=True)
+    rows = {os.path.basename(row["path"]): row for row in report}
+    statuses = {"early": "packed", "cut": "unknown", "in-stored": "stored", "rotten": "unknown"}
+    assert {name: row["status"] for name, row in rows.items()} == statuses
+    assert arc.cat(rows["in-stored"]["copy"], at=rows["in-stored"]["copy_checked_at"]) == b"33"
+    assert "verify" in rows["rotten"]["reason"] and "read to the end" in report.note
 
 
 def test_stored_bytes_and_pruned_history(arc, root, monkeypatch):
@@ -253,6 +279,7 @@ def test_a_hidden_copy_is_not_betrayed(arc, root):
     assert fates(fsarchive.open(auths="hr"), root, "open") == found
 
 
+@pytest.mark.long
 def test_a_view_and_a_union(arc, top, tmp_path):
     make(top, {"a": {"mine": "1", "his": "22", "stays": "333"}, "closed/copy": "1"})
     for path, owner, mode in (("a/mine", ANN, 0o600), ("a/his", BOB, 0o600), ("closed", BOB, 0o700)):

@@ -1,5 +1,5 @@
 with fates as materialized (
-  select id, position, copy,
+  select id, position, copy, member,
          case when copy is not null and copy.doubt is null then if(copy.is_packed, 'packed', 'elsewhere')
               when is_sound then 'stored'
               when copy is not null or not is_sound or is_rivalled or coalesce(digest, md5) is null then 'unknown'
@@ -10,7 +10,7 @@ with fates as materialized (
               when status <> 'unknown' then null
               when not is_sound then 'its stored bytes are damaged; `fsarchive check` tells the way out'
               else 'a file that may be its copy has no hash to compare' end as reason
-  from $sought left join $survivors using (id, position) left join $stored using (id, position)
+  from $sought left join $copies using (id, position) left join $stored using (id, position)
   left join (select distinct id, position, true as is_rivalled from $rivalled) using (id, position)
 ), unpacked as (
   -- What has become of the members of a container.
@@ -23,7 +23,7 @@ with fates as materialized (
          {host: d.host, path: d.path, volume: d.volume, checked_at: d.checked_at} as itself,
          case when is_there then {status: 'moved', copy: itself, reason: if(was_edited, 'it has been edited too', null)}
               when f.status in ('elsewhere', 'packed') then {status: f.status, copy: f.copy, reason: f.reason}
-              when f.status = 'stored' then {status: 'stored', copy: itself, reason: null}
+              when f.status = 'stored' then {status: 'stored', copy: coalesce(f.member, itself), reason: null}
               when unsure is null and (d.kind = 'symlink' and link_target is not null or d.kind = 'file' and size = 0)
                 then {status: 'stored', copy: itself, reason: if(size = 0, 'it was empty', 'it was a link to ' || link_target)}
               when u.lost + u.unknown = 0
