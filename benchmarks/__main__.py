@@ -351,6 +351,15 @@ def members() -> None:
     containers.many(WORK)
 
 
+def lost() -> None:
+    archive = WORK / "lost.fsa"
+    shell(f"rm -rf {archive} && {sys.executable} -m benchmarks.lost {archive} {10 * MILLION}")
+    run = Run(command(archive, "report lost /big"))
+    race(run)
+    figure = f"{run.seconds:.1f} s, {run.peak_bytes / 1e9:.2f} GB"
+    row("`report lost` of 100,000 files among ten million", figure, run.seconds, 5, " s")
+
+
 PARTS = {
     part.__name__: part
     for part in (
@@ -372,6 +381,7 @@ PARTS = {
         grep,
         reading,
         tenfold,
+        lost,
         members,
     )
 }

@@ -5,6 +5,7 @@ and those are spread over the whole tree.
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from benchmarks.synthetic import ROOT, Copies
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import ingest
 from fsarchive.scan.options import Options
-from fsarchive.sources.tree import Listing, Traits
+from fsarchive.sources.tree import Listing, Task, Traits
 from fsarchive.writing.creation import create_archive
 
 DELETED = 100_000
@@ -33,7 +34,7 @@ class Hashed(Copies):
     def stat(self, path: str) -> Listing:
         return Listing(_with_hashes(super().stat(path).entries, _hashes(0, 1)))
 
-    def list(self, tasks):  # type: ignore[no-untyped-def]
+    def list(self, tasks: Sequence[Task]) -> Listing:
         found = super().list(tasks)
         if not len(found.entries):
             found.entries = _with_hashes(found.entries, _hashes(0, 0))
