@@ -19,17 +19,17 @@ from fsarchive.views import derived, members
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
-_PROBLEMS = ("lost", "unknown")
-_STATUSES = (*_PROBLEMS, "moved", "elsewhere", "packed", "stored")
+_WORRYING = ("lost", "unknown")
+_STATUSES = (*_WORRYING, "moved", "elsewhere", "packed", "stored")
+_ORDER = "status <> 'lost', status <> 'unknown', size desc, host, path, left_at"
+# For `Result.then`: the lost and unknown files, each under the last name that it had in the place.
+PROBLEMS = f"from result where is_last_name and status in {_WORRYING} order by {_ORDER}"
 
 
 def departed(
     state: State, place: Place, since: int | None = None, kept: Filter | None = None, *, every: bool = True
 ) -> Result:
-    """A row for each time that a file left a path in the place.
-
-    Without `every`, only the lost and unknown files, each under the last name that it had there.
-    """
+    """A row for each time that a file left a path in the place; without `every`, only the `PROBLEMS`."""
     state = state.withheld_as_errors()
     evidence = Evidence(state)
     with state.store.database.cursor() as db, duck.within_deadline(db), ExitStack() as tables:
@@ -49,18 +49,23 @@ def departed(
             f"select status, count(*), sum(size) from {rows} where is_last_name group by status"
         )
         unhashed = [source for (source,) in search.fetch(f"select distinct source from {search.rivalled}")]
-        wanted = "true" if every else f"is_last_name and status in {_PROBLEMS}"
-        order = "status <> 'lost', status <> 'unknown', size desc, host, path, left_at"
-        found = db.sql(
-            f"select * exclude (is_last_name) from {rows} where {wanted} order by {order}"
-        ).to_arrow_table()
+        lacks_hashes = bool(search.fetch(f"from {search.sought} where coalesce(digest, md5) is null limit 1"))
+        listed = f"from result order by {_ORDER}" if every else PROBLEMS
+        found = db.sql(f"with result as (from {rows}) {listed}").to_arrow_table()
     shown = ["status", "size", *(["host"] if len(state.hosts) > 1 else []), "path", "left_at"]
     shown += ["copy_host"] if len(state.hosts) > 1 else []
     shown += ["copy", *(["copy_volume", "copy_checked_at"] if every else []), "reason"]
     totals = {status: (count, size) for status, count, size in counts}
 
     def explain(_: Result) -> str:
-        return lines(_notes(Coverage(state, place), since, totals, unhashed, every))
+        notes = [*_notes(Coverage(state, place), since, totals, unhashed, every)]
+        if lacks_hashes and not state.user:
+            notes.append(
+                "Copies are found by hash. `fsarchive ingest --content hash` records them from now on."
+            )
+        if kept:
+            notes.append(names.printable(f"Only files with the {kept} count."))
+        return lines(notes)
 
     return replace(Result.holding(found, shown=shown), _explain=explain)
 
@@ -83,10 +88,10 @@ def _notes(
         yield names.printable(f"The scans show no file that has left {coverage.place}{when}.")
     else:
         yield f"Files that left{when}: {', '.join(counts)}."
-    if not every and totals.keys() - _PROBLEMS:
+    if not every and totals.keys() - _WORRYING:
         yield f"{option('all', True)} shows where the others are."
     if "stored" in totals:
-        yield "To get a stored file back, `restore` or `cat` its copy, with --at its copy_checked_at."
+        yield "To get a stored file back: `fsarchive cat COPY --at COPY_CHECKED_AT`, or restore."
     sources = {source.id: source for source in state.sources}
     emptied = [
         (sources[source], path) for source, path, _ in departures.emptied(state, coverage.place, start)
@@ -100,7 +105,7 @@ def _notes(
         yield "Some scans were pruned. Files that only they saw are not listed."
     yield from replace(coverage, subject="The rows").notes()
     everywhere = Coverage(state, EVERYWHERE)
-    if totals.keys() & _PROBLEMS:
+    if totals.keys() & _WORRYING:
         yield from _where_else(everywhere)
     if totals.keys() & {"moved", "elsewhere", "packed"}:
         yield everywhere.age("A copy may be gone since its last scan")

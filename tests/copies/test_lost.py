@@ -129,7 +129,8 @@ def test_without_hashes_only_a_certain_move_settles_it(arc, root, cli):
     unknown = dict.fromkeys(("was", "copied", "gone"), ("unknown", None))
     assert fates(arc, root) == unknown | {"moved": ("moved", "there")}
     assert reasons(arc)["copied"].endswith(f"may have moved to {root}/sub/copied")
-    assert "3 unknown" in cli("report", "lost", "--exit-code", status=1).err
+    said = cli("report", "lost", "--exit-code", status=1).err
+    assert "3 unknown" in said and "--content hash" in said
 
 
 @pytest.mark.long
