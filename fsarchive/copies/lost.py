@@ -20,7 +20,7 @@ from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
 _WORRYING = ("lost", "unknown")
-_STATUSES = (*_WORRYING, "moved", "elsewhere", "packed", "stored")
+STATUSES = (*_WORRYING, "moved", "elsewhere", "packed", "stored")
 _ORDER = "status <> 'lost', status <> 'unknown', size desc, host, path, left_at"
 # For `Result.then`: the lost and unknown files, each under the last name that it had in the place.
 PROBLEMS = f"from result where is_last_name and status in {_WORRYING} order by {_ORDER}"
@@ -80,7 +80,7 @@ def _notes(
     state, start = coverage.state, times.EARLIEST if since is None else since
     counts = [
         f"{totals[status][0]:,} {status} ({format_size(totals[status][1] or 0)})"
-        for status in _STATUSES
+        for status in STATUSES
         if status in totals
     ]
     when = "" if since is None else f" since {times.format_time(since)}"
