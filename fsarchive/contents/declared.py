@@ -127,9 +127,8 @@ def _without_secrets(members: str, groups: Groups) -> str:
     secret = {column for group in groups.values() for column in group.columns} - _FOR_READING
     if not (blank := (secret | dropped_columns(groups)) & schema.MEMBERS.keys()):
         return members
-    kind = ", ".join(f"{name} {its}" for name, its in schema.MEMBERS.items())
     nulls = ", ".join(f"{name} := null::{schema.MEMBERS[name]}" for name in sorted(blank))
-    value = f"if(value is null, null, struct_update(value::struct({kind}), {nulls}))"
+    value = f"if(value is null, null, struct_update(value::{member_rows.VALUE}, {nulls}))"
     return f"(select * replace ({value} as value) from {members})"
 
 

@@ -119,7 +119,7 @@ def _members(state: State, place: Place, all_versions: bool) -> str:
     """A folder in a container is listed with what it holds, as any folder is."""
     rows = members_in(state, place, all_versions)
     if place.container and place.kind == "dir":
-        own = members.entries(state, spans.only(place.path), ever=all_versions)
+        own = members.entries(state, spans.only(place.path), ever=all_versions, container=place.container)
         rows = f"(from {own} where kind = 'dir' union all from {rows})"
     return f"(select * exclude (identity, content, container_content, position, route, error) from {rows})"
 

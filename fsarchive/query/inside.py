@@ -7,6 +7,7 @@ from fsarchive.output.result import Result
 from fsarchive.query.notes import on_values_of_members
 from fsarchive.query.places import Place
 from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.units import counted, lines
 from fsarchive.views import members, script
 from fsarchive.views.filter import Filter
@@ -20,8 +21,8 @@ def listing(state: State, place: Place, *, of_children: bool, shown: tuple[str, 
     gaps = why_incomplete(state, place)
     query = sql.render(
         "query/described_members",
-        entries=members.entries(state, spans.children(place.path)) if of_children else _own_row(state, place),
-        beneath=members.entries(state, place.span if place.kind == "dir" else spans.NOTHING),
+        entries=_members(state, place, spans.children(place.path)) if of_children else _own_row(state, place),
+        beneath=_members(state, place, place.span if place.kind == "dir" else spans.NOTHING),
         depth=names.depth(place.path) + of_children,
         counts=", ".join(f"if(kind = 'dir', coalesce(t.{n}, 0), null)::bigint as {n}" for n in _COUNTS),
         is_complete=not gaps,
@@ -40,7 +41,7 @@ def container_notes(state: State, place: Place, kept: Filter, *, ever: bool = Fa
     else:
         yield from _unlisted(state, place, ever)
     problem = "format is not null and problem is not null"
-    inner = f"select path from {members.entries(state, place.span, ever=ever)} where {problem}"
+    inner = f"select path from {_members(state, place, place.span, ever=ever)} where {problem}"
     if not place.container:
         inner += f" union select path from {members.containers(state, place.span, ever=ever)} where error is not null"
     [(count, first)] = state.fetch(f"select count(distinct path), min(path) from ({inner})")
@@ -48,6 +49,10 @@ def container_notes(state: State, place: Place, kept: Filter, *, ever: bool = Fa
         yield names.printable(
             f"Incomplete: {counted(count, 'container')}, such as {first}. `fsarchive ls` says why, with a / at the end."
         )
+
+
+def _members(state: State, place: Place, span: Span, **options: bool) -> str:
+    return members.entries(state, span, container=place.container, **options)
 
 
 def _unlisted(state: State, place: Place, ever: bool) -> Iterator[str]:
@@ -65,7 +70,7 @@ def why_incomplete(state: State, place: Place, *, ever: bool = False) -> list[st
     outer = place.container or place.path
     found = [(each.path, each.error) for each in members.on_the_way(state, outer, ever=ever) if each.error]
     if steps := names.steps(outer, place.path):
-        rows = members.entries(state, spans.subtree(outer), ever=ever, replaced=True)
+        rows = _members(state, place, spans.subtree(steps[0]), ever=ever, replaced=True)
         wanted = f"format is not null and problem is not null and path in ({sql.literals(steps)})"
         found += state.fetch(f"select path, problem from {rows} where {wanted}")
     return [names.printable(f"The list of {path} is incomplete: {why}") for path, why in dict.fromkeys(found)]
@@ -73,7 +78,7 @@ def why_incomplete(state: State, place: Place, *, ever: bool = False) -> list[st
 
 def _own_row(state: State, place: Place) -> str:
     """A container that is opened as a folder has the attributes of its file."""
-    rows = members.entries(state, spans.only(place.path), replaced=True)
+    rows = _members(state, place, spans.only(place.path), replaced=True)
     if place.path == place.container:
         file = members.containers(state, spans.only(place.path))
         own = f"select * exclude (is_computed, is_complete), path as container, error as problem from {file}"

@@ -146,7 +146,9 @@ def _opened(state: State, file: Place, ever: bool) -> Place:
 
 def _member(state: State, place: Place, ever: bool, is_opened: bool) -> Place:
     versions = _listed_versions(state, place, ever)
-    rows = members.entries(state.on(place.host), spans.only(place.path), ever=ever, replaced=True)
+    rows = members.entries(
+        state.on(place.host), spans.only(place.path), ever=ever, replaced=True, container=place.container
+    )
     for kind, its_format in state.fetch(f"select kind, format from {rows} order by valid_from desc limit 1"):
         return place._replace(kind="dir" if is_opened and its_format else kind)
     why = f", as far as that could be read: {versions[0].error}" if versions[0].error else ""

@@ -94,7 +94,9 @@ def select(
 def members_in(state: State, place: Place, all_versions: bool) -> str:
     """A member that a later one replaced counts as an earlier version, and is found by its own path too."""
     is_one = place.container is not None and place.kind != "dir"
-    return members.entries(state, place.span, ever=all_versions, replaced=all_versions or is_one)
+    return members.entries(
+        state, place.span, ever=all_versions, replaced=all_versions or is_one, container=place.container
+    )
 
 
 def path_condition(state: State, place: Place, patterns: Sequence[Pattern], exclude: Sequence[str]) -> str:

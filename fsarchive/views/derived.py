@@ -1,13 +1,14 @@
 """The views `derived.NAME`: the rows that a function gave for a content, beside each file that has it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fsarchive import names, schema, sql
 from fsarchive.errors import UsageError
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.declared_table import DeclaredTable
+from fsarchive.storage.files import Files
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.views import given_columns, member_rows
 from fsarchive.views.content_keys import keyed_files, may_be_among
@@ -84,9 +85,12 @@ def has_members(state: State) -> bool:
 
 
 def stored_members(state: State) -> str:
-    if has_members(state):
-        return stored_rows(state, member_rows.NAME, version_of(state, member_rows.NAME))
-    return f"(select * exclude (part) from {with_fields((), tuple(schema.MEMBERS))})"
+    """As `stored_rows`, for `members`, with a column for each field too. Without the table, there are no rows."""
+    key = tables(state)[member_rows.NAME].key if has_members(state) else ("", "")
+    columns = schema.DECLARED | {"value": member_rows.VALUE}
+    selects = _selects(state, key, lambda files: member_rows.flat(state.read(files, columns)))
+    none = {"visibility": "VARCHAR", "part": "INTEGER"} | columns | schema.MEMBERS
+    return _once(state, key, sql.union(selects, none))
 
 
 def is_inside(state: State, name: str) -> bool:
@@ -134,14 +138,23 @@ def common(parts: Iterable[DeclaredTable]) -> tuple[str, ...]:
 
 def stored_rows(state: State, name: str, version: str) -> str:
     """`visibility`, `content`, `position`, `value` and `error`. No user's view limits them: join them to files."""
-    parts = [(c.label, its.files) for c in state.catalogs if (its := c.declared_as((name, version)))]
-    selects = [
-        f"select {sql.literal(label)} as visibility, {number} as part, * from {state.read(its, schema.DECLARED)}"
-        for number, (label, its) in enumerate(parts)
-    ]
+    selects = _selects(state, (name, version), lambda files: state.read(files, schema.DECLARED))
     named = (its for its in held(state, name, version) if its.is_fixed or not state.user)
-    rows = with_fields(selects, _fields(named))
-    if len(dict(parts)) < len(parts):  # the archives of a union may each have rows for a content
+    return _once(state, (name, version), with_fields(selects, _fields(named)))
+
+
+def _selects(state: State, key: tuple[str, str], read: Callable[[Files], str]) -> list[str]:
+    return [
+        f"select {sql.literal(catalog.label)} as visibility, {number} as part, * from {read(its.files)}"
+        for number, catalog in enumerate(state.catalogs)
+        if (its := catalog.declared_as(key))
+    ]
+
+
+def _once(state: State, key: tuple[str, str], rows: str) -> str:
+    """The archives of a union may each have rows for a content."""
+    labels = [catalog.label for catalog in state.catalogs if catalog.declared_as(key)]
+    if len(set(labels)) < len(labels):
         rows += " qualify rank() over (partition by visibility, content order by error is not null, part) = 1"
     return f"(select * exclude (part) from {rows})"
 

@@ -11,6 +11,7 @@ from fsarchive.views.content_keys import may_be_among
 NAME = "members"
 # What a member has besides the columns of `keyed_files`.
 COLUMNS = ("container", "container_content", "position", "route", "format", "problem", "error")
+VALUE = f"STRUCT({', '.join(f'{name} {kind}' for name, kind in schema.MEMBERS.items())})"
 # Those of the view `derived.members`, between `path` and `error`.
 SHOWN = (
     *("container", "name", "ext", "kind", "size", "mtime", "mode", "permissions", "uid", "gid", "owner"),
@@ -21,6 +22,7 @@ _INHERITED = (
     *("host", "source", "visibility", "volume", "content_flag"),
     *("valid_from", "valid_to", "ended", "last_seen", "checked_at"),
 )
+_OF_CONTAINER = sql.listed((*_INHERITED, "path", "name", "content", "value"))
 _VALUES = tuple(name for name in schema.MEMBERS if name not in ("member", "replaced"))
 _UNKNOWN = {
     name: kind
@@ -34,6 +36,14 @@ def is_table(table: DeclaredTable) -> bool:
     return table.name == NAME and table.is_fixed
 
 
+def flat(rows: str) -> str:
+    """Stored rows with a column for each field, as the functions here take them.
+
+    DuckDB reads only the fields that a query needs if they are taken apart before any union.
+    """
+    return f"(select *, {', '.join(f'value.{name}::{kind} as {name}' for name, kind in schema.MEMBERS.items())} from {rows})"
+
+
 def may_be_opened(stored: str) -> str:
     """A `where` for `keyed_files`. It passes the containers, and the files that could not be looked into."""
     return may_be_among(f"(from {stored} where position = 0 or position is null and error is not null)")
@@ -41,18 +51,23 @@ def may_be_opened(stored: str) -> str:
 
 def opened(files: str, stored: str, *, every: bool = False) -> str:
     """Rows of `keyed_files`, each with its own stored row, as in `derived.joined`. `value` has `key` and `format`."""
-    value = "{'key': content, 'format': value.format::varchar}"
-    own = f"(select * replace ({value} as value) from {stored} where coalesce(position, 0) = 0)"
+    columns = "visibility, content, position, {'key': content, 'format': format} as value, error"
+    own = f"(select {columns} from {stored} where coalesce(position, 0) = 0)"
     return f"({sql.render('views/valued_files', files=files, stored=own, join='left join' if every else 'join')})"
 
 
-def of(files: str, stored: str, masks: Mapping[str, str], *, replaced: bool = False) -> str:
-    """The members of those `files` that are containers. `masks` stand in for columns that the reader may not see."""
+def of(
+    files: str, stored: str, masks: Mapping[str, str], *, replaced: bool = False, where: str = "true"
+) -> str:
+    """The members of those `files` that are containers. `masks` stand in for columns that the reader may not see.
+
+    `where` picks stored names.
+    """
     rows = sql.render(
         "views/members",
-        containers=f"(from {opened(files, stored)} where content is not null)",
+        containers=f"(select {_OF_CONTAINER} from {opened(files, stored)} where content is not null)",
         compressed_name=sql.literal(COMPRESSED_NAME),
-        members=_flat(stored, replaced),
+        members=f"(from {_with_suffixes(stored, replaced)} where {where})",
         inherited=sql.listed(_INHERITED, "c"),
         values=", ".join(f"{masks.get(name, f'm.{name}')} as {name}" for name in _VALUES),
         unknown=", ".join(f"null::{kind} as {name}" for name, kind in _UNKNOWN.items()),
@@ -86,13 +101,11 @@ def masks(columns: ColumnAccess) -> dict[str, str]:
     return columns.stand_ins | dropped
 
 
-def _flat(stored: str, replaced: bool) -> str:
-    fields = ", ".join(f"value.{name}::{kind} as {name}" for name, kind in schema.MEMBERS.items())
-    rows = f"(select * exclude (value), {fields} from {stored} where position > 0)"
-    last = f"select *, '' as suffix from {rows} where replaced is not true"
+def _with_suffixes(stored: str, replaced: bool) -> str:
+    last = f"select *, '' as suffix from {stored} where position > 0 and replaced is not true"
     if not replaced:
         return f"({last})"
     number = "row_number() over (partition by visibility, content, member order by position)"
     return (
-        f"({last} union all select *, '.~' || {number} || '~' from {rows} where replaced and kind <> 'dir')"
+        f"({last} union all select *, '.~' || {number} || '~' from {stored} where replaced and kind <> 'dir')"
     )

@@ -1,5 +1,6 @@
 """The members of containers, as rows like those of entries. They are no entries, so no total or index sees them."""
 
+import re
 import shlex
 from typing import NamedTuple
 
@@ -47,23 +48,32 @@ def containers(state: State, span: Span = EVERYTHING, *, ever: bool = False) -> 
     return _containers(files, stored)
 
 
-def entries(state: State, span: Span = EVERYTHING, *, ever: bool = False, replaced: bool = False) -> str:
+def entries(
+    state: State,
+    span: Span = EVERYTHING,
+    *,
+    ever: bool = False,
+    replaced: bool = False,
+    container: str | None = None,
+) -> str:
     """The members whose own paths lie in a span, with the columns of `keyed_files` and `COLUMNS`.
 
     One that a later member of its name replaced is left out, or with `replaced` is named NAME.~1~.
+    Given the `container` that the span lies in, no others are looked for.
     """
     stored, masks, parts = derived.stored_members(state), member_rows.masks(state.columns), []
-    above = on_the_way(state, span.top, ever=ever) if exist(state) else []
+    above = on_the_way(state, container or span.top, ever=ever) if exist(state) else []
     for path in dict.fromkeys(each.path for each in above):
-        its = _with_keys(stored, [key for each in above if each.path == path for key in each.keys])
-        files = keyed_files(state, spans.only(path), ever=ever)
-        parts.append(member_rows.of(files, its, masks, replaced=replaced))
-    if span.levels not in (0, 1) or not parts:
-        beneath = spans.beneath(span.top, span.levels) if span.levels not in (0, 1) else spans.NOTHING
+        versions = [each for each in above if each.path == path]
+        its = _with_keys(stored, [key for each in versions for key in each.keys])
+        files, near = keyed_files(state, spans.only(path), ever=ever), _near(versions, span)
+        parts.append(member_rows.of(files, its, masks, replaced=replaced, where=near))
+    has_others = not container and span.levels not in (0, 1)
+    if has_others or not parts:
+        beneath = spans.beneath(span.top, span.levels) if has_others else spans.NOTHING
         files = keyed_files(state, beneath, ever=ever, where=member_rows.may_be_opened(stored))
         parts.append(member_rows.of(files, stored, masks, replaced=replaced))
-    rows = " union all ".join(f"from {part}" for part in parts)
-    return f"(from ({rows}) where path ^@ {sql.literal(span.top)} and {span.condition})"
+    return f"(from ({' union all '.join(f'from {part}' for part in parts)}) where {span.condition})"
 
 
 def of(state: State, files: str, *, replaced: bool = False) -> str:
@@ -106,6 +116,19 @@ def _containers(files: str, stored: str) -> str:
     wanted = f"position = 0 or error is not null or {IS_NAMED_CONTAINER}"
     rows = member_rows.opened(files, stored, every=True)
     return f"(select * exclude (position, value), {columns} from {rows} where {wanted})"
+
+
+def _near(versions: list[Container], span: Span) -> str:
+    """Passes the stored names that may be in a span, so that the others need not be made into paths."""
+    container, conditions = versions[0].path, []
+    if span.levels is not None:
+        deepest = names.depth(span.top) - names.depth(container) + span.levels
+        conditions.append(f"depth_of(member) < {deepest}")
+    start = re.sub(r"\.~\d+~$", "", names.relative(span.top, container))
+    has_own_names = all((each.format or "tar").startswith(("tar", "zip")) for each in versions)  # and no `.`
+    if start and has_own_names:
+        conditions.append(f"member ^@ {sql.literal(start)}")
+    return " and ".join(conditions) or "true"
 
 
 def _with_keys(stored: str, keys: list[str]) -> str:

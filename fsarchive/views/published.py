@@ -179,8 +179,10 @@ def _derived(snapshot: Snapshot, current: str) -> str:
 
     def stored(number: int) -> str:
         files = f"read_parquet(getvariable('fsarchive_table_{number}'), hive_partitioning = false, union_by_name = true)"
-        fields = tuple(schema.MEMBERS) if number == members else tables[number].columns
-        return derived.with_fields([f"select '' as visibility, * from {files}"], fields)
+        selects = [f"select '' as visibility, * from {files}"]
+        if number == members:
+            return member_rows.flat(derived.with_fields(selects, tuple(schema.MEMBERS)))
+        return derived.with_fields(selects, tables[number].columns)
 
     def keyed(where: Callable[[str], str], number: int) -> str:
         return content_keys.keyed(rows, ignoring, masks, where(stored(number)))

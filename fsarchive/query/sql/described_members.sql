@@ -2,11 +2,13 @@
 with by_parent as materialized (
   select
     parent, count(*) filter (kind = 'dir') as dirs, count(*) filter (kind <> 'dir') as files,
-    coalesce(sum(size) filter (kind = 'file'), 0) as size
+    coalesce(sum(size) filter (kind = 'file'), 0) as size, list(path) filter (format is not null) as containers
   from $beneath group by parent
 ), packed as (
-  select parent from (select parent, unnest(ancestors_of(parent) || [parent]) as path from by_parent)
-  semi join (from $beneath where format is not null) using (path)
+  select parent from (
+    select parent, unnest(ancestors_of(parent) || [parent]) as path from by_parent
+    where (select count(containers) from by_parent) > 0)
+  semi join (select unnest(containers) as path from by_parent) using (path)
 ), totals as (
   select
     folder_at(parent, $depth) as folder,
