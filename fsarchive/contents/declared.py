@@ -127,6 +127,8 @@ def _without_secrets(members: str, groups: Groups) -> str:
     secret = {column for group in groups.values() for column in group.columns} - _FOR_READING
     if not (blank := (secret | dropped_columns(groups)) & schema.MEMBERS.keys()):
         return members
+    if blank & _FOR_READING:  # it holds sizes and checksums
+        blank.add("route")
     nulls = ", ".join(f"{name} := null::{schema.MEMBERS[name]}" for name in sorted(blank))
     value = f"if(value is null, null, struct_update(value::{member_rows.VALUE}, {nulls}))"
     return f"(select * replace ({value} as value) from {members})"

@@ -44,7 +44,9 @@ def of_ours(columns: Iterable[str]) -> dict[str, Unit]:
 
 
 _OF_ENTRIES = of_ours([*schema.ENTRY_HISTORY, "indexed_at", "checked_at"])
-VIEWS: Mapping[str, Units] = dict.fromkeys(("entries", "files", "versions", "entries_at"), _OF_ENTRIES) | {
+VIEWS: Mapping[str, Units] = dict.fromkeys(
+    ("entries", "files", "versions", "entries_at", "members"), _OF_ENTRIES
+) | {
     "directories": of_ours(schema.COUNTS),
     "scans": of_ours(schema.SCANS),
     "sources": of_ours(["chunk_size", "scanned_at"]),

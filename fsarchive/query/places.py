@@ -24,6 +24,7 @@ from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
 Typed = str | bytes | os.PathLike[str]
+_WHO_LOOKS_INSIDE = "only ls, stat, cat, find, grep, derive and compare take such a path"
 
 
 class Place(NamedTuple):
@@ -79,16 +80,17 @@ def locate(
     is_remote = named and addresses.parse(text)  # then this machine's links and folders mean nothing
     spellings = list(dict.fromkeys([path, *accent_forms(path)] if is_remote else _spellings(path, typed)))
     search = partial(_search, state, host, spellings, None if is_remote else path)
-    is_opened = inside and text.endswith(("/", "/."))
+    is_opened = text.endswith(("/", "/."))
     if found := search(partial(_matches, ever=ever)):
         place = Place(*found)
-        return _opened(state, place, ever) if is_opened and place.kind == "file" else place
+        if not (is_opened and place.kind == "file"):
+            return place
+        return _opened(state, place, ever) if inside else _unopened(state, place, ever)
     if found := search(partial(_containers_above, ever=ever)):
         place = Place(found[0], found[1], container=found[2])
         if not inside:
             raise NotFoundError(
-                f"{place} would lie inside the container {place.container}; "
-                "only ls, stat, cat, find, grep, derive and compare take such a path"
+                f"{place} would lie inside the container {place.container}; {_WHO_LOOKS_INSIDE}"
             )
         return _member(state, place, ever, is_opened)
     if not named and (meant := _meant_host(state, text)):
@@ -142,6 +144,17 @@ def _opened(state: State, file: Place, ever: bool) -> Place:
     place = Place(file.host, file.path, "dir", file.path)
     _listed_versions(state, place, ever)
     return place
+
+
+def _unopened(state: State, file: Place, ever: bool) -> Place:
+    """Once a container has members, a slash after it means those. They must not be mistaken for the file."""
+    state = state.on(file.host).withheld_as_null()
+    found = members.on_the_way(state, file.path, ever=ever) if members.exist(state) else []
+    if any(each.path == file.path and each.format for each in found):
+        raise UsageError(
+            f"{file}/ means what is inside the container, and {_WHO_LOOKS_INSIDE}; for the file, leave out the slash"
+        )
+    return file
 
 
 def _member(state: State, place: Place, ever: bool, is_opened: bool) -> Place:

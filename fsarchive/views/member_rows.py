@@ -67,7 +67,7 @@ def of(
         "views/members",
         containers=f"(select {_OF_CONTAINER} from {opened(files, stored)} where content is not null)",
         compressed_name=sql.literal(COMPRESSED_NAME),
-        members=f"(from {_with_suffixes(stored, replaced)} where {where})",
+        members=_with_suffixes(f"(from {stored} where {where})", replaced),
         inherited=sql.listed(_INHERITED, "c"),
         values=", ".join(f"{masks.get(name, f'm.{name}')} as {name}" for name in _VALUES),
         unknown=", ".join(f"null::{kind} as {name}" for name, kind in _UNKNOWN.items()),
@@ -105,7 +105,4 @@ def _with_suffixes(stored: str, replaced: bool) -> str:
     last = f"select *, '' as suffix from {stored} where position > 0 and replaced is not true"
     if not replaced:
         return f"({last})"
-    number = "row_number() over (partition by visibility, content, member order by position)"
-    return (
-        f"({last} union all select *, '.~' || {number} || '~' from {stored} where replaced and kind <> 'dir')"
-    )
+    return f"({last} union all ({sql.render('views/replaced_members', stored=stored)}))"

@@ -42,6 +42,7 @@ RAW = tar(
     ("raw/sub/inner.zip", INNER),
     ("raw/a.csv", b"newer"),
     (ODD, b"odd"),
+    ("raw/a.csv.~1~", b"kept"),
     mode="w:gz",
 )
 CUT = tar(("first", b"1"), ("second", b"2" * 5000))[:3000]
@@ -69,7 +70,7 @@ def test_a_slash_opens_a_container(packed):
     assert listed(arc.ls(f"{root}/raw.tar.gz")) == [("raw.tar.gz", "file", len(RAW), None)]
     assert listed(arc.ls(f"{root}/raw.tar.gz/")) == [
         ("it's\n50%_\U0010ffe9.txt", "file", 3, None),
-        ("raw", "dir", 2005 + len(INNER), 3),
+        ("raw", "dir", 2009 + len(INNER), 4),
     ]
     inner = f"{root}/raw.tar.gz/raw/sub/inner.zip"
     assert listed(arc.ls(inner)) == [("inner.zip", "file", len(INNER), None)]
@@ -83,13 +84,13 @@ def test_stat_describes_a_member_as_it_does_an_entry(packed):
     row = only(arc.stat(f"{root}/raw.tar.gz/raw/a.csv"))
     assert (row["size"], row["owner"], row["container"]) == (5, "packer", f"{root}/raw.tar.gz")
     assert list(row) == [*arc.stat(root).columns, "container", "format", "problem"]
-    assert only(arc.stat(f"{root}/raw.tar.gz/raw/a.csv.~1~"))["size"] == 3
+    assert [only(arc.stat(f"{root}/raw.tar.gz/raw/a.csv.~{n}~"))["size"] for n in (1, 2)] == [4, 3]
     assert only(arc.stat(f"{root}/raw.tar.gz/{ODD}"))["size"] == 3
     top = only(arc.stat(f"{root}/raw.tar.gz/"))
     counts = [
         top[name] for name in ("kind", "format", "dirs", "files", "total_dirs", "total_files", "complete")
     ]
-    assert counts == ["dir", "tar.gz", 1, 1, 2, 4, True]
+    assert counts == ["dir", "tar.gz", 1, 1, 2, 5, True]
     assert listed(arc.stat(f"{root}/raw.tar.gz/raw/sub/inner.zip/")) == [("inner.zip", "dir", 5002, 2)]
 
 
@@ -128,12 +129,12 @@ C = "c.csv.gz/c.csv"
         ({"owner": "packer", "older_than": "2002-01-01"}, [A, B]),
         ({"exclude": ["*.zip", "c.csv.gz/"]}, [A, B, "real.csv"]),
         ({"exclude": "raw.tar.gz/raw/sub"}, [C, A, "real.csv"]),
-        ({"all_versions": True, "max_size": 3}, [C, "gone.zip/gone.csv", f"{A}.~1~"]),
+        ({"all_versions": True, "max_size": 3}, [C, "gone.zip/gone.csv", f"{A}.~2~"]),
     ],
 )
 def test_find_filters_members_as_it_does_entries(packed, options, expected):
     arc, root, _ = packed
-    assert relative(arc.find(r"\.csv(\.~1~)?$", regex=True, inside=True, **options), root) == expected
+    assert relative(arc.find(r"\.csv(\.~2~)?$", regex=True, inside=True, **options), root) == expected
 
 
 def test_find_in_a_container_lists_only_members(packed):
@@ -153,7 +154,6 @@ def test_no_list_for_rm_has_members(packed, cli):
 
 def test_other_commands_refuse_a_members_path(packed, tmp_path):
     arc, root, _ = packed
-    path = f"{root}/raw.tar.gz/raw"
     for command in (
         arc.du,
         arc.history,
@@ -163,9 +163,10 @@ def test_other_commands_refuse_a_members_path(packed, tmp_path):
         lambda path: arc.export(tmp_path / "out.fsa", under=path),
         lambda path: arc.tag("add", path, "a=b"),
     ):
-        with pytest.raises((NotFoundError, UsageError), match="inside the container"):
-            command(path)
-    assert only(arc.du(f"{root}/raw.tar.gz/"))["total_size"] == len(RAW)
+        for error, rest in ((NotFoundError, "raw"), (UsageError, "")):
+            with pytest.raises(error, match="inside the container"):
+                command(f"{root}/raw.tar.gz/{rest}")
+    assert only(arc.du(f"{root}/new.zip/"))["total_size"] == len(INNER)
 
 
 def test_fsspec_opens_a_container_by_its_slash(packed):

@@ -2,7 +2,7 @@
 with by_parent as materialized (
   select
     parent, count(*) filter (kind = 'dir') as dirs, count(*) filter (kind <> 'dir') as files,
-    coalesce(sum(size) filter (kind = 'file'), 0) as size, list(path) filter (format is not null) as containers
+    coalesce(sum(size) filter (kind <> 'dir'), 0) as size, list(path) filter (format is not null) as containers
   from $beneath group by parent
 ), packed as (
   select parent from (
