@@ -30,7 +30,7 @@ Row = dict[str, Any]
 _ROWS = 16_384  # that are looked up in one query
 _WINDOW = _ROWS, 64 << 20  # the small files that are read at once, in the order that is quickest
 _WHOLE = sys.maxsize, sys.maxsize
-_KEYS = pa.schema({"number": pa.int64(), "host": pa.string(), "path": pa.string()})
+_KEYS = pa.schema({"number": pa.int64(), "host": pa.string(), "path": pa.string(), "is_member": pa.bool_()})
 _KEYS = _KEYS.append(pa.field("valid_from", pa.timestamp("us", "UTC")))
 # If a row has one of these, the version that it is matched with must have the same.
 _CHECKED = pa.schema({"indexed_at": pa.timestamp("us", "UTC"), "sha256": pa.string()})
@@ -98,6 +98,8 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
     keys["sha256"] = [
         each if isinstance(each, str) else None for each in keys["sha256"]
     ]  # a user's may be bytes
+    # In a bucket, a real file may have a member's path.
+    keys["is_member"] = [row["path"].startswith(f"{row.get('container')}/") for row in rows]
     differs = " or ".join(f"e.{column} <> k.{column}" for column in _CHECKED.names)
     span = _span([row["path"] for row in rows])
     same = "e.path = k.path and coalesce(e.host = k.host, true)" + (
@@ -115,12 +117,12 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
         def numbers(query: str) -> set[int]:
             return {number for (number,) in db.execute(f"select number {query}").fetchall()}
 
-        files, holders = matched(keyed_files(state, span, ever=ever)), None
+        files, holders = matched(keyed_files(state, span, ever=ever), "not is_member"), None
         real, problems = numbers(f"from {files}"), dict[int, str]()
         # In a bucket, a folder may have a file's path.
         doubtful = {n for n, row in enumerate(rows) if n not in real or row.get("kind") == "dir"}
         entries = state.versions(span) if ever else state.entries(span)
-        query = f"from {entries} e join {asked} k on {same} where kind <> 'file'"
+        query = f"from {entries} e join {asked} k on {same} where kind <> 'file' and not is_member"
         no_files = doubtful & numbers(query) if doubtful else set()
         if doubtful - no_files and members.exist(state):
             is_left = f"number in (select unnest({sorted(doubtful - no_files - real)}::bigint[]))"

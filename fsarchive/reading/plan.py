@@ -113,7 +113,7 @@ class Reading(ExitStack):
         unstored = f"(from {wanted} anti join {self._reader.pieces()} using (digest))"
         packed = _table(
             cursor,
-            f"select distinct content, size, is_sparse, route, container_content from {unstored} where route is not null",
+            f"select content, size, is_sparse, route, container_content from {unstored} where route is not null",
         )
         cursor.execute(
             f"delete from {wanted} where route is not null and content in (select content from {packed})"
@@ -127,7 +127,8 @@ class Reading(ExitStack):
         """A batch for each container. Small containers come in groups."""
         holding = f"from {containers} where content in (select container_content from {packed})"
         holders = self._wanted(cursor, holding, ", format")
-        shared = f"select content from {packed} group by content having min(container_content) < max(container_content)"
+        is_shared = "min(hash(container_content)) < max(hash(container_content))"
+        shared = f"select content from {packed} group by content having {is_shared}"
         rivals = f"select container_content from {packed} where content in ({shared})"
         gone = self._out_of_reach(cursor, f"from {holders} where content in ({rivals})")
         choice = sql.render("reading/members", packed=packed, holders=holders, gone=gone)
@@ -138,7 +139,7 @@ class Reading(ExitStack):
             [(left,)] = cursor.execute(f"select count(distinct content) from {packed}").fetchall()
             for batch in self._real(cursor, holders, BATCH):
                 its = f"from {chosen} where container_content in ({sql.literals(batch.contents)})"
-                rows = other.sql(f"{its} order by rowid").to_arrow_table()
+                rows = other.sql(its).to_arrow_table()
                 left -= len(rows)
                 yield by_container(rows, batch)
         assert not left, "a member's container is missing from the plan"
