@@ -36,8 +36,8 @@ class Browsing(Reports):
     def browse(self, place: Typed | None = None, **options: Any) -> "ArchiveWidget":
         """A linked tree, treemap, search and history, for a notebook.
 
-        The options `selection`, `checked`, `filters`, `at`, `since`, `search`, `pane`, `panel`, `sort`, `measure`,
-        `colour`, `tag_key` and `older_than` are also traits, as is `path`. `height` is in pixels.
+        The options `selection`, `checked`, `filters`, `at`, `since`, `search`, `inside`, `pane`, `panel`, `sort`,
+        `measure`, `colour`, `tag_key` and `older_than` are also traits, as is `path`. `height` is in pixels.
         """
         return self.widgets._make("Browser", place, options)
 

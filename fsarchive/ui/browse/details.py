@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from fsarchive import names, sql, times, units
+from fsarchive.containers.naming import IS_NAMED_CONTAINER
 from fsarchive.copies import counts
 from fsarchive.errors import NotReadableError, NotStoredError
 from fsarchive.output import column_units, display
@@ -14,14 +15,16 @@ from fsarchive.query import listing, moments
 from fsarchive.reports import standard
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
+from fsarchive.ui.browse import containers
 from fsarchive.ui.browse.lists import PAGE_ROWS, Row, entries, records, with_nulls_for_secured
 from fsarchive.ui.browse.view import View
-from fsarchive.views import derived, file_values
+from fsarchive.views import derived, file_values, member_rows, members
 from fsarchive.views.file_values import STATUS, Status
 from fsarchive.views.terms import DerivedColumn
 
 _ATTRIBUTES = {
     "link_target": "Points to",
+    "problem": "Problem",
     "mtime": "Modified",
     "atime": "Accessed",
     "ctime": "Changed",
@@ -57,12 +60,15 @@ _IMAGES = {
 
 def row(view: View) -> Row:
     """The entry as its folder lists it, if it does."""
-    return {"rows": records(view.state, f"from {sql.union(entries(view, spans.only(view.place.path)), {})}")}
+    parts = [containers.row(view)] if view.member else entries(view, spans.only(view.place.path))
+    return {"rows": records(view.state, f"from {sql.union(parts, {})}")}
 
 
 def present(view: View) -> list[Row]:
     """In a bucket a folder may share a file's path. The file then comes first."""
-    return records(view.state, f"from ({listing.stat(view.state, view.place).query}) order by kind = 'dir'")
+    rows = listing.stat(view.state, view.located).query
+    columns = f"*, {IS_NAMED_CONTAINER} as is_named_container"
+    return records(view.state, f"select {columns} from ({rows}) order by kind = 'dir'")
 
 
 def attributes(view: View) -> Row:
@@ -89,20 +95,36 @@ def attributes(view: View) -> Row:
         "total_size",
         "total_allocated",
         "complete",
+        "container",
+        "path",
     )
+    if view.member:
+        entry["total_allocated"] = None
+        may_hold = bool(view.member.format)
+    else:
+        may_hold = (
+            not gone and entry["kind"] == "file" and bool(view.container or entry["is_named_container"])
+        )
     texts = ((label, _shown(key, entry.get(key))) for key, label in _ATTRIBUTES.items())
     return {key: entry.get(key) for key in totals} | {
         "attributes": [(label, text) for label, text in texts if text not in ("", "{}")],
         "shares_path": len(found) > 1,
         "version": entry["indexed_at"] and _version_id(entry["indexed_at"]),
         "gone": gone,
-        "has_tables": bool(derived.tables(view.everywhere)),
+        "has_tables": bool(_tables(view)),
+        "may_hold_members": may_hold,
+        "is_slow_to_read": containers.is_slow_to_read(view),
     }
 
 
 def values(view: View) -> Row:
     """What each derived table says of a file."""
-    return {"tables": [_values_in(view, name) for name in derived.tables(view.everywhere)]}
+    return {"tables": [_values_in(view, name) for name in _tables(view)]}
+
+
+def _tables(view: View) -> list[str]:
+    """Members have a card of their own."""
+    return [name for name in derived.tables(view.everywhere) if name != member_rows.NAME]
 
 
 def _values_in(view: View, name: str) -> Row:
@@ -111,7 +133,8 @@ def _values_in(view: View, name: str) -> Row:
     columns = ["error", *table.columns][: _VALUE_COLUMNS + 1]
     status, *cells = (file_values.value(view.state, DerivedColumn(name, each)) for each in (STATUS, *columns))
     texts = ", ".join(f"left(({cell})::varchar, {_VALUE_LETTERS + 1})" for cell in cells)
-    rows = file_values.rows(view.state, name, spans.only(view.place.path), every=True)
+    rows_of = file_values.of_members if view.member else file_values.rows
+    rows = rows_of(view.state, name, spans.only(view.place.path), every=True)
     found = view.state.fetch(
         f"select {status}, count(*) over (), [{texts}] from {rows} order by position limit {_VALUE_ROWS}"
     )
@@ -157,7 +180,8 @@ def growth(view: View) -> Row:
 
 def copies(view: View) -> Row:
     """Other paths with this content, and how many files of its size could not be compared."""
-    own = view.state.entries(spans.only(view.place.path))
+    span = spans.only(view.place.path)
+    own = members.entries(view.state, span, replaced=True) if view.member else view.state.entries(span)
     found = view.state.fetch(f"select size, digest from {own} where kind = 'file'")
     if found and found[0][0] is None:
         return {"rows": [], "note": "Not known: this file's size was not recorded."}
@@ -172,7 +196,7 @@ def preview(view: View) -> Row:
     from fsarchive.query import stored
 
     try:
-        file = stored.open_file(view.everywhere, view.place)
+        file = stored.open_file(view.everywhere, view.located)
     except NotStoredError as error:
         return {"stored": False, "note": f"Not stored: {error.reason}."}
     except NotReadableError:

@@ -9,12 +9,14 @@ from fsarchive.copies import duplicates
 from fsarchive.output.result import Result
 from fsarchive.query import diff, find, overview, zips
 from fsarchive.query.coverage import Coverage
+from fsarchive.query.inside import container_notes
 from fsarchive.query.patterns import Pattern
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
 from fsarchive.ui.browse.view import View
-from fsarchive.units import first_few
+from fsarchive.units import first_few, lines
+from fsarchive.views import members
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
@@ -135,16 +137,28 @@ def totals(view: View) -> Row:
 
 def hits(view: View) -> PagedList:
     state, pattern = _search(view)
-    found = find.find(state, pattern, view.place, view.scope.filter)
+    inside = bool(view.container) or (view.inside and members.exist(state))
+    place = view.opened if view.container else view.place
+    found = find.find(state, pattern, place, view.scope.filter, inside=inside)
     folders = folder_totals(state, view.place.span)
     rows = with_nulls_for_secured(state, found)
     if view.filters:
         rows = f"from ({rows}) where kind <> 'dir'"
-    query = sql.render("ui/browse/hits", found=rows, directories=folders, matches=pattern.condition())
-    shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
-    return PagedList(
-        state, (query,), order_of(view, "-size"), shown, count=None if view.filters else found.__len__
+    query = sql.render(
+        "ui/browse/hits",
+        found=rows,
+        directories=folders,
+        matches=pattern.condition(),
+        is_real="container is null" if inside else "true",
+        also=", container, format, problem" if inside else "",
     )
+    shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
+
+    def note() -> str:
+        return lines(container_notes(state, place, view.scope.filter)) if inside else ""
+
+    count = None if view.filters else found.__len__
+    return PagedList(state, (query,), order_of(view, "-size"), shown, note, count=count)
 
 
 def deleted(view: View) -> PagedList:

@@ -16,9 +16,12 @@ from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.reports import tagging
 from fsarchive.repository.store import Store
-from fsarchive.ui.browse import cold, details, insights, lists, shares
+from fsarchive.tables import spans
+from fsarchive.ui.browse import cold, containers, departed, details, insights, lists, shares
 from fsarchive.ui.browse.lists import PagedList, Row, records
-from fsarchive.ui.browse.view import View
+from fsarchive.ui.browse.view import View, place_at
+from fsarchive.units import lines
+from fsarchive.views import members
 from fsarchive.views.state import State
 
 Asked = Mapping[str, object]
@@ -50,17 +53,29 @@ def _start(view: View) -> Row:
     """Where to begin: the deepest folder that holds every source."""
     state = view.everywhere
     user = {"user": state.user.name, "is_stranger": state.user.uid is None} if state.user else {}
+    known = {"has_members": members.exist(state), "disks": _disks(state), **user}
     if len(state.hosts) != 1:
-        return {"host": None, "path": "/", **user}
+        return {"host": None, "path": "/", **known}
     return {
         "host": state.hosts[0],
         "path": os.path.commonpath([source.root for source in state.sources]),
-        **user,
+        **known,
     }
 
 
+def _disks(state: State) -> dict[str, str]:
+    """Where each host begins, if its sources are whole volumes that are mounted below its root."""
+    whole = {source.host for source in state.sources if source.whole_since}
+    starts = (hosts.start(state, host) for host in sorted(whole) if not hosts.partly_scanned(state, host))
+    return {str(start._replace(path="/")): str(start) for start in starts if start.path != "/"}
+
+
+def _children(view: View) -> PagedList:
+    return containers.children(view) if view.container else lists.children(view)
+
+
 _LISTS: dict[str, Callable[[View], PagedList]] = {
-    "tree": lists.children,
+    "tree": _children,
     "search": lists.hits,
     "deleted": lists.deleted,
     "changes": lists.changes,
@@ -84,23 +99,45 @@ _OTHERS: dict[str, Callable[[View], Row]] = {
     "growth": details.growth,
     "copies": details.copies,
     "preview": details.preview,
+    "members": containers.summary,
+    "lost": departed.fates,
 }
+# Members count in none of these. In a container, they answer for the folder that holds it.
+_OF_FOLDERS = ("deleted", "changes", "duplicates", "cold", "counts", "tiles", "bars", "formats", "over_time")
 
 
 def _list(request: str, view: View, asked: Asked) -> PagedList:
-    """One that the filters do not narrow says so."""
-    found = _LISTS[request](view)
+    """One that the filters do not narrow says so, as does one of another folder."""
+    remarks = []
+    if request in _OF_FOLDERS and view.container:
+        view = view.outside
+        remarks.append(names.printable(f"This list is of {view.place}, which holds the container."))
     if asked.get("filters") and (view.since is not None or request == "duplicates"):
         where = "to duplicates" if view.since is None else "while scans are compared"
-        return replace(found, note=lambda: f"The filters do not apply {where}.\n{found.note()}".strip())
-    return found
+        remarks.append(f"The filters do not apply {where}.")
+    found = _LISTS[request](view)
+    return replace(found, note=lambda: lines([*remarks, found.note()]))
+
+
+def _other(request: str, view: View) -> Row:
+    if request in _OF_FOLDERS and view.container:
+        return _OTHERS[request](view.outside) | {"outside": str(view.outside.place)}
+    return _OTHERS[request](view)
+
+
+def _start_at_disks(view: View, rows: list[Row]) -> None:
+    """Such a host's row stands for its mount point."""
+    disks = _disks(view.everywhere.as_of(None))
+    for row in rows:
+        if start := disks.get(f"{row['host']}:/"):
+            row.update(path=place_at(start).path, is_host=True)
 
 
 def _add_tags(view: View, rows: list[Row]) -> None:
     """To each row, the tags that are on its own path."""
     at = view.state.at
     for row in rows:
-        if own := view.tags.own(row["host"], row["path"], at):
+        if not row.get("container") and (own := view.tags.own(row["host"], row["path"], at)):
             row["tags"] = list(own.items())
 
 
@@ -115,15 +152,20 @@ class Requests:
         if request not in _LISTS and request not in _OTHERS:
             raise UsageError(f"there is no request '{request}'; choose from {', '.join([*_LISTS, *_OTHERS])}")
         view = View.of(self._state(), asked)
-        found = _list(request, view, asked).page(view.offset) if request in _LISTS else _OTHERS[request](view)
+        found = _list(request, view, asked).page(view.offset) if request in _LISTS else _other(request, view)
+        if request == "tree" and not view.place.host:
+            _start_at_disks(view, found["rows"])
         if request in (*_LISTS, "row"):
             _add_tags(view, found["rows"])
+        if request in ("tree", "search", "row") and view.since is None:
+            containers.mark(view, found["rows"])
         return {key: _plain(value) for key, value in found.items()} | {"stamp": _stamp(view.everywhere)}
 
     def result(self, request: str, asked: Asked) -> Result:
         """The whole of a list, or the counts."""
         view = View.of(self._state(), asked)
         if request == "counts":
+            view = view.outside
             folder = lists.children(view)
             return Result.of(view.state, shares.counts(view), explain=lambda _: folder.note())
         if request not in _LISTS:
@@ -142,7 +184,7 @@ class Requests:
         view = View.of(self._state(), asked)
         if not details.present(view):  # it must not pass for a folder
             raise view.missing()
-        return names.split(view.place.path)[1], stored.open_file(view.everywhere, view.place)
+        return names.split(view.place.path)[1], stored.open_file(view.everywhere, view.located)
 
     def stamp(self) -> str:
         return _stamp(self._state())
@@ -150,12 +192,28 @@ class Requests:
     def locate(self, typed: Typed) -> Place:
         """A place as a user typed it, at whatever time it existed."""
         state = self._state()
-        return hosts.meant(state, typed, locate(state, typed, ever=True))
+        return hosts.meant(state, typed, locate(state, typed, ever=True, inside=True))
+
+    def opens(self, place: Place) -> bool:
+        """Whether it is a folder or, at any time, was a container that was looked into."""
+        state = self._state().on(place.host)
+        if place.kind != "file" or not members.exist(state):
+            return place.kind == "dir"
+        if place.container:
+            rows = members.entries(state, spans.only(place.path), ever=True)
+            return bool(state.fetch(f"select 1 from {rows} where format is not null limit 1"))
+        versions = members.on_the_way(state, place.path, ever=True)
+        return any(each.path == place.path and each.is_computed and not each.is_plain for each in versions)
 
     def locate_all(self, places: Iterable[Typed]) -> list[Place]:
         typed = list(map(names.typed, places))
         known = tagging.places_of(self._state(), typed)
-        return [known.get(text) or locate(self._state(), text, ever=True) for text in typed]
+        found = [known.get(text) or locate(self._state(), text, ever=True, inside=True) for text in typed]
+        for place in found:
+            if place.container:
+                why = f"{place} lies inside a container, so it cannot be checked or tagged; check {place.container}"
+                raise UsageError(names.printable(why))
+        return found
 
     def moment(self, when: When) -> str:
         """A scan's id, or else an exact time: an age would mean another time with each request."""

@@ -4,15 +4,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+from fsarchive import names
 from fsarchive.errors import AccessError, NotFoundError, UsageError
 from fsarchive.query import moments, zips
 from fsarchive.query.places import Place
 from fsarchive.reports.report import Scope
+from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import format_time
 from fsarchive.ui.browse.filters import Filters, as_filter, as_name, parse
+from fsarchive.views import members
 from fsarchive.views.directories import folder_totals
+from fsarchive.views.members import Container
 from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
 
@@ -25,8 +30,14 @@ CHOICES = {
 }
 # The stored columns without which a class is not known.
 _NEEDS = {"age": ("mtime", "atime"), "owner": ("owner",)}
-_KEYS = ("place", "at", "since", "search", "offset", "filters", "tag_key", "older_than", *CHOICES)
+_KEYS = ("place", "at", "since", "search", "inside", "offset", "filters", "tag_key", "older_than", *CHOICES)
 _ADDRESS = re.compile(r"(.+?)(?<!:):(/(?!/).*)", re.DOTALL)  # a host may have '://' or '::/' in it
+
+
+class Member(NamedTuple):
+    kind: str
+    format: str | None
+    route: str | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class View:
     place: Place
     since: int | None
     search: str
+    inside: bool  # whether the search takes in members
     offset: int
     measure: str
     colour: str
@@ -50,6 +62,8 @@ class View:
         text = {key: "" if asked.get(key) is None else as_name(key, str(asked[key])) for key in _KEYS}
         if not re.fullmatch(r"[0-9]{0,12}", text["offset"]):
             raise UsageError(f"the offset must be a number of rows, not '{text['offset']}'")
+        if text["inside"] not in ("", "yes"):
+            raise UsageError(f"inside is yes or empty, not '{text['inside']}'")
         state = moments.travel(state, text["at"] or None)
         since = moments.resolve(state, text["since"] or None)
         if since is not None and state.at is not None and since > state.at:
@@ -61,6 +75,7 @@ class View:
             place_at(text["place"]),
             since,
             text["search"],
+            text["inside"] == "yes",
             int(text["offset"] or 0),
             filters=filters if since is None else {},
             tag_key=text["tag_key"],
@@ -72,6 +87,51 @@ class View:
     def state(self) -> State:
         """The sources that count for the place."""
         return zips.counting(self.everywhere, self.place).on(self.place.host)
+
+    @cached_property
+    def container(self) -> Container | None:
+        """The real file that the place is or lies in, if it was looked into and the reader may read it."""
+        if not self.place.host or not members.exist(self.state):
+            return None
+        found = members.on_the_way(self.state, self.place.path)
+        container = next((each for each in found if each.is_computed and not each.is_plain), None)
+        # In a bucket a folder may share its path, and then stands for it.
+        if container and self.state.fetch_once(
+            f"select 1 from {folder_totals(self.state, spans.only(container.path))}"
+        ):
+            return None
+        return container
+
+    @cached_property
+    def member(self) -> Member | None:
+        """A place that lies in a container must be one of its members."""
+        if not self.container or self.container.path == self.place.path:
+            return None
+        rows = members.entries(self.state, spans.only(self.place.path), replaced=True)
+        for found in self.state.fetch_once(f"select kind, format, route from {rows}"):
+            return Member(*found)
+        raise self.missing()
+
+    @property
+    def located(self) -> Place:
+        """The place as queries take it: that of a member names its container."""
+        if self.container and self.member:
+            return self.place._replace(kind=self.member.kind, container=self.container.path)
+        return self.place
+
+    @property
+    def opened(self) -> Place:
+        """A container, or a folder in one, as what it holds."""
+        if not self.container or (self.member and self.member.kind != "dir" and not self.member.format):
+            raise self.missing()
+        return self.place._replace(kind="dir", container=self.container.path)
+
+    @property
+    def outside(self) -> "View":
+        """Of the folder that holds the container in view, if there is one."""
+        if not self.container:
+            return self
+        return replace(self, place=Place(self.place.host, names.split(self.container.path)[0]))
 
     @property
     def unfiltered(self) -> "View":
@@ -121,6 +181,12 @@ class View:
         return f"total_{self.measure}"
 
     def missing(self) -> NotFoundError:
+        for each in members.on_the_way(self.state, self.place.path):
+            if each.keys and not each.is_computed:
+                file = f"{each.host}:{each.path}"
+                return NotFoundError(
+                    f"{file} was not looked into; run: {members.command(file, self.state.at)}"
+                )
         when = "now" if self.state.at is None else f"as of {format_time(self.state.at)}"
         return NotFoundError(f"{self.place} is not in the archive {when}")
 

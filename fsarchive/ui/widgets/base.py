@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import html
+import io
 import posixpath
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, ClassVar
 
 import anywidget
@@ -24,7 +26,7 @@ from fsarchive.ui.widgets import assets, watching
 Tagger = Callable[..., object]  # `Archive.tag`
 
 _ASKED = ("at", "since", "search", "sort", "measure", "colour", "tag_key", "older_than")
-_OPTIONS = ("path", "selection", "checked", "filters", "pane", "panel", "height", "layout", *_ASKED)
+_OPTIONS = ("path", "selection", "checked", "inside", "filters", "pane", "panel", "height", "layout", *_ASKED)
 _BLOCK, _LARGEST_DOWNLOAD = 4 << 20, 1 << 30  # the web browser holds a whole download before it saves it
 # JupyterLab shows a cell's widget even if it is gone, and never the table that came with it. So the table is an
 # output of its own, which hides while the widget is live, and else hides JupyterLab's "model not found".
@@ -43,6 +45,11 @@ def _optional() -> Any:
     )
 
 
+def _address(place: Place, path: str) -> str:
+    """A path on the place's host, as the front end writes it: a container has no slash at its end."""
+    return str(Place(place.host, path))
+
+
 class ArchiveWidget(anywidget.AnyWidget):
     """Every trait can be observed, linked and set. Listings travel as messages, so no notebook saves them."""
 
@@ -59,6 +66,9 @@ class ArchiveWidget(anywidget.AnyWidget):
     at = _optional()
     since = _optional()
     search = traitlets.Unicode("").tag(sync=True)
+    inside = traitlets.Bool(False).tag(
+        sync=True, to_json=lambda value, _: "yes" if value else "", from_json=lambda text, _: bool(text)
+    )
     pane = traitlets.Unicode("tree").tag(sync=True)
     sort = traitlets.Unicode("").tag(sync=True)
     measure = traitlets.Unicode("size").tag(sync=True)
@@ -83,11 +93,13 @@ class ArchiveWidget(anywidget.AnyWidget):
         path = options.pop("path", None)
         place = path if place is None else place
         self._requests, self._store, self._tag = requests, requests.store, tag
+        self._downloading: dict[object, tuple[str, io.BufferedReader]] = {}
         start = requests.answer("start", {})
         if place is None:
             place = start["host"] and str(Place(start["host"], start["path"]))
-        elif requests.locate(place).kind != "dir":
+        elif (found := requests.locate(place)).kind != "dir":
             options.setdefault("selection", place)
+            place = _address(found, names.split(found.path)[0])
         height = options.pop("height", self.HEIGHT)
         options.setdefault("pane", "search" if options.get("search") else (*self.PANES, "tree")[0])
         face = {"panes": self.PANES, "panels": self.PANELS, "start": start, "mayTag": bool(tag)}
@@ -119,16 +131,17 @@ class ArchiveWidget(anywidget.AnyWidget):
     @property
     def _asked(self) -> dict[str, object]:
         asked = {key: getattr(self, key) for key in _ASKED}
-        return {"place": self.path, "filters": browse_filters.as_text(self.filters), **asked}
+        texts = {"filters": browse_filters.as_text(self.filters), "inside": "yes" if self.inside else ""}
+        return {"place": self.path, **texts, **asked}
 
     @traitlets.validate("path", "selection")
     def _as_place(self, proposal: Any) -> str | None:
         if proposal.value is None:
             return None
         place = self._requests.locate(proposal.value)
-        if proposal.trait.name == "path" and place.kind != "dir":
-            place = place._replace(path=names.split(place.path)[0])
-        return str(place)
+        if proposal.trait.name == "path" and not self._requests.opens(place):
+            return _address(place, names.split(place.path)[0])
+        return _address(place, place.path)
 
     @traitlets.validate("checked")
     def _as_places(self, proposal: Any) -> list[str]:
@@ -212,18 +225,23 @@ class ArchiveWidget(anywidget.AnyWidget):
         return {"note": repr(done), "stamp": self._requests.stamp()}
 
     def _block(self, asked: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
-        """A part of a download."""
+        """A part of a download. The file stays open for the next, as a member would be unpacked from its start again."""
         stamp = self._requests.stamp()
-        name, file = self._requests.open_file(asked)
-        with file:
+        version, offset = (stamp, asked["place"], asked.get("at")), int(asked["offset"])
+        name, file = self._downloading.pop((version, offset), None) or self._requests.open_file(asked)
+        with ExitStack() as closing:
+            closing.enter_context(file)
             if (size := file.seek(0, 2)) > _LARGEST_DOWNLOAD:
                 at = f", at={asked['at']!r}" if asked.get("at") else ""
                 raise UsageError(
                     f"A notebook downloads at most {units.format_size(_LARGEST_DOWNLOAD)}. "
                     f"Use arc.restore({asked['place']!r}, FOLDER{at})."
                 )
-            file.seek(int(asked["offset"]))
+            file.seek(offset)
             block = file.read(_BLOCK)
+            if file.tell() < size:
+                self._downloading = {(version, file.tell()): (name, file)}
+                closing.pop_all()
         if stamp != self._requests.stamp():
             raise BusyError("The archive changed meanwhile.")
         return {"name": names.printable(name), "size": size, "stamp": stamp}, [block]

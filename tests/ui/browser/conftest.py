@@ -1,7 +1,11 @@
+from contextlib import ExitStack
+from urllib.parse import urlencode
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import system
+from tests.ui.browser.driver import App
 
 expect.set_options(timeout=30_000)  # only a failing test waits this long
 
@@ -28,3 +32,17 @@ def page(chromium):
         )
         yield page
     assert problems == []
+
+
+@pytest.fixture
+def visit(page, demo):
+    with ExitStack() as servers:
+
+        def visit(archive=demo, base_url=None, **view):
+            server = servers.enter_context(archive.serve(port=0, base_url=base_url))
+            page.goto(f"{server.url}#{urlencode(view)}")
+            app = App(page.locator(".fsa-app"))
+            app.server = server
+            return app
+
+        yield visit

@@ -2,8 +2,6 @@
 
 import os
 import re
-from contextlib import ExitStack
-from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -16,20 +14,6 @@ from tests.ui.browser.driver import HOSTILE, App
 
 PROJECTS, DRAFT = "nas1:/projects", "laptop:/home/field/paper/draft.md"
 BY_SIZE = ["genomics", "alumni", "imaging", "scratch", "shared", "README.txt"]
-
-
-@pytest.fixture
-def visit(page, demo):
-    with ExitStack() as servers:
-
-        def visit(archive=demo, base_url=None, **view):
-            server = servers.enter_context(archive.serve(port=0, base_url=base_url))
-            page.goto(f"{server.url}#{urlencode(view)}")
-            app = App(page.locator(".fsa-app"))
-            app.server = server
-            return app
-
-        yield visit
 
 
 def test_expand_sort_and_zoom(visit):

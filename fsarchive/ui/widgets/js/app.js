@@ -10,7 +10,7 @@ import { filterChips } from "./filters.js";
 import { insightsPanel } from "./insights.js";
 import { Lists } from "./lists.js";
 import { minePanel } from "./mine.js";
-import { breadcrumbs, scanPicker, searchBox } from "./toolbar.js";
+import { breadcrumbs, insideSwitch, scanPicker, searchBox } from "./toolbar.js";
 import { Treemap } from "./treemap.js";
 
 const RECHECK_AFTER = 3000;
@@ -26,6 +26,7 @@ export const BROWSER = {
  * `send(request, params)` promises an answer; downloads.js describes `savers`. It returns the client.
  */
 export function mount(parent, { view, send, start, panes, panels, mayTag, unfolded = new Set(), ...savers }) {
+  view.disks = start.disks;
   const client = new Client(send, view);
   const download = downloader(savers);
   // The details and the insights take turns in one place.
@@ -73,7 +74,14 @@ export function mount(parent, { view, send, start, panes, panels, mayTag, unfold
       onfocusin: recheck,
     },
     start.user && minePanel(context),
-    h("div.toolbar", {}, breadcrumbs(context), search, h("div.settings", {}, scans.picker, measure)),
+    h(
+      "div.toolbar",
+      {},
+      breadcrumbs(context),
+      search,
+      search && insideSwitch(context),
+      h("div.settings", {}, scans.picker, measure),
+    ),
     scans.banner,
     download.banner,
     filterChips(context, () => lists?.focus()),

@@ -16,6 +16,8 @@ import { nameOf, parentOf, placeOf, relativeTo } from "./places.js";
 
 export const INCOMPLETE = "Incomplete: the scans did not see all that lies beneath";
 
+const UNPACKED = "Unpacked. A member of a container adds to no total";
+
 export function incompleteMark(complete) {
   return (
     complete === false && h("span.warning", { title: INCOMPLETE, role: "img", "aria-label": INCOMPLETE }, "!")
@@ -30,6 +32,10 @@ export function deltaText(bytes) {
   return h(bytes > 0 ? "span.grew" : "span.shrank", { title: exactSize(bytes) }, signed(bytes, formatSize));
 }
 
+export function placeLink(place, go, { title = printable(place), text = printable(place) } = {}) {
+  return h("button.link.name", { type: "button", title, onclick: () => go(place) }, text);
+}
+
 export function bar(share, colour) {
   return h(
     "span.bar",
@@ -38,12 +44,17 @@ export function bar(share, colour) {
   );
 }
 
-function icon({ kind, path }) {
-  return h("span.icon", { "data-kind": path === "/" ? "host" : (kind ?? "file") });
+function icon({ kind, path, format, is_host }) {
+  if (format) return h("span.icon", { "data-kind": "container" });
+  return h("span.icon", { "data-kind": is_host || path === "/" ? "host" : (kind ?? "file") });
 }
 
-function tag(text) {
-  return text && h("span.tag", { "data-tag": text }, text);
+export function tag(text, title) {
+  return text && h("span.tag", { "data-tag": text, title }, text);
+}
+
+function problemTag({ format, problem }) {
+  return problem && tag(format ? "incomplete" : "unreadable", printable(problem));
 }
 
 function ownTags({ tags }) {
@@ -52,9 +63,10 @@ function ownTags({ tags }) {
   return texts && h("span.own-tags", { title: texts.join("\n") }, texts.map(pill));
 }
 
-/** `checked` is a set of places. The grid takes the clicks. */
+/** `checked` is a set of places. The grid takes the clicks. A member of a container has no box. */
 export function checkColumn(checked) {
-  const draw = ({ place }) =>
+  const draw = ({ row, place }) =>
+    !row.container &&
     h("input.check", {
       type: "checkbox",
       tabindex: -1,
@@ -72,8 +84,9 @@ const NAME = {
   draw: ({ row, place }) => [
     h("span.twisty"),
     icon(row),
-    h("span.name", { title: printable(place) }, nameOf(place)),
+    h("span.name", { title: printable(place) }, row.is_host ? printable(place) : nameOf(place)),
     tag(["new", "gone"].includes(row.trend) && row.trend),
+    problemTag(row),
     ownTags(row),
   ],
 };
@@ -95,16 +108,19 @@ function pathColumn(root, sort) {
       h("bdi", {}, place === root ? "" : relativeTo(root, parentOf(place))),
     ),
     row.old_path && origin(root, place, placeOf({ host: row.host, path: row.old_path })),
+    problemTag(row),
     ownTags(row),
   ];
   return { label: "Name", sort, width: "minmax(0, 1fr)", draw };
 }
 
 function sizeColumn(field, label = "Size") {
-  const draw = ({ row }) =>
-    row.closed
-      ? h("span", { title: "You may not open this folder" }, "closed")
-      : [incompleteMark(row.complete), sizeText(row[field])];
+  const draw = ({ row }) => {
+    if (row.closed) return h("span", { title: "You may not open this folder" }, "closed");
+    if (row.container && row[field] != null)
+      return h("span.unpacked", { title: `${exactSize(row[field])}\n${UNPACKED}` }, formatSize(row[field]));
+    return [incompleteMark(row.complete), sizeText(row[field])];
+  };
   return { label, sort: "-size", width: "92px", numeric: true, draw };
 }
 
@@ -113,6 +129,7 @@ function shareColumn(field) {
     const share = row[field] / branch.folder[field];
     return (
       row[field] != null &&
+      !row.container &&
       share >= 0 && [bar(share, "var(--fsa-accent)"), h("span.share", {}, formatShare(share))]
     );
   };

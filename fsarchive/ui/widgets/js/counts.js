@@ -5,6 +5,7 @@ import { colourOf, colourSwitcher, tagKeyPicker } from "./colours.js";
 import { bar, incompleteMark, sizeText } from "./columns.js";
 import { fill, h } from "./dom.js";
 import { counted, formatCount, printable } from "./format.js";
+import { nameOf } from "./places.js";
 
 export const COUNTED_BY = ["at", "since", "measure", "colour", "tag_key"];
 const LISTED_CLASSES = 100;
@@ -13,17 +14,19 @@ export function countsPanel({ view, client, palette }) {
   const content = h("div.content.scrolls");
   const loader = new Loader(content);
   const keys = tagKeyPicker(view);
+  const title = h("h3", {}, "Counts");
   view.watch(["path", "stamp", "filters", ...COUNTED_BY], () => {
     const params = { place: view.get("path"), ...view.pick(["filters", ...COUNTED_BY]) };
     loader.run(
       () => client.ask("counts", params),
       (answer) => {
         keys.show(answer);
+        fill(title, "Counts", answer.outside && ` of ${nameOf(answer.outside)}`);
         fill(content, figures(answer.folder), breakdown(answer, params, palette));
       },
     );
   });
-  const header = h("header", {}, h("h3", {}, "Counts"), keys.element, colourSwitcher(view));
+  const header = h("header", {}, title, keys.element, colourSwitcher(view));
   return h("section.panel.counts", {}, header, content);
 }
 

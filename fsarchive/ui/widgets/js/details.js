@@ -1,9 +1,10 @@
 // All about the selection, or with none about the folder in view.
 
 import { Loader } from "./client.js";
-import { bar, deltaText, incompleteMark, sizeText } from "./columns.js";
+import { bar, deltaText, incompleteMark, placeLink, sizeText, tag } from "./columns.js";
 import { breakdown, COUNTED_BY } from "./counts.js";
-import { button, failure, fill, h } from "./dom.js";
+import { fileFate, folderFates } from "./departed.js";
+import { button, failure, fill, h, pair, quiet, unlisted } from "./dom.js";
 import {
   counted,
   distinctTimes,
@@ -27,12 +28,14 @@ export class Details {
   #content = h("div.content.cards", { tabindex: -1 });
   #focused; // the link that had the keyboard when the cards were drawn anew
   #goTo;
+  #hasTree;
   #turn = 0;
 
   /** `reveal(place)` shows a place in the tree, if there is one. */
   constructor(context, reveal) {
     this.#context = context;
     this.#goTo = reveal ?? ((selection) => context.view.set({ selection }));
+    this.#hasTree = Boolean(reveal);
     const { view } = context;
     const loader = new Loader(this.#content);
     const show = button("Show in tree", () => reveal(view.get("selection")), { name: "reveal" });
@@ -87,6 +90,7 @@ export class Details {
         load("Scans", "scans", (answer) => this.#scans(answer)),
       ];
     }
+    if (entry.container) return this.#memberCards(entry, params);
     if (entry.kind !== "dir" || entry.gone) return this.#versionCards(entry, params);
     return [
       card("Attributes", attributes(entry)),
@@ -95,9 +99,29 @@ export class Details {
     ];
   }
 
+  /** A member's versions are those of its container. */
+  #memberCards(entry, { place, at }) {
+    const load = (title, request, draw) =>
+      entry.kind === "file" && this.#loadedCard(title, request, { place, at }, draw);
+    const container = place.slice(0, place.length - entry.path.length) + entry.container;
+    const where = h("p.copy", {}, h("span.quiet", {}, "In"), placeLink(container, this.#goTo));
+    const preview = () => load("Preview", "preview", (answer) => this.#preview(answer, { place, at }));
+    const offer = card("Preview", [
+      quiet("Its container is large, so this may take a while."),
+      button("Unpack, to preview or download", () => offer.replaceWith(preview())),
+    ]);
+    return [
+      card("Attributes", [where, attributes(entry)]),
+      entry.may_hold_members && load("Members", "members", (answer) => this.#members(answer, { place, at })),
+      entry.has_tables && load("Derived values", "values", derivedValues),
+      load("Other copies", "copies", (answer) => this.#copies(answer)),
+      entry.kind === "file" && entry.is_slow_to_read ? offer : preview(),
+    ];
+  }
+
   /** The list of versions stays while the other cards, and Download, follow the one that is chosen in it. */
   #versionCards(first, params) {
-    const [about, values, copies, preview] = [h("div.slot"), h("div.slot"), h("div.slot"), h("div.slot")];
+    const [about, members, values, copies, preview] = Array.from({ length: 5 }, () => h("div.slot"));
     const turn = this.#turn;
     let choices = 0;
     const show = (entry, at) => {
@@ -107,6 +131,10 @@ export class Details {
         this.#loadedCard(title, request, asked, (answer) => choice === choices && draw(answer));
       fill(this.#actions);
       fill(about, card("Attributes", entry.error ? failure(entry.error) : attributes(entry)));
+      fill(
+        members,
+        entry.may_hold_members && load("Members", "members", (answer) => this.#members(answer, asked)),
+      );
       fill(values, entry.has_tables && load("Derived values", "values", derivedValues));
       fill(
         copies,
@@ -136,7 +164,15 @@ export class Details {
     const versions = this.#loadedCard("Versions", "versions", params, (answer) =>
       this.#versions(answer, first.version, choose),
     );
-    return [about, values, h("div.card.stack", {}, versions, copies), preview];
+    const select = (selection) => this.#context.view.set({ selection });
+    const fate =
+      first.gone?.ended === "removed" &&
+      this.#loadedCard("What became of it", "lost", params, (answer) =>
+        first.kind === "dir" ? folderFates(answer, params.place, select) : fileFate(answer, this.#goTo),
+      );
+    if (first.kind === "dir" && first.gone)
+      return [about, fate, h("div.card.stack", {}, versions, copies), preview];
+    return [about, values, h("div.card.stack", {}, fate, members, versions, copies), preview];
   }
 
   /** Its request is not sent, nor its answer drawn, once the selection has moved on. */
@@ -164,6 +200,24 @@ export class Details {
       button(`Count ${counted(entry.total_files, "file")}`, () => offer.replaceWith(loaded())),
     );
     return offer;
+  }
+
+  #members({ format, total_files, total_size, complete, note, command }, { place, at }) {
+    const { view } = this.#context;
+    const open = () => view.set({ path: place, selection: "", pane: "tree", at });
+    const unpacked = `${counted(total_files, "file")}, ${formatSize(total_size)} unpacked`;
+    return [
+      total_files != null &&
+        h(
+          "p.copy",
+          {},
+          tag(format),
+          h("span", {}, unpacked),
+          this.#hasTree && h("button.link", { type: "button", onclick: open }, "open"),
+        ),
+      note && h(complete === false ? "p.error" : "p.quiet", {}, note),
+      command && h("pre.text", {}, command),
+    ];
   }
 
   #scanLink(scan, label) {
@@ -225,7 +279,6 @@ export class Details {
 
   #copies({ rows, note }) {
     const line = (row) => {
-      const onclick = () => this.#goTo(placeOf(row));
       const title = `${printable(placeOf(row))}\nLast seen ${formatTime(row.checked_at)}`;
       const same =
         row.same_file &&
@@ -236,7 +289,7 @@ export class Details {
       return h(
         "div.copy",
         {},
-        h("button.link.name", { type: "button", title, onclick }, printable(placeOf(row))),
+        placeLink(placeOf(row), this.#goTo, { title }),
         same,
         doubt,
         h("span.quiet.number", { title }, formatDate(row.checked_at)),
@@ -271,14 +324,6 @@ function card(title, body) {
   return h("div.card", { role: "group", "aria-label": title }, h("h4", {}, title), body);
 }
 
-function quiet(text) {
-  return text && h("p.quiet", {}, text);
-}
-
-function unlisted(rows) {
-  return quiet(rows[0]?.count > rows.length && `and ${formatCount(rows[0].count - rows.length)} more`);
-}
-
 function derivedValues({ tables }) {
   const row = (pairs) =>
     h(
@@ -289,17 +334,13 @@ function derivedValues({ tables }) {
   return tables.map(({ name, rows, note }) => [h("h5.name", {}, name), rows.map(row), quiet(note)]);
 }
 
-function pair([label, text], mark) {
-  return text && [h("dt", {}, label), h("dd", { title: text }, mark, text)];
-}
-
 function attributes(entry) {
   const size = (bytes) =>
     bytes != null && (bytes < 1024 ? exactSize(bytes) : `${formatSize(bytes)} (${exactSize(bytes)})`);
   const count = (total, direct) =>
     total != null && formatCount(total) + (direct == null ? "" : ` (${formatCount(direct)} directly in it)`);
   const totals = [
-    ["Size", size(entry.total_size)],
+    [entry.container ? "Unpacked" : "Size", size(entry.total_size)],
     ["On disk", size(entry.total_allocated)],
     ["Files", count(entry.total_files, entry.files)],
     ["Folders", count(entry.total_dirs, entry.dirs)],

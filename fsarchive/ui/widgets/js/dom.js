@@ -1,5 +1,7 @@
 // Building elements. Text is only ever added as text nodes, so a name cannot become markup.
 
+import { formatCount } from "./format.js";
+
 /** `h("div.row.big", { title }, ...children)`. Classes get the prefix `fsa-`; `on…` keys are listeners. */
 export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -21,6 +23,19 @@ export function fill(element, ...children) {
 
 export function button(label, onclick, properties = {}) {
   return h("button.button", { type: "button", onclick, ...properties }, label);
+}
+
+export function quiet(text) {
+  return text && h("p.quiet", {}, text);
+}
+
+/** For rows that each have the `count` of all. */
+export function unlisted(rows) {
+  return quiet(rows[0]?.count > rows.length && `and ${formatCount(rows[0].count - rows.length)} more`);
+}
+
+export function pair([label, text], mark) {
+  return text && [h("dt", {}, label), h("dd", { title: text }, mark, text)];
 }
 
 export function message(text) {

@@ -21,7 +21,7 @@ export class Grid {
 
   /**
    * Each of the actions `select`, `activate`, `toggle` and `more` takes a line, and `sort` an order.
-   * If rows can be checked, `check` takes places: it checks them all, or with `flip` unchecks those that were.
+   * If rows can be checked, `check` takes lines: it checks them all, or with `flip` unchecks those that were.
    */
   constructor(actions) {
     this.#actions = actions;
@@ -97,16 +97,16 @@ export class Grid {
     else if (event.detail === 2) this.#actions.activate(line);
   }
 
-  #flip({ place }) {
-    this.#anchor = place;
-    this.#actions.check([place], { flip: true });
+  #flip(line) {
+    this.#anchor = line.place;
+    this.#actions.check([line], { flip: true });
   }
 
   #checkUpTo(index) {
     const anchor = this.#lines.findIndex((line) => line.row && line.place === this.#anchor);
     const ends = [anchor < 0 ? index : anchor, index];
     const lines = this.#lines.slice(Math.min(...ends), Math.max(...ends) + 1);
-    this.#actions.check(lines.filter((line) => line.row).map((line) => line.place));
+    this.#actions.check(lines.filter((line) => line.row));
   }
 
   #moveTo(index) {

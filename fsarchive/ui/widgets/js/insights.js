@@ -27,6 +27,7 @@ export function insightsPanel(context) {
         () => ask(params),
         (answer) => {
           const focused = body.querySelector(":focus")?.value;
+          if (answer.outside) fill(title, printable(answer.outside));
           fill(body, draw(answer));
           [...body.querySelectorAll("button")].find((each) => each.value === focused)?.focus();
         },

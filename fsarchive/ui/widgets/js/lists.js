@@ -6,7 +6,7 @@ import { checkColumn, columnsOf, deltaText, incompleteMark, sizeText } from "./c
 import { button, failure, fill, h, message } from "./dom.js";
 import { counted, formatCount, printable } from "./format.js";
 import { Grid } from "./grid.js";
-import { Outline } from "./outline.js";
+import { Outline, opens } from "./outline.js";
 import { placeOf, trail } from "./places.js";
 import { tagBar } from "./tagging.js";
 
@@ -19,7 +19,7 @@ const PANES = {
   cold: { title: "Cold", nothing: "No folder here is known to be unused for that long." },
   duplicates: { title: "Duplicates", nothing: "No duplicates are known here." },
 };
-const ASKED = ["at", "since", "search", "sort", "measure", "filters", "older_than"];
+const ASKED = ["at", "since", "search", "inside", "sort", "measure", "filters", "older_than"];
 const UNUSED_FOR = {
   "30d": "30 days",
   "90d": "90 days",
@@ -59,7 +59,7 @@ export class Lists {
       activate: (line) => this.#activate(line),
       toggle: (line) => this.#toggle(line),
       more: ({ branch }) => this.#outline && this.#update(this.#outline.more(branch)),
-      check: context.mayTag && ((places, how) => this.#check(places, how)),
+      check: context.mayTag && ((lines, how) => this.#check(lines, how)),
     });
     this.element = h(
       "section.panel.lists",
@@ -94,7 +94,7 @@ export class Lists {
     const { view, client } = this.#context;
     const [pane, path, asked] = [this.#pane, view.get("path"), view.pick(ASKED)];
     const ask = (request, params) => client.askFirst(request, { ...asked, ...params });
-    const outline = new Outline(ask, pane, path, pane === "tree" ? this.#open : null);
+    const outline = new Outline(ask, pane, path, pane === "tree" ? this.#open : null, view.disks);
     this.#outline = null;
     this.#drawTabs();
     const load = async () => {
@@ -151,7 +151,8 @@ export class Lists {
     this.#grid.point(view.get("selection"));
   }
 
-  #check(places, { flip } = {}) {
+  #check(lines, { flip } = {}) {
+    const places = lines.filter(({ row }) => !row.container).map(({ place }) => place);
     const checked = new Set(this.#context.view.get("checked"));
     for (const place of places) if (!(flip && checked.delete(place))) checked.add(place);
     this.#context.view.set({ checked: [...checked] });
@@ -161,7 +162,7 @@ export class Lists {
     const { view } = this.#context;
     if (this.#pane === "deleted") return; // it is in no tree, and the details show all there is
     if (this.#pane !== "tree" && this.#panes.includes("tree")) view.reveal(place);
-    else if (row.kind === "dir") view.enter(place);
+    else if (opens(row)) view.enter(place);
   }
 
   #toggle({ place, expanded }) {
@@ -186,7 +187,9 @@ export class Lists {
   #draw() {
     if (!this.#outline) return;
     const [{ top }, { pane, sort }] = [this.#outline, this.#shown];
-    const { columns, natural = "" } = columnsOf(pane, this.#shown);
+    // Members are not compared, and take no space on disk.
+    const unpacked = top.folder?.container && { since: "", measure: "size" };
+    const { columns, natural = "" } = columnsOf(pane, { ...this.#shown, ...unpacked });
     const isChosen =
       sort && columns.some((column) => column.sort?.replace("-", "") === sort.replace("-", ""));
     this.#grid.element.setAttribute("aria-label", PANES[pane].title);
@@ -227,7 +230,8 @@ export class Lists {
     return [
       incompleteMark(folder.complete),
       folder.size_delta ? deltaText(folder.size_delta) : null,
-      h("b", {}, sizeText(folder[`total_${measure}`])),
+      folder.container && h("span", {}, "Unpacked"),
+      h("b", {}, sizeText(folder[folder.container ? "total_size" : `total_${measure}`])),
       h(
         "span",
         {},
@@ -240,7 +244,9 @@ export class Lists {
   #whyEmpty() {
     const { pane, path, since, search, filters } = this.#shown;
     const { view, start } = this.#context;
-    if (filters && !since && (pane === "tree" || (pane === "search" && search)))
+    const { folder } = this.#outline.top;
+    if (folder?.container && folder.complete) return message("There is nothing in it.");
+    if (filters && !since && !folder?.container && (pane === "tree" || (pane === "search" && search)))
       return message("No file here matches with these filters.");
     if (pane === "tree" && !path && !since) return message("Nothing here yet.");
     if (pane === "search" && !search) return message("Type part of a name, or a pattern with * and ?.");
@@ -252,9 +258,7 @@ export class Lists {
       ]);
     }
     if (pane === "tree" && since) return message("Nothing grew or shrank here.");
-    return message(
-      this.#outline.top.folder?.complete === false ? "Nothing could be read here." : PANES[pane].nothing,
-    );
+    return message(folder?.complete === false ? "Nothing could be read here." : PANES[pane].nothing);
   }
 
   #downloads() {

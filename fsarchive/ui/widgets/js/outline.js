@@ -1,14 +1,15 @@
 // The rows of a list or a tree that have been loaded so far, for one state of the view.
 
-import { parentOf, placeOf, trail } from "./places.js";
+import { placeOf, shortTrail, trail } from "./places.js";
 
 export class Outline {
   #ask;
+  #disks;
   #branches = new Map();
 
   /** `ask(request, params)` promises an answer. Only a tree has `open`, the set of its unfolded places. */
-  constructor(ask, request, root, open) {
-    this.#ask = ask;
+  constructor(ask, request, root, open, disks) {
+    [this.#ask, this.#disks] = [ask, disks];
     Object.assign(this, { request, root, open });
   }
 
@@ -23,9 +24,9 @@ export class Outline {
     this.#branches.set(place, branch);
     await this.#fetch(branch);
     if (!this.open) return;
-    const folders = branch.rows.filter((row) => row.kind === "dir").map(placeOf);
+    const folders = branch.rows.filter(opens).map(placeOf);
     // A folder that holds only one other is no place to stop.
-    if (branch.count === 1 && folders.length) this.open.add(folders[0]);
+    if (branch.count === 1 && branch.rows[0].kind === "dir") this.open.add(folders[0]);
     await Promise.all(folders.filter((folder) => this.open.has(folder)).map((folder) => this.load(folder)));
   }
 
@@ -35,10 +36,10 @@ export class Outline {
 
   /** Opens the way to a place. A row that lies beyond the pages loaded so far is fetched by itself. */
   async reveal(place) {
-    const steps = trail(place);
+    const steps = this.root ? trail(place) : shortTrail(place, this.#disks);
     if (!steps.includes(this.root)) return;
-    for (const step of steps.slice(steps.indexOf(this.root) + 1)) {
-      const folder = parentOf(step);
+    for (let index = steps.indexOf(this.root) + 1; index < steps.length; index++) {
+      const [folder, step] = [steps[index - 1], steps[index]];
       this.open.add(folder);
       await this.load(folder);
       const branch = this.#branches.get(folder);
@@ -53,9 +54,7 @@ export class Outline {
   lines(branch = this.top, level = 1, lines = []) {
     const add = (row) => {
       const place = placeOf(row);
-      const folds =
-        Boolean(this.open) && row.kind === "dir" && row.total_files + row.total_dirs + hasGone(row) > 0;
-      const expanded = folds ? this.open.has(place) : null;
+      const expanded = this.open && opens(row) && !isEmpty(row) ? this.open.has(place) : null;
       lines.push({ row, place, level, branch, expanded });
       if (expanded && this.#branches.has(place)) this.lines(this.#branches.get(place), level + 1, lines);
     };
@@ -81,7 +80,12 @@ export class Outline {
   }
 }
 
+/** A folder, or a container whose members are known: only that has a `format`. */
+export function opens(row) {
+  return row.kind === "dir" || Boolean(row.format);
+}
+
 /** In a comparison, a folder that is empty now may still have lost something. */
-function hasGone(row) {
-  return row.trend ? 1 : 0;
+function isEmpty(row) {
+  return !(row.format || row.trend || row.total_files + row.total_dirs > 0);
 }

@@ -26,6 +26,13 @@ export function trail(place) {
   return place ? [...trail(parentOf(place)), place] : [""];
 }
 
+/** As `trail`, without the folders above a disk. `disks` has the place at which such a host begins, by its root. */
+export function shortTrail(place, disks) {
+  const steps = trail(place);
+  const first = steps.indexOf(disks[steps[1]]);
+  return first < 0 ? steps : ["", ...steps.slice(first)];
+}
+
 /** The way from a folder down to a place, as text. */
 export function relativeTo(folder, place) {
   const inside = folder && trail(place).includes(folder);

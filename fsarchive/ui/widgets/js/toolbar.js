@@ -3,7 +3,7 @@
 import { Loader } from "./client.js";
 import { button, fill, h, keys } from "./dom.js";
 import { distinctTimes, formatTime, printable } from "./format.js";
-import { nameOf, placeOf, trail } from "./places.js";
+import { nameOf, placeOf, shortTrail } from "./places.js";
 
 const TYPING_PAUSE = 120;
 
@@ -11,12 +11,17 @@ export function breadcrumbs({ view }) {
   const element = h("nav.crumbs", { "aria-label": "Path" });
   view.watch(["path"], () => {
     const [path, hadFocus] = [view.get("path"), element.matches(":focus-within")];
-    const crumb = (place) =>
-      button(nameOf(place), () => view.enter(place), { "aria-current": place === path ? "location" : null });
-    fill(
-      element,
-      trail(path).map((place, index) => [index > 0 && h("span.quiet", {}, "›"), crumb(place)]),
-    );
+    const crumb = (place, index) => [
+      index > 0 && h("span.quiet", {}, "›"),
+      button(
+        Object.values(view.disks).includes(place) ? printable(place) : nameOf(place),
+        () => view.enter(place),
+        {
+          "aria-current": place === path ? "location" : null,
+        },
+      ),
+    ];
+    fill(element, shortTrail(path, view.disks).map(crumb));
     if (hadFocus) element.lastChild.focus();
     requestAnimationFrame(() => (element.scrollLeft = element.scrollWidth));
   });
@@ -57,6 +62,17 @@ export function searchBox({ view }, leave) {
     if (input.value !== view.get("search")) input.value = view.get("search");
   });
   return input;
+}
+
+/** It shows only where there are members, which a later commit may bring. */
+export function insideSwitch({ view, client, start }) {
+  const flip = () => view.set({ inside: view.get("inside") ? "" : "yes" });
+  const element = button("Inside", flip, { title: "Also search inside zip, tar and compressed files" });
+  const show = ({ has_members }) => (element.hidden = !has_members);
+  show(start);
+  view.watch(["stamp"], () => view.get("stamp") && client.askLater("start", {}).then(show, () => {}));
+  view.watch(["inside"], () => element.setAttribute("aria-pressed", Boolean(view.get("inside"))));
+  return element;
 }
 
 /** The picker, and a banner that shows while the view is of the past. */

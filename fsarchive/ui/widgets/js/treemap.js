@@ -15,6 +15,7 @@ const SMALLEST_AREA = 60;
 export class Treemap {
   #context;
   #root = null;
+  #outside; // while a container is in view, the folder that holds it, which is drawn instead
   #scheme = new Map();
   #drawn = new Map();
   #title = h("h3");
@@ -48,9 +49,10 @@ export class Treemap {
     new ResizeObserver(() => this.#draw()).observe(this.#canvas);
   }
 
-  #show({ tiles, complete }, { place, since, filters }) {
-    fill(this.#title, since ? "Bytes that changed" : "Treemap", incompleteMark(complete));
-    this.#root = nest(tiles, place);
+  #show({ tiles, complete, outside }, { place, since, filters }) {
+    const title = since ? "Bytes that changed" : "Treemap";
+    fill(this.#title, title, outside && ` of ${nameOf(outside)}`, incompleteMark(complete));
+    [this.#root, this.#outside] = [nest(tiles, outside ?? place), outside];
     const nothing = filters ? "Nothing that the filters keep takes space here." : "Nothing here takes space.";
     if (!this.#root.weight) return this.#clear(message(since ? "No size changed here." : nothing));
     const classes = [...weighClasses(this.#root).keys()];
@@ -123,20 +125,24 @@ export class Treemap {
     return {
       style: { ...position(box), ...style },
       title: `${printable(node.place)}\n${printable(what.join(" · "))}`,
-      onclick: () => this.#context.view.set({ selection: node.place }),
+      onclick: () => this.#select(node),
       ondblclick: () => this.#zoom(node.tile === "file" ? parentOf(node.place) : node.place),
     };
   }
 
+  #select({ place }) {
+    const { view } = this.#context;
+    view.set({ selection: place, path: this.#outside ?? view.get("path") });
+  }
+
   #zoom(folder) {
-    if (folder !== this.#root?.place) this.#context.view.enter(folder);
+    if (folder !== this.#context.view.get("path")) this.#context.view.enter(folder);
   }
 
   /** The selection's tile, or else that of the nearest folder above it. */
   #nearest() {
-    return this.#drawn.get(
-      trail(this.#context.view.get("selection")).findLast((place) => this.#drawn.has(place)),
-    );
+    const { selection, path } = this.#context.view.pick(["selection", "path"]);
+    return this.#drawn.get(trail(selection || path).findLast((place) => this.#drawn.has(place)));
   }
 
   #mark() {
@@ -153,7 +159,7 @@ export class Treemap {
     const go = (choose) => () => {
       const node = this.#nearest()?.node;
       const next = node ? choose(node) : drawn(this.#root)[0];
-      if (next && next !== this.#root) this.#context.view.set({ selection: next.place });
+      if (next && next !== this.#root) this.#select(next);
     };
     const sibling = (step) => go((node) => drawn(node.parent)[drawn(node.parent).indexOf(node) + step]);
     return keys({

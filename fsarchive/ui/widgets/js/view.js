@@ -1,6 +1,6 @@
 // What is being looked at. Every panel reads it, and changes the others only through it.
 
-import { parentOf, trail } from "./places.js";
+import { shortTrail, trail } from "./places.js";
 
 /** The values that a widget shares with Python, and a page with its address. */
 export const DEFAULTS = {
@@ -9,6 +9,7 @@ export const DEFAULTS = {
   at: "",
   since: "",
   search: "",
+  inside: "",
   pane: "tree",
   sort: "",
   measure: "size",
@@ -20,6 +21,7 @@ export const DEFAULTS = {
 };
 
 export class View {
+  disks = {}; // as `shortTrail` takes them
   #values;
   #watchers = [];
   #changed = new Set();
@@ -66,7 +68,7 @@ export class View {
   /** Goes up a level, with the folder that was left selected. */
   leave() {
     const path = this.get("path");
-    if (path) this.set({ path: parentOf(path), selection: path });
+    if (path) this.set({ path: shortTrail(path, this.disks).at(-2), selection: path });
   }
 
   #notify() {
