@@ -3,6 +3,8 @@
 import io
 import random
 import shutil
+import tarfile
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -29,12 +31,25 @@ def make(disk: Path) -> Path:
     for site in ("inlet", "middle", "outlet"):
         lines = [f"{day},{chance.uniform(2, 6):.2f}\n" for day in range(chance.randrange(2000, 6000))]
         files[f"tables/{site}.csv"] = "".join(["day,clarity\n", *lines]).encode()
+    files["scripts/env/pyvenv.cfg"] = b"home = /usr/bin\n"
+    files["scripts/env/lib/python3.11/site-packages/solver/core.so"] = bytes(4_000_000)
 
     for name, data in files.items():
         (disk / name).parent.mkdir(parents=True, exist_ok=True)
         (disk / name).write_bytes(data)
     shutil.copytree(disk / "runs", disk / "old laptop/runs")
+    _pack(disk)
     return disk
+
+
+def _pack(disk: Path) -> None:
+    """One container is a copy of a folder, and the other holds the only copy of its files."""
+    (disk / "backups").mkdir()
+    with tarfile.open(disk / "backups/tables.tar.gz", "w:gz") as packed:
+        packed.add(disk / "tables", "tables")
+    with zipfile.ZipFile(disk / "backups/2013.zip", "w") as zipped:
+        zipped.writestr("2013/sites.csv", "site,depth\ninlet,4\nmiddle,36\noutlet,7\n")
+        zipped.writestr("2013/README", "The first survey, with the old probe.\n")
 
 
 def _photo(chance: random.Random, year: int) -> bytes:

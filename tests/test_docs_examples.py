@@ -4,6 +4,7 @@ A block is skipped if it needs a server or root, as `NEEDS_MORE` tells. Its comm
 A command must exit with 0, unless its comment says "status 1".
 """
 
+import gzip
 import itertools
 import os
 import re
@@ -17,6 +18,7 @@ import typer
 
 import fsarchive
 from fsarchive import times
+from tests.containers.packing import tar_of
 from tests.references import COMMANDS
 from tests.support import CHECKOUT, COMMAND, command_line, make, output_of
 
@@ -61,6 +63,7 @@ def make_files(top):
     others = {"results.csv": "a,b\n1,2\n", "thesis/draft.md": "draft", "barley/a.bam": "reads"}
     others["barley/plot.py"] = "run('results.csv --force', password)  # TODO\n"
     make(top / "data", twins | others | {"hr/pay": "pay", "private/diary": "diary"})
+    make(top, {"data/raw.tar.gz": gzip.compress(tar_of({"raw/a.csv": b"barley\n"}))})
     make(top, {"scratch/new": "", "projects.csv": f"path,project,quota\n{top}/data/barley,barley,1T\n"})
     make(
         top, {f"{month}.csv": f"path,size\n{top}/data/a,{len(month)}\n" for month in ("january", "february")}

@@ -9,6 +9,7 @@ from fsarchive import names, sql
 from fsarchive.copies import evidence
 from fsarchive.copies.evidence import Evidence
 from fsarchive.output import charts
+from fsarchive.query import zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
 from fsarchive.reports.report import Report, Scope
@@ -24,7 +25,7 @@ _CONTENT = "case when kind = 'symlink' then 'link ' || link_target when size = 0
 
 def packed(scope: Scope) -> Report:
     # What a `zip::` source shows is itself packed.
-    state = scope.everywhere.narrowed(lambda source: not source.is_zip)
+    state = zips.without_members(scope.everywhere)
     found = _judged(scope, state)
     return Report(
         f"select * exclude (to_scan) from {found} order by size desc, host, path",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fsarchive import names, sql
 from fsarchive.output import charts
+from fsarchive.query import zips
 from fsarchive.reports import whole_folders
 from fsarchive.reports.markers import HARMLESS, MARKERS, NO_REPOSITORY, REPOSITORIES
 from fsarchive.reports.report import Report, Scope
@@ -81,7 +82,7 @@ def total(scope: Scope, measure: str) -> Total:
 
 def _on_disks(scope: Scope) -> Scope:
     """What lies in a zip file takes no space of its own."""
-    return replace(scope, everywhere=scope.everywhere.narrowed(lambda s: not s.is_zip)).withheld_as_null()
+    return replace(scope, everywhere=zips.without_members(scope.everywhere)).withheld_as_null()
 
 
 def _total(scope: Scope, found: str) -> Total:

@@ -228,7 +228,8 @@ class ArchiveWidget(anywidget.AnyWidget):
         """A part of a download. The file stays open for the next, as a member would be unpacked from its start again."""
         stamp = self._requests.stamp()
         version, offset = (stamp, asked["place"], asked.get("at")), int(asked["offset"])
-        name, file = self._downloading.pop((version, offset), None) or self._requests.open_file(asked)
+        continued = self._downloading.pop((version, offset), None)
+        name, file = continued or self._requests.open_file(asked)
         with ExitStack() as closing:
             closing.enter_context(file)
             if (size := file.seek(0, 2)) > _LARGEST_DOWNLOAD:
