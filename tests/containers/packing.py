@@ -117,6 +117,22 @@ def tar_of(files, **options):
     return made.getvalue()
 
 
+def tar(*members):
+    """Each is a name with bytes, or with the name that it is a hard link to."""
+    headers = []
+    for name, content in members:
+        header = tarfile.TarInfo(name)
+        header.mtime, header.uid, header.uname = 10**9, 4242, "packer"
+        if isinstance(content, str):
+            header.type, header.linkname, content = tarfile.LNKTYPE, content, b""
+        headers.append((header, content))
+    return tar_of(headers)
+
+
+def zipped(*members):
+    return zip_of(members)
+
+
 def zip_of(files, method=zipfile.ZIP_DEFLATED, change=len):
     """`change` may edit the list of members before it is written."""
     with zipfile.ZipFile(made := io.BytesIO(), "w") as archive:

@@ -1,11 +1,9 @@
 """`report lost`: what has become of the files that left a place."""
 
 import hashlib
-import io
 import os
 import random
 import shutil
-import tarfile
 import zipfile
 from itertools import count, pairwise, product
 
@@ -16,6 +14,7 @@ import fsarchive
 from fsarchive.maintenance.retention import Rules
 from tests import system
 from tests.access.people import ANN, BOB, give
+from tests.containers.packing import tar_of
 from tests.soak import SEEDS
 from tests.support import HOST, Link, column, make, only
 
@@ -35,11 +34,7 @@ def reasons(arc, place=None):
 
 
 def pack(path, files):
-    with tarfile.open(path, "w") as tar:
-        for name, data in files.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(data)
-            tar.addfile(info, io.BytesIO(data.encode()))
+    path.write_bytes(tar_of({name: text.encode() for name, text in files.items()}))
 
 
 def listing(arc, host, files, algorithm="sha256"):

@@ -1,10 +1,7 @@
 """A member is a copy only as far as its container can be relied on."""
 
-import io
 import os
 import shlex
-import tarfile
-import zipfile
 from hashlib import sha256
 
 import pytest
@@ -13,6 +10,7 @@ import fsarchive
 from fsarchive.copies import counts
 from fsarchive.query.places import locate
 from tests.archives import Machine
+from tests.containers.packing import tar_of, zip_of
 from tests.copies.conftest import backdate, statuses
 from tests.support import Link, column, make, only, output_of
 
@@ -23,19 +21,8 @@ ALL_SAME = dict.fromkeys(RAW, "same")
 def tar(path, *members):
     """Members are names with texts or bytes, and a name may repeat."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(path, "w") as packed:
-        for name, data in members:
-            data, info = os.fsencode(data), tarfile.TarInfo(name)
-            info.size = len(data)
-            packed.addfile(info, io.BytesIO(data))
+    path.write_bytes(tar_of((name, os.fsencode(data)) for name, data in members))
     return path
-
-
-def zipped(**members):
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as packed:
-        for name, text in members.items():
-            packed.writestr(name, text)
-    return data.getvalue()
 
 
 def compared(arc, *places, **options):
@@ -70,7 +57,7 @@ def test_a_tarball_and_its_folder_hold_each_other(arc, root, a, b, cli):
 
 
 def test_all_that_is_in_a_container_needs_a_copy(arc, root, a, b):
-    inner = zipped(x="333")
+    inner = zip_of({"x": "333"})
     tar(a / "t.tar", ("f", "old"), ("f", "1"), ("in.zip", inner), ("edited", "4444"))
     make(b, {"f": "1", "x": "333", "edited": "444!", "more": "55555"})
     tar(root / "clash.tar", ("f", "only here"), ("f", "1"), ("f.~1~", "1"))
@@ -112,7 +99,7 @@ def test_a_container_that_goes_with_a_or_will_not_last_holds_no_copy(arc, root, 
 
 
 def test_a_zip_file_is_no_copy_of_its_own_scan(arc, a):
-    make(a, {"z.zip": zipped(f="1")})
+    make(a, {"z.zip": zip_of({"f": "1"})})
     look_inside(arc, a)
     arc.ingest(f"zip::{a}/z.zip", content="hash")
     assert not arc.compare(f"zip::{a}/z.zip", a) and not arc.compare(f"{a}/z.zip/", f"zip::{a}/z.zip")

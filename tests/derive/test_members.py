@@ -1,34 +1,13 @@
 """The table `members`: what needs a container's whole list, and when a container is read."""
 
-import hashlib
-import io
 import os
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 
 from fsarchive.views import derived
-
-
-def tar(*members):
-    """Each is a name with bytes, or with the name that it is a hard link to."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as packed:
-        for name, content in members:
-            info = tarfile.TarInfo(name)
-            if isinstance(content, str):
-                info.type, info.linkname = tarfile.LNKTYPE, content
-                packed.addfile(info)
-            else:
-                info.size = len(content)
-                packed.addfile(info, io.BytesIO(content))
-    return buffer.getvalue()
-
-
-def sha(data):
-    return hashlib.sha256(data).hexdigest()
+from tests.containers.packing import sha, tar
 
 
 def stored(arc):

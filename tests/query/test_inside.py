@@ -1,49 +1,30 @@
 """`ls`, `stat`, `find` and fsspec on the members of containers, and other commands on their paths."""
 
 import gzip
-import io
 import os
 import shlex
-import tarfile
-import zipfile
 
 import fsspec
 import pytest
 
 import fsarchive
 from fsarchive import NotFoundError, UsageError
+from tests.containers.packing import tar, zipped
 from tests.support import HOST, column, make, only, relative
 
 ODD = "it's\n50%_\udce9.txt"
 
 
-def tar(*members, mode="w"):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode=mode) as writer:
-        for name, data in members:
-            info = tarfile.TarInfo(name)
-            info.size, info.mtime, info.uid, info.uname = len(data), 10**9, 4242, "packer"
-            writer.addfile(info, io.BytesIO(data))
-    return packed.getvalue()
-
-
-def zipped(*members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as writer:
-        for name, data in members:
-            writer.writestr(name, data)
-    return packed.getvalue()
-
-
 INNER = zipped(("deep/x.csv", b"x" * 5000), ("y.txt", b"yy"))
-RAW = tar(
-    ("raw/a.csv", b"old"),
-    ("raw/sub/b.csv", b"b" * 2000),
-    ("raw/sub/inner.zip", INNER),
-    ("raw/a.csv", b"newer"),
-    (ODD, b"odd"),
-    ("raw/a.csv.~1~", b"kept"),
-    mode="w:gz",
+RAW = gzip.compress(
+    tar(
+        ("raw/a.csv", b"old"),
+        ("raw/sub/b.csv", b"b" * 2000),
+        ("raw/sub/inner.zip", INNER),
+        ("raw/a.csv", b"newer"),
+        (ODD, b"odd"),
+        ("raw/a.csv.~1~", b"kept"),
+    )
 )
 CUT = tar(("first", b"1"), ("second", b"2" * 5000))[:3000]
 

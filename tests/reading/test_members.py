@@ -6,7 +6,6 @@ import io
 import os
 import random
 import subprocess
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
@@ -20,7 +19,7 @@ from fsarchive.query import stored
 from fsarchive.query.places import locate
 from fsarchive.reading import live
 from tests.access.people import ANN, BOB, give
-from tests.derive.test_members import tar
+from tests.containers.packing import tar, zipped
 from tests.reading.test_reading import read
 from tests.sources.backends import S3
 from tests.support import HOST, make
@@ -30,13 +29,6 @@ LARGE = random.Random(1).randbytes(3 << 20)
 
 def tgz(*members):
     return gzip.compress(tar(*members), 1)
-
-
-def zipped(*members):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
-        for name, data in members:
-            packed.writestr(name, data)
-    return buffer.getvalue()
 
 
 def hits(found, root):

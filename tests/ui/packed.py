@@ -1,12 +1,10 @@
 """An archive with containers and a deleted folder, for the requests and for the page."""
 
 import gzip
-import io
 import shutil
-import zipfile
 
 import fsarchive
-from tests.derive.test_members import tar
+from tests.containers.packing import tar, zip_of
 from tests.support import HOST, column, make
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -14,15 +12,7 @@ LOGS = {f"{number:03}.log": b"x" * (number * 7 % 250) for number in range(250)}
 NOISE = bytes(range(256)) * 40
 
 
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in files.items():
-            file.writestr(zipfile.ZipInfo(name, (2020, 1, 1, 0, 0, 0)), content)
-    return buffer.getvalue()
-
-
-INNER = zipped({"deep/note.txt": b"deep down", MARKUP: b"<b>bold</b>"})
+INNER = zip_of({"deep/note.txt": b"deep down", MARKUP: b"<b>bold</b>"})
 RAW = {"raw/a.csv": b"a,b\n1,2\n", "raw/inner.zip": INNER, "raw/big.bin": NOISE * 10}
 RAW |= {f"raw/logs/{name}": content for name, content in LOGS.items()}
 
@@ -38,9 +28,9 @@ def build(folder):
     [first] = column(arc.scans(), "id")
     (root / "trial/moves.txt").rename(root / "bk/moved.txt")
     shutil.rmtree(root / "trial")
-    make(root, {"bk/raw.tar.gz": gzip.compress(tar(*RAW.items())), "bk/shut": zipped({"SECRET": b"1"})})
+    make(root, {"bk/raw.tar.gz": gzip.compress(tar(*RAW.items())), "bk/shut": zip_of({"SECRET": b"1"})})
     (root / "bk/shut").chmod(0o600)
     arc.ingest(root, host=HOST, content="store")
-    make(root, {"bk/late.zip": zipped({"unseen": b"1"})})
+    make(root, {"bk/late.zip": zip_of({"unseen": b"1"})})
     arc.ingest(root, host=HOST, derive=[])
     return arc, root, first

@@ -11,7 +11,8 @@ import pytest
 import fsarchive
 from fsarchive import AccessError, NotFoundError
 from tests.archives import holds
-from tests.query.test_inside import CUT, INNER, tar, zipped
+from tests.containers.packing import tar, zipped
+from tests.query.test_inside import CUT, INNER
 from tests.support import column, make, only, relative
 from tests.views.test_derived import stock
 
