@@ -31,16 +31,16 @@ class FileContents(Base):
         self, place: OnePlace, *, at: At = None, storage_options: StorageOptions = None
     ) -> io.BufferedReader:
         """A file or a member, binary and seekable: from the store, or else from a live file that matches its record."""
+        from fsarchive.contents.unreadable import UnreadableMemberError
         from fsarchive.query import stored
 
         state, where = self._at(place, at, inside=True)
         try:
-            return stored.open_file(state, where)
-        except NotStoredError as error:
-            from fsarchive.reading.files import UnreadableMemberError, open_one
-
-            if isinstance(error, UnreadableMemberError):
-                raise
+            return stored.open_own(state, where)
+        except UnreadableMemberError:
+            raise
+        except NotStoredError:
+            from fsarchive.reading.files import open_one
         urls = list(filter(None, [addresses.parse(names.typed(place))]))
         return open_one(concerned(state, where), where.path, where.container, urls, storage_options)
 

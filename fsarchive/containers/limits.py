@@ -50,6 +50,7 @@ class Budget:
         self._bytes = FREE_BYTES + MAX_RATIO * size
         self._members, self._max_members = 0, min(MAX_MEMBERS, FREE_MEMBERS + MEMBERS_PER_BYTE * size)
         self._implied, self._last_deep_path = 0, ""
+        self.refusal: str | None = None  # the first, at any depth
 
     def spend(self, count: int) -> None:
         if count > self._bytes:

@@ -50,10 +50,9 @@ def walk(file: ContentFile) -> Iterator[Member]:
             return
     except Damage:
         pass
-    format, problem = yield from _container(
-        source, format or "zip", ".", _Within("", "", 0, Budget(file.size))
-    )
-    yield Member("", "file", file.size, format=format, problem=problem)
+    budget = Budget(file.size)
+    format, problem = yield from _container(source, format or "zip", ".", _Within("", "", 0, budget))
+    yield Member("", "file", file.size, format=format, problem=problem or budget.refusal)
 
 
 def _format(head: bytes) -> str | None:
@@ -89,6 +88,8 @@ def _container(
             yield member
     except Damage as error:
         damage = damage or str(error)
+        if isinstance(error, Refusal):
+            within.budget.refusal = within.budget.refusal or str(error)
     return format, damage or (unread and f"not every member can be read: {unread}")
 
 

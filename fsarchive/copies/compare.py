@@ -163,8 +163,8 @@ def _advice(sides: Sequence[Side], files: str) -> str:
     state = sides[0].evidence.state
     if "sha256" in state.columns.dropped:
         return ""
-    # Scanning again does not clear what `verify` found.
-    unsure = "doubt <> 'it failed verify' or (kind = 'file' and size is distinct from 0 and coalesce(digest, md5) is null)"
+    beyond_scans = sql.literals(["it failed verify", packing.NO_CONTAINER])
+    unsure = f"doubt not in ({beyond_scans}) or (kind = 'file' and size is distinct from 0 and coalesce(digest, md5) is null)"
     if state.fetch(f"select 1 from {files} where md5 is not null and digest is null limit 1"):
         twins_only = sql.texts([s.id for s in state.sources if s.settings.content == "duplicates"])
         unsure += f" or (sha256 is not null and md5 is null and list_contains({twins_only}, source))"

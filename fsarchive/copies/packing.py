@@ -18,6 +18,8 @@ from fsarchive.units import counted
 from fsarchive.views import members
 from fsarchive.views.state import State
 
+NO_CONTAINER = "it is not known to be a container; to compare it as a file, leave out the slash"
+
 
 def side_a(evidence: Evidence, place: Place, typed: str) -> Side:
     """If it lies in a container, its members are all that would be lost with that. Nested containers are files."""
@@ -26,8 +28,7 @@ def side_a(evidence: Evidence, place: Place, typed: str) -> Side:
             evidence, place, members=_members(evidence.state, place, "packed_in is null", replaced=True)
         )
     if place.kind == "file" and typed.endswith("/"):
-        doubt = "it is not known to be a container; to compare it as a file, leave out the slash"
-        return Side(evidence, place, doubt=doubt)
+        return Side(evidence, place, doubt=NO_CONTAINER)
     return Side(evidence, place)
 
 

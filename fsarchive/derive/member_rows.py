@@ -7,7 +7,7 @@ from itertools import islice
 import pyarrow as pa
 
 from fsarchive import schema, sql
-from fsarchive.containers import Member
+from fsarchive.containers import CORRUPT, Member
 from fsarchive.derive.builtin.members import unpacked
 from fsarchive.derive.workers import Outcome
 from fsarchive.storage import duck
@@ -31,7 +31,9 @@ def stored(db: duck.Connection, outcomes: Sequence[Outcome]) -> Iterator[str]:
         duck.named(db, f"from {member_stream}") as listed,
     ):
         value = ", ".join(f"{name} := m.{name}" for name in schema.MEMBERS)
-        query = sql.render("derive/members", containers=containers, listed=listed, value=value)
+        query = sql.render(
+            "derive/members", containers=containers, listed=listed, value=value, corrupt=sql.literal(CORRUPT)
+        )
         with duck.named(db, query) as rows:
             yield rows
 

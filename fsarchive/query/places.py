@@ -163,9 +163,18 @@ def _member(state: State, place: Place, ever: bool, is_opened: bool) -> Place:
         state.on(place.host), spans.only(place.path), ever=ever, replaced=True, container=place.container
     )
     for kind, its_format in state.fetch(f"select kind, format from {rows} order by valid_from desc limit 1"):
-        return place._replace(kind="dir" if is_opened and its_format else kind)
+        opens = is_opened and (its_format or _has_members(state, place, ever))
+        return place._replace(kind="dir" if opens else kind)
     why = f", as far as that could be read: {versions[0].error}" if versions[0].error else ""
     raise NotFoundError(names.printable(f"{place} is not in {place.container}{why}"))
+
+
+def _has_members(state: State, place: Place, ever: bool) -> bool:
+    """A container may use the name of a file or link for a folder too."""
+    rows = members.entries(
+        state.on(place.host), spans.children(place.path), ever=ever, container=place.container
+    )
+    return bool(state.fetch(f"select 1 from {rows} limit 1"))
 
 
 def _listed_versions(state: State, place: Place, ever: bool) -> list[members.Container]:

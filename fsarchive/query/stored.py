@@ -3,6 +3,7 @@
 import io
 
 from fsarchive.contents.reader import ContentReader, Piece
+from fsarchive.contents.unreadable import UnreadableMemberError, unreadable_member
 from fsarchive.errors import NotReadableError, NotStoredError, UsageError
 from fsarchive.query.places import Place, concerned
 from fsarchive.tables import spans
@@ -19,11 +20,23 @@ _WHY_UNREAD = {
 
 
 def open_file(state: State, place: Place) -> io.BufferedReader:
-    """A member comes from its container, if that is stored. Nothing is unpacked until the file is read."""
+    """A member also comes from its container, if that is stored. Nothing is unpacked until the file is read."""
+    try:
+        return open_own(state, place)
+    except NotStoredError as error:
+        if not place.container or isinstance(error, UnreadableMemberError):
+            raise
+    from fsarchive.reading.files import open_one
+
+    return open_one(concerned(state, place), place.path, place.container, only_stored=True)
+
+
+def open_own(state: State, place: Place) -> io.BufferedReader:
+    """The bytes that are stored under the file's or the member's own hash."""
     state, span = state.on(place.host).withheld_as_null("sha256", "sparse_digest"), spans.only(place.path)
     entries = f"(select *, null as problem from {state.entries(span)})"
     if is_member := place.container is not None:
-        entries = members.entries(state, span, replaced=True)
+        entries = members.entries(state, span, replaced=True, container=place.container)
     rows = state.fetch(
         f"select kind, link_target, digest, content_flag, problem from {entries} where kind <> 'dir'"
     )
@@ -36,11 +49,7 @@ def open_file(state: State, place: Place) -> io.BufferedReader:
     reader = ContentReader.of(state)
     for (pieces,) in state.fetch(f"select pieces from {reader.recipes(digest)}") if digest else ():
         return reader.file(list(map(Piece._make, pieces)), place.path)
-    if is_member:
-        from fsarchive.reading import files
-
-        if not digest:
-            raise files.unreadable_member(str(place), problem)
-        return files.open_one(concerned(state, place), place.path, place.container, only_stored=True)
+    if is_member and not digest:
+        raise unreadable_member(str(place), problem)
     why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
     raise NotStoredError(f"the bytes of {place} are not in the archive", why)

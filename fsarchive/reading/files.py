@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fsarchive import content_file, names
 from fsarchive.content_file import ContentFile
+from fsarchive.contents.unreadable import unreadable_member
 from fsarchive.digests import Extents
 from fsarchive.errors import ArchiveError, NotFoundError, NotReadableError, NotStoredError, UsageError, option
 from fsarchive.reading.batch import Batch
@@ -36,10 +37,6 @@ _KEYS = _KEYS.append(pa.field("valid_from", pa.timestamp("us", "UTC")))
 _CHECKED = pa.schema({"indexed_at": pa.timestamp("us", "UTC"), "sha256": pa.string()})
 
 
-class UnreadableMemberError(NotStoredError):
-    """The member has no hash, so no copy of its container would help."""
-
-
 class _Planned(NamedTuple):
     batch: Batch
     number: int
@@ -58,7 +55,7 @@ def open_one(
     state, span = state.withheld_as_null(), spans.only(path)
     files, holders = keyed_files(state, span), None
     if container:
-        files = members.entries(state, span, replaced=True)
+        files = members.entries(state, span, replaced=True, container=container)
         holders = members.containers(state, spans.only(container))
     with ExitStack() as stack:
         reading = stack.enter_context(Reading(state, named, storage_options, only_stored=only_stored))
@@ -167,11 +164,6 @@ def _plan(state: State, reading: Reading, rows: list[Row]) -> Iterator[tuple[Row
             )
         else:
             yield row, plans[found[0]]
-
-
-def unreadable_member(place: str, problem: str | None) -> UnreadableMemberError:
-    reason = names.printable(problem or "its hash is closed to this reader, or was dropped")
-    return UnreadableMemberError(f"the bytes of {place} cannot be had from its container", reason)
 
 
 def _span(paths: list[str]) -> spans.Span:

@@ -170,8 +170,10 @@ BOMBS = {
 def test_a_container_past_a_limit_is_refused(words, monkeypatch):
     monkeypatch.setattr(limits, "FREE_BYTES", 1 << 20)
     monkeypatch.setattr(limits, "FREE_MEMBERS", 100)
-    rows = containers.walk(content_file.of_bytes(BOMBS[words]()))
-    assert any(words in row.problem for row in list(rows) if row.format and row.problem)
+    *members, own = containers.walk(content_file.of_bytes(BOMBS[words]()))
+    if words == "needs a window":  # which zstd does not tell from damage, so the outer file stays complete
+        own = members[-1]
+    assert words in own.problem
 
 
 def test_one_layer_of_compression_may_expand_without_limit(monkeypatch):

@@ -165,3 +165,10 @@ def test_a_member_counts_under_its_containers_volume(arc, a):
     query, _ = counts.others(state, locate(state, a / "near"), 2, sha256(b"22").hexdigest())
     assert state.fetch(f"select path, doubt from ({query})") == [(f"{a}/near.tar/near", None)]
     assert sorted(column(arc.report("copies", a))) == [str(a / "near"), str(a / "near.tar")]
+
+
+def test_no_scan_is_advised_for_a_file_that_is_no_container(arc, root, b):
+    look_inside(arc, make(root, {"fake.tar": "text", "b/f": "text"}))
+    result = compared(arc, f"{root}/fake.tar/", b)
+    assert not result and "leave out the slash" in only(result.where("status = 'unknown'"))["reason"]
+    assert "ingest" not in result.verdict

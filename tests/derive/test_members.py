@@ -1,11 +1,13 @@
 """The table `members`: what needs a container's whole list, and when a container is read."""
 
+import gzip
 import os
 import shutil
 import subprocess
 
 import pytest
 
+import fsarchive
 from fsarchive.views import derived
 from tests.containers.packing import sha, tar
 
@@ -64,6 +66,21 @@ def test_a_cut_container_keeps_its_first_members_and_fails_in_every_run(arc, roo
         rows = stored(arc)
         assert [row["sha256"] for row in rows[1:]] == [sha(b"1"), None]
         assert all(row["error"] for row in rows)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_stream_that_fails_its_checksum_vouches_for_none_of_its_members(arc, root, is_nested):
+    inner = tar(("x", b"1"))
+    damaged = bytearray(
+        gzip.compress(tar(("a", b"2"), ("link", "a"), ("in.tar", inner), ("b", bytes(10**6))), 0)
+    )
+    damaged[500_000] ^= 1
+    data = tar(("sound", b"3"), ("bad.tgz", bytes(damaged))) if is_nested else damaged
+    rows = recorded(arc, root, data)
+    assert {row["member"] for row in rows if row["sha256"]} == ({"sound", "bad.tgz"} if is_nested else set())
+    for name in ("a", "link", "in.tar/x"):
+        with pytest.raises(fsarchive.NotStoredError, match="no telling from where on"):
+            arc.cat(root / "a.tar" / ("bad.tgz" if is_nested else "") / name)
 
 
 def test_a_moved_or_copied_container_is_not_read_again(arc, root):

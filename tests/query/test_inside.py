@@ -75,6 +75,12 @@ def test_stat_describes_a_member_as_it_does_an_entry(packed):
     assert listed(arc.stat(f"{root}/raw.tar.gz/raw/sub/inner.zip/")) == [("inner.zip", "dir", 5002, 2)]
 
 
+def test_a_name_may_be_both_a_file_and_a_folder(arc, root):
+    arc.ingest(make(root, {"t.tar": tar(("a", b"1"), ("a/b", b"22"))}), derive="members")
+    assert listed(arc.ls(f"{root}/t.tar/a")) == [("a", "file", 1, None)]
+    assert listed(arc.ls(f"{root}/t.tar/a/")) == [("b", "file", 2, None)]
+
+
 def test_what_is_not_known_is_said(packed):
     arc, root, first = packed
     cut = arc.ls(f"{root}/cut.tar/")

@@ -12,6 +12,14 @@ with recursive own as (
   select number, turn
   from (select number, turn, unnest(ancestors_of('/' || route))[2:] as route from $listed where contains(route, '/'))
   semi join (from overwritten where format is not null) using (number, route)
+), corrupt as (
+  select number, route from $listed where format is not null and problem = $corrupt
+), unchecked as (
+  select number, turn
+  from (
+    select number, turn, unnest(ancestors_of('/' || route))[2:] as route
+    from $listed semi join corrupt using (number) where kind in ('file', 'hardlink') and member <> '')
+  semi join corrupt using (number, route) group by all
 ), links as (
   -- A hard link means the last member before it that has the name. One that names itself changes nothing.
   select l.number, l.turn, t.turn as target, t.kind = 'hardlink' as is_to_link
@@ -49,8 +57,13 @@ with recursive own as (
   from (select distinct number, unnest(ancestors_of('/' || member || '/'))[2:] as member from unlisted_parents)
   anti join $listed using (number, member)
 ), members as (
-  select l.*, if(member = '', 0, turn) as position, r.turn is not null as replaced
-  from (from $listed where kind <> 'hardlink' union all from linked) l left join replaced r using (number, turn)
+  select
+    l.* replace (
+      if(u.turn is null, sha256, null) as sha256, if(u.turn is null, sparse_digest, null) as sparse_digest,
+      if(u.turn is null, problem, $corrupt) as problem),
+    if(member = '', 0, turn) as position, r.turn is not null as replaced
+  from (from $listed where kind <> 'hardlink' union all from linked) l
+  left join replaced r using (number, turn) left join unchecked u using (number, turn)
   union all by name
   select number, member, 'dir' as kind, false as replaced,
          turn - 1 + row_number() over (partition by number order by member) as position
