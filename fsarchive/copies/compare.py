@@ -155,8 +155,10 @@ def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Res
             )
     if counts["different"] or counts["missing"] or counts["unknown"]:
         lines += packing.hints(a, others)
+    elif in_containers:
+        lines += packing.damaged_holders(others, result)
     lines.append(_answer(counts))
-    return "\n".join(map(names.printable, filter(None, lines)))
+    return "\n".join(map(names.printable, filter(None, dict.fromkeys(lines))))
 
 
 def _advice(sides: Sequence[Side], files: str) -> str:

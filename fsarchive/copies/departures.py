@@ -9,8 +9,9 @@ from fsarchive.query.places import Place, concerned
 from fsarchive.storage import duck
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST, LATEST
-from fsarchive.views import moves
+from fsarchive.views import members, moves
 from fsarchive.views.checked import by_source
+from fsarchive.views.content_keys import keyed_files
 from fsarchive.views.filter import Filter
 from fsarchive.views.folder_ends import history_of
 from fsarchive.views.move_detection import changed_since
@@ -29,7 +30,7 @@ def departures(
 
     | `id`, `old_host`, `old_path`, `old_size`, `left_at` | the file as it left |
     | `has_moved`, `was_edited` | whether that version is at the end of proven moves, and differs |
-    | `is_there` | whether it has moved, and is still there beyond doubt |
+    | `is_there`, `move_doubt` | whether it has moved, and is still there beyond doubt; or else why not |
     | `unsure` | why its hashes may not be those of the last contents |
     | `may_be_at` | where a move that is not proven leads |
     | `ending` | of that version: `removed`, `excluded`, `unrecorded` if later ones are missing, or null |
@@ -87,6 +88,8 @@ def _ended(evidence: Evidence, place: Place, since: int, kept: Filter) -> str:
     state, span = evidence.state.on(place.host), place.span
     is_over = f"valid_to > {sql.timestamp(since)} and valid_to <= {until(state)}"
     history = f"(from {history_of(state).versions(span, since)} where {is_over})"
+    if since > EARLIEST:
+        history = f"(from {history} union all from {_bereft(evidence.state, place, since, history)})"
     selects = [f"select *, valid_to as left_at from {evidence.files(place, history)}"]
     gone = emptied(state, place, since)
     for source in state.sources:
@@ -96,7 +99,23 @@ def _ended(evidence: Evidence, place: Place, since: int, kept: Filter) -> str:
             selects.append(f"select *, {sql.timestamp(times[folder])} from {evidence.files(place, rows)}")
     is_wanted = "true"
     if kept:
-        chosen = kept.kept(state.versions(span, since), state, span, ever=True)
+        chosen = kept.kept(state.versions(span), state, span, ever=True)
         is_wanted = f"(source, path, valid_from) in (select (source, path, valid_from) from {chosen})"
     rows = sql.union(selects, {})
     return f"select *, row_number() over () as id, {is_wanted} as is_wanted from {rows} where not {HAS_NO_CONTENTS}"
+
+
+def _bereft(state: State, place: Place, since: int, recent: str) -> str:
+    """The versions in the place that ended before `since`, if a file or member with their contents has ended after it.
+
+    They may have lost their last copy. A content that the `recent` versions report anyway is left out.
+    """
+    past, start = history_of(state), sql.timestamp(since)
+    digests = f"select digest from {past.versions(since=since)} where valid_to > {start}"
+    if members.exist(state):
+        containers = keyed_files(past, ever=True, where=f"valid_to > {start}")
+        digests += f" union all select digest from {members.of(state, containers, replaced=True)}"
+    return (
+        f"(from {past.on(place.host).versions(place.span)} semi join ({digests}) using (digest) "
+        f"anti join (from {recent} where ended = 'removed') using (digest) where valid_to <= least({start}, {until(state)}))"
+    )

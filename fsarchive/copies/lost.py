@@ -43,12 +43,16 @@ def departed(
             rivalled=search.rivalled,
             stored=search.stored,
             excluded=EXCLUDED,
+            since=sql.timestamp(times.EARLIEST if since is None else since),
+            worrying=_WORRYING,
         )
         rows = search.table(query)
         counts = search.fetch(
             f"select status, count(*), sum(size) from {rows} where is_last_name group by status"
         )
-        unhashed = [source for (source,) in search.fetch(f"select distinct source from {search.rivalled}")]
+        unhashed = [
+            source for (source,) in search.fetch(f"select distinct source from {search.rivalled}") if source
+        ]
         lacks_hashes = bool(search.fetch(f"from {search.sought} where coalesce(digest, md5) is null limit 1"))
         listed = f"from result order by {_ORDER}" if every else PROBLEMS
         found = db.sql(f"with result as (from {rows}) {listed}").to_arrow_table()
@@ -87,7 +91,7 @@ def _notes(
     if not totals:
         yield names.printable(f"The scans show no file that has left {coverage.place}{when}.")
     else:
-        yield f"Files that left{when}: {', '.join(counts)}."
+        yield f"Files that left{when and f', or lost their last copy,{when}'}: {', '.join(counts)}."
     if not every and totals.keys() - _WORRYING:
         yield f"{option('all', True)} shows where the others are."
     if "stored" in totals:

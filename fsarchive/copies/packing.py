@@ -10,11 +10,12 @@ from tempfile import mkdtemp
 from fsarchive import names, sql
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, IS_WHOLE, Evidence
 from fsarchive.copies.sides import Side, relative_to
+from fsarchive.output.result import Result
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository.catalog import Source
 from fsarchive.storage import duck
 from fsarchive.storage.location import archive_path
-from fsarchive.units import counted
+from fsarchive.units import counted, first_few
 from fsarchive.views import members
 from fsarchive.views.state import State
 
@@ -108,6 +109,16 @@ def hints(a: Side, others: Sequence[Side]) -> Iterator[str]:
             sources = (source for source in state.sources if source.id in ids and not source.is_imported)
             aim, more = ("To try again", ["--retry"]) if was_opened else ("To look inside", [])
             yield from sorted({f"{aim}, {_remedy(b, source, *more)}" for source in sources if not state.user})
+
+
+def damaged_holders(others: Sequence[Side], rows: Result) -> Iterator[str]:
+    """For a yes: the incomplete containers that it rests on. Their members are sound, but tar will complain."""
+    holders = rows.tally("copy_container")
+    for b in others:
+        state = b.coverage.owners
+        query = f"select path, error from {members.containers(state, b.outer.span)} where error is not null order by path"
+        if damaged := [f"{path} ({error})" for path, error in state.fetch(query) if path in holders]:
+            yield f"Some copies are in the sound part of an incomplete container: {first_few(damaged, 3)}"
 
 
 def _remedy(side: Side, source: Source, *options: str) -> str:

@@ -98,7 +98,8 @@ class Search:
         sought = f"(from {self.sought} anti join {settled} using (id, position) where coalesce(digest, md5) is not null)"
         rivals = f"from {self._incomparable}"
         if self._members:
-            rivals += f" union {_kinds_of_hash(f'(from {self._members} where is_present)')}"
+            # No scan can hash a member, so its source is left out.
+            rivals += f" union {_kinds_of_hash(f'(from {self._members} where is_present)', 'null')}"
         return self.table(
             sql.render("copies/rivalled", sought=_kinds_of_hash(sought, "id, position"), rivals=rivals)
         )

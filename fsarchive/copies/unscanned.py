@@ -9,6 +9,7 @@ from fsarchive.posix import identity
 from fsarchive.query import hosts
 from fsarchive.query.coverage import Coverage
 from fsarchive.repository.catalog import Source
+from fsarchive.units import first_few
 
 _HASH = ("--content", "hash")
 
@@ -24,7 +25,8 @@ def advice(coverage: Coverage) -> Iterator[str]:
     if not place.is_host and not hosts.partly_scanned(state, place.host):
         yield f"To leave out the folders above the host's disks, write {place.host}: for A."
     elif roots := [r for r in names.topmost(s.root for s in coverage.owners.sources) if r != place.path]:
-        yield f"To ask about only what was scanned, write {place.host}:{roots[0]} for A."
+        folders = first_few([f"{place.host}:{root}" for root in roots], 3)
+        yield f"To ask about only what was scanned, write {'in turn ' if roots[1:] else ''}{folders} for A."
     else:
         yield f"To ask about only what was scanned, write {place} for A."
 

@@ -84,7 +84,8 @@ class Coverage(Gaps):
     def above_roots(self) -> str:
         """For a folder that was never scanned itself. A host is not expected to be."""
         host, path = self.place.host, self.place.path
-        if path == "/" or (host, path) not in self.unscanned():
+        unscanned = [] if path == "/" else self.unscanned()
+        if not ((host, path) in unscanned or (self.place.is_host and unscanned)):
             return ""
         roots = self._named(sorted(place for _, place in self.scanned_tops), "some of its folders")
         return names.printable(f"{self.subject} cover only the scanned part of {self.place}: {roots}.")

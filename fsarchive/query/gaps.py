@@ -23,8 +23,8 @@ GAPS = dict.fromkeys(("host", "path", "kind", "message"), "VARCHAR")
 UNLISTED = (
     "('unlisted', 'unmounted', 'missing', 'unscanned', 'too-deep', 'only-folders', 'other-file-system')"
 )
-# Those that the user's excludes and the snapshot rule leave.
-BY_CHOICE = sql.literal(["excluded", "snapshot", "maybe-excluded"])
+# Those that the user's excludes and mounts, and the snapshot rule, leave.
+BY_CHOICE = sql.literal(["excluded", "snapshot", "maybe-excluded", "covered"])
 
 _MESSAGES = {
     "excluded": "it is excluded from scans",
@@ -33,6 +33,7 @@ _MESSAGES = {
     "too-deep": "it lies at the depth limit of its scans",
     "only-folders": "its scans record only folders",
     "other-file-system": "it is a mount, and its scans stay on one file system",
+    "covered": "no scan saw what the disk itself holds beneath this mount",
     "labelled": "a labelled folder lies in it; give its auths",
     "unscanned": "only some folders in it were scanned",
     "vanished": "it changed while it was looked at",
@@ -86,6 +87,7 @@ class Gaps:
         hidden = [(s.host, s.root) for s in self.hidden if held_its_path(s, state.at)]
         selects = [_rows("labelled", hidden)]
         selects.append(_rows("unscanned", self.partly_scanned(), "no scan shows that it is a whole disk"))
+        selects.append(_rows("covered", self._covered()))
         if state.user and place.host:
             selects.append(_rows("labelled", [(place.host, place.path)], "a user's view may lack something"))
         if state.has_damaged_label and place.host:
@@ -214,6 +216,17 @@ class Gaps:
         """For `HOST:`, the mount points that were scanned, but may show only a part of it."""
         sources = hosts.partly_scanned(self.state, self.place.host) if self.place.is_host else []
         return [(source.host, source.root) for source in sources if source.root == source.mount_point]
+
+    def _covered(self) -> list[tuple[str, str]]:
+        """For `HOST:`, the mounts on its disks. Wiping a disk also deletes what they hide."""
+        disks = [source for source in self.owners.sources if source.whole_since and self.place.is_host]
+        mounts = {
+            (s.host, path)
+            for s in disks
+            for path in s.mounts
+            if path != s.root and names.within(path, s.root)
+        }
+        return sorted(mounts)
 
     def excluding(self, source: Source) -> tuple[str, ...]:
         """The patterns by which a source's last scans may have left something out; HIDDEN for unknown ones."""

@@ -15,7 +15,9 @@ from fsarchive.reports.report import Scope
 def lost(
     scope: Scope,
     all: Annotated[bool, Help("every file that left, also those that have a copy.")] = False,
-    from_: Annotated[When | None, Help("only files that left since then.", "TIME")] = None,
+    from_: Annotated[
+        When | None, Help("only files that left, or lost their last copy, since then.", "TIME")
+    ] = None,
 ) -> Result:
     from fsarchive.copies.lost import departed
 

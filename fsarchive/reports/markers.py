@@ -37,6 +37,10 @@ _CARGO_PROFILE = (
     rf"((debug|release)/((build|deps|examples|incremental|\.fingerprint)/.*|[^/]*\.(d|rlib|wasm)|{_LIBRARY}|{_PROGRAM})?"
     r"|(doc|package|tmp|cargo-timings|flycheck\d+|rust-analyzer)/.*|CACHEDIR\.TAG)?"
 )
+_WORK = (  # documents, data, photos and recordings
+    r".*\.(ipynb|rmd|tex|pdf|docx?|odt|pptx?|xlsx?|ods|pst|[ct]sv|parquet|h5|hdf5|nc|mat|fits|dcm|nii|bam|vcf"
+    r"|fast[aq]|jpe?g|tiff?|heic|cr[23]|nef|arw|dng|mov|mp4|wav)(\.gz)?"
+)
 
 # The first whose marker is there decides. So a project's CACHEDIR.TAG, from `uv venv .`, does not make it a cache.
 MARKERS = (
@@ -47,6 +51,7 @@ MARKERS = (
         rf"|([Ll]ib|lib64)/((python\d[^/]*|pypy[^/]*|site-packages|cmake|pkgconfig)/|{_LIBRARY})?"
         r"|etc/((jupyter|bash_completion\.d)/)?|share/((man|doc|info|jupyter|applications|icons|pixmaps|metainfo"
         r"|licenses|locale|python-wheels|bash-completion|zsh|fish|cmake|pkgconfig|aclocal)/)?",
+        never=f"(?i){_WORK}",
         levels=2,
     ),
     # A base install also has condabin, envs or pkgs. Its environments are listed one by one.
@@ -83,7 +88,9 @@ MARKERS = (
         rf"meson-(private|info|logs|uninstalled)/.*|CACHEDIR\.TAG|(.*/)?([^/]*\.p/.*|{_BUILT})",
         levels=_ALL_LEVELS,
     ),
-    Marker("Cargo build", ".rustc_info.json", rf"\.[\w-]+\.json|{_CARGO_PROFILE}", levels=3),
+    Marker(
+        "Cargo build", ".rustc_info.json", rf"\.[\w-]+\.json|{_CARGO_PROFILE}", levels=3, never=f"(?i){_WORK}"
+    ),
     Marker(
         "Maven build",
         "../pom.xml",
@@ -98,9 +105,8 @@ MARKERS = (
         "CACHEDIR.TAG",
         r".*",
         never=r"(?i)(src|sources?|data|raw|docs?|notebooks|results|scripts|tests?)/|makefile\*?|cmakelists\.txt"
-        r"|package\.json|pom\.xml|requirements\.txt|(pyproject|cargo)\.toml|.*\.(py|ipynb|r|rmd|m|jl|sh|pl|c|cc|cpp|h"
-        r"|f90|rs|go|java|js|ts|tex|pdf|docx?|odt|pptx?|xlsx?|ods|[ct]sv|parquet|h5|hdf5|nc|mat|fits|dcm|bam|vcf"
-        r"|fast[aq]|jpe?g|tiff?|mov|mp4)(\.gz)?",
+        r"|package\.json|pom\.xml|requirements\.txt|(pyproject|cargo)\.toml"
+        rf"|.*\.(py|r|m|jl|sh|pl|c|cc|cpp|h|f90|rs|go|java|js|ts)(\.gz)?|{_WORK}",
         levels=2,
         min_size=43,
     ),

@@ -64,10 +64,11 @@ def rebuildable(scope: Scope) -> Report:
     def notes() -> Iterator[str]:
         if (in_all := _total(scope, found)).folders:
             yield str(in_all)
+            yield "That goes by the names near the top of each. What someone saved deep inside would not be made again."
             yield from scope.coverage.notes_on_use()
         if refused:
             some = names.printable(first_few([place for (place,) in refused], 3))
-            yield f"These have a marker, but are not listed, as they hold something else too: {some}."
+            yield f"Not listed, for holding something else too: {counted(len(refused), 'folder')} with a marker, {some}."
 
     return Report(
         query, partial(charts.bars, "Folders that tools can make again", "path", "allocated"), notes

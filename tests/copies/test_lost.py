@@ -390,3 +390,45 @@ def test_against_a_model(arc, root, seed):
         assert (row["status"], row["copy"] and os.path.relpath(row["copy"], root)) in product(
             [status], copies
         ), key
+
+
+def test_another_name_of_a_file_is_no_move_until_a_scan_has_seen_it_since(arc, root):
+    make(root, {"d/x": "1", "d/stays": "22", "d/k": "", "e/k": ""})
+    for name in ("x", "stays"):
+        os.link(root / "d" / name, root / "e" / name)
+    arc.ingest(root / "d", content="hash")
+    arc.ingest(root / "e", content="hash")
+    for name in ("d/x", "e/x", "d/stays"):
+        (root / name).unlink()
+    arc.ingest(root / "d")
+    assert column(arc.report("lost", root / "d"), "status") == ["unknown", "unknown"]
+    arc.ingest(root / "e")
+    assert fates(arc, root, "d") == {"d/x": ("lost", None), "d/stays": ("moved", "e/stays")}
+
+
+def test_a_recent_period_has_the_files_that_lost_their_last_copy_in_it(arc, root):
+    make(root, {"p": {"moved": "1", "packed": "22", "twin": "333", "safe": "4444", "long lost": "55555"}})
+    pack(make(root, {"q/k": ""}) / "q/t.tar", {"packed": "22", "safe": "4444"})
+    make(root, {"p/second": "333"})
+    arc.ingest(root, content="hash", derive="members")
+    (root / "p/moved").rename(root / "q/moved")
+    for name in ("packed", "twin", "safe", "long lost"):
+        (root / "p" / name).unlink()
+    start = arc.ingest(root)
+    pack(root / "q/t.tar", {"safe": "4444"})
+    for name in ("q/moved", "p/second"):
+        (root / name).unlink()
+    arc.ingest(root)
+    assert fates(arc, root, "p", from_=start) == dict.fromkeys(
+        ("p/moved", "p/packed", "p/second"), ("lost", None)
+    )
+
+
+def test_no_scan_is_advised_for_a_member_that_cannot_be_read(arc, root):
+    pack(make(root, {"raw": "1" * 2000}) / "cut.tar", {"raw": "1" * 2000})
+    os.truncate(root / "cut.tar", 1500)
+    arc.ingest(root, content="hash", derive="members")
+    (root / "raw").unlink()
+    arc.ingest(root)
+    found = arc.report("lost", root)
+    assert only(found)["reason"].startswith("a member of a container") and "ingest" not in found.note

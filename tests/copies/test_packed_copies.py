@@ -172,3 +172,12 @@ def test_no_scan_is_advised_for_a_file_that_is_no_container(arc, root, b):
     result = compared(arc, f"{root}/fake.tar/", b)
     assert not result and "leave out the slash" in only(result.where("status = 'unknown'"))["reason"]
     assert "ingest" not in result.verdict
+
+
+def test_a_yes_names_the_incomplete_container_that_it_rests_on(arc, a, b):
+    for name, first in {"used.tar": "1", "other.tar": "3"}.items():
+        os.truncate(tar(b / name, ("f", first), ("g", "2" * 2000)), 2048)
+    look_inside(arc, make(a, {"f": "1"}), b)
+    result = compared(arc, a, b)
+    assert result and f"incomplete container: {b}/used.tar (it is cut" in result.verdict
+    assert "other.tar" not in result.verdict

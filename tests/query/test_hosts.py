@@ -53,11 +53,23 @@ def test_several_disks_are_compared_without_the_folder_around_them(arc, root, di
     scanned(arc, root / "b", "old", {})
     make(root, {"not on a disk": "333"})
     scanned(arc, disk(image=root / "new.img").plug(root / "new").folder, "new", {"a/f": "1", "g": "22"})
-    assert statuses(arc.compare("old:", "new:")) == {"a/f": "same", "b/nested/g": "elsewhere"}
+    expected = {"a/f": "same", "b/nested/g": "elsewhere", "b/nested": "unknown"}  # the mount may hide files
+    assert statuses(arc.compare("old:", "new:")) == expected
+    assert arc.compare("old:", "new:", allow_excluded=True)
     assert (column(arc.ls("old:"), "name"), arc.du("old:").note) == (["a", "b"], "")
     assert not arc.compare(f"old:{root}", "new:")
     scanned(arc, mount(root.parent / "secret"), "old", {"h": "4444"}, vis="hr")
-    assert "labelled" in only(arc.compare("old:", "new:").where("status = 'unknown'"))["reason"]
+    found = arc.compare("old:", "new:", allow_excluded=True)
+    assert "labelled" in only(found.where("status = 'unknown'"))["reason"]
+
+
+def test_totals_say_if_one_of_several_disks_was_scanned_in_part(arc, root, mount):
+    scanned(arc, mount(root / "a"), "old")
+    scanned(arc, mount(root / "b") / "sub", "old")
+    scanned(arc, root / "b/other", "old")
+    assert "only the scanned part" in arc.du("old:").note
+    verdict = arc.compare("old:", scanned(arc, root / "copy", "new")).verdict
+    assert verdict.count("To settle") == 1 and f"old:{root}/b/other, old:{root}/b/sub for A" in verdict
 
 
 def test_a_part_of_a_disk_is_unknown_until_the_advice_is_followed(arc, root, mount, cli):

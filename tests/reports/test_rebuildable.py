@@ -26,6 +26,7 @@ CASES = {
     "uv venv among data": (VENV | TAG | {"run1/a.dat": "x"}, []),
     "venv in a repository": (VENV | {".git/HEAD": "x"}, []),
     "venv among a project's lib": (VENV | {"lib/mine.py": "x"}, []),
+    "venv with results": (VENV | {"bin/results.csv": "x"}, []),
     "venv in .local": (VENV | {"share/keyrings/login": "x"}, []),
     "venv with a checkout": (VENV | {"lib/python3.11/site-packages/mine/.git": "gitdir: x"}, []),
     "marker is a folder": ({"pyvenv.cfg": {}, "bin/a": "x"}, []),
@@ -48,6 +49,7 @@ CASES = {
     "meson": ({"meson-private/coredata.dat": "x", "build.ninja": "x", "a.p/a.c.o": "x"}, ["."]),
     "cargo": ({"target": CARGO}, ["target"]),
     "cargo with results": ({"target": CARGO | {"debug/out.dat": "x"}}, []),
+    "cargo with a thesis": ({"target": CARGO | {"tmp/thesis.docx": "x"}}, []),
     "maven": ({"pom.xml": "x", "target": {"classes/A.class": "x", "a.jar": "x"}}, ["target"]),
     "only names": ({"build/a.o": "x", "target/a.jar": "x", "CMakeFiles/a.log": "x"}, []),
     "bytecode with data": (BYTECODE | {"__pycache__/a.npy": "x"}, []),
@@ -55,6 +57,7 @@ CASES = {
     "cache <b>'\n": ({"target": TAG | {"blob.bin": "x", "sdists-v9/.git": "", "x": VENV}}, ["target"]),
     "short tag": ({"CACHEDIR.TAG": TAG["CACHEDIR.TAG"][:-1], "blob": "x"}, []),
     "tagged project": (TAG | {"paper/thesis.tex": "x"}, []),
+    "tagged photos": (TAG | {"a.CR2": "x"}, []),
     "tagged scratch": (TAG | {"a/b/.hg/store": "x", "a/env": VENV}, ["a/env"]),
 }
 TREE = {name: tree for name, (tree, _) in CASES.items()}

@@ -51,7 +51,10 @@ with versions as materialized (
 select o.id, o.host as old_host, o.path as old_path, o.size as old_size, o.left_at, may_be_at, v.id as last_id,
        last_id is not null as has_moved, last.ending, greatest(o.left_at, if(last.ending is null, null, v.valid_to)) as gone_at,
        v.size is distinct from o.size or coalesce(v.digest <> o.digest, v.mtime <> o.mtime, false) as was_edited,
-       has_moved and last.ending is null and coalesce(v.doubt, v.fleeting) is null as is_there,
+       -- A file with several names may have had this one all along.
+       coalesce(v.doubt, v.fleeting, case when v.nlink > 1 and v.checked_at < o.left_at
+                                          then 'it has hard links, and was last seen before it left; scan it again' end) as move_doubt,
+       has_moved and last.ending is null and move_doubt is null as is_there,
        case when last.ending = 'unrecorded' then 'it was changed, and its last version ' || if($is_view, 'is not in this view', 'was pruned')
             when v.content_flag in ('changing', 'unsettled') then 'it was still changing when it was last read'
             when v.content_flag = 'suspect' then 'it had failed verify' end as unsure,

@@ -9,9 +9,10 @@ with fates as materialized (
               when copy.by_md5 then 'by MD5 alone'
               when status <> 'unknown' then null
               when not is_sound then 'its stored bytes are damaged; `fsarchive check` tells the way out'
+              when not is_real then 'a member of a container may be its copy, but has no hash to compare'
               else 'a file that may be its copy has no hash to compare' end as reason
   from $sought left join $copies using (id, position) left join $stored using (id, position)
-  left join (select distinct id, position, true as is_rivalled from $rivalled) using (id, position)
+  left join (select id, position, true as is_rivalled, count(source) > 0 as is_real from $rivalled group by id, position) using (id, position)
 ), unpacked as (
   -- What has become of the members of a container.
   select id, count(*) as members, count(*) filter (status = 'lost') as lost, count(*) filter (status = 'unknown') as unknown,
@@ -28,7 +29,7 @@ with fates as materialized (
                 then {status: 'stored', copy: itself, reason: if(size = 0, 'it was empty', 'it was a link to ' || link_target)}
               when u.lost + u.unknown = 0
                 then {status: if(u.copy is null, 'stored', 'elsewhere'), copy: u.copy, reason: 'it is gone, but all the files in it have copies'}
-              when ending is null and has_moved then {status: 'unknown', copy: itself, reason: 'where it was moved to, ' || coalesce(doubt, fleeting)}
+              when ending is null and has_moved then {status: 'unknown', copy: itself, reason: 'where it was moved to, ' || move_doubt}
               when ending is null then {status: 'unknown', copy: null, reason: 'the last scan found its folder gone or empty'}
               when ending = 'excluded' then {status: 'unknown', copy: null, reason: $excluded}
               when unsure is not null then {status: 'unknown', copy: null, reason: unsure}
@@ -41,4 +42,4 @@ with fates as materialized (
 )
 select fate.status, old_size as size, old_host as host, old_path as path, left_at, fate.copy.host as copy_host, fate.copy.path as copy,
        fate.copy.volume as copy_volume, fate.copy.checked_at as copy_checked_at, fate.reason, moved_to, is_last_name
-from judged
+from judged where left_at > $since or fate.status in $worrying
