@@ -241,8 +241,10 @@ def test_a_cursor_goes_back_and_refuses_a_route_that_leads_nowhere():
 )
 def test_sql_and_python_agree_on_names(name, is_named, is_worth, inside):
     columns = f"{naming.IS_NAMED_CONTAINER}, {naming.WORTH_OPENING}, regexp_replace(name, ?, '\\1')"
-    row = duckdb.execute(
-        f"select {columns} from (select ? as name)", [naming.COMPRESSED_NAME, name]
-    ).fetchone()
+    row = (
+        duckdb.connect()
+        .execute(f"select {columns} from (select ? as name)", [naming.COMPRESSED_NAME, name])
+        .fetchone()
+    )
     assert row == (is_named, is_worth, inside)
     assert (naming.is_worth_opening(name), naming.unpacked_name(name)) == (is_worth, inside)

@@ -46,8 +46,8 @@ def test_a_package_adds_functions_but_replaces_no_built_in_one(folder):
         "marked": "lab_tools:marked, of the package lab",
     }
     assert "lab_tools" not in sys.modules
-    assert known.find("lines") == (sys.modules["lab_tools"].lines, None, None, None)
-    assert known.find("marked") == (sys.modules["lab_tools"].marked, "2", "ext = 'h5'", None)
+    assert known.find("lines") == known.Known(sys.modules["lab_tools"].lines, None, None)
+    assert known.find("marked") == known.Known(sys.modules["lab_tools"].marked, "2", "ext = 'h5'")
     assert known.find("format").function is not sys.modules["lab_tools"].lines
 
 
@@ -56,12 +56,14 @@ def test_a_name_must_mean_one_function(folder):
     install(folder, "other", lines="lab_tools:marked")
     with pytest.raises(UsageError, match="lab_tools:lines and lab_tools:marked; uninstall one"):
         known.find("lines")
-    with pytest.raises(UsageError, match="installed: format, image, lines, sensitive, table"):
+    with pytest.raises(UsageError, match="installed: format, image, lines, members, sensitive, table"):
         known.find("formats")
 
 
 def test_a_module_in_the_working_folder_is_found(folder):
-    assert known.imported("lab_tools:marked") == (sys.modules["lab_tools"].marked, "2", "ext = 'h5'", None)
+    assert known.imported("lab_tools:marked") == known.Known(
+        sys.modules["lab_tools"].marked, "2", "ext = 'h5'"
+    )
 
 
 @pytest.mark.parametrize(

@@ -160,9 +160,9 @@ def test_every_request_copes_with_a_column_that_is_secured_or_dropped(twice_scan
 
     arc.columns("secure", f"[{name}] secure by group:{getgrgid(os.getgid()).gr_name}", name="closed")
     # Only sizes are needed everywhere. Whether files are copies is not judged on a part of the evidence.
-    assert set(refusals()) <= {"duplicates", "copies", "preview"} or name == "size"
+    assert set(refusals()) <= {"duplicates", "copies", "lost", "preview"} or name == "size"
     arc.columns("drop", "closed", yes=True)
-    assert set(refusals()) <= {"duplicates", "copies"}
+    assert set(refusals()) <= {"duplicates", "copies", "lost"}
 
 
 def test_a_folder_that_is_found_has_its_totals(demo):

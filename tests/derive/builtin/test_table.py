@@ -121,5 +121,7 @@ def test_a_damaged_table_is_an_error(derived, data, error):
 def test_files_are_picked_by_their_names():
     tables = ["a.CSV", "a.tsv.gz", "a.parquet", "a.xls", "a.xlsx", "a.ods"]
     names = [*tables, "a.txt", "csv", "a.csv.py", "a.gz"]
-    picked = duckdb.execute(f"from unnest(?) files(name) where {known.find('table').where}", [names])
+    picked = duckdb.connect().execute(
+        f"from unnest(?) files(name) where {known.find('table').where}", [names]
+    )
     assert [name for (name,) in picked.fetchall()] == tables
