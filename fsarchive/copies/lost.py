@@ -91,11 +91,11 @@ def _notes(
     if not totals:
         yield names.printable(f"The scans show no file that has left {coverage.place}{when}.")
     else:
-        yield f"Files that left{when and f', or lost their last copy,{when}'}: {', '.join(counts)}."
+        left = "left" if since is None else f"left, or lost their last copy,{when}"
+        way_back = " To get a stored one back, `cat` its copy `--at` its copy_checked_at."
+        yield f"Files that {left}: {', '.join(counts)}.{way_back if 'stored' in totals else ''}"
     if not every and totals.keys() - _WORRYING:
         yield f"{option('all', True)} shows where the others are."
-    if "stored" in totals:
-        yield "To get a stored file back: `fsarchive cat COPY --at COPY_CHECKED_AT`, or restore."
     sources = {source.id: source for source in state.sources}
     emptied = [
         (sources[source], path) for source, path, _ in departures.emptied(state, coverage.place, start)

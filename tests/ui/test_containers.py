@@ -3,6 +3,7 @@
 import pytest
 
 import fsarchive
+from tests.containers.packing import tar
 from tests.support import HOST, column, make
 from tests.ui.packed import INNER, LOGS, MARKUP, RAW
 from tests.ui.test_widgets_requests import ask, every_row
@@ -128,3 +129,26 @@ def test_a_deleted_folder_and_file_tell_what_became_of_them(packed, bk):
     assert [row["path"] for row in folder["rows"]] == [f"{root}/trial/only.txt"]
     own = ask(arc, "lost", place=f"{HOST}:{root}/trial/a.csv")["own"]
     assert (own["status"], f"{own['copy_host']}:{own['copy']}") == ("packed", f"{bk}/raw.tar.gz/raw/a.csv")
+
+
+def test_a_member_that_is_gone_is_found_among_the_deleted(arc, root):
+    make(
+        root,
+        {
+            f"{name}.tar": tar((f"{name}.txt", b"was " + name.encode()))
+            for name in ("gone", "edited", "unread", "kept")
+        },
+    )
+    arc.ingest(root, content="store", derive="members")
+    (root / "gone.tar").unlink()
+    arc.ingest(make(root, {"edited.tar": tar(("other", b"1"))}))
+    arc.ingest(make(root, {"unread.tar": tar(("unread.txt", b"new"))}), derive=[])
+    assert not ask(arc, "deleted", search="*.txt")["rows"]
+    assert by_name(ask(arc, "deleted", search="*.txt", inside="yes")).keys() == {"gone.txt", "edited.txt"}
+    for name in ("gone", "edited"):
+        place = f"{HOST}:{root}/{name}.tar/{name}.txt"
+        gone = ask(arc, "attributes", place=place)["gone"]
+        assert ask(arc, "preview", place=place, at=gone["at"])["text"] == f"was {name}"
+    assert ask(arc, "attributes", place=f"{HOST}:{root}/gone.tar")["may_hold_members"]
+    with pytest.raises(fsarchive.NotFoundError, match="not looked into"):
+        ask(arc, "attributes", place=f"{HOST}:{root}/unread.tar/unread.txt")

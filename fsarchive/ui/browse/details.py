@@ -3,13 +3,15 @@
 import base64
 import codecs
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from fsarchive import names, sql, times, units
 from fsarchive.containers.naming import IS_NAMED_CONTAINER
+from fsarchive.contents.unreadable import UnreadableMemberError
 from fsarchive.copies import counts
-from fsarchive.errors import NotReadableError, NotStoredError
+from fsarchive.errors import NotFoundError, NotReadableError, NotStoredError
 from fsarchive.output import column_units, display
 from fsarchive.query import listing, moments
 from fsarchive.reports import standard
@@ -73,16 +75,13 @@ def present(view: View) -> list[Row]:
 
 def attributes(view: View) -> Row:
     """For a path that is gone, those of its last version."""
-    gone = None
-    if not (found := present(view)):
-        rows = view.state.versions(spans.only(view.place.path))
-        last = f"select valid_to, ended from {rows} order by valid_to desc nulls first limit 1"
-        for valid_to, ended in view.state.fetch(last):
-            if ended in ("removed", "excluded"):
-                gone = {"ended": ended, "since": valid_to, "at": _last_moment(valid_to)}
-                found = present(
-                    replace(view, everywhere=moments.travel(view.everywhere.as_of(None), gone["at"]))
-                )
+    found: list[Row] = []
+    with suppress(NotFoundError):  # as for a member that its container lacks
+        found = present(view)
+    gone = None if found else _how_it_went(view)
+    if gone:
+        view = replace(view, everywhere=moments.travel(view.everywhere.as_of(None), gone["at"]))
+        found = present(view)
     if not found:
         raise view.missing()
     entry = found[0]
@@ -102,9 +101,7 @@ def attributes(view: View) -> Row:
         entry["total_allocated"] = None
         may_hold = bool(view.member.format)
     else:
-        may_hold = (
-            not gone and entry["kind"] == "file" and bool(view.container or entry["is_named_container"])
-        )
+        may_hold = entry["kind"] == "file" and bool(view.container or entry["is_named_container"])
     texts = ((label, _shown(key, entry.get(key))) for key, label in _ATTRIBUTES.items())
     return {key: entry.get(key) for key in totals} | {
         "attributes": [(label, text) for label, text in texts if text not in ("", "{}")],
@@ -115,6 +112,20 @@ def attributes(view: View) -> Row:
         "may_hold_members": may_hold,
         "is_slow_to_read": containers.is_slow_to_read(view),
     }
+
+
+def _how_it_went(view: View) -> Row | None:
+    """For a path that is not there. None if it never was."""
+    state, span = view.state, spans.only(view.place.path)
+    rows = f"select valid_to, ended from {state.versions(span)}"
+    if members.exist(state):
+        # If its container was looked into, and lacks it, then it was removed from that.
+        ended = "'removed'" if view.container else "ended"
+        rows += f" union all select valid_to, {ended} from {members.entries(state, span, ever=True, replaced=True)}"
+    for valid_to, ended in state.fetch(f"from ({rows}) order by valid_to desc nulls first limit 1"):
+        if ended in ("removed", "excluded"):
+            return {"ended": ended, "since": valid_to, "at": _last_moment(valid_to)}
+    return None
 
 
 def values(view: View) -> Row:
@@ -186,7 +197,8 @@ def copies(view: View) -> Row:
     if found and found[0][0] is None:
         return {"rows": [], "note": "Not known: this file's size was not recorded."}
     if not found or found[0][1] is None:
-        return {"rows": [], "note": "Not known: this file was not hashed."}
+        why = "this view has no hash of this file" if view.state.user else "this file was not hashed"
+        return {"rows": [], "note": f"Not known: {why}."}
     query, unhashed = counts.others(view.everywhere, view.place, *found[0])
     note = f"Not hashed, so not compared: {units.counted(unhashed, 'file')} of this size."
     return {"rows": records(view.state, f"{query} limit {PAGE_ROWS}"), "note": note if unhashed else ""}
@@ -197,6 +209,8 @@ def preview(view: View) -> Row:
 
     try:
         file = stored.open_file(view.everywhere, view.located)
+    except UnreadableMemberError as error:
+        return {"stored": False, "note": f"It cannot be unpacked: {error.reason}."}
     except NotStoredError as error:
         return {"stored": False, "note": f"Not stored: {error.reason}."}
     except NotReadableError:

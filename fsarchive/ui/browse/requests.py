@@ -130,7 +130,12 @@ def _start_at_disks(view: View, rows: list[Row]) -> None:
     disks = _disks(view.everywhere.as_of(None))
     for row in rows:
         if start := disks.get(f"{row['host']}:/"):
-            row.update(path=place_at(start).path, is_host=True)
+            disk = replace(view, place=place_at(start))
+            row.update(path=disk.place.path, is_host=True)
+            for totals in records(
+                disk.state, f"select total_dirs from {disk.directories(spans.only(row['path']))}"
+            ):
+                row.update(totals)
 
 
 def _add_tags(view: View, rows: list[Row]) -> None:

@@ -148,12 +148,12 @@ class View:
     def secured_for(self, by: str) -> str | None:
         return next((name for name in _NEEDS.get(by, ()) if name in self.everywhere.columns.withheld), None)
 
-    def kept_files(self, entries: str, span: Span, *, ever: bool = False) -> str:
+    def kept_files(self, entries: str, span: Span, *, ever: bool = False, inside: bool = False) -> str:
         """With any filter, no folder is among them."""
         if not self.filters:
             return entries
         return self.scope.filter.kept(
-            f"(from {entries} where kind <> 'dir')", self.state, span, self.tags, ever
+            f"(from {entries} where kind <> 'dir')", self.state, span, self.tags, ever, inside=inside
         )
 
     def directories(self, span: Span) -> str:

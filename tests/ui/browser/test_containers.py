@@ -4,8 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support import HOST, make
+from tests.containers.packing import tar
+from tests.support import HOST, make, only
 from tests.ui.packed import MARKUP, RAW
+from tests.ui.test_widgets_requests import ask
 
 
 def test_a_container_unfolds_and_opens_like_a_folder(visit, page, packed):
@@ -46,6 +48,21 @@ def test_a_hit_leads_to_its_place_in_the_container(visit, packed):
     expect(app.card("Attributes")).to_contain_text("raw.tar.gz")
 
 
+def test_a_member_of_a_deleted_container_can_be_downloaded(visit, page, arc, root):
+    arc.ingest(
+        make(root, {"gone.tar": tar(("only.txt", b"kept")), "stays": ""}), content="store", derive="members"
+    )
+    (root / "gone.tar").unlink()
+    arc.ingest(root)
+    app = visit(arc, search="only", pane="search", inside="yes")
+    app.press("Show 1 deleted item")
+    app.row("only.txt").click()
+    expect(app.card("Preview")).to_contain_text("kept")
+    with page.expect_download() as file:
+        app.press("Download")
+    assert file.value.path().read_bytes() == b"kept"
+
+
 def test_a_deleted_folder_leads_to_its_files_and_their_copies(visit, packed):
     arc, root, _ = packed
     app = visit(arc, selection=f"{HOST}:{root}/trial")
@@ -66,6 +83,7 @@ def test_a_host_begins_at_its_disk(mount, visit, arc, root):
     arc.ingest(make(root / "here", {"c": "3"}))
     app = visit(arc, selection=f"old:{disk}/photos/a.png")
     expect(app.names).to_have_text([f"old:{disk}", "photos", "a.png", "b", HOST])
+    assert only(row for row in ask(arc, "tree")["rows"] if row["host"] == "old")["total_dirs"] == 1
     expect(app.element.get_by_role("button", name="Inside")).to_have_count(0)
     app.row(f"old:{disk}").dblclick()
     expect(app.element.get_by_label("Path").get_by_role("button")).to_have_text(["All hosts", f"old:{disk}"])

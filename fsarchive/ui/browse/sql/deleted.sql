@@ -3,4 +3,4 @@ select *, if(kind <> 'dir', size, null) as total_size, if(kind <> 'dir', allocat
 from ($found)
 -- In a bucket, a file and a folder may share a path.
 qualify row_number() over (partition by host, path, kind = 'dir' order by valid_to desc nulls first) = 1
-    and ended = 'removed' and valid_to <= $at
+    and (ended = 'removed' or $is_left_out) and valid_to <= $at

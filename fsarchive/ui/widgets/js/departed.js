@@ -9,7 +9,7 @@ const FATES = {
   lost: "Its last contents are nowhere in the record",
   unknown: "Whether it has a copy is not known",
   moved: "It was moved",
-  elsewhere: "Another file has its last contents",
+  elsewhere: "Its last contents are elsewhere",
   packed: "A member of a container has its last contents",
   stored: "The archive has its last contents",
 };
@@ -20,7 +20,8 @@ export function fileFate({ own, note }, go) {
   const copy = own.copy && placeOf({ host: own.copy_host, path: own.copy });
   const isOther = copy && copy !== placeOf(own);
   return [
-    h("p.fate", {}, tag(own.status), " ", FATES[own.status], own.reason && `: ${printable(own.reason)}`, "."),
+    h("p.fate", {}, tag(own.status), " ", `${FATES[own.status]}.`, own.reason && sentence(own.reason)),
+    own.moved_to && own.status !== "moved" && h("dl", {}, pair(["Last at", printable(own.moved_to)])),
     isOther &&
       h(
         "dl",
@@ -31,6 +32,10 @@ export function fileFate({ own, note }, go) {
       ),
     quiet(note),
   ];
+}
+
+function sentence(reason) {
+  return ` ${reason[0].toUpperCase()}${printable(reason.slice(1))}.`;
 }
 
 export function folderFates({ counts, rows, note }, folder, select) {

@@ -90,7 +90,7 @@ export class Details {
         load("Scans", "scans", (answer) => this.#scans(answer)),
       ];
     }
-    if (entry.container) return this.#memberCards(entry, params);
+    if (entry.container) return this.#memberCards(entry, { ...params, at: entry.gone?.at ?? params.at });
     if (entry.kind !== "dir" || entry.gone) return this.#versionCards(entry, params);
     return [
       card("Attributes", attributes(entry)),
