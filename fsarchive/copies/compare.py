@@ -107,11 +107,25 @@ def _with_members(files: str, sides: Sequence[Side]) -> str:
         if not side.members:
             continue
         holders = f"(select * replace ({side.container_doubt} as doubt) from files where place = {number})"
-        rows = packed(holders, side.members, "packed_in")
-        rows = f"(select * replace ({relative_to(side.top or side.base)} as relative) from {rows})"
+        relative = relative_to(side.top or side.base)
+        rows = packed(
+            holders, _bearing_on_a(sides[0], side.members, relative) if number else side.members, "packed_in"
+        )
+        rows = f"(select * replace ({relative} as relative) from {rows})"
         fleeting = "fleeting" if number else f"coalesce({lasting.by_name(_FROM_TOP)}, fleeting)"
         selects.append(f"select * replace ({fleeting} as fleeting) from {rows}")
     return f"(with files as materialized {files} {' union all by name '.join(selects)})"
+
+
+def _bearing_on_a(a: Side, members: str, relative: str) -> str:
+    """B's containers may hold millions of members. Those with neither a size nor a path of A's change no row."""
+    of_a = "select size, relative from files where place = 0"
+    if a.members:
+        of_a += f" union all select size, {relative_to(a.top or a.base)} from {a.members}"
+    return (
+        f"(with a as materialized ({of_a}) from {members} where packed_in is null or kind <> 'file' or size is null "
+        f"or size in (select size from a) or exists (from a where size is null) or {relative} in (select relative from a))"
+    )
 
 
 def _verdict(a: Side, others: Sequence[Side], files: str, gaps: str, result: Result) -> str:

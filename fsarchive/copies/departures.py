@@ -106,16 +106,22 @@ def _ended(evidence: Evidence, place: Place, since: int, kept: Filter) -> str:
 
 
 def _bereft(state: State, place: Place, since: int, recent: str) -> str:
-    """The versions in the place that ended before `since`, if a file or member with their contents has ended after it.
+    """The versions in the place that ended before `since`, if their contents, or a member's, have left a path after it.
 
     They may have lost their last copy. A content that the `recent` versions report anyway is left out.
     """
     past, start = history_of(state), sql.timestamp(since)
     digests = f"select digest from {past.versions(since=since)} where valid_to > {start}"
+    earlier, is_concerned = past.on(place.host), "digest in (from digests)"
     if members.exist(state):
         containers = keyed_files(past, ever=True, where=f"valid_to > {start}")
         digests += f" union all select digest from {members.of(state, containers, replaced=True)}"
+        inside = members.of(state, keyed_files(earlier, place.span, ever=True), replaced=True)
+        is_concerned += (
+            f" or digest in (select container_content from {inside} semi join digests using (digest))"
+        )
     return (
-        f"(from {past.on(place.host).versions(place.span)} semi join ({digests}) using (digest) "
-        f"anti join (from {recent} where ended = 'removed') using (digest) where valid_to <= least({start}, {until(state)}))"
+        f"(with digests as materialized ({digests}) from {earlier.versions(place.span)} "
+        f"anti join (from {recent} where ended = 'removed') using (digest) "
+        f"where valid_to <= least({start}, {until(state)}) and ({is_concerned}))"
     )

@@ -44,6 +44,7 @@ def departed(
             stored=search.stored,
             excluded=EXCLUDED,
             since=sql.timestamp(times.EARLIEST if since is None else since),
+            no_hash=sql.literal("this view has no hash of it" if state.user else "it has no hash"),
             worrying=_WORRYING,
         )
         rows = search.table(query)

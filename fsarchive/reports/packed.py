@@ -106,12 +106,18 @@ def _notes(scope: Scope, state: State, found: str) -> Iterator[str]:
     yield evidence.advice(
         state, f"select distinct unnest(to_scan) from {found} where status = 'unknown'", "hash"
     )
-    largest = f"from {found} where status = 'all unpacked' order by size desc, host, path limit 1"
+    if counts.get("all unpacked"):
+        yield f"Before you delete a container, check it against the disks, as with: {_example(state, found)}"
+        yield Coverage(state, _EVERYWHERE).age("A copy may be gone since its last scan")
+
+
+def _example(state: State, found: str) -> str:
+    """For the largest container that lies unpacked in one folder, if its names can be pasted."""
+    largest = f"from {found} where status = 'all unpacked' and extracted = 'yes' order by size desc, host, path limit 1"
     for pair in state.fetch(
         f"select host || ':' || path || '/', folder_host || ':' || folder from ({largest})"
     ):
         command = shlex.join(["fsarchive", "compare", *pair])
-        yield names.printable(
-            f"Before you delete a container, check it against the disks, as with: {command}"
-        )
-        yield Coverage(state, _EVERYWHERE).age("A copy may be gone since its last scan")
+        if names.printable(command) == command:
+            return command
+    return "fsarchive compare CONTAINER/ FOLDER"

@@ -29,6 +29,7 @@ from tests.containers.packing import (
     walked,
     zip_of,
 )
+from tests.support import CHECKOUT
 
 
 def test_a_tarball_lists_its_members_and_those_inside_them():
@@ -109,6 +110,13 @@ def test_real_wheels(tmp_path):
     )
     wheel = Path(shutil.copy(min(wheels, key=os.path.getsize), tmp_path))
     assert listed(wheel) == unpacked("unzip", wheel)
+
+
+def test_a_source_tarball_as_git_makes_it(tmp_path):
+    source, tarball = shutil.copytree(CHECKOUT / "docs", tmp_path / "source"), tmp_path / "source.tar.gz"
+    for words in ("init", "add .", "commit -m all", f"archive --prefix=source/ -o ../{tarball.name} HEAD"):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", *words.split(), cwd=source)
+    assert listed(tarball) == unpacked("tar", tarball) == unpacked("bsdtar", tarball)
 
 
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

@@ -424,6 +424,16 @@ def test_a_recent_period_has_the_files_that_lost_their_last_copy_in_it(arc, root
     )
 
 
+def test_a_recent_period_has_a_container_whose_members_lost_their_copies_in_it(arc, root):
+    pack(make(root, {"f": "precious"}) / "t.tar", {"f": "precious"})
+    arc.ingest(root, content="hash", derive="members")
+    (root / "t.tar").unlink()
+    start = arc.ingest(root)
+    assert not arc.report("lost")
+    arc.ingest(make(root, {"f": "edited"}))
+    assert fates(arc, root, from_=start) == {"t.tar": ("lost", None)}
+
+
 def test_no_scan_is_advised_for_a_member_that_cannot_be_read(arc, root):
     pack(make(root, {"raw": "1" * 2000}) / "cut.tar", {"raw": "1" * 2000})
     os.truncate(root / "cut.tar", 1500)

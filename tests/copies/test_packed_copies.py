@@ -181,3 +181,19 @@ def test_a_yes_names_the_incomplete_container_that_it_rests_on(arc, a, b):
     result = compared(arc, a, b)
     assert result and f"incomplete container: {b}/used.tar (it is cut" in result.verdict
     assert "other.tar" not in result.verdict
+
+
+def test_a_link_whose_target_was_not_kept_is_unknown(arc, root, a):
+    make(a, {"link": Link("f")})
+    output_of("tar", "cf", "t.tar", "a", cwd=root)
+    look_inside(arc, root)
+    arc.columns("secure", f"[link_target] secure by group:{root.group()}")
+    assert statuses(arc.compare(a, root / "t.tar"))["link"] == "unknown"
+    assert only(arc.report("packed"))["status"] == "unknown"
+
+
+def test_a_member_of_another_size_at_the_same_path_is_different(arc, root, a):
+    tar(root / "t.tar", ("f", "22"), ("other", "333"))
+    make(a, {"f": "1"})
+    look_inside(arc, root)
+    assert statuses(arc.compare(a, root / "t.tar"))["f"] == "different"

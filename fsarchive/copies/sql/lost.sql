@@ -34,7 +34,7 @@ with fates as materialized (
               when ending = 'excluded' then {status: 'unknown', copy: null, reason: $excluded}
               when unsure is not null then {status: 'unknown', copy: null, reason: unsure}
               when coalesce(digest, md5) is null
-                then {status: 'unknown', copy: null, reason: 'it has no hash' || coalesce('; it may have moved to ' || may_be_at, '')}
+                then {status: 'unknown', copy: null, reason: $no_hash || coalesce('; it may have moved to ' || may_be_at, '')}
               when f.status = 'unknown' then {status: 'unknown', copy: f.copy, reason: f.reason}
               when u.lost = 0 then {status: 'unknown', copy: null, reason: format('no copy is proven for {:,} of the {:,} files in it', u.unknown, members)}
               else {status: 'lost', copy: null, reason: format('no copy is left of {:,} of the {:,} files in it', u.lost, members)} end as fate

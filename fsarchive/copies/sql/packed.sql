@@ -4,6 +4,7 @@ select c.* replace (
          null::varchar as md5, null::varchar as sample_digest, struct_update(c.facts, is_member := true) as facts,
          case when c.doubt is not null then 'its container is in doubt: ' || c.doubt
               when not m.is_whole then 'it could not be unpacked: ' || m.problem
+              when m.kind = 'symlink' and m.link_target is null then 'its target is not recorded'
               when m.kind not in ('file', 'symlink') then 'its kind is not known' end as doubt),
        $also
 from (select *, $is_whole as is_whole from $members) m join $files c on c.source = m.source and c.path = m.container

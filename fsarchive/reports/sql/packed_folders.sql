@@ -42,13 +42,16 @@ with seen as materialized (
   from (select *, false as is_beside from suggested
         union all select id, host, if(prefix = '/', prefix, prefix[:-2]), 0, true from beside)
   group by id, host, folder
+), expected as materialized (
+  -- Else DuckDB may first join by size, which pairs all the files that are alike.
+  select id, host, folder, prefix_of(folder) || relative as path, member, weight, bytes, content
+  from $members join candidates using (id)
 ), matched as (
-  select id, c.host, folder, m.member, max(m.weight) as weight, max(m.bytes) as bytes, bool_or(s.is_present) as is_present,
+  select id, host, folder, m.member, max(m.weight) as weight, max(m.bytes) as bytes, bool_or(s.is_present) as is_present,
          bool_or(s.content is not null) as is_hashed
-  from $members m join candidates c using (id)
-  join seen s on s.host = c.host and s.path = prefix_of(folder) || m.relative
+  from expected m join seen s using (host, path)
   where s.bytes = m.bytes and coalesce(s.content = m.content, true)
-  group by id, c.host, folder, m.member
+  group by id, host, folder, m.member
 ), scored as (
   select id, host, folder, sum(weight * (1 + is_present::int)) as exactly, sum(bytes) as bytes, count(*) as files,
          count(*) filter (is_present) as present, bool_and(is_hashed) as is_hashed
