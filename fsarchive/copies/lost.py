@@ -93,7 +93,9 @@ def _notes(
         yield names.printable(f"The scans show no file that has left {coverage.place}{when}.")
     else:
         left = "left" if since is None else f"left, or lost their last copy,{when}"
-        way_back = " To get a stored one back, `cat` its copy `--at` its copy_checked_at."
+        way_back = (
+            f" To get a stored one back, give `cat` its copy, and its copy_checked_at as {option('at')}."
+        )
         yield f"Files that {left}: {', '.join(counts)}.{way_back if 'stored' in totals else ''}"
     if not every and totals.keys() - _WORRYING:
         yield f"{option('all', True)} shows where the others are."
