@@ -442,3 +442,17 @@ def test_no_scan_is_advised_for_a_member_that_cannot_be_read(arc, root):
     arc.ingest(root)
     found = arc.report("lost", root)
     assert only(found)["reason"].startswith("a member of a container") and "ingest" not in found.note
+
+
+def test_a_time_whose_scan_was_pruned_has_the_answer_of_the_scan_before(arc, root, monkeypatch):
+    pack(make(root, {"packed": "1", "lost": "22", "later": "333", "stays": ""}) / "t.tar", {"packed": "1"})
+    scans = [arc.ingest(root, content="store", derive="members")]
+    for names in (("packed", "lost"), ("later",), ("t.tar",)):
+        for name in names:
+            (root / name).unlink()
+        scans.append(arc.ingest(root))
+    monkeypatch.setattr(Rules, "kept", lambda _, times, now: {times[0], times[1], times[3]})
+    arc.prune(keep_last=1, yes=True)
+    expected = {"packed": ("packed", "t.tar/packed"), "lost": ("stored", "lost")}
+    assert fates(arc, root, at=scans[2].scanned_at) == expected
+    assert fates(arc, root, at=scans[2].scanned_at, from_=scans[0]) == expected

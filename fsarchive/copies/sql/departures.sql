@@ -1,10 +1,11 @@
 -- For each file that left a path, its last version anywhere.
 with versions as materialized (
-  from $ended
-  union all by name
-  select *, -row_number() over () as id from $later anti join $ended using (source, path, valid_from)
+  select *, coalesce(valid_to <= $at, false) as is_over from (
+    from $ended
+    union all by name
+    select *, -row_number() over () as id from $later anti join $ended using (source, path, valid_from))
 ), followed as materialized (
-  select id, host, source, path, kind, valid_from, valid_to, ended, lead(valid_from) over w as next_from, lead(kind) over w as next_kind,
+  select id, host, source, path, kind, valid_from, valid_to, ended, is_over, lead(valid_from) over w as next_from, lead(kind) over w as next_kind,
          (inode = lead(inode) over w and coalesce(btime = lead(btime) over w, true)) is not true as is_replaced
   from versions window w as (partition by host, path order by valid_from)
 ), events as materialized (
@@ -18,8 +19,8 @@ with versions as materialized (
     from followed, (select list(distinct depth_of(above)) as depths from events) where ended = 'changed' and is_replaced
   ) semi join events using (host, above, valid_to)
 ), endings as materialized (
-  select id, host, path, valid_from, next_from,
-         case when not coalesce(valid_to <= $at, false) then null
+  select id, host, path, valid_from, next_from, is_over,
+         case when not is_over then null
               when ended = 'removed' then 'removed'
               when ended = 'excluded' then if(next_from is null, 'excluded', null)
               when next_from = valid_to or next_from <= p.until
@@ -58,7 +59,7 @@ select o.id, o.host as old_host, o.path as old_path, o.size as old_size, o.left_
        case when last.ending = 'unrecorded' then 'it was changed, and its last version ' || if($is_view, 'is not in this view', 'was pruned')
             when v.content_flag in ('changing', 'unsettled') then 'it was still changing when it was last read'
             when v.content_flag = 'suspect' then 'it had failed verify' end as unsure,
-       v.* exclude (id, left_at, is_wanted)
+       v.* exclude (id, left_at, is_wanted, is_over)
 from $ended o join endings own using (id) left join ends using (id)
 join (select *, $fleeting as fleeting from versions) v on v.id = coalesce(last_id, o.id) join endings last on last.id = v.id
-where o.is_wanted and (own.ending is not null or not coalesce(o.valid_to <= $at, false))
+where o.is_wanted and (own.ending is not null or not own.is_over)
