@@ -1,15 +1,13 @@
 """The back end. Files are uploaded in the background, and `sync` waits for them."""
 
 import io
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from threading import BoundedSemaphore, RLock
-from typing import BinaryIO, cast
+from threading import RLock
+from typing import IO, BinaryIO, cast
 
 from fsarchive.posix.durable import Access
 from fsarchive.range_file import RangeFile
@@ -18,7 +16,8 @@ from fsarchive.storage.bucket import presence
 from fsarchive.storage.bucket.cache import Cache, cache_root
 from fsarchive.storage.bucket.duck_files import DuckFiles
 from fsarchive.storage.bucket.objects import Object, Objects
-from fsarchive.storage.bucket.ranges import BLOCK, PACK_BLOCK, CachedFiles, Packs
+from fsarchive.storage.bucket.ranges import PACK_BLOCK, CachedFiles, Packs
+from fsarchive.storage.bucket.uploads import Uploads
 from fsarchive.storage.files import MANIFESTS, SPARE_MANIFESTS, File
 from fsarchive.storage.location import BucketUrl
 
@@ -31,8 +30,7 @@ class BucketBackend(Backend):
         self.work_folder = self._cache.folder
         self._pool = ThreadPoolExecutor(self.workers, "fsarchive-bucket")
         self._tables, self._packs = CachedFiles(self.objects, self._cache), Packs(self.objects, self._pool)
-        self._uploads: dict[str, Future[None]] = {}
-        self._large_uploads, self._committing = BoundedSemaphore(4), RLock()
+        self._uploads, self._committing = Uploads(self.objects, self._pool, self._keep), RLock()
         self._manifests: dict[str, Object] = {}  # as last listed
         self._duck_files = DuckFiles.of(url, self.open_file)
 
@@ -75,16 +73,14 @@ class BucketBackend(Backend):
     def write(self, path: str) -> BinaryIO:
         if "/secured/" in path:
             self.objects.url.refuse_groups("secured columns")
-        return cast(BinaryIO, _Upload(partial(self._upload, path)))
+        self._manifests.pop(path, None)
+        return self._uploads.new(path)
 
     def open_to_readers(self, path: str, access: Access | None) -> None:
         """The bucket's policy decides who reads."""
 
     def sync(self, paths: Iterable[str]) -> None:
-        for path in list(paths):
-            if upload := self._uploads.get(path):
-                upload.result()
-                self._uploads.pop(path, None)
+        self._uploads.wait_for(paths)
 
     def create(self, path: str, data: bytes) -> None:
         if (etag := self.objects.create(path, data)) and path.startswith(f"{MANIFESTS}/"):
@@ -101,8 +97,7 @@ class BucketBackend(Backend):
         self.objects.rename(path, target)
 
     def delete(self, path: str) -> None:
-        if upload := self._uploads.pop(path, None):
-            upload.exception()
+        self._uploads.abandon(path)
         self._manifests.pop(path, None)
         self.objects.delete(path)
 
@@ -157,41 +152,9 @@ class BucketBackend(Backend):
         self.sync([file.path])
         return read(file, *span)
 
-    def _upload(self, path: str, stream: "_Upload") -> None:
-        """Waits while several large files are on their way, so that they do not pile up."""
-
-        def send() -> None:
-            try:
-                self.objects.put(path, stream.spool)
-                if not _is_pack(path) and "/spare/" not in path:
-                    self._tables.keep(path, stream.spool)
-            finally:
-                stream.spool.close()
-                if is_large:
-                    self._large_uploads.release()
-
-        if is_large := stream.spool.seek(0, os.SEEK_END) > BLOCK:
-            self._large_uploads.acquire()
-        self._manifests.pop(path, None)
-        self._uploads[path] = self._pool.submit(send)
-
-
-class _Upload:
-    """A file that is handed on when it is closed."""
-
-    def __init__(self, hand_on: Callable[["_Upload"], None]) -> None:
-        self.spool = SpooledTemporaryFile(8 << 20)  # noqa: SIM115
-        self.write, self._hand_on = self.spool.write, [hand_on]
-
-    def close(self) -> None:
-        while self._hand_on:
-            self._hand_on.pop()(self)
-
-    def __enter__(self) -> "_Upload":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _keep(self, path: str, data: IO[bytes]) -> None:
+        if not _is_pack(path) and "/spare/" not in path:
+            self._tables.keep(path, data)
 
 
 def _is_pack(path: str) -> bool:

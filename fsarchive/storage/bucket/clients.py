@@ -9,16 +9,10 @@ from typing import Any
 from obstore.store import AzureStore, GCSStore, S3Store
 
 from fsarchive.errors import AccessError, UsageError, missing_extra
+from fsarchive.storage.bucket.timeouts import RETRIES, TIMEOUTS
 from fsarchive.storage.location import BucketUrl
 
 Client = S3Store | AzureStore | GCSStore
-
-# A server that throttles or fails gets some 20 seconds, over 10 tries.
-RETRIES: Any = {
-    "max_retries": 9,
-    "retry_timeout": timedelta(minutes=10),
-    "backoff": {"init_backoff": timedelta(milliseconds=100), "max_backoff": timedelta(seconds=8), "base": 3},
-}
 
 
 def client_for(url: BucketUrl) -> Client:
@@ -30,8 +24,7 @@ def _common(url: BucketUrl, endpoint: str | None) -> dict[str, Any]:
         raise UsageError(f"the endpoint for {url} must be a URL that starts with https:// or http://")
     options = {
         "allow_http": bool(endpoint and endpoint.startswith("http://")),
-        "timeout": "5m",
-        "read_timeout": "60s",
+        **TIMEOUTS,
     }
     return {"prefix": url.prefix or None, "client_options": options, "retry_config": RETRIES}
 

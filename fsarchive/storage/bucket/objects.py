@@ -1,25 +1,23 @@
-"""The requests to a store. They fail with OSErrors, whose text has no credential in it."""
+"""The requests to a store."""
 
 import errno
 import os
-import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, TypeVar
 
 import obstore
-from obstore import exceptions
 
 from fsarchive import times
 from fsarchive.errors import ArchiveError, SystemFailure, UsageError
-from fsarchive.storage.bucket.clients import RETRIES, client_for
+from fsarchive.storage.bucket.clients import client_for
+from fsarchive.storage.bucket.failures import Unreachable, explained, translated
 from fsarchive.storage.location import BucketUrl
 
 T = TypeVar("T")
 _IN_ONE_REQUEST = 64 << 20  # bytes
 _TRIES = 4  # for failures that the client does not try again itself
-_SECRET = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(KEY|SECRET|TOKEN|PASSWORD|CONNECTION)\w*")
 
 
 class Object(NamedTuple):
@@ -38,7 +36,7 @@ class Objects:
         except ArchiveError:
             raise
         except Exception as error:
-            raise UsageError(f"cannot use {url}: {_explained(error)}") from None
+            raise UsageError(f"cannot use {url}: {explained(error)}") from None
 
     def get(self, path: str, start: int = 0, end: int | None = None) -> bytes:
         """Less than was asked for if the object ends sooner."""
@@ -110,12 +108,12 @@ class Objects:
         """
         for _ in range(_TRIES):
             try:
-                with self._translated():
+                with translated(self.url):
                     return request()
             except Unreachable as error:
                 if error.was_retried:
                     raise
-        with self._translated():
+        with translated(self.url):
             return request()
 
     def _test_conditions(self) -> None:
@@ -149,51 +147,10 @@ class Objects:
             self._asked(send)
 
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
-        with self._translated():
+        with translated(self.url):
             return obstore.put(self._client, path, data, mode="create")["e_tag"]
 
     def _object(self, found: "obstore.ObjectMeta") -> Object:
         modified = times.from_datetime(found["last_modified"])
         self.latest_time = max(self.latest_time, modified)
         return Object(found["size"], modified, (found["e_tag"] or "").strip('"'))
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except (exceptions.BaseError, OSError, ValueError) as error:
-            text = str(error)
-            if re.search("NoSuchBucket|ContainerNotFound|specified bucket does not exist", text):
-                raise SystemFailure(f"the bucket of {self.url} does not exist; make it first") from None
-            if isinstance(error, FileNotFoundError):
-                raise FileNotFoundError(errno.ENOENT, "No such object") from None
-            if isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError):
-                raise FileExistsError(errno.EEXIST, "The object exists") from None
-            if isinstance(
-                error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError
-            ) or re.search(r"status code: 40[13]", text):
-                raise PermissionError(
-                    errno.EACCES, f"the credentials are wrong, or lack the right ({_explained(error)})"
-                ) from None
-            failure = Unreachable(f"cannot reach {self.url}: {_explained(error)}")
-            failure.was_retried = f"after {RETRIES['max_retries']} retries" in text
-            raise failure from None
-
-
-class Unreachable(SystemFailure, ConnectionError):
-    """A request failed, and may or may not have had its effect."""
-
-    was_retried = False  # as often as it may be
-
-
-def _explained(error: Exception) -> str:
-    """The server's code for it, or else the client's first line."""
-    text = str(error).partition("Debug source")[0]
-    status, code = re.search(r"status code: (\d+ [A-Za-z ]+)", text), re.search(r"<Code>(\w+)</Code>", text)
-    if status:
-        return status[1].strip() + (f", {code[1]}" if code else "")
-    text = re.sub(r"(?<=://)[^/\s]*@|\?\S*", "", text.strip().partition("\n")[0])
-    values = (value for name, value in os.environ.items() if _SECRET.fullmatch(name))
-    for secret in (part for value in values for part in re.findall(r"(?:^|Key=|sig=)([^;&]{4,})", value)):
-        text = text.replace(secret, "***")
-    return text or type(error).__name__
