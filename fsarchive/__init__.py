@@ -27,6 +27,7 @@ from fsarchive.errors import (
     NotAnArchiveError,
     NotFoundError,
     NotStoredError,
+    PassphraseError,
     QueryError,
     SystemFailure,
     UsageError,
@@ -56,6 +57,7 @@ __all__ = [
     "NotAnArchiveError",
     "NotFoundError",
     "NotStoredError",
+    "PassphraseError",
     "QueryError",
     "Result",
     "Scan",
@@ -98,12 +100,14 @@ def open(
     all_auths: bool = False,
     as_user: str | None = None,
     as_hosts: str | Iterable[str] = (),
+    passphrase: str | None = None,
 ) -> Archive:
     """Open an archive. With no path: `$FSARCHIVE`, else the one in the user's data folder.
 
     `create` makes it if there is none, and says so. The folder around it must exist.
     `columns` is a hint that secures columns from the start, as `Archive.columns("secure", hint)` takes it.
     `as_user`, which is "NAME" or "[NAME=]UID:GID,GID", shows only what that user could see on this host and on `as_hosts`.
+    `passphrase` opens an encrypted archive, or with `create` makes one. Without it, the environment or a prompt gives it.
     """
     arc = Archive(
         path,
@@ -113,9 +117,10 @@ def open(
         all_auths=all_auths,
         as_user=as_user,
         as_hosts=as_hosts,
+        passphrase=passphrase,
     )
     if arc._is_new:
-        print(names.printable(f"Made a new archive at {arc.path}"), file=sys.stderr)
+        print(names.printable(arc._describe_new()), file=sys.stderr)
     return arc
 
 

@@ -121,6 +121,10 @@ class AccessError(SystemFailure, PermissionError):
     """File permissions forbid it."""
 
 
+class PassphraseError(AccessError):
+    """An encrypted archive's passphrase is missing or wrong."""
+
+
 class NotReadableError(AccessError):
     """The user whose view it is could not read the file on its disk."""
 

@@ -19,7 +19,7 @@ _TYPES = {"file": "file", "dir": "directory", "symlink": "link"}
 
 
 class ArchiveFileSystem(AbstractFileSystem):  # type: ignore[misc]
-    """Storage options: `archive` (by default `$FSARCHIVE`), `at`, and those of `fsarchive.open` that say who reads."""
+    """Storage options: `archive` (by default `$FSARCHIVE`), `at`, and those of `fsarchive.open` that say who reads, and `passphrase`."""
 
     protocol = "fsarchive"
     root_marker = "/"
@@ -34,11 +34,19 @@ class ArchiveFileSystem(AbstractFileSystem):  # type: ignore[misc]
         all_auths: bool = False,
         as_user: str | None = None,
         as_hosts: str | Iterable[str] = (),
+        passphrase: str | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         if not isinstance(archive, Archive):
-            archive = Archive(archive, auths=auths, all_auths=all_auths, as_user=as_user, as_hosts=as_hosts)
+            archive = Archive(
+                archive,
+                auths=auths,
+                all_auths=all_auths,
+                as_user=as_user,
+                as_hosts=as_hosts,
+                passphrase=passphrase,
+            )
         elif as_user is not None:
             raise UsageError("an open archive has its reader already; give as_user to fsarchive.open")
         self._archive = archive

@@ -15,6 +15,8 @@ from fsarchive.query import hosts, moments, overview
 from fsarchive.query.moments import When
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.repository.store import Store
+from fsarchive.storage.encryption import passphrases
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location, archive_path
 from fsarchive.views.state import State
 
@@ -38,6 +40,7 @@ class Base:
         as_hosts: Annotated[
             str | Iterable[str], Help("Apply that user's view on this host too.", "NAME", repeats=True)
         ] = (),
+        passphrase: str | None = None,
     ) -> None:
         self.path: Location = archive_path(path)
         hosts = [as_hosts] if isinstance(as_hosts, str) else list(as_hosts)
@@ -48,27 +51,26 @@ class Base:
             )
         account = None if as_user is None else Account.of(str(as_user), hosts)
         self._reader = Reader(labels.parse_auths(auths), all_auths, account=account)
-        self._store = Store(self.path)
+        self._store = Store(self.path, Keyring(passphrase))
         self._is_new = False
         if columns is not None:
             from fsarchive.access import columns as groups
 
-            group = groups.parse_hint(columns)
+            groups.parse_hint(columns)  # so that a bad one leaves no new archive behind
         try:
             self._store.look_at_head()
         except NotAnArchiveError:
             if not create:
                 raise
-            from fsarchive.writing.creation import create_archive
-
-            create_archive(self._store)
-            self._is_new = True
+            self._create(passphrase)
+        if passphrase is not None and not self._store.is_encrypted:
+            raise UsageError(f"{self.path} is not encrypted, though a passphrase was given")
         if create and isinstance(self.path, Path):
             from fsarchive.writing.mount_points import remember_disk_of
 
             remember_disk_of(self.path)
-        if columns is not None and group not in self._store.head().manifest.groups.values():
-            groups.secure(self._store, group, None)
+        if columns is not None:
+            self._secure_once(columns)
 
     def __repr__(self) -> str:
         return f"<Archive {names.printable(str(self.path))}>\n{overview.sources(self._state())!r}"
@@ -82,6 +84,35 @@ class Base:
     def hosts(self) -> list[str]:
         """The names of the hosts that this reader can see."""
         return self._state().hosts
+
+    def _create(self, passphrase: str | None) -> None:
+        from fsarchive.writing.creation import create_archive, create_encrypted
+
+        if self._store.is_encrypted:  # its maker was killed after writing the key
+            create_archive(self._store)
+        elif passphrase is not None:
+            create_encrypted(self._store, lambda: passphrases.new(passphrase))
+        elif self._store.is_remote and passphrases.is_set():
+            raise UsageError(
+                f"there is no archive at {self.path}, and a new one would be plain although a passphrase is set. "
+                "Make it with `fsarchive key create`; or for a plain one, unset the passphrase or use `fsarchive export`"
+            )
+        else:
+            create_archive(self._store)
+        self._is_new = True
+
+    def _secure_once(self, hint: str) -> None:
+        from fsarchive.access import columns
+
+        if (group := columns.parse_hint(hint)) not in self._store.head().manifest.groups.values():
+            columns.secure(self._store, group, None)
+
+    def _describe_new(self) -> str:
+        if self._store.is_encrypted:
+            return f"Made a new encrypted archive at {self.path}"
+        if passphrases.is_set():
+            return f"Made a new archive at {self.path}. It is not encrypted; only `fsarchive key create` makes one that is"
+        return f"Made a new archive at {self.path}"
 
     def _state(self, at: When | None = None) -> State:
         return moments.travel(self._reader.state(self._store.head()), at)

@@ -51,10 +51,13 @@ class Sharing(Base):
 
         if isinstance(other, Base):
             other._refuse_view("be merged, though its export can")
-        path = other.path if isinstance(other, Base) else archive_path(other)
+            path, keyring = other.path, other._store.keyring
+        else:
+            path, keyring = archive_path(other), self._store.keyring.for_another_archive()
         return merge(
             self._for_writing(),
             path,
+            keyring=keyring,
             host=host,
             content=not no_content,
             take_labels=take_labels,
@@ -105,6 +108,7 @@ class Sharing(Base):
                 named,
                 content=not no_content,
                 compression=self._store.head().manifest.compression,
+                keyring=self._store.keyring.for_another_archive(),
             )
         return bucket_url(target) or Path(target)
 

@@ -22,7 +22,7 @@ TASKS = {
     "See the past, and get files back": "diff history cat restore",
     "Free space safely": "duplicates compare verify",
     "Report": "report tag metrics",
-    "Share": "users share export columns",
+    "Share": "users share export columns key",
     "Maintain the archive": "check merge prune forget compact vacuum",
 }
 

@@ -35,7 +35,7 @@ class Call:
         arc = Archive(self.path, create=create, **self.reader)
         if arc._is_new:  # a quiet nightly job that starts afresh is worth a mail
             stream = sys.stderr if self.quiet else sys.stdout
-            print(names.printable(f"Made a new archive at {arc.path}"), file=stream)
+            print(names.printable(arc._describe_new()), file=stream)
         if "as_user" in self.reader:
             explain_view(arc)
         return arc

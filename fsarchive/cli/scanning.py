@@ -48,7 +48,7 @@ def ingest(
         _log_to(log_file)
     arc = _archive_for(call, places, _is_missing) if places else call.arc
     if columns:
-        arc = Archive(arc.path, columns=columns)
+        arc._secure_once(columns)
     if places and len(places) == 1:
         return _report([call.confirmed(arc.ingest, places[0])], call.quiet)
     return _report(arc.ingest(places, **call.given), call.quiet)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fsarchive import names
 from fsarchive.access.users import User
-from fsarchive.api import Archive
+from fsarchive.api import Archive, keys
 from fsarchive.cli.call import Call, explain_view
 from fsarchive.cli.commands import command
 from fsarchive.cli.output import (
@@ -16,6 +16,8 @@ from fsarchive.cli.output import (
 from fsarchive.errors import UsageError
 from fsarchive.options import Help
 from fsarchive.permissions.reader import Reader
+from fsarchive.repository.store import is_encrypted
+from fsarchive.storage.location import archive_path
 
 
 @command(opens_with=())
@@ -25,7 +27,9 @@ def merge(call: Call) -> None:
     \b
     fsarchive merge /mnt/laptop/default.fsa
     """
-    Archive(call.given["other"])  # so that a mistyped one leaves no new archive behind
+    call.given["other"] = Archive(
+        call.given["other"]
+    )  # first, so that a mistyped one leaves no new archive behind
     merged = call.confirmed(call.open(create=True).merge)
     if not call.quiet:
         print(merged)
@@ -55,6 +59,10 @@ def export(
         return write(arc.listing(format, call.given.get("under"), at=call.given.get("at")), None)
     arc.export(target, **call.given)
     done = f"Wrote {target}, a new archive" if format == "archive" else f"Wrote {target}"
+    if format == "archive" and is_encrypted(archive_path(target)):
+        done = f"Filled the encrypted archive {target}"
+    elif arc._store.is_encrypted:
+        done += ", which is not encrypted"
     if format == "archive" and arc.auths:
         done += "; its labelled sources keep their labels, so it is read with the same --auths"
     return print(names.printable(done))
@@ -109,3 +117,21 @@ def users(call: Call, *, out: Printer) -> None:
     if account := added.account(given["name"]):
         explain_view(arc._as(Reader(arc.auths, is_guest=True, account=account)))
     return say("This token is shown only once. It goes in the page's address, as ?token=...")
+
+
+@command(opens_with=())
+def key(call: Call, *, out: Printer) -> None:
+    """Make an encrypted archive, or add, list or remove its passphrases.
+
+    The passphrase comes from FSARCHIVE_PASSPHRASE, the file that FSARCHIVE_PASSPHRASE_FILE names, or a prompt.
+    A new one comes from FSARCHIVE_NEW_PASSPHRASE, FSARCHIVE_NEW_PASSPHRASE_FILE, or a prompt.
+
+    \b
+    fsarchive -a s3://backups/lab.fsa key create
+    fsarchive key add
+    fsarchive key remove 1
+    """
+    if call.given != {"action": "create"}:
+        return out.show(call.arc.key(**call.given))
+    made = f"Made a new encrypted archive at {keys.create(call.path)}"
+    return print(names.printable(f"{made}. Keep its passphrase safe: nothing else can open it"))

@@ -44,7 +44,7 @@ class PackWriter:
         self._max_bytes = max_bytes or min(PACK_BYTES, writer.store.pack_bytes)
         self._path, file = writer.new_file(f"{compartment}/data/packs", "parquet")
         self.name = PurePath(self._path).stem
-        self.slots = 0
+        self.slots, self._padded = 0, writer.store.backend.padded
         self._sink = _HashedFile(file)
         self._digests: list[str] = []
         self._buffer = bytearray()  # used again for each row group, since fresh memory is slow to touch
@@ -77,10 +77,14 @@ class PackWriter:
 
     def finish(self) -> File:
         self._flush()
-        start, self._sink.ending = self._sink.size, bytearray()
+        ending = self._sink.held_back = bytearray()
         self._parquet.close()
+        self._sink.held_back, size = None, self._sink.size + len(ending)
+        self._sink.write(bytes(self._padded(size) - size))  # readers find the footer from the file's end
+        footer = Footer(self._sink.size, zlib.crc32(ending))
+        self._sink.write(ending)
         self._sink.file.close()
-        footer, sha256 = Footer(start, zlib.crc32(self._sink.ending)), self._sink.hash.hexdigest()
+        sha256 = self._sink.hash.hexdigest()
         return File(self._path, self._sink.size, sha256, self.slots, width=len(schema.PACKS), footer=footer)
 
     def abandon(self) -> None:
@@ -107,12 +111,12 @@ class _HashedFile:
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.hash, self.size, self.abandoned = file, hashlib.sha256(), 0, False
-        self.ending: bytearray | None = None  # once it is set, it gets a copy of what is written
+        self.held_back: bytearray | None = None  # while it is set, it takes what is written
 
-    def write(self, data: bytes) -> None:
-        if not self.abandoned:
+    def write(self, data: bytes | bytearray) -> None:
+        if self.held_back is not None:
+            self.held_back += data
+        elif not self.abandoned:
             self.file.write(data)
             self.hash.update(data)
             self.size += len(data)
-            if self.ending is not None:
-                self.ending += data

@@ -24,6 +24,7 @@ from fsarchive.views.state import State
 
 _BYTES_AHEAD, _PACKS_AHEAD = 32 << 20, 8  # in one call
 _LARGEST_FETCHED_WHOLE = 48 << 20  # a pack that was written to a bucket is smaller
+_UNREADABLE = (OSError, LookupError, ValueError, DamagedError, pa.ArrowException)
 
 
 class Piece(NamedTuple):
@@ -142,12 +143,14 @@ class ContentReader:
 
         def begin(pack: str) -> int:
             try:
-                starts = self._layout(pack)[1]
+                self._store.read_ahead(self._packs[pack], ())
+                metadata, starts = self._layout(pack)
                 groups = {bisect_right(starts, slot) - 1 for slot in slots[pack]}
-                return self._store.read_ahead(self._packs[pack], groups)
+                spans = [_span_of_data(metadata.row_group(group)) for group in groups]
+                return self._store.read_ahead(self._packs[pack], spans)
             except ConnectionError:
                 raise
-            except (OSError, LookupError, ValueError, pa.ArrowException):
+            except _UNREADABLE:
                 return 0  # reading it will name the damage
 
         return sum(self._store.each(begin, slots))
@@ -165,7 +168,7 @@ class ContentReader:
             raise AccessError(f"cannot read {self._name(piece.pack)}: Permission denied") from error
         except SystemFailure:
             raise
-        except (OSError, LookupError, ValueError, pa.ArrowException) as error:
+        except _UNREADABLE as error:
             raise self._damage(piece.pack) from error
         if len(data) != piece.length:
             raise self._damage(piece.pack)
@@ -194,3 +197,8 @@ class ContentReader:
             )
         _, offsets, data = chunks.buffers()
         return memoryview(data or b"").cast("B"), memoryview(offsets).cast("B").cast("i")
+
+
+def _span_of_data(group: pq.RowGroupMetaData) -> range:
+    [data] = (c for c in map(group.column, range(group.num_columns)) if c.path_in_schema == "data")
+    return range(data.data_page_offset, data.data_page_offset + data.total_compressed_size)

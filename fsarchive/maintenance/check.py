@@ -63,6 +63,10 @@ class Checker:
     files: int = 0
 
     def run(self) -> "Checker":
+        self.found += (
+            Damage("is missing or damaged", path, repairable=has_copy)
+            for path, has_copy in mending.key_faults(self.store)
+        )
         numbers = self.store.manifest_numbers()
         faults = list(mending.manifest_faults(self.store, numbers))
         try:

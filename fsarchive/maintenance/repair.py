@@ -65,7 +65,7 @@ def check(
         first = last = checked(read_data=read_data)
         given_up = []
         if repair and (first.found or aside.amount(store)[0] or donor):
-            mending.put_back(store.afresh(), _opened(donor) if donor else None)
+            mending.put_back(store.afresh(), _opened(donor, store) if donor else None)
             given_up = _repair(checked(read_data=read_data), auths, give_up=yes)
             last = checked(read_data=False)
             store.drop_cache()
@@ -85,8 +85,8 @@ def check(
     return Result.holding(table, shown=("file", "host", "path", "problem"), note=conclusion)
 
 
-def _opened(donor: Location) -> Store:
-    if not (store := Store(donor).afresh()).manifest_numbers():
+def _opened(donor: Location, original: Store) -> Store:
+    if not (store := Store(donor, original.keyring.for_another_archive()).afresh()).manifest_numbers():
         raise UsageError(f"{donor} holds no archive; {option('from_')} takes a copy of the archive's folder")
     return store
 

@@ -7,7 +7,7 @@ from itertools import chain, count, takewhile
 
 from fsarchive.repository import manifest
 from fsarchive.storage.backend import Backend, side_by_side
-from fsarchive.storage.files import MANIFEST_NAME, MANIFESTS, SPARE_MANIFESTS, spare_of
+from fsarchive.storage.files import KEY_NAME, MANIFEST_NAME, MANIFESTS, SPARE_MANIFESTS, spare_of
 
 _JUST_NOW = 0.25  # seconds
 
@@ -19,6 +19,7 @@ class Commits:
         self._backend = backend
         self._listed: list[int] | None = None  # of a remote archive, as last seen
         self._refreshes = self._steady_blocks = 0
+        self.has_keys = False  # as last listed
         self._opened, self._spares = (0.0, 0), set[str]()
 
     def numbers(self, since: int = -1) -> list[int]:
@@ -35,6 +36,7 @@ class Commits:
         refreshes = self._refreshes
         found = side_by_side(self._backend, self._backend.names, (MANIFESTS, SPARE_MANIFESTS))
         listed = sorted(int(name[:-5]) for name in set(chain(*found)) if MANIFEST_NAME.fullmatch(name))
+        self.has_keys = any(map(KEY_NAME.fullmatch, chain(*found)))
         if self._backend.is_remote and refreshes == self._refreshes:
             self._listed, self._spares = listed, set(found[1])
         return list(listed)

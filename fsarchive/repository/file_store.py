@@ -1,6 +1,7 @@
 """Reading an archive's files, each checked before it is used. Nothing here writes, or knows of commits."""
 
 import hashlib
+import io
 import os
 import shutil
 import zlib
@@ -22,7 +23,8 @@ from fsarchive.repository import groups, manifest
 from fsarchive.repository.catalog import Catalog, Contents
 from fsarchive.schema import PACKS, Columns
 from fsarchive.storage import duck
-from fsarchive.storage.backend import Backend, side_by_side
+from fsarchive.storage.backend import Backend, Hash, side_by_side
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.files import File, spare_of
 from fsarchive.storage.location import Location
 
@@ -30,14 +32,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-MISSING = "is missing"
+MISSING, _CHANGED = "is missing", "does not match its checksum"
 
 
 class FileStore:
     """`path` says where the archive is, for messages and to keep it out of scans."""
 
-    def __init__(self, path: Location, backend: Backend) -> None:
-        self.path, self.backend = path, backend
+    def __init__(self, path: Location, backend: Backend, keyring: Keyring) -> None:
+        self.path, self.backend, self.keyring = path, backend, keyring
         self.clear_memory()
 
     def clear_memory(self) -> None:
@@ -54,8 +56,13 @@ class FileStore:
 
     @property
     def work_folder(self) -> Path:
-        """The local folder for this archive: the archive itself, or its cache."""
+        """The local folder for this archive: the archive itself, its cache, or a temporary one."""
         return self.backend.work_folder
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether the working files of scans lie in the archive, and so where a cluster's workers see them."""
+        return self.work_folder == self.path
 
     @property
     def pack_bytes(self) -> int:
@@ -124,18 +131,27 @@ class FileStore:
         with system_errors(f"read {self.path / file.path}"):
             try:
                 with self.open(file) as stream:
-                    intact = hashlib.file_digest(stream, "sha256").hexdigest().startswith(file.sha256)  # type: ignore[call-overload]
+                    if self._matches(file, stream):
+                        return None
             except FileNotFoundError:
                 return MISSING
-        if not intact:
-            self.backend.uncache(file)
-        return None if intact else "does not match its checksum"
+            except DamagedError:
+                pass
+        self.backend.uncache(file)
+        return _CHANGED
+
+    def _matches(self, file: File, stream: BinaryIO) -> bool:
+        digest: str = hashlib.file_digest(stream, lambda: self.hash_for(file)).hexdigest()  # type: ignore[call-overload]
+        return digest.startswith(file.sha256)
+
+    def hash_for(self, file: File) -> Hash:
+        return self.backend.document_hash() if file.path.endswith(".json") else hashlib.sha256()
 
     def open(self, file: File) -> BinaryIO:
         return self.backend.open_file(file)
 
-    def read_ahead(self, pack: File, row_groups: Collection[int] | None) -> int:
-        return self.backend.read_ahead(pack, row_groups)
+    def read_ahead(self, pack: File, spans: Collection[range] | None) -> int:
+        return self.backend.read_ahead(pack, spans)
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         return self.backend.locate(file, portable=portable)
@@ -152,7 +168,7 @@ class FileStore:
     def may_read(self, file: File) -> bool:
         try:
             self.backend.read(file.path, 0, 0)
-        except OSError as error:
+        except (OSError, DamagedError) as error:
             return not isinstance(error, PermissionError)
         return True
 
@@ -196,14 +212,15 @@ class FileStore:
         fault = MISSING
         for path in (file.path, spare_of(file.path) or ""):
             with system_errors(f"read {self.path}/{path}"), suppress(FileNotFoundError):
-                with self.open(replace(file, path=path)) as stream:
+                data = b""
+                with suppress(DamagedError), self.open(replace(file, path=path)) as stream:
                     data = stream.read()
-                if hashlib.sha256(data).hexdigest().startswith(file.sha256):
+                if self._matches(file, io.BytesIO(data)):
                     try:
                         return msgspec.json.decode(data, type=kind)
                     except msgspec.DecodeError as error:
                         raise self.invalid(file, error) from error
-                fault = "does not match its checksum"
+                fault = _CHANGED
         raise self._damage(file, fault)
 
     def _damage(self, file: File, fault: str) -> DamagedError:
@@ -240,7 +257,7 @@ class FileStore:
         if file.footer:
             with (
                 system_errors(f"read {self.name_of(file)}"),
-                suppress(FileNotFoundError),
+                suppress(FileNotFoundError, DamagedError),
                 self.open(file) as stream,
             ):
                 stream.seek(file.footer.start)

@@ -39,7 +39,9 @@ class NewFiles:
 
     def write_document(self, compartment: str, document: object) -> File:
         """It is named by its checksum."""
-        digest = hashlib.sha256(data := msgspec.json.encode(document)).hexdigest()
+        checksum = self.store.backend.document_hash()
+        checksum.update(data := msgspec.json.encode(document))
+        digest = checksum.hexdigest()
         path = f"{compartment}/catalog/{self.lease}-{digest[:32]}.json"
         if path not in self._documents:
             self._uncommitted.add(path)

@@ -7,6 +7,7 @@ import warnings
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -29,24 +30,59 @@ from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage import duck
 from fsarchive.storage.backend import Backend
-from fsarchive.storage.files import PUBLIC, spare_of
+from fsarchive.storage.encryption.keyring import Keyring, key_files, lost_keys, refuse_if_was_encrypted
+from fsarchive.storage.files import ENCRYPTED_START, PUBLIC, spare_of
 from fsarchive.storage.local import LocalBackend, UntrustedFolder
 from fsarchive.storage.location import Location
 from fsarchive.version import FORMAT_VERSION
 
+if TYPE_CHECKING:
+    from fsarchive.storage.encryption.keys import KeyFiles
+
 
 class Store(FileStore):
-    def __init__(self, path: Location, *, trusted: bool = True, cache: Path | None = None) -> None:
-        super().__init__(path, _backend_for(path, trusted, cache))
-        self.commits = Commits(self.backend)
+    def __init__(
+        self,
+        path: Location,
+        keyring: Keyring | None = None,
+        *,
+        trusted: bool = True,
+        cache: Path | None = None,
+    ) -> None:
+        self._stored = _backend_for(path, trusted, cache)  # beneath any encryption
+        super().__init__(path, self._stored, keyring or Keyring())
+        self.commits = Commits(self._stored)
+        has_commits = bool(self.manifest_numbers())
+        self.commits.note_opened()
+        if self.commits.has_keys or self.keyring.unlocked:
+            with system_errors(f"read the keys of {path}"):
+                self.backend = self.keyring.opened(self._stored, path)
+        elif has_commits:
+            refuse_if_was_encrypted(path)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A cluster's worker opens the archive for itself."""
-        return Store, (self.path,)
+        return Store, (self.path, self.keyring)
+
+    @property
+    def is_encrypted(self) -> bool:
+        return self.backend is not self._stored
+
+    @property
+    def keys(self) -> "KeyFiles | None":
+        return key_files(self._stored, self.path) if self.is_encrypted else None
+
+    def encrypt(self, passphrase: bytes) -> None:
+        """Make the first key, before anything else is written. Raises FileExistsError if there is one."""
+        self.keyring.make_first_key(self._stored, self.path, passphrase)
+        self.backend = self.keyring.opened(self._stored, self.path)
+
+    def withdraw_first_key(self) -> None:
+        self.keyring.withdraw_first_key(self._stored, self.path)
 
     def afresh(self) -> "Store":
         """The same archive, with an empty cache."""
-        return Store(self.path, cache=duck.scratch() / os.urandom(6).hex())
+        return Store(self.path, self.keyring, cache=duck.scratch() / os.urandom(6).hex())
 
     def clear_memory(self) -> None:
         super().clear_memory()
@@ -105,7 +141,7 @@ class Store(FileStore):
                 break
             self.commits.refresh()
         if not head:
-            raise failure or self._no_archive()
+            raise self._lost_keys(listed) or failure or self._no_archive()
         self._newest = newest if head.manifest.number == newest else -1
         return head, newest
 
@@ -200,6 +236,15 @@ class Store(FileStore):
         except DamagedError as error:
             return not isinstance(error, MissingFileError)
 
+    def _lost_keys(self, numbers: list[int]) -> DamagedError | None:
+        """Without its key files, an encrypted archive is known by the first byte of a manifest."""
+        if not numbers or self.is_encrypted:
+            return None
+        with suppress(OSError):
+            if self.backend.read(manifest.path_of(numbers[-1]), 0, 1) == ENCRYPTED_START:
+                return lost_keys(self.path)
+        return None
+
     def _no_archive(self) -> Exception:
         if not (self.path.exists() if isinstance(self.path, Path) else self.backend.names("")):
             return NotAnArchiveError(
@@ -208,6 +253,12 @@ class Store(FileStore):
         if {"views.sql", "locks"} <= {*self.backend.names("")}:
             return DamagedError(f"the archive {self.path} has lost its manifests; restore them from a copy")
         return NotAnArchiveError(f"{self.path} is not an archive: it has no manifests")
+
+
+def is_encrypted(path: Location) -> bool:
+    """It needs no passphrase."""
+    (commits := Commits(_backend_for(path, True, None))).numbers()
+    return commits.has_keys
 
 
 def _backend_for(path: Location, trusted: bool, cache: Path | None) -> Backend:

@@ -35,6 +35,7 @@ from fsarchive.sources.tree import Listing, Task, Tree
 from fsarchive.sources.walk import BATCH, Submit, list_batch
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__
@@ -62,7 +63,10 @@ class ClusterTasks:
         landmarks = _landmarks(job.tree, [job.scope, *mounts])
         if job.source.settings.ignore_inodes:
             landmarks = {path: (volume, None, device) for path, (volume, _, device) in landmarks.items()}
-        self._site = _Site(job.tree, landmarks, job.base.store.path, beacon, work.folder, job.listed)
+        store = job.base.store
+        self._site = _Site(
+            job.tree, landmarks, store.path, store.keyring, store.holds_work, beacon, work.folder, job.listed
+        )
 
     def lister(self, limits: ScanLimits) -> Submit:
         shared, began = pickle.dumps(replace(self._site, limits=limits)), time.monotonic()
@@ -101,6 +105,8 @@ class _Site:
     tree: Tree
     landmarks: Landmarks
     archive: Location
+    keyring: Keyring
+    is_shared: bool  # whether workers see the work folder
     beacon: Path  # a file that only this scan has
     spools: Path
     columns: Columns
@@ -109,14 +115,9 @@ class _Site:
     # Each machine numbers its devices differently. This maps the worker's numbers to the coordinator's.
     devices: dict[int, int] | None = None
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether workers see the work folder. For an archive in a bucket they need not."""
-        return isinstance(self.archive, Path)
-
     @cached_property
     def store(self) -> Store:
-        return Store(self.archive)
+        return Store(self.archive, self.keyring)
 
     def check(self) -> None:
         """Refuse a worker that sees other files at these paths: it would record them as the source's."""

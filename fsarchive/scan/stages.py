@@ -135,7 +135,7 @@ class _Run:
             moved_labels.check(job, self.tables, listing)
             gaps = guards.check_after(self.db, listing, gaps)
             # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
-            writers = None if job.base.store.is_remote else cluster
+            writers = cluster if job.base.store.holds_work else None
             terms = Terms.of(job, self.time, list(guards.unmounted), gaps)
             sections, read = SectionWriter(job, self.tables, writers, listed, terms), Read(gaps)
             if job.source.settings.content != "none":

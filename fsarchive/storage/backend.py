@@ -1,5 +1,6 @@
 """What an archive needs from the place that keeps its files. Paths are relative, with `/` between names."""
 
+import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -13,6 +14,13 @@ from fsarchive.storage.files import File
 
 T = TypeVar("T")
 R = TypeVar("R")
+Around = Callable[[int], range]  # for a position in a file, the bytes that are likely to be read with it
+
+
+class Hash(Protocol):
+    def update(self, data: bytes, /) -> None: ...
+
+    def hexdigest(self) -> str: ...
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -56,8 +64,14 @@ class Backend(Protocol):
 
     is_remote: bool  # each call is a request, and takes a while
     workers: int  # how many calls are worth making side by side
-    pack_bytes: int
-    work_folder: Path  # on this machine, for the checkpoints of scans
+
+    @property
+    def pack_bytes(self) -> int:
+        """The size at which the next pack is full."""
+
+    @property
+    def work_folder(self) -> Path:
+        """On this machine, for the checkpoints of scans."""
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         """A file's name for DuckDB: for ours, or with `portable` for a stock one in the archive's folder."""
@@ -67,7 +81,7 @@ class Backend(Protocol):
     def open(self, path: str) -> BinaryIO:
         """For reading many ranges of one file."""
 
-    def open_file(self, file: File) -> BinaryIO:
+    def open_file(self, file: File, around: Around | None = None) -> BinaryIO:
         """The same, for a file whose checksum is known. It may come from a cache."""
 
     def size(self, path: str) -> int | None:
@@ -128,8 +142,8 @@ class Backend(Protocol):
         """Learn the server's time, which makes ages exact. It costs one write."""
         return
 
-    def read_ahead(self, pack: File, row_groups: Collection[int] | None) -> int:
-        """Begin to fetch the footer and these row groups, or with None all. Returns the bytes of memory that this takes."""
+    def read_ahead(self, pack: File, spans: Collection[range] | None) -> int:
+        """Begin to fetch the footer and these ranges, or with None all. Returns the bytes of memory that this takes."""
         return 0
 
     def enter_generation(self, name: str) -> bool:
@@ -138,6 +152,20 @@ class Backend(Protocol):
 
     def uncache(self, file: File | None = None) -> None:
         """One file, or all."""
+        return
+
+    # These keep an encrypted archive's names and sizes from giving anything away.
+
+    def document_hash(self) -> Hash:
+        """For the checksum of a document, which shows in its name."""
+        return hashlib.sha256()
+
+    def padded(self, size: int) -> int:
+        """The size to which a pack is filled up."""
+        return size
+
+    def disguise_machine(self, disguised: Callable[[str], str]) -> None:
+        """From now on, leases that name this machine do so through this function."""
         return
 
 

@@ -2,14 +2,13 @@
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from threading import Lock, Timer
+from threading import Timer
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +18,7 @@ from fsarchive import sql
 from fsarchive.errors import BusyError
 from fsarchive.schema import Columns
 from fsarchive.storage.duck_errors import NamedFiles, translated_errors
+from fsarchive.storage.scratch import scratch as scratch
 
 if TYPE_CHECKING:
     import pyarrow
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 Connection = duckdb.DuckDBPyConnection
 
 FILE_SYSTEMS: dict[str, Any] = {}  # by protocol: those that back ends have added
-_making_scratch = Lock()
 _deadline = ContextVar[tuple[float, float] | None]("deadline", default=None)
 # DuckDB reads these as globs or separators, and takes only valid UTF-8.
 _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
@@ -69,16 +68,6 @@ def threads_within(memory: int) -> int:
 def limit_memory(connection: Connection, limit: int) -> None:
     connection.execute(f"set memory_limit = '{limit:d}B'; set threads = {threads_within(limit):d}")
     connection.execute("set enable_external_file_cache = false; set global parquet_metadata_cache = false")
-
-
-@cache
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="fsarchive-")
-
-
-def scratch() -> Path:
-    with _making_scratch:  # else two threads could each make a folder, and one be deleted at once
-        return Path(_scratch_folder().name)
 
 
 def is_plain(folder: Path) -> bool:

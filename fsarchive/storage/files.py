@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 from fsarchive.errors import DamagedError
 
-PUBLIC = "public"
+PUBLIC, ASIDE = "public", "aside"
 MANIFESTS, SPARE_MANIFESTS = "manifests", f"{PUBLIC}/spare/manifests"
 MANIFEST_NAME = re.compile(r"\d{8,}\.json")
+KEY_NAME = re.compile(r"key-([1-9]\d{0,8})")  # beside the manifests, so that one listing finds both
+ENCRYPTED_START = bytes([40])  # the length of an encrypted file's header
+_SET_ASIDE = re.compile(rf"{ASIDE}/(.+?)(?:\.[0-9a-f]{{8}})?")
 _INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet)", re.ASCII)
 
 Key = tuple[str, ...]
@@ -60,3 +63,10 @@ def spare_of(path: str) -> str | None:
     if path.startswith(f"{MANIFESTS}/"):
         return path.replace(MANIFESTS, SPARE_MANIFESTS, 1)
     return path.replace("/catalog/", "/spare/catalog/", 1) if "/catalog/" in path else None
+
+
+def original_of(path: str) -> str:
+    """The path for which a spare or a set-aside file stands. Any other stands for itself."""
+    if match := _SET_ASIDE.fullmatch(path):
+        path = match[1]
+    return path.replace(SPARE_MANIFESTS, MANIFESTS, 1).replace("/spare/", "/", 1)

@@ -5,7 +5,6 @@ one does not prove that it has died.
 """
 
 import os
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -21,6 +20,9 @@ LONGEST_SILENCE = 3 * times.DAY  # after this, a silent writer that cannot be ch
 
 
 class LockingBackend(Backend, Protocol):
+    @property
+    def machine(self) -> str: ...
+
     def lock(self, path: str) -> AbstractContextManager[None]: ...
 
     def is_locked(self, path: str) -> bool: ...
@@ -33,7 +35,7 @@ class FileLease(NamedTuple):
     def renew(self, base: int) -> None:
         if self.is_revoked():
             return
-        record = Record(base, _this_machine(), os.getpid(), times.now())
+        record = Record(base, self.backend.machine, os.getpid(), times.now())
         self.backend.replace(f"leases/{self.name}.json", msgspec.json.encode(record))
 
     def record(self) -> Record | None:
@@ -50,7 +52,9 @@ class FileLease(NamedTuple):
 
     def has_surely_died(self) -> bool:
         record = self.record()
-        return not record or (record.machine == _this_machine() and not identity.is_running(record.process))
+        return not record or (
+            record.machine == self.backend.machine and not identity.is_running(record.process)
+        )
 
     def revoke(self) -> None:
         with suppress(FileNotFoundError):
@@ -90,7 +94,3 @@ def is_alive(backend: LockingBackend, name: str) -> bool:
         return name.isalnum() and FileLease(backend, name).is_running()
     except PermissionError:
         return True
-
-
-def _this_machine() -> str:
-    return identity.machine_id() or socket.gethostname()

@@ -1,16 +1,17 @@
 """An archive in a local or mounted folder."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import socket
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from fsarchive.errors import DamagedError
-from fsarchive.posix import durable
+from fsarchive.posix import durable, identity
 from fsarchive.posix.durable import Access
 from fsarchive.storage import duck, leases
-from fsarchive.storage.backend import Backend
+from fsarchive.storage.backend import Around, Backend
 from fsarchive.storage.files import PUBLIC, File
 
 
@@ -18,13 +19,25 @@ class LocalBackend(Backend):
     is_remote, workers, pack_bytes = False, 1, 256 << 20
 
     def __init__(self, folder: Path) -> None:
-        self.folder = self.work_folder = folder
+        self.folder = folder
+        self._disguised: Callable[[str], str] = str
+
+    @property
+    def work_folder(self) -> Path:
+        return self.folder
+
+    @property
+    def machine(self) -> str:
+        return self._disguised(identity.machine_id() or socket.gethostname())
+
+    def disguise_machine(self, disguised: Callable[[str], str]) -> None:
+        self._disguised = disguised
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         is_relative = portable and not duck.is_plain(self.folder)
         return file.path if is_relative else f"{duck.plain_path(self.folder)}/{file.path}"
 
-    def open_file(self, file: File) -> BinaryIO:
+    def open_file(self, file: File, around: Around | None = None) -> BinaryIO:
         return self.open(file.path)
 
     def read(self, path: str, start: int = 0, length: int = -1) -> bytes:

@@ -67,6 +67,16 @@ def default_path() -> Path:
     return Path(os.path.realpath(platformdirs.user_data_path("fsarchive") / "default.fsa"))
 
 
+def cache_root() -> Path:
+    import platformdirs
+
+    return (
+        Path(os.environ.get("FSARCHIVE_CACHE") or platformdirs.user_cache_path("fsarchive"))
+        .expanduser()
+        .absolute()
+    )
+
+
 def archive_path(path: str | os.PathLike[str] | None) -> Location:
     if path is None and not (path := os.environ.get("FSARCHIVE")):
         return default_path()

@@ -20,6 +20,7 @@ from fsarchive.repository.groups import Group, Groups
 from fsarchive.repository.settings import Settings
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.files import Files
 from fsarchive.storage.location import Location
 from fsarchive.tables import spans
@@ -42,6 +43,7 @@ def export(
     *,
     content: bool,
     compression: str,
+    keyring: Keyring,
 ) -> None:
     """Labels and secured columns stay as they are.
 
@@ -56,7 +58,7 @@ def export(
     groups = _groups(state, columns)
     content = content and not any(group.dropped and "sha256" in group.columns for group in groups.values())
     with (
-        drafted_archive(target) as draft,
+        drafted_archive(target, keyring) as draft,
         writing(draft) as writer,
         translated_errors(draft, state.store),
         duck.connect() as db,

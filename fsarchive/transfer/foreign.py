@@ -12,6 +12,7 @@ from fsarchive.repository.registry import ERRORS, SCANS
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan.ingest import checked_host
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.views import derived, tag_log
@@ -27,8 +28,8 @@ class Foreign:
     renames: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
-    def open(path: Location, host: str | list[str] | None) -> "Foreign":
-        head = (store := Store(path, trusted=False)).head()
+    def open(path: Location, keyring: Keyring, host: str | list[str] | None) -> "Foreign":
+        head = (store := Store(path, keyring, trusted=False)).head()
         if head.manifest.column_count > registry.column_count():
             raise FormatError(
                 f"{path} has columns of a newer release, which this one would lose; upgrade fsarchive"

@@ -19,6 +19,7 @@ from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
 from fsarchive.tables.parquet import Tables
 from fsarchive.transfer import tags
@@ -73,6 +74,7 @@ def merge(
     store: Store,
     other: Location,
     *,
+    keyring: Keyring,
     host: str | list[str] | None,
     content: bool,
     take_labels: bool,
@@ -81,7 +83,7 @@ def merge(
 ) -> Merged:
     if other == store.path:
         raise UsageError("an archive cannot be merged into itself")
-    foreign = Foreign.open(other, host)
+    foreign = Foreign.open(other, keyring, host)
     with system_errors(f"merge {other}"):
         secured = [name for name, group in foreign.head.manifest.groups.items() if not group.dropped]
         if secured and store.is_remote:

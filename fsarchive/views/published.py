@@ -78,7 +78,7 @@ def damaged(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _read(backend: Backend, path: str) -> bytes:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, DamagedError):
         return backend.read(path)
     return b""
 

@@ -15,6 +15,7 @@ from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
+from fsarchive.storage.backend import Hash
 from fsarchive.storage.files import File, Files
 from fsarchive.views import chains
 from fsarchive.views.state import State
@@ -39,13 +40,17 @@ class UnionStore(Store):
         store, own = self._in_member(file)
         return store.fault(own)
 
+    def hash_for(self, file: File) -> Hash:
+        store, own = self._in_member(file)
+        return store.hash_for(own)
+
     def may_read(self, file: File) -> bool:
         store, own = self._in_member(file)
         return store.may_read(own)
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         store, own = self._in_member(file)
-        return store.locate(own, portable=portable and store.is_remote)
+        return store.locate(own, portable=portable and (store.is_remote or store.is_encrypted))
 
     def name_of(self, file: File) -> str:
         store, own = self._in_member(file)

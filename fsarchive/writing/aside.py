@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import msgspec
 
+from fsarchive.errors import DamagedError
 from fsarchive.repository.catalog import Catalog, Contents
 from fsarchive.repository.store import Store
-from fsarchive.storage.files import File, Files
-
-FOLDER = "aside"
+from fsarchive.storage.files import ASIDE, File, Files
 
 
 def put(store: Store, path: str) -> None:
     """Set a file aside. If one with that path was set aside before, both are kept."""
-    target = f"{FOLDER}/{path}"
+    target = f"{ASIDE}/{path}"
     if store.backend.size(path) is None:
         return
     if store.backend.size(target) is not None:
@@ -35,12 +34,12 @@ def originals(store: Store) -> set[str]:
     Vacuum sets these aside too, as a repair may need them.
     """
     named = (file.path for _, contents in _lists_of_contents(store) for file in contents.files())
-    return {*(path.removeprefix(f"{FOLDER}/") for path in store.backend.walk(FOLDER)), *named}
+    return {*(path.removeprefix(f"{ASIDE}/") for path in store.backend.walk(ASIDE)), *named}
 
 
 def amount(store: Store) -> tuple[int, int]:
     """Their number and their bytes."""
-    sizes = [store.backend.size(path) or 0 for path in store.backend.walk(FOLDER)]
+    sizes = [store.backend.size(path) or 0 for path in store.backend.walk(ASIDE)]
     return len(sizes), sum(sizes)
 
 
@@ -53,8 +52,8 @@ def delete(store: Store, keep: Callable[[str, Files], bool] = lambda *_: False) 
     for path, contents in _lists_of_contents(store):
         pieces = _intact(store, contents.pieces)
         if len(pieces) == len(contents.pieces) and keep(_compartment(path), pieces):
-            kept |= {path, *(f"{FOLDER}/{file.path}" for file in contents.files())}
-    sizes = {path: store.backend.size(path) or 0 for path in store.backend.walk(FOLDER) if path not in kept}
+            kept |= {path, *(f"{ASIDE}/{file.path}" for file in contents.files())}
+    sizes = {path: store.backend.size(path) or 0 for path in store.backend.walk(ASIDE) if path not in kept}
     for path in sizes:
         store.backend.delete(path)
     return len(sizes), sum(sizes.values())
@@ -63,18 +62,18 @@ def delete(store: Store, keep: Callable[[str, Files], bool] = lambda *_: False) 
 def delete_tables(store: Store) -> None:
     """Delete all set-aside files except those that hold or list stored contents."""
     kept = {path for path, _ in _lists_of_contents(store)}
-    for path in list(store.backend.walk(FOLDER)):
+    for path in list(store.backend.walk(ASIDE)):
         if path not in kept and ("/data/" not in path or "/data/tables/" in path):
             store.backend.delete(path)
 
 
 def declared_files(store: Store, compartments: Collection[str], name: str) -> list[str]:
     """The set-aside files of a declared table, as the catalogs that were set aside with them tell."""
-    paths, its = list(store.backend.walk(FOLDER)), set[str]()
+    paths, its = list(store.backend.walk(ASIDE)), set[str]()
     for path in (path for path in paths if path.endswith(".json") and _compartment(path) in compartments):
-        with suppress(msgspec.DecodeError):
+        with suppress(msgspec.DecodeError, DamagedError):
             tables = msgspec.json.decode(store.backend.read(path), type=Catalog).declared
-            its |= {f"{FOLDER}/{file.path}" for table in tables if table.name == name for file in table.files}
+            its |= {f"{ASIDE}/{file.path}" for table in tables if table.name == name for file in table.files}
     return [path for path in paths if path in its or path.rpartition(".")[0] in its]
 
 
@@ -96,9 +95,9 @@ def contents(store: Store, compartment: str) -> Iterator[Contents]:
 
 
 def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:
-    for path in store.backend.walk(FOLDER):
-        if path.endswith(".json") and store.backend.read(path, 0, 9) == b'{"pieces"':
-            with suppress(msgspec.DecodeError):
+    for path in store.backend.walk(ASIDE):
+        with suppress(msgspec.DecodeError, DamagedError):
+            if path.endswith(".json") and store.backend.read(path, 0, 9) == b'{"pieces"':
                 yield path, msgspec.json.decode(store.backend.read(path), type=Contents)
 
 
@@ -107,7 +106,7 @@ def _compartment(path: str) -> str:
 
 
 def _intact(store: Store, files: Files) -> Files:
-    copies = ((file, replace(file, path=f"{FOLDER}/{file.path}")) for file in files)
+    copies = ((file, replace(file, path=f"{ASIDE}/{file.path}")) for file in files)
     # A store remembers that a file was intact, though vacuum may have set it aside since.
     present = ((file for file in each if store.backend.size(file.path) is not None) for each in copies)
     found = (next(filter(store.is_intact, each), None) for each in present)

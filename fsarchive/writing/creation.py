@@ -2,17 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from fsarchive import times
-from fsarchive.errors import NotAnArchiveError, NotFoundError, UsageError, system_errors
+from fsarchive.errors import DamagedError, NotAnArchiveError, NotFoundError, UsageError, system_errors
 from fsarchive.posix import durable
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.store import Store
 from fsarchive.storage.destinations import refuse_inside_archive
+from fsarchive.storage.encryption.keyring import Keyring, refuse_if_was_encrypted
+from fsarchive.storage.files import MANIFESTS, PUBLIC
 from fsarchive.storage.location import Location, default_path
 from fsarchive.views import published
 from fsarchive.writing import mount_points
@@ -24,21 +26,68 @@ def create_archive(store: Store) -> None:
     """Make an empty archive, unless the folder holds one. A folder that holds anything else is refused."""
     if store.manifest_numbers():
         return
+    if not store.is_encrypted:
+        refuse_if_was_encrypted(store.path)
     with system_errors(f"create the archive {store.path}"):
-        if isinstance(store.path, Path):
-            _require_place(store.path)
-            if store.path.exists() and not store.path.is_dir():
-                raise NotAnArchiveError(f"{store.path} is a file, not an archive")
-            durable.make_folder(store.path)
-        strangers = set(store.backend.names("")) - {"locks", "manifests", "lost+found", ".DS_Store"}
-        if strangers and not store.manifest_numbers():
-            raise NotAnArchiveError(f"{store.path} is not an archive, and is not empty; name a new folder")
+        _make_room(store)
         with commit_lock(store):
-            if not store.manifest_numbers():
-                if isinstance(store.path, Path):
-                    durable.grant(store.path, durable.Access(store.path.stat().st_gid, 0o700))
-                publish(store, Manifest(str(uuid4()), 0, times.now()), None)
-                published.write(store.head())
+            _commit_first(store)
+
+
+def create_encrypted(store: Store, new_passphrase: Callable[[], bytes]) -> None:
+    """The same, but an archive that exists is refused. The passphrase is asked for only once there is room."""
+    taken = UsageError(
+        f"{store.path} is an archive already. To encrypt it, run `fsarchive key create` for a new place, "
+        "and merge it into that"
+    )
+    if store.manifest_numbers():
+        raise taken
+    with system_errors(f"create the archive {store.path}"):
+        _make_room(store)
+        passphrase = new_passphrase()
+        with commit_lock(store):
+            if store.manifest_numbers():
+                raise taken
+            try:
+                store.encrypt(passphrase)
+            except FileExistsError:
+                raise taken from None
+            if not _commit_first(store) and not _is_readable(store):
+                store.withdraw_first_key()  # a plain archive won the race, and must not seem encrypted
+                raise taken
+    if isinstance(store.path, Path):
+        mount_points.remember_disk_of(store.path)
+
+
+def _make_room(store: Store) -> None:
+    if isinstance(store.path, Path):
+        _require_place(store.path)
+        if store.path.exists() and not store.path.is_dir():
+            raise NotAnArchiveError(f"{store.path} is a file, not an archive")
+        durable.make_folder(store.path)
+    strangers = set(store.backend.names("")) - {"locks", MANIFESTS, "lost+found", ".DS_Store"}
+    if store.is_encrypted:
+        strangers.discard(PUBLIC)  # it has the key's spare
+    if strangers and not store.manifest_numbers():
+        raise NotAnArchiveError(f"{store.path} is not an archive, and is not empty; name a new folder")
+
+
+def _commit_first(store: Store) -> bool:
+    """Whether this writer made the first commit."""
+    if store.manifest_numbers():
+        return False
+    if isinstance(store.path, Path):
+        durable.grant(store.path, durable.Access(store.path.stat().st_gid, 0o700))
+    if not publish(store, Manifest(str(uuid4()), 0, times.now()), None):
+        return False
+    published.write(store.head())
+    return True
+
+
+def _is_readable(store: Store) -> bool:
+    with suppress(DamagedError):
+        return bool(store.head())
+    return False
 
 
 def _require_place(path: Path) -> None:
@@ -57,11 +106,20 @@ def _require_place(path: Path) -> None:
         )
 
 
-def drafted_archive(target: Location) -> AbstractContextManager[Store]:
-    """An empty archive to fill in one commit. If that fails, nothing is left at the target."""
+def drafted_archive(target: Location, keyring: Keyring) -> AbstractContextManager[Store]:
+    """An empty archive to fill in one commit: the encrypted one at the target, or else a new, plain one.
+
+    If the commit fails, the target is left as it was.
+    """
     with system_errors(f"write {target}"):
         refuse_inside_archive(target)
-    return _in_folder(target) if isinstance(target, Path) else _in_bucket(Store(target))
+    if (store := Store(target, keyring)).is_encrypted:
+        create_archive(store)
+        if store.head().index:
+            raise UsageError(f"{target} is not empty; `fsarchive merge` adds to an archive")
+        return nullcontext(store)
+    refuse_if_was_encrypted(target)
+    return _in_folder(target) if isinstance(target, Path) else _in_bucket(store)
 
 
 @contextmanager

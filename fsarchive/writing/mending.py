@@ -11,7 +11,7 @@ from fsarchive.repository import manifest, registry
 from fsarchive.repository.file_store import MISSING
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.storage.files import File, spare_of
+from fsarchive.storage.files import ASIDE, File, original_of, spare_of
 from fsarchive.views import published
 from fsarchive.writing import aside
 
@@ -33,6 +33,11 @@ def manifest_faults(store: Store, numbers: Iterable[int]) -> Iterator[tuple[str,
             if not _manifest_at(store, copy, number):
                 is_there = store.backend.size(copy) is not None
                 yield from [(copy, "is damaged" if is_there else MISSING)] if is_there or copy == path else []
+
+
+def key_faults(store: Store) -> list[tuple[str, bool]]:
+    """Each copy of a key that is missing or damaged, and whether a repair can put it back."""
+    return list(store.keys.faults()) if store.keys else []
 
 
 def missing_of(store: Store, number: int) -> tuple[list[File], bool]:
@@ -57,6 +62,8 @@ def is_derived(file: File) -> bool:
 
 def put_back(store: Store, donor: Store | None) -> None:
     """Replace each bad file with its spare, with a good one that was set aside, or with that of a copy of the archive."""
+    if store.keys:
+        store.keys.mend()
     stores = [store, *filter(None, [donor])]
     numbers = store.manifest_numbers()
     if donor and numbers:
@@ -74,8 +81,8 @@ def put_back(store: Store, donor: Store | None) -> None:
         for file, access in wanted:
             tried.add(file.path)
             if store.fault(file):
-                original = file.path.replace("/spare/", "/", 1)
-                paths = (original, spare_of(original) or original, f"{aside.FOLDER}/{original}")
+                original = original_of(file.path)
+                paths = (original, spare_of(original) or original, f"{ASIDE}/{original}")
                 found = ((s, p) for s in stores for p in paths if not s.fault(replace(file, path=p)))
                 if good := next(found, None):
                     _copy(*good, store, file.path, access)

@@ -12,6 +12,7 @@ from fsarchive.errors import DamagedError, option, system_errors
 from fsarchive.posix import durable
 from fsarchive.repository.catalog import Json
 from fsarchive.repository.file_store import FileStore
+from fsarchive.storage.location import cache_root
 
 RESUMABLE_FOR = 3 * times.DAY
 
@@ -22,7 +23,7 @@ def read(store: FileStore, name: str) -> dict[str, Json]:
             return msgspec.json.decode(store.backend.read(f"private/{name}.json"), type=dict[str, Json])
         except FileNotFoundError:
             return {}
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, DamagedError) as error:
             raise DamagedError(
                 f"{store.path}/private/{name}.json is damaged; remove it, and add the {name} again"
             ) from error
@@ -37,9 +38,10 @@ def editing(store: FileStore, name: str) -> Iterator[dict[str, Json]]:
 
 def work_folder(store: FileStore, compartment: str) -> Path:
     folder = store.backend.work_folder / compartment / "work"
-    if store.is_remote:
+    if not store.holds_work:
+        variable = "FSARCHIVE_CACHE" if store.work_folder.is_relative_to(cache_root()) else "TMPDIR"
         with system_errors(
-            f"make a scan's folder in {store.work_folder} (see FSARCHIVE_CACHE and {option('temp_dir')})"
+            f"make a scan's folder in {store.work_folder} (see {variable} and {option('temp_dir')})"
         ):
             durable.make_folder(folder)
     return folder

@@ -11,15 +11,15 @@ from typing import IO, BinaryIO, cast
 
 from fsarchive.posix.durable import Access
 from fsarchive.range_file import RangeFile
-from fsarchive.storage.backend import Backend
+from fsarchive.storage.backend import Around, Backend
 from fsarchive.storage.bucket import presence
-from fsarchive.storage.bucket.cache import Cache, cache_root
-from fsarchive.storage.bucket.duck_files import DuckFiles
+from fsarchive.storage.bucket.cache import Cache
 from fsarchive.storage.bucket.objects import Object, Objects
 from fsarchive.storage.bucket.ranges import PACK_BLOCK, CachedFiles, Packs
 from fsarchive.storage.bucket.uploads import Uploads
+from fsarchive.storage.duck_files import DuckFiles
 from fsarchive.storage.files import MANIFESTS, SPARE_MANIFESTS, File
-from fsarchive.storage.location import BucketUrl
+from fsarchive.storage.location import BucketUrl, cache_root
 
 
 class BucketBackend(Backend):
@@ -27,12 +27,15 @@ class BucketBackend(Backend):
 
     def __init__(self, url: BucketUrl, cache_folder: Path | None = None) -> None:
         self.objects, self._cache = Objects(url), Cache(cache_folder or cache_root(), url)
-        self.work_folder = self._cache.folder
         self._pool = ThreadPoolExecutor(self.workers, "fsarchive-bucket")
         self._tables, self._packs = CachedFiles(self.objects, self._cache), Packs(self.objects, self._pool)
         self._uploads, self._committing = Uploads(self.objects, self._pool, self._keep), RLock()
         self._manifests: dict[str, Object] = {}  # as last listed
-        self._duck_files = DuckFiles.of(url, self.open_file)
+        self._duck_files = DuckFiles(url, self)
+
+    @property
+    def work_folder(self) -> Path:
+        return self._cache.folder
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         return self.objects.url / file.path if portable else self._duck_files.name_of(file)
@@ -52,14 +55,14 @@ class BucketBackend(Backend):
             raise FileNotFoundError(path)
         return io.BufferedReader(RangeFile(size, partial(self.objects.get, path)), PACK_BLOCK)
 
-    def open_file(self, file: File) -> BinaryIO:
+    def open_file(self, file: File, around: Around | None = None) -> BinaryIO:
         if file.path.endswith(".json"):
             return io.BytesIO(self._when_uploaded(self._tables.whole, file))
-        read = self._packs.read if _is_pack(file.path) else self._tables.read
+        read = self._packs.read if _is_pack(file.path) else partial(self._tables.read, around=around)
         return cast(BinaryIO, RangeFile(file.bytes, partial(self._when_uploaded, read, file)))
 
-    def read_ahead(self, pack: File, row_groups: Collection[int] | None) -> int:
-        return self._packs.read_ahead(pack, row_groups)
+    def read_ahead(self, pack: File, spans: Collection[range] | None) -> int:
+        return self._packs.read_ahead(pack, spans)
 
     def size(self, path: str) -> int | None:
         self.sync([path])

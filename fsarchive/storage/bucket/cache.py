@@ -7,21 +7,11 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 from fsarchive import units
 from fsarchive.posix import durable
 
 DEFAULT_SIZE = "2G"
 _HEX = "[0-9a-f]" * 16
-
-
-def cache_root() -> Path:
-    return (
-        Path(os.environ.get("FSARCHIVE_CACHE") or platformdirs.user_cache_path("fsarchive"))
-        .expanduser()
-        .absolute()
-    )
 
 
 class Cache:

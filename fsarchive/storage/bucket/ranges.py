@@ -3,12 +3,12 @@
 import hashlib
 import io
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor, Future
-from threading import Lock
+from threading import Lock, RLock
 from typing import IO
 
-from fsarchive.storage.bucket import footers
+from fsarchive.storage.backend import Around
 from fsarchive.storage.bucket.cache import Cache
 from fsarchive.storage.bucket.objects import Objects
 from fsarchive.storage.files import File
@@ -16,9 +16,9 @@ from fsarchive.storage.files import File
 BLOCK = 256 << 10
 PACK_BLOCK = 4 << 20
 _MOST_AHEAD = 64  # blocks of a table
-_LARGEST_ROW_GROUP = 2 << 20  # bytes, of one that is fetched whole
 _PACK_BLOCKS_AHEAD, _PACK_BYTES_CACHED = 4, 320 << 20
-_FOOTER, _WHOLE = -1, -2  # as numbers of a pack's blocks
+_FOOTER, _HEADER, _WHOLE = -1, -2, -3  # as numbers of a pack's blocks
+_HEADER_BYTES = 256
 
 
 class CachedFiles:
@@ -27,28 +27,24 @@ class CachedFiles:
     def __init__(self, objects: Objects, cache: Cache) -> None:
         self._objects, self._cache = objects, cache
         self._misses = Counter[str]()
-        self._row_groups: dict[str, list[range]] = {}
-        self._locks = defaultdict[str, Lock](Lock)
+        self._locks = defaultdict[str, RLock](RLock)  # `around` may read the same file
         self._last: dict[str, bytes] = {}  # the blocks of the last request, in case the cache takes none
 
     def whole(self, file: File) -> bytes:
-        if (data := self._cache.get(_key(file.path, file.sha256))) is None:
+        if (data := self._cache.get(_key(file.path))) is None:
             data = self._objects.get(file.path)
             if hashlib.sha256(data).hexdigest().startswith(file.sha256):
-                self._cache.put(_key(file.path, file.sha256), data)
+                self._cache.put(_key(file.path), data)
         return data
 
-    def read(self, file: File, start: int, end: int) -> bytes:
+    def read(self, file: File, start: int, end: int, around: Around | None) -> bytes:
         if file.bytes <= BLOCK:
             return self.whole(file)[start:end]
         numbers = _blocks(file.bytes, start, end)
         with self._locks[file.path]:
-            blocks = {
-                n: self._last.get(key := _key(file.path, file.sha256, n)) or self._cache.get(key)
-                for n in numbers
-            }
+            blocks = {n: self._last.get(key := _key(file.path, n)) or self._cache.get(key) for n in numbers}
             if missing := [n for n in numbers if blocks[n] is None]:
-                missing += self._rest_of_row_group(file, start)
+                missing += self._uncached(file, around(start)) if around else []
                 blocks |= self._fetched(file, max(missing), min(missing))
         offset = _start(file.bytes, numbers[0])
         return b"".join(blocks[n] or b"" for n in numbers)[start - offset : end - offset]
@@ -57,39 +53,26 @@ class CachedFiles:
         """Cache a file that this process has written."""
         size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
-        stream.seek(0)
         if size <= BLOCK or path.endswith(".json"):
-            return self._cache.put(_key(path, digest), stream.read())
+            return self._cache.put(_key(path), stream.read())
         for number in reversed(range(-(-size // BLOCK))):
-            self._cache.put(_key(path, digest, number), stream.read(size - number * BLOCK - stream.tell()))
+            self._cache.put(_key(path, number), stream.read(size - number * BLOCK - stream.tell()))
         return None
 
     def drop(self, file: File) -> None:
         self._last = {}
-        for number in range(-(-file.bytes // BLOCK)):
-            self._cache.drop(_key(file.path, file.sha256, number))
+        for number in (None, *range(-(-file.bytes // BLOCK))):
+            self._cache.drop(_key(file.path, number))
 
-    def _rest_of_row_group(self, file: File, position: int) -> list[int]:
-        """The row group's blocks that are not cached yet.
-
-        DuckDB asks for a few columns at a time, which would each be a request.
-        """
-        if file.path not in self._row_groups and (tail := self._cache.get(_key(file.path, file.sha256, 0))):
-            self._row_groups[file.path] = footers.row_groups(tail, file.bytes)
-        return [
-            number
-            for group in self._row_groups.get(file.path, ())
-            if position in group and len(group) <= _LARGEST_ROW_GROUP
-            for number in _blocks(file.bytes, group.start, group.stop)
-            if not self._cache.has(_key(file.path, file.sha256, number))
-        ]
+    def _uncached(self, file: File, span: range) -> list[int]:
+        numbers = _blocks(file.bytes, span.start, span.stop) if span else ()
+        return [number for number in numbers if not self._cache.has(_key(file.path, number))]
 
     def _fetched(self, file: File, first: int, last: int) -> dict[int, bytes]:
         """Fetch a range of blocks. The more cache misses a file has had, the further this reads ahead."""
         self._misses[file.path] += 1
         for _ in range(min(_MOST_AHEAD, 2 ** min(self._misses[file.path], 10) // 8)):
-            last -= last > 0 and not self._cache.has(_key(file.path, file.sha256, last - 1))
+            last -= last > 0 and not self._cache.has(_key(file.path, last - 1))
         start, end = _start(file.bytes, first), file.bytes - last * BLOCK
         data = self._objects.get(file.path, start, end)
         blocks = {
@@ -97,7 +80,7 @@ class CachedFiles:
             for n in range(last, first + 1)
         }
         if len(data) == end - start:
-            self._last = {_key(file.path, file.sha256, n): block for n, block in blocks.items()}
+            self._last = {_key(file.path, n): block for n, block in blocks.items()}
             for key, block in self._last.items():
                 self._cache.put(key, block)
         return blocks
@@ -110,39 +93,34 @@ class Packs:
         self._objects, self._pool, self._lock = objects, pool, Lock()
         self._blocks = OrderedDict[tuple[str, int], tuple[Future[memoryview], int]]()  # each with its length
         self._cached_bytes = 0
-        self._row_groups: dict[str, list[range]] = {}
 
     def read(self, file: File, start: int, end: int) -> bytes:
-        if (file.path, _WHOLE) in self._blocks:
-            return bytes(self._block(file, _WHOLE).result()[start:end])
-        if start >= (footer := _span(file, _FOOTER).start):
-            return bytes(self._block(file, _FOOTER).result()[start - footer : end - footer])
-        first, last = start // PACK_BLOCK, (end - 1) // PACK_BLOCK
-        is_in_order = (file.path, first - 1) in self._blocks
-        numbers = range(
-            first, min(last + _PACK_BLOCKS_AHEAD * is_in_order, (file.bytes - 1) // PACK_BLOCK) + 1
-        )
+        numbers = self._holding(file, range(start, end))
+        spans = [_span(file, number) for number in numbers]
         blocks = [self._block(file, number) for number in numbers]
+        if numbers[0] > 0 and (file.path, numbers[0] - 1) in self._blocks:  # it is being read in order
+            following = range(numbers[-1] + 1, -(-file.bytes // PACK_BLOCK))
+            self._begin(file, list(following[:_PACK_BLOCKS_AHEAD]))
         return b"".join(
-            block.result()[max(0, start - n * PACK_BLOCK) : end - n * PACK_BLOCK]
-            for n, block in zip(range(first, last + 1), blocks, strict=False)
+            block.result()[max(0, start - span.start) : end - span.start]
+            for span, block in zip(spans, blocks, strict=True)
         )
 
-    def read_ahead(self, file: File, row_groups: Collection[int] | None) -> int:
-        if row_groups is None or (file.path, _WHOLE) in self._blocks:
+    def read_ahead(self, file: File, spans: Collection[range] | None) -> int:
+        if spans is None:
             return self._begin(file, [_WHOLE])
-        if file.path not in self._row_groups:
-            tail = self._block(file, _FOOTER)
-            if not row_groups:
-                return 0
-            self._row_groups[file.path] = footers.row_groups(bytes(tail.result()), file.bytes)
-        numbers = {
-            n
-            for index, group in enumerate(self._row_groups[file.path])
-            if index in row_groups and group.start < file.bytes - BLOCK  # else it came with the footer
-            for n in range(group.start // PACK_BLOCK, group[-1] // PACK_BLOCK + 1)
-        }
+        numbers = {number for span in (_span(file, _FOOTER), *spans) for number in self._holding(file, span)}
         return self._begin(file, sorted(numbers))
+
+    def _holding(self, file: File, span: range) -> Sequence[int]:
+        """The blocks from which some bytes are read."""
+        if (file.path, _WHOLE) in self._blocks:
+            return [_WHOLE]
+        if span.start >= _span(file, _FOOTER).start:
+            return [_FOOTER]
+        if span.stop <= _HEADER_BYTES:
+            return [_HEADER]
+        return range(span.start // PACK_BLOCK, (span.stop - 1) // PACK_BLOCK + 1)
 
     def drop(self) -> None:
         with self._lock:
@@ -171,16 +149,12 @@ class Packs:
 def _span(pack: File, block: int) -> range:
     whole = range(pack.bytes)
     if block < 0:
-        return whole if block == _WHOLE else whole[-BLOCK:]
+        return {_WHOLE: whole, _FOOTER: whole[-BLOCK:], _HEADER: whole[:_HEADER_BYTES]}[block]
     return whole[block * PACK_BLOCK : (block + 1) * PACK_BLOCK]
 
 
-def _key(path: str, sha256: str, block: int | None = None) -> str:
-    """The cache key includes the path, so that a cached spare does not hide damage.
-
-    A document's name has only the start of its checksum.
-    """
-    return f"{path} {sha256[:32]} {block}"
+def _key(path: str, block: int | None = None) -> str:
+    return f"{path} {block}"
 
 
 def _start(size: int, block: int) -> int:

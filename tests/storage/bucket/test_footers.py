@@ -3,7 +3,7 @@ import io
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fsarchive.storage.bucket.footers import row_groups
+from fsarchive.storage.footers import row_groups
 
 
 def parquet(groups):
