@@ -10,6 +10,7 @@ from hypothesis.internal.conjecture import providers
 import fsarchive
 from tests import system
 from tests.disks import Disk
+from tests.encrypted import PASSPHRASE, new_archive
 from tests.sources import servers
 from tests.support import HOST, command_line, make
 
@@ -53,7 +54,8 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / tmp_path.name))
     monkeypatch.setenv("MPLBACKEND", "agg")
-    monkeypatch.delenv("FSARCHIVE_AUTHS", raising=False)
+    for name in ("AUTHS", "PASSPHRASE", "PASSPHRASE_FILE", "NEW_PASSPHRASE", "NEW_PASSPHRASE_FILE"):
+        monkeypatch.delenv(f"FSARCHIVE_{name}", raising=False)
 
 
 @pytest.fixture(autouse=True)
@@ -79,8 +81,16 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def arc(isolated):
-    return fsarchive.open(create=True)
+def encrypted(request, isolated, monkeypatch):
+    """Whether this run of a test is the one for encrypted archives: see `also_encrypted`."""
+    if is_encrypted := getattr(request, "param", bool(os.environ.get("TRY_ENCRYPTED"))):
+        monkeypatch.setenv("FSARCHIVE_PASSPHRASE", PASSPHRASE)
+    return is_encrypted
+
+
+@pytest.fixture
+def arc(encrypted):
+    return new_archive(None, encrypted)
 
 
 @pytest.fixture(scope="session")

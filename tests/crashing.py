@@ -70,6 +70,7 @@ def killed_at(moment, archive, method, *arguments, **options):
 def _run(moment, sender, environment, archive, method, arguments, options):
     import fsarchive
 
+    os.environ.clear()
     os.environ.update(environment)
     if os.environ.get("TEST_WITHOUT_LOCKS"):
         fcntl.flock = lambda *_: None

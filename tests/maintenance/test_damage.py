@@ -5,12 +5,14 @@ import re
 import shutil
 import warnings
 from contextlib import suppress
+from functools import cache
 
 import duckdb
 import pytest
 
 import fsarchive
 from tests.archives import Machine, rows
+from tests.encrypted import also_encrypted, new_archive
 from tests.maintenance.test_check import flip, truncate
 from tests.soak import IS_SOAK, long, sample
 from tests.support import column, make
@@ -20,12 +22,22 @@ BIG = bytes(range(256)) * 9
 
 
 @pytest.fixture(scope="module")
-def rich(tmp_path_factory):
-    """With history, an error, a label, secured columns, and contents of one chunk and of several."""
-    arc, nas = (
-        fsarchive.open(tmp_path_factory.mktemp("rich") / "a.fsa", create=True, auths="hr"),
-        Machine("nas"),
+def build_rich(tmp_path_factory):
+    return cache(
+        lambda encrypted: filled(
+            new_archive(tmp_path_factory.mktemp("rich") / "a.fsa", encrypted, auths="hr")
+        )
     )
+
+
+@pytest.fixture
+def rich(build_rich, encrypted):
+    return build_rich(encrypted)
+
+
+def filled(arc):
+    """With history, an error, a label, secured columns, and contents of one chunk and of several."""
+    nas = Machine("nas")
     arc.columns("secure", f"[owner] secure by group:{os.getegid()}")
     nas.scan(arc, [("top", b"old"), ("big", BIG)], chunk_size=1000)
     nas.tree.unreadable = {"/r/b"}
@@ -83,6 +95,7 @@ def every_command(folder, scratch):
 
 
 @pytest.mark.parametrize("share", sample(range(6), 2))
+@also_encrypted
 def test_each_file_is_damaged_and_put_back(rich, tmp_path, share):
     """`make soak` does all three kinds of damage to every file. Otherwise a third of the kinds of file get one of them."""
     files = sorted(
@@ -118,6 +131,7 @@ def test_each_file_is_damaged_and_put_back(rich, tmp_path, share):
 @pytest.mark.parametrize(
     "pattern", ["manifests/*", "*/catalog/**/*.*", "*/spare/**/*.*", "*/data/pieces/*", "*/data/recipes/*"]
 )
+@also_encrypted
 def test_the_small_files_survive_their_loss_without_a_copy(rich, copy, pattern):
     lost = list(copy.path.glob(pattern))
     for path in lost:
@@ -129,6 +143,7 @@ def test_the_small_files_survive_their_loss_without_a_copy(rich, copy, pattern):
 
 
 @pytest.mark.parametrize("repaired_first", [False, True])
+@also_encrypted
 def test_a_copy_of_the_archive_mends_everything(rich, copy, cli, repaired_first):
     entries = [] if repaired_first else copy.path.glob("*/sources/*/[ch]*/*.parquet")
     for path in (*copy.path.glob("*/data/*/*"), *entries):
@@ -144,6 +159,7 @@ def test_a_copy_of_the_archive_mends_everything(rich, copy, cli, repaired_first)
     )
 
 
+@also_encrypted
 def test_a_pack_that_is_put_back_after_a_repair_is_used_again(rich, copy):
     flip(min(copy.path.glob("public/data/packs/*"), key=lambda path: path.stat().st_size))
     copy.check(repair=True)
@@ -156,6 +172,7 @@ def part_of(arc, host):
     return next(arc.path.glob(f"public/sources/{source}/current/*.parquet"))
 
 
+@also_encrypted
 def test_nothing_is_deleted_on_the_word_of_a_damaged_file(copy):
     flip(part_of(copy, "usb"))
     for step in (lambda: copy.prune(keep_last=1, yes=True), lambda: copy.forget("nas:/r/top", yes=True)):
@@ -164,6 +181,7 @@ def test_nothing_is_deleted_on_the_word_of_a_damaged_file(copy):
 
 
 @pytest.mark.parametrize("way_out", ["afresh", "forget"])
+@also_encrypted
 def test_a_damaged_source_closes_only_itself(copy, way_out):
     truncate(part_of(copy, "usb"))
     assert copy.cat("nas:/r/top") == b"new" and Machine("later").scan(copy).status == "ok"
@@ -178,6 +196,7 @@ def test_a_damaged_source_closes_only_itself(copy, way_out):
     assert len(copy.scans(host="usb").where("status = 'ok'")) == 1
 
 
+@also_encrypted
 def test_forget_deletes_what_was_set_aside_if_it_may_hold_the_path(arc, root):
     arc.ingest(make(root, {"secret": "the formula", "other": "plain"}), content="store")
     flip(next(arc.path.glob("public/data/packs/*")))
@@ -187,6 +206,7 @@ def test_forget_deletes_what_was_set_aside_if_it_may_hold_the_path(arc, root):
     assert not [path for path in arc.path.glob("aside/**/*") if path.is_file()]
 
 
+@also_encrypted
 def test_a_lost_label_closes_only_itself(copy):
     [label] = (path.parent for path in copy.path.glob("*/catalog") if path.parent.name != "public")
     shutil.rmtree(label)
@@ -210,6 +230,7 @@ def test_a_lost_latest_manifest_is_reported_and_nothing_goes_back(arc, root, cli
 @pytest.mark.parametrize(
     "early", ["public", "public/sources", "public/catalog public/spare", "public/data", "manifests"]
 )
+@also_encrypted
 def test_a_copy_made_during_a_commit_opens_at_its_last_whole_state(arc, root, tmp_path, early):
     arc.ingest(make(root, {"f": "old"}), content="store")
     before = shutil.copytree(arc.path, tmp_path / "before")
@@ -265,6 +286,7 @@ def test_a_label_that_is_given_up_still_closes_its_folder(copy):
     assert not fsarchive.open(copy.path).find("pay") and fsarchive.open(copy.path, auths="lost").find("pay")
 
 
+@also_encrypted
 def test_a_repair_goes_back_past_a_scans_entries_only_when_told(arc, root, tmp_path):
     arc.ingest(make(root, {"f": "old"}), content="store")
     before = set(arc.path.rglob("*.parquet"))
@@ -288,6 +310,7 @@ def test_forget_does_not_count_a_damaged_source_as_empty(copy):
     assert "their amount is unknown" in repr(copy.forget("usb:/r", dry_run=True))
 
 
+@also_encrypted
 def test_dropped_columns_do_not_stay_among_what_was_set_aside(arc, root):
     for text in "12":
         arc.ingest(make(root, {"f": text}), content="store")

@@ -18,6 +18,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.bucket import ranges
 from fsarchive.tables import parquet, sealing
 from tests.archives import Machine, rows
+from tests.encrypted import also_encrypted
 from tests.soak import IS_SOAK, long
 from tests.support import make
 
@@ -98,6 +99,7 @@ def try_flips(arc, monkeypatch, get, put, reopen):
 
 
 @long
+@also_encrypted
 def test_random_flips_on_a_disk(arc, monkeypatch):
     arc.columns("secure", f"[owner] secure by group:{os.getegid()}")
     fill(arc, monkeypatch)
@@ -111,6 +113,7 @@ def test_random_flips_on_a_disk(arc, monkeypatch):
 
 
 @long
+@also_encrypted
 def test_random_flips_in_a_bucket(open_bucket, monkeypatch, tmp_path):
     s3 = open_bucket("s3")
     fill(arc := fsarchive.open(s3.url, create=True), monkeypatch)
@@ -186,6 +189,7 @@ def test_a_stock_duckdb_notices_a_changed_footer(arc, monkeypatch, script, is_la
             duckdb.connect().execute(text)
 
 
+@also_encrypted
 def test_a_damaged_pack_fails_only_the_sql_that_reads_contents(arc):
     Machine("nas").scan(arc)
     [pack] = arc.path.glob("public/data/packs/*")
@@ -215,6 +219,7 @@ def test_a_file_that_is_not_sealed_is_checked_whole_until_compact_seals_it(arc):
 
 
 @pytest.mark.parametrize("where", [0.002, 0.9, None], ids=["page", "footer", "missing"])
+@also_encrypted
 def test_damage_fails_only_the_sql_that_needs_its_source(arc, where):
     for machine in (Machine("nas"), Machine("nas", "/other"), Machine("pc", "/home")):
         machine.scan(arc)

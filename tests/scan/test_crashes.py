@@ -14,6 +14,7 @@ from fsarchive.sources.local_files import LocalFolder
 from fsarchive.writing import vacuum
 from fsarchive.writing.writer import writing
 from tests.crashing import killed_at
+from tests.encrypted import also_encrypted
 from tests.soak import long, sample
 from tests.support import (
     assert_matches,
@@ -30,6 +31,7 @@ from tests.support import (
 pytestmark = long
 
 
+@also_encrypted
 def test_sigkill_all_through_a_scan(arc, root, tmp_path):
     arc.ingest(make(root, {"a/same": "1", "a/edited": "2", "gone": "3"}), content="store")
     before = model_entries(root)
@@ -59,6 +61,7 @@ def test_sigkill_while_the_archive_is_made(root, tmp_path):
         assert fsarchive.open(tmp_path / f"{moment}.fsa", create=True).ingest(root).status == "ok"
 
 
+@also_encrypted
 def test_a_full_disk_at_every_stage(root, mount, tmp_path):
     disk = mount(tmp_path / "disk", "-t", "tmpfs", "-o", "size=4M", "tmpfs")
     arc = fsarchive.open(disk / "a.fsa", create=True)
@@ -143,6 +146,7 @@ def test_a_resumed_run_sees_what_came_and_went_meanwhile(arc, root, interrupt, m
     assert_matches(arc, root)
 
 
+@also_encrypted
 def test_a_resumed_run_does_not_read_or_store_again(arc, root, interrupt, file_by_file):
     make(root, {f"f{number:04}": Random(number).randbytes(1000) for number in range(1200)})
     interrupt(LocalFolder, "open", after=1100)

@@ -5,19 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fsarchive.repository.store import Store
-from fsarchive.storage.local import LocalBackend
+from fsarchive.storage.encryption.backend import EncryptedBackend
+from fsarchive.storage.encryption.keys import MasterKey
 from fsarchive.storage.location import archive_path
 
 
-@pytest.fixture(params=["folder", "exfat", "s3", "az"])
+@pytest.fixture(params=["folder", "exfat", "s3", "az", "encrypted folder", "encrypted s3", "encrypted az"])
 def backend(request, root):
-    if request.param in ("s3", "az"):
-        bucket = request.getfixturevalue("open_bucket")(request.param)
+    kind, location = request.param.split()[-1], root
+    if kind in ("s3", "az"):
+        bucket = request.getfixturevalue("open_bucket")(kind)
         bucket.proxy.misbehave(seed=1)
-        return Store(archive_path(bucket.url)).backend
-    if request.param == "exfat":
+        location = archive_path(bucket.url)
+    if kind == "exfat":
         request.getfixturevalue("disk")("exfat").plug(root)
-    return LocalBackend(root)
+    plain = Store(location).backend
+    return plain if kind == request.param else EncryptedBackend(plain, MasterKey(), location)
 
 
 def test_a_file_is_written_and_read_in_ranges(backend):

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import deepcopy
+from functools import cache
 from itertools import product
 
 import pytest
@@ -14,6 +15,7 @@ import fsarchive
 from fsarchive.storage.local import LocalBackend
 from fsarchive.writing import writer
 from tests.archives import Machine
+from tests.encrypted import also_encrypted, new_archive
 from tests.soak import long, sample
 from tests.support import column, make
 
@@ -55,6 +57,7 @@ def attempt(step):
 
 
 @pytest.mark.parametrize("nth", [1, 2, 3])
+@also_encrypted
 def test_a_commit_is_tried_again_after_another_sources(arc, just_before, nth):
     just_before("manifest", nth, lambda: Machine("b").scan(other(arc)))
     assert Machine("a").scan(arc).status == "ok"
@@ -62,6 +65,7 @@ def test_a_commit_is_tried_again_after_another_sources(arc, just_before, nth):
     assert column(arc.scans(), "status") == ["ok", "ok"] and not arc.check(read_data=True)
 
 
+@also_encrypted
 def test_many_writers_at_once(arc, no_locks):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda host: Machine(host).scan(other(arc)), "abcdef"))
@@ -71,19 +75,25 @@ def test_many_writers_at_once(arc, no_locks):
 
 @pytest.fixture(scope="module")
 def after_a_deletion(tmp_path_factory):
-    """A machine, and the path of its archive."""
-    arc, machine = fsarchive.open(tmp_path_factory.mktemp("races") / "a.fsa", create=True), Machine("nas")
-    machine.scan(arc, [("old", b"comes back")])
-    machine.scan(arc, [("old", None)])
-    return machine, arc.path
+    """Gives a machine, and the path of its archive."""
+
+    @cache
+    def built(encrypted):
+        arc, machine = new_archive(tmp_path_factory.mktemp("races") / "a.fsa", encrypted), Machine("nas")
+        machine.scan(arc, [("old", b"comes back")])
+        machine.scan(arc, [("old", None)])
+        return machine, arc.path
+
+    return built
 
 
 @pytest.mark.parametrize(("moment", "nth"), sample(product(["manifest", "commit"], [2, 3]), 2))
 @pytest.mark.parametrize("rival", ["vacuum", "prune", "compact", "forget", "label", "secure", "same source"])
+@also_encrypted
 def test_a_scan_that_loses_a_race_leaves_nothing_broken(
-    after_a_deletion, tmp_path, just_before, moment, nth, rival
+    after_a_deletion, tmp_path, just_before, moment, nth, rival, encrypted
 ):
-    machine, original = deepcopy(after_a_deletion)
+    machine, original = deepcopy(after_a_deletion(encrypted))
     arc = fsarchive.open(shutil.copytree(original, tmp_path / "test.fsa"))
     steps = {
         "vacuum": lambda: other(arc).vacuum(grace="0"),
@@ -107,6 +117,7 @@ def test_a_scan_that_loses_a_race_leaves_nothing_broken(
 
 
 @pytest.mark.parametrize("upkeep", ["prune", "compact", "forget"])
+@also_encrypted
 def test_upkeep_does_not_undo_a_scan_that_ended_meanwhile(arc, just_before, upkeep):
     machine = Machine("nas")
     for data in (b"1", b"22"):
@@ -122,6 +133,7 @@ def test_upkeep_does_not_undo_a_scan_that_ended_meanwhile(arc, just_before, upke
     assert arc.cat("/r/new") == b"333" and not arc.check(read_data=True)
 
 
+@also_encrypted
 def test_a_writer_on_another_machine_is_not_taken_for_dead(arc, just_before, monkeypatch):
     def elsewhere():
         with monkeypatch.context() as patched:

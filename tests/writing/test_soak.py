@@ -10,6 +10,7 @@ import pytest
 
 import fsarchive
 from tests.crashing import Failed, killed_at
+from tests.encrypted import also_encrypted, new_archive
 from tests.soak import IS_SOAK, SEEDS, long
 from tests.support import column, make
 
@@ -22,10 +23,10 @@ NAMES = ("f", "g", "d/h")
 class Model:
     """For each source, the files that each of its held scans saw."""
 
-    def __init__(self, random, root, folder):
+    def __init__(self, random, root, folder, encrypted):
         self.random, self.root, self.folder, self.counts = random, root, folder, Counter()
         self.scans = {name: {} for name in "abc"}
-        self.arc = fsarchive.open(folder, create=True, auths="hr")
+        self.arc = new_archive(folder, encrypted, auths="hr")
         self.lengths = {}  # how many moments each kind of step had when it last ran to its end
 
     def on_disk(self, source):
@@ -117,11 +118,12 @@ class Model:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_kills_races_and_full_disks(root, tmp_path, mount, monkeypatch, seed):
+@also_encrypted
+def test_kills_races_and_full_disks(root, tmp_path, mount, monkeypatch, seed, encrypted):
     disk = mount(tmp_path / "disk", "-t", "tmpfs", "-o", "size=16M", "tmpfs")
     monkeypatch.setenv("FSARCHIVE_AUTHS", "hr")
     monkeypatch.setenv("TEST_WITHOUT_LOCKS", "yes" * (seed % 2))
-    model = Model(random := Random(seed), root, disk / "a.fsa")
+    model = Model(random := Random(seed), root, disk / "a.fsa", encrypted)
     while model.counts["kills"] < KILLS:
         if random.random() < 0.15:
             (disk / "filler").write_bytes(
