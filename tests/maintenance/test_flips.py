@@ -114,16 +114,15 @@ def test_random_flips_on_a_disk(arc, monkeypatch):
 
 @long
 @also_encrypted
-def test_random_flips_in_a_bucket(open_bucket, monkeypatch, tmp_path):
+def test_random_flips_in_a_bucket(open_bucket, monkeypatch, encrypted):
     s3 = open_bucket("s3")
-    fill(arc := fsarchive.open(s3.url, create=True), monkeypatch)
-    files = {file.path: file for file in Store(arc.path).head().files()}
+    fill(arc := new_archive(s3.url, encrypted), monkeypatch)
 
     def put(path, data):
         s3.put(f"lab.fsa/{path}", data)
-        cache.drop(ranges._key(path, files[path].sha256))  # an intact copy would hide the damage
+        cache.drop(ranges._key(path))  # an intact copy would hide the damage
 
-    cache = arc._store.backend._cache
+    cache = arc._store._stored._cache
     try_flips(arc, monkeypatch, lambda path: s3.get(f"lab.fsa/{path}"), put, lambda: fsarchive.open(s3.url))
 
 

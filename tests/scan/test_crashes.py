@@ -14,7 +14,7 @@ from fsarchive.sources.local_files import LocalFolder
 from fsarchive.writing import vacuum
 from fsarchive.writing.writer import writing
 from tests.crashing import killed_at
-from tests.encrypted import also_encrypted
+from tests.encrypted import also_encrypted, new_archive
 from tests.soak import long, sample
 from tests.support import (
     assert_matches,
@@ -62,9 +62,9 @@ def test_sigkill_while_the_archive_is_made(root, tmp_path):
 
 
 @also_encrypted
-def test_a_full_disk_at_every_stage(root, mount, tmp_path):
+def test_a_full_disk_at_every_stage(root, mount, tmp_path, encrypted):
     disk = mount(tmp_path / "disk", "-t", "tmpfs", "-o", "size=4M", "tmpfs")
-    arc = fsarchive.open(disk / "a.fsa", create=True)
+    arc = new_archive(disk / "a.fsa", encrypted)
     arc.ingest(make(root, {"old": "kept"}), content="store")
     before, failures = model_entries(root), 0
     make(root, {"new": Random(1).randbytes(40_000)})
