@@ -30,7 +30,7 @@ class _CellOutput:
         pass
 
 
-def _is_in_notebook() -> bool:
+def is_in_notebook() -> bool:
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
@@ -52,7 +52,7 @@ def progress_bar(
         return
     from tqdm import tqdm
 
-    output = _CellOutput() if _is_in_notebook() else None
+    output = _CellOutput() if is_in_notebook() else None
     divisor = 1024 if unit == "B" else 1000
     with tqdm(
         desc=title,

@@ -101,8 +101,11 @@ class Store(FileStore):
 
     def look_at_head(self) -> None:
         """Raise unless this is an archive."""
-        with suppress(DamagedError):  # so that `check` can say how to repair it
+        try:
             self.head_and_newest()
+        except DamagedError:  # it opens all the same, so that `check` can say how to repair it
+            if self._has_lost_keys():
+                raise lost_keys(self.path) from None
         self.commits.note_opened()
 
     def for_writing(self) -> "Store":
@@ -141,7 +144,7 @@ class Store(FileStore):
                 break
             self.commits.refresh()
         if not head:
-            raise self._lost_keys(listed) or failure or self._no_archive()
+            raise failure or self._no_archive()
         self._newest = newest if head.manifest.number == newest else -1
         return head, newest
 
@@ -236,14 +239,13 @@ class Store(FileStore):
         except DamagedError as error:
             return not isinstance(error, MissingFileError)
 
-    def _lost_keys(self, numbers: list[int]) -> DamagedError | None:
+    def _has_lost_keys(self) -> bool:
         """Without its key files, an encrypted archive is known by the first byte of a manifest."""
-        if not numbers or self.is_encrypted:
-            return None
+        if self.is_encrypted or not (numbers := self.manifest_numbers()):
+            return False
         with suppress(OSError):
-            if self.backend.read(manifest.path_of(numbers[-1]), 0, 1) == ENCRYPTED_START:
-                return lost_keys(self.path)
-        return None
+            return self.backend.read(manifest.path_of(numbers[-1]), 0, 1) == ENCRYPTED_START
+        return False
 
     def _no_archive(self) -> Exception:
         if not (self.path.exists() if isinstance(self.path, Path) else self.backend.names("")):

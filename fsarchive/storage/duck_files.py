@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
+from threading import get_ident
 from typing import Any, BinaryIO, ClassVar
 
 from fsspec import AbstractFileSystem
@@ -72,20 +73,35 @@ class _FileSystem(AbstractFileSystem):  # type: ignore[misc]
 
 
 class _Stream:
-    """As much of a file as DuckDB uses."""
+    """As much of a file as DuckDB uses. Its threads share one, and each seeks and then reads, so each has its own position."""
 
     def __init__(self, archive: DuckFiles, file: File) -> None:
-        self._name, self._size = f"{archive.location}/{file.path}", file.bytes
-        with _marked(self._name):
-            self._stream = archive.open(file)
-        self.seek, self.tell, self.close = self._stream.seek, self._stream.tell, self._stream.close
+        self._archive, self._file, self._name = archive, file, f"{archive.location}/{file.path}"
+        self._by_thread: dict[int, BinaryIO] = {}
+
+    def seek(self, position: int) -> int:
+        return self._own().seek(position)
+
+    def tell(self) -> int:
+        return self._own().tell()
 
     def read(self, length: int) -> bytes:
+        stream = self._own()
         with _marked(self._name):
-            expected = min(length, self._size - self.tell())
-            if len(data := self._stream.read(length)) < expected:
+            expected = min(length, self._file.bytes - stream.tell())
+            if len(data := stream.read(length)) < expected:
                 raise EOFError
             return data
+
+    def close(self) -> None:
+        while self._by_thread:
+            self._by_thread.popitem()[1].close()
+
+    def _own(self) -> BinaryIO:
+        if (thread := get_ident()) not in self._by_thread:
+            with _marked(self._name):
+                self._by_thread[thread] = self._archive.open(self._file)
+        return self._by_thread[thread]
 
 
 @contextmanager

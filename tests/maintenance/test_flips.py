@@ -18,7 +18,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.bucket import ranges
 from fsarchive.tables import parquet, sealing
 from tests.archives import Machine, rows
-from tests.encrypted import also_encrypted
+from tests.encrypted import also_encrypted, new_archive
 from tests.soak import IS_SOAK, long
 from tests.support import make
 
@@ -188,7 +188,6 @@ def test_a_stock_duckdb_notices_a_changed_footer(arc, monkeypatch, script, is_la
             duckdb.connect().execute(text)
 
 
-@also_encrypted
 def test_a_damaged_pack_fails_only_the_sql_that_reads_contents(arc):
     Machine("nas").scan(arc)
     [pack] = arc.path.glob("public/data/packs/*")

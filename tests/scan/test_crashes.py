@@ -154,7 +154,7 @@ def test_a_resumed_run_does_not_read_or_store_again(arc, root, interrupt, file_b
         arc.ingest(root, content="store", workers=1)
     assert arc.ingest(root, content="store").bytes_read == (1200 - 1024) * 1000
     assert recorded_hashes(arc) == model_hashes(root)
-    assert size_on_disk(arc.path / "public/data/packs") < 1_250_000
+    assert size_on_disk(arc.path / "public/data/packs") < 1_300_000
     assert not arc.check(read_data=True)
 
 

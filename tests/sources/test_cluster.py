@@ -18,6 +18,7 @@ from fsarchive import errors
 from fsarchive.scan import cluster_tasks
 from fsarchive.tables import parquet
 from tests import system
+from tests.encrypted import also_encrypted
 from tests.soak import long
 from tests.sources import servers
 from tests.sources.backends import S3
@@ -100,6 +101,7 @@ def chunks_stored(arc):
     return sum(pack.rows for pack in arc._store.contents(arc._store.head().catalog()).packs)
 
 
+@also_encrypted
 def test_the_result_equals_a_local_scans(arc, cli, client, tree, tmp_path):
     before = len(client.get_task_stream())
     cli("ingest", tree, "--content", "store", "--scheduler", client.scheduler.address)

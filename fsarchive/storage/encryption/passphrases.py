@@ -82,7 +82,8 @@ def _from_file(variable: str) -> str:
 
 def _asked(question: str) -> list[bytes]:
     """Nothing if nobody is there to answer."""
-    if not (progress.is_watched() or (sys.stdin and sys.stdin.isatty())):
+    has_terminal = any(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    if not has_terminal and not progress.is_in_notebook():
         return []
     try:
         return from_text(getpass.getpass(names.printable(question)))

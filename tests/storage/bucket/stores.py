@@ -32,5 +32,22 @@ class Bucket:
             return self._direct.client.download_blob(key).readall()
         return self._direct.client.get_object(Bucket=self._direct.bucket, Key=key)["Body"].read()
 
+    def keep_versions(self):
+        self._direct.client.put_bucket_versioning(
+            Bucket=self._direct.bucket, VersioningConfiguration={"Status": "Enabled"}
+        )
+
+    def versions(self):
+        """Each key with its bytes, also of objects that were replaced or deleted."""
+        client, bucket = self._direct.client, self._direct.bucket
+        for page in client.get_paginator("list_object_versions").paginate(Bucket=bucket):
+            for found in page.get("Versions", ()):
+                yield (
+                    found["Key"],
+                    client.get_object(Bucket=bucket, Key=found["Key"], VersionId=found["VersionId"])[
+                        "Body"
+                    ].read(),
+                )
+
     def objects(self):
         return {key: self.get(key) for key in self.names()}
