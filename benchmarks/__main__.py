@@ -320,6 +320,19 @@ def buckets() -> None:
     measure(WORK, WORK / "synthetic10.fsa", data.made(WORK / "real", data.real_files))
 
 
+def encrypted_queries() -> None:
+    """Needs the archive that `scale` leaves."""
+    from benchmarks import encrypted
+
+    encrypted.queries(WORK / "synthetic10.fsa")
+
+
+def encrypted_contents() -> None:
+    from benchmarks import encrypted
+
+    encrypted.contents(WORK, data.made(WORK / "real", data.real_files))
+
+
 def users() -> None:
     """Needs the archive that `scale` leaves."""
     from benchmarks import views
@@ -376,6 +389,8 @@ PARTS = {
         depth,
         imports,
         buckets,
+        encrypted_queries,
+        encrypted_contents,
         users,
         derive,
         grep,

@@ -64,15 +64,17 @@ def race(*runs: Run, rounds: int = RUNS) -> None:
         run.seconds = statistics.median(taken)
 
 
+def once(call: Callable[[], object]) -> float:
+    """In milliseconds."""
+    start = time.perf_counter()
+    call()
+    return 1000 * (time.perf_counter() - start)
+
+
 def milliseconds(call: Callable[[], object], rounds: int = 15) -> float:
     """The median, after one call that warms up."""
     call()
-    samples = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        call()
-        samples.append(time.perf_counter() - start)
-    return 1000 * statistics.median(samples)
+    return statistics.median(once(call) for _ in range(rounds))
 
 
 def size_of(folder: Path) -> int:
