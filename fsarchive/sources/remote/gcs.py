@@ -1,8 +1,7 @@
-"""Google Cloud Storage. gcsfs finds the credentials; its files would unpack what is stored compressed."""
+"""Google Cloud Storage. gcsfs makes the requests; its files would unpack what is stored compressed."""
 
 from contextlib import nullcontext
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from gcsfs.core import GCSFileSystem
@@ -11,13 +10,23 @@ from fsarchive.sources.addresses import key_of
 from fsarchive.sources.paged import RemoteFile, Replaced, Row, entry
 from fsarchive.sources.remote.base import Once
 from fsarchive.sources.remote.buckets import BucketTree, Keys
+from fsarchive.storage.clouds import google
 
 
 class GcsTree(BucketTree):
     def prepare(self) -> None:
-        client = partial(GCSFileSystem, **self.options | {"skip_instance_cache": True})
-        as_stored = self.options.get("session_kwargs", {}) | {"auto_decompress": False}
-        self._api, self._media = Once(client), Once(partial(client, session_kwargs=as_stored))
+        options = Once(self._client_options)
+        as_stored = {"session_kwargs": self.options.get("session_kwargs", {}) | {"auto_decompress": False}}
+        self._api = Once(lambda: GCSFileSystem(**options()))
+        self._media = Once(lambda: GCSFileSystem(**options() | as_stored))
+
+    def _client_options(self) -> dict[str, Any]:
+        options = {"endpoint_url": google.endpoint(), **self.options, "skip_instance_cache": True}
+        if options.get("token"):
+            return options
+        if google.emulator() or not (sign_in := google.sign_in(options.get("access", "full_control"))):
+            return options | {"token": "anon"}
+        return {"project": sign_in.project or ""} | options | {"token": sign_in.credentials}
 
     def url(self, key: str) -> str:
         return f"{self.address.host}/{key}"

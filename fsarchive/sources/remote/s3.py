@@ -1,4 +1,4 @@
-"""S3, and stores that speak its protocol. s3fs finds the credentials; its paths would alter odd keys."""
+"""S3, and stores that speak its protocol. s3fs makes the client; its paths would alter odd keys."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,7 @@ from fsarchive.sources.addresses import key_of
 from fsarchive.sources.paged import RemoteFile, Replaced, Row, entry
 from fsarchive.sources.remote.buckets import BucketTree, Keys
 from fsarchive.sources.tree import Skipped
+from fsarchive.storage.clouds import aws
 
 _CONNECTIONS = 64
 
@@ -19,8 +20,12 @@ _CONNECTIONS = 64
 class S3Tree(BucketTree):
     def prepare(self) -> None:
         config = {"max_pool_connections": _CONNECTIONS, **self.options.get("config_kwargs", {})}
-        self._fs = S3FileSystem(**self.options | {"config_kwargs": config, "skip_instance_cache": True})
-        server = urlsplit(self._fs.connect().meta.endpoint_url).netloc.rpartition("@")[2]
+        options = aws.session_options() | self.options
+        self._fs = S3FileSystem(**options | {"config_kwargs": config, "skip_instance_cache": True})
+        client = self._fs.connect()
+        if not (self._fs.endpoint_url or self._fs.client_kwargs.get("endpoint_url")):
+            aws.refuse_overlooked_endpoint(self._fs.session, client)
+        server = urlsplit(client.meta.endpoint_url).netloc.rpartition("@")[2]
         # Amazon's bucket names are unique, whichever region is asked. Other stores' are not.
         self.volume = self.address.host + ("" if server.endswith(".amazonaws.com") else f" at {server}")
 

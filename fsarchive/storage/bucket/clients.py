@@ -1,111 +1,95 @@
-"""A client for each kind of store, with credentials and endpoints from where that store's own tools take them."""
+"""A client for each kind of store, set up as `clouds` says.
+
+obstore reads variables of its own, so each client is told all that decides where a request goes and who signs it.
+"""
 
 import os
 import re
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from obstore.store import AzureStore, GCSStore, S3Store
 
-from fsarchive.errors import AccessError, UsageError, missing_extra
+from fsarchive.errors import AccessError, UsageError, system_errors
 from fsarchive.storage.bucket.timeouts import RETRIES, TIMEOUTS
+from fsarchive.storage.clouds import aws, azure, google
 from fsarchive.storage.location import BucketUrl
 
 Client = S3Store | AzureStore | GCSStore
 
 
-def client_for(url: BucketUrl) -> Client:
-    return _s3(url) if url.scheme == "s3" else _azure(url) if url.scheme == "az" else _google(url)
-
-
-def _common(url: BucketUrl, endpoint: str | None) -> dict[str, Any]:
-    if endpoint and not re.fullmatch(r"https?://[!-~]+", endpoint):  # obstore would panic
-        raise UsageError(f"the endpoint for {url} must be a URL that starts with https:// or http://")
-    options = {
-        "allow_http": bool(endpoint and endpoint.startswith("http://")),
-        **TIMEOUTS,
+def s3_client(url: BucketUrl, bucket: aws.Bucket, checksums: bool, **retries: int) -> S3Store:
+    endpoint, region = bucket.route
+    config: Any = {
+        "endpoint": endpoint,
+        "aws_endpoint_url_s3": endpoint,
+        "virtual_hosted_style_request": True,  # that is, the endpoint names the bucket
+        "region": region,
+        "disable_bulk_delete": True,  # we delete one object at a time, and not every store has that call
     }
+    if checksums:
+        config["checksum_algorithm"] = "SHA256"  # which the signature needs anyway
+    keys: Any = bucket.keys
+    options = _options(url, endpoint, bucket.ca_bundle) | {"retry_config": RETRIES | retries}
+    return S3Store(url.authority, config=config, credential_provider=keys, **options)
+
+
+def azure_client(url: BucketUrl) -> AzureStore:
+    container = azure.container(url.authority, {})
+
+    def credential() -> Any:
+        if container.sign_in:
+            token = container.sign_in.get_token("https://storage.azure.com/.default")
+            return {"token": token.token, "expires_at": datetime.fromtimestamp(token.expires_on, UTC)}
+        secret = {"access_key": container.key} if container.key else {"sas_token": container.sas}
+        return secret | {"expires_at": None}
+
+    config: Any = {
+        "account_name": container.account or "-",
+        "endpoint": container.endpoint,
+        "use_emulator": False,
+    }
+    options = _options(url, container.endpoint)
+    credential()  # a failed sign-in is reported now, and not as a failed request
+    return AzureStore(container.name, config=config, credential_provider=credential, **options)
+
+
+def google_client(url: BucketUrl) -> GCSStore:
+    endpoint, is_emulated = google.endpoint(), bool(google.emulator())
+    sign_in = None if is_emulated else google.sign_in()
+    if not (sign_in or is_emulated):
+        raise AccessError(
+            f"no credentials for {url}; set GOOGLE_APPLICATION_CREDENTIALS, or run "
+            "`gcloud auth application-default login`"
+        )
+
+    def credential() -> Any:
+        """Given for an emulator too, or obstore would read the credentials' file and fail on most kinds."""
+        token, expiry = sign_in.token() if sign_in else ("", None)
+        return {"token": token, "expires_at": expiry}
+
+    config: Any = {"base_url": endpoint, "skip_signature": is_emulated}
+    options = _options(url, endpoint)
+    credential()  # a failed sign-in is reported now, and not as a failed request
+    return GCSStore(url.authority, config=config, credential_provider=credential, **options)
+
+
+def _options(url: BucketUrl, endpoint: str, ca_bundle: str | None = None) -> dict[str, Any]:
+    if not re.fullmatch(r"https?://[!-~]+", endpoint):  # obstore would panic
+        raise UsageError(f"the endpoint for {url} must be a URL that starts with https:// or http://")
+    is_plain = endpoint.startswith("http://")
+    options: dict[str, Any] = {"allow_http": is_plain, **TIMEOUTS}
+    ca_bundle = ca_bundle or os.environ.get("REQUESTS_CA_BUNDLE")
+    if ca_bundle and not is_plain:
+        options["root_certificate"] = _certificates(Path(ca_bundle).expanduser())
     return {"prefix": url.prefix or None, "client_options": options, "retry_config": RETRIES}
 
 
-def _s3(url: BucketUrl) -> S3Store:
-    """obstore reads the environment; profiles, single sign-on and roles are left to botocore."""
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION"):
-        if not os.environ.get(name, "").isprintable():  # obstore would panic
-            raise UsageError(f"{name} has a line end or another control character in it")
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    region, provider = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"), None
-    if not (os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")):
-        provider, profile = _from_profile(url)
-        endpoint, region = endpoint or profile.get("endpoint_url"), region or profile.get("region")
-    config: Any = {name: value for name, value in (("endpoint", endpoint), ("region", region)) if value}
-    return S3Store(url.authority, config=config, credential_provider=provider, **_common(url, endpoint))
-
-
-def _from_profile(url: BucketUrl) -> tuple[Callable[[], Any], dict[str, Any]]:
-    with missing_extra("AWS profiles and roles", "s3"):
-        import botocore.session
-    session = botocore.session.get_session()
-    if not (credentials := session.get_credentials()):
-        raise AccessError(
-            f"no credentials for {url}; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-        )
-
-    def current() -> dict[str, object]:
-        key, secret, token, *_ = credentials.get_frozen_credentials()
-        return {
-            "access_key_id": key,
-            "secret_access_key": secret,
-            "token": token,
-            "expires_at": datetime.now(UTC) + timedelta(minutes=8),
-        }
-
-    return current, session.get_scoped_config()
-
-
-def _azure(url: BucketUrl) -> AzureStore:
-    container, _, server = url.authority.partition("@")
-    text = os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "")
-    given = {
-        name.strip().lower(): value for name, _, value in (part.partition("=") for part in text.split(";"))
-    }
-    account = (
-        given.get("accountname")
-        or os.environ.get("AZURE_STORAGE_ACCOUNT_NAME")
-        or os.environ.get("AZURE_STORAGE_ACCOUNT")
-    )
-    named = server.partition(".")[0]
-    if named and given.get("accountname", named) != named:
-        raise UsageError(f"{url} is in another account than AZURE_STORAGE_CONNECTION_STRING names")
-    suffix = given.get("endpointsuffix")
-    endpoint = given.get("blobendpoint") or (
-        f"https://{server}" if "." in server else suffix and f"https://{account}.blob.{suffix}"
-    )
-    if not (named or account or endpoint):
-        raise UsageError(
-            f"{url} needs its account: set AZURE_STORAGE_CONNECTION_STRING or AZURE_STORAGE_ACCOUNT_NAME"
-        )
-    secrets = {
-        "account_key": given.get("accountkey")
-        or os.environ.get("AZURE_STORAGE_ACCOUNT_KEY")
-        or os.environ.get("AZURE_STORAGE_KEY"),
-        "sas_key": given.get("sharedaccesssignature") or os.environ.get("AZURE_STORAGE_SAS_TOKEN"),
-    }
-    provider = None
-    if not any(secrets.values()):
-        with missing_extra("Azure sign-ins", "azure"):
-            from obstore.auth.azure import AzureCredentialProvider
-        provider = AzureCredentialProvider()
-    config: Any = {
-        n: v
-        for n, v in (secrets | {"account_name": named or account or "-", "endpoint": endpoint}).items()
-        if v
-    }
-    return AzureStore(container, config=config, credential_provider=provider, **_common(url, endpoint))
-
-
-def _google(url: BucketUrl) -> GCSStore:
-    emulator = os.environ.get("STORAGE_EMULATOR_HOST")
-    config: Any = {"base_url": emulator, "skip_signature": True} if emulator else {}
-    return GCSStore(url.authority, config=config, **_common(url, emulator))
+def _certificates(bundle: Path) -> bytes:
+    with system_errors(f"read the CA bundle {bundle}"):
+        files = bundle.glob("*.[0-9]") if bundle.is_dir() else [bundle]  # as OpenSSL names them in a folder
+        text = b"\n".join(file.read_bytes() for file in files)
+    if b"BEGIN CERTIFICATE" not in text:
+        raise UsageError(f"the CA bundle {bundle} has no certificate; it must be in PEM format")
+    return text

@@ -11,7 +11,8 @@ import obstore
 
 from fsarchive import times
 from fsarchive.errors import ArchiveError, SystemFailure, UsageError
-from fsarchive.storage.bucket.clients import client_for
+from fsarchive.storage.bucket.clients import Client
+from fsarchive.storage.bucket.connection import connect
 from fsarchive.storage.bucket.failures import Unreachable, explained, translated
 from fsarchive.storage.location import BucketUrl
 
@@ -32,7 +33,7 @@ class Objects:
         self.latest_time = 0  # a lower bound on the server's clock
         self._honours_conditions = False
         try:
-            self._client = client_for(url)
+            self._connection = connect(url)
         except ArchiveError:
             raise
         except Exception as error:
@@ -47,7 +48,7 @@ class Objects:
         span = (start, end) if end is not None else {"offset": start} if start else None
         options: Any = {"range": span} if span else None
         try:
-            return memoryview(self._asked(lambda: obstore.get(self._client, path, options=options).bytes()))
+            return memoryview(self._asked(lambda client: obstore.get(client, path, options=options).bytes()))
         except SystemFailure as error:
             is_refused = isinstance(error, Unreachable) and not error.was_retried
             if span and is_refused and (found := self.head(path)) and found.size <= start:
@@ -56,16 +57,16 @@ class Objects:
 
     def head(self, path: str) -> Object | None:
         with suppress(FileNotFoundError):
-            return self._object(self._asked(lambda: obstore.head(self._client, path)))
+            return self._object(self._asked(lambda client: obstore.head(client, path)))
         return None
 
     def list(self, folder: str) -> dict[str, Object]:
         """All that lies beneath a folder, by its path."""
-        found = self._asked(lambda: obstore.list(self._client, folder or None, chunk_size=1000).collect())
+        found = self._asked(lambda client: obstore.list(client, folder or None, chunk_size=1000).collect())
         return {each["path"]: self._object(each) for each in found}
 
     def first_paths(self, folder: str | None = None) -> set[str]:
-        found = self._asked(lambda: next(iter(obstore.list(self._client, folder, chunk_size=1000)), ()))
+        found = self._asked(lambda client: next(iter(obstore.list(client, folder, chunk_size=1000)), ()))
         return {each["path"] for each in found}
 
     def put(self, path: str, data: bytes | IO[bytes]) -> None:
@@ -74,7 +75,7 @@ class Objects:
                 return self._put_in_parts(path, data)
             data.seek(0)
             data = data.read()
-        self._asked(lambda: obstore.put(self._client, path, data, use_multipart=False))
+        self._asked(lambda client: obstore.put(client, path, data, use_multipart=False))
         return None
 
     def create(self, path: str, data: bytes) -> str | None:
@@ -94,14 +95,14 @@ class Objects:
         return self._put_if_absent(path, data)
 
     def rename(self, path: str, target: str) -> None:
-        self._asked(lambda: obstore.copy(self._client, path, target))
+        self._asked(lambda client: obstore.copy(client, path, target))
         self.delete(path)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            self._asked(lambda: obstore.delete(self._client, path))
+            self._asked(lambda client: obstore.delete(client, path))
 
-    def _asked(self, request: Callable[[], T]) -> T:
+    def _asked(self, request: Callable[[Client], T]) -> T:
         """Retry a request that is safe to repeat.
 
         The client itself does not retry a broken reply or a lost POST.
@@ -109,12 +110,12 @@ class Objects:
         for _ in range(_TRIES):
             try:
                 with translated(self.url):
-                    return request()
+                    return self._connection.send(request)
             except Unreachable as error:
                 if error.was_retried:
                     raise
         with translated(self.url):
-            return request()
+            return self._connection.send(request)
 
     def _test_conditions(self) -> None:
         """Test that conditional writes work.
@@ -137,9 +138,9 @@ class Objects:
         raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
 
     def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
-        def send() -> None:
+        def send(client: Client) -> None:
             file.seek(0)
-            obstore.put(self._client, path, file, use_multipart=True, chunk_size=16 << 20, max_concurrency=4)
+            obstore.put(client, path, file, use_multipart=True, chunk_size=16 << 20, max_concurrency=4)
 
         try:
             self._asked(send)
@@ -148,7 +149,8 @@ class Objects:
 
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
         with translated(self.url):
-            return obstore.put(self._client, path, data, mode="create")["e_tag"]
+            reply = self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))
+        return reply["e_tag"]
 
     def _object(self, found: "obstore.ObjectMeta") -> Object:
         modified = times.from_datetime(found["last_modified"])
