@@ -68,7 +68,8 @@ class S3Tree(BucketTree):
         yield RemoteFile(entry(path, "file", url=self.url(key), **columns), fetch)
 
     def _call(self, method: str, **arguments: object) -> Any:
-        return self._fs.call_s3(method, Bucket=self.address.authority, **self._fs.req_kw, **arguments)
+        with aws.credential_files():
+            return self._fs.call_s3(method, Bucket=self.address.authority, **self._fs.req_kw, **arguments)
 
 
 def _columns(reply: dict[str, Any], size: int) -> Row:

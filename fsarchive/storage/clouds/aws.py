@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -19,6 +20,17 @@ def session_options() -> dict[str, Any]:
     """For a session of botocore, or of s3fs. Unlike the `aws` command, they overlook AWS_REGION."""
     names = [name for name in ("AWS_REGION", "AWS_DEFAULT_REGION") if os.environ.get(name)]
     return {"session_vars": {"region": ("region", names, "us-east-1", None)}}
+
+
+@contextmanager
+def credential_files() -> Iterator[None]:
+    """A missing local file, such as a role's token, must not be taken for an object that is gone."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        if not error.filename:
+            raise
+        raise AccessError(f"a file that the AWS credentials need is missing: {error.filename}") from None
 
 
 def refuse_overlooked_endpoint(session: Any, client: Any) -> None:
@@ -96,7 +108,8 @@ class Bucket:
 
     def keys(self) -> dict[str, Any]:
         """The current keys, and when to ask again."""
-        key, secret, token, *_ = self._credentials.get_frozen_credentials()
+        with credential_files():
+            key, secret, token, *_ = self._credentials.get_frozen_credentials()
         if not f"{key}{token}".isprintable():
             raise UsageError("the AWS key or session token has a line end or another control character in it")
         # botocore renews keys that have less than 15 minutes left, so the others last for 10 more.

@@ -1,10 +1,13 @@
 import socket
+import subprocess
 from contextlib import ExitStack
 from threading import Thread
 
 import pytest
 from werkzeug import Request
 from werkzeug.serving import make_server
+
+from tests import system
 
 
 @pytest.fixture(autouse=True)
@@ -58,3 +61,18 @@ def serve():
 
     with ExitStack() as stack:
         yield serve
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A certificate and a key for `serve`, from an authority whose own certificate is `ca.pem`."""
+
+    def certify(name, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+        command = ["req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
+        subprocess.run([system.program("openssl"), *command], cwd=tmp_path, check=True, capture_output=True)
+
+    certify("ca")
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    certify("store", "-CA", "ca.pem", "-CAkey", "ca.key", *extensions)
+    return tmp_path / "store.pem", tmp_path / "store.key"

@@ -2,14 +2,17 @@ import base64
 import hashlib
 import io
 import json
-import subprocess
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
+from pathlib import Path
+from types import SimpleNamespace
 from uuid import uuid4
 
 import boto3
+import certifi
 import fsspec.config
 import pytest
+from botocore.awsrequest import AWSResponse
 from werkzeug import Response
 
 import fsarchive
@@ -18,8 +21,8 @@ from fsarchive.sources import addresses, remote
 from fsarchive.storage.bucket import timeouts
 from fsarchive.storage.bucket.connection import connect
 from fsarchive.storage.bucket.objects import Objects
+from fsarchive.storage.clouds import aws
 from fsarchive.storage.location import BucketUrl
-from tests import system
 from tests.support import make
 
 LAB = "https://minio.lab:9000"
@@ -199,6 +202,21 @@ def test_a_bucket_in_another_region_is_found(store, root, reply):
     assert fsarchive.open(create=True).ingest(f"{url}/manifests").status == "ok"
 
 
+def test_at_amazon_the_other_region_has_its_own_host(setenv):
+    def answer(request, **_):
+        """In place of sending the request."""
+        status = 200 if ".ap-south-1." in request.url else 301
+        body = b"<ListBucketResult/>" if status == 200 else b"<Error><Code>PermanentRedirect</Code></Error>"
+        headers = {"x-amz-bucket-region": "ap-south-1"}
+        return AWSResponse(request.url, status, headers, SimpleNamespace(stream=lambda: [body]))
+
+    setenv(AWS_USE_DUALSTACK_ENDPOINT="true")
+    bucket = aws.Bucket("box")
+    bucket._client.meta.events.register("before-send", answer)
+    assert bucket.find_region()
+    assert bucket.route == ("https://box.s3.dualstack.ap-south-1.amazonaws.com", "ap-south-1")
+
+
 def object_lock(request):
     """As S3 checks it. The request that completes an upload would have to give the checksum of the whole object."""
     given = request.headers.get("x-amz-checksum-sha256")
@@ -271,24 +289,39 @@ def test_keys_are_renewed_before_they_expire(store, profile, monkeypatch, tmp_pa
     issue("second")
     objects.head("a")
     assert [signed(request)[0] for request in requests] == ["first", "second"]
+    (tmp_path / "keys").unlink()
+    with pytest.raises(PermissionError, match="custom-process"):
+        objects.head("a")
+
+
+def test_a_role_is_assumed_and_a_lost_token_file_is_no_lost_bucket(store, setenv, monkeypatch, tmp_path):
+    url, requests = store()
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    token = make(tmp_path, {"token": "issued"}) / "token"
+    setenv(AWS_ROLE_ARN="arn:aws:iam::123456789012:role/lab", AWS_WEB_IDENTITY_TOKEN_FILE=token)
+
+    def scan():
+        return remote.open_tree(addresses.parse(f"s3://{url.authority}"), {})
+
+    assert Objects(url).head("a") is None and scan().answers("/")
+    assert {signed(request)[0][:4] for request in requests if url.authority in request.path} == {"ASIA"}
+    token.unlink()
+    assert not scan().answers("/")
+    with pytest.raises(errors.AccessError, match=r"credentials need is missing: .*/token"):
+        Objects(url)
 
 
 @pytest.mark.parametrize("place", ["AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "profile"])
-def test_a_labs_own_authority_is_trusted(store, profile, setenv, tmp_path, monkeypatch, place):
-    def certify(name, *options):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
-        command = ["req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
-        subprocess.run([system.program("openssl"), *command], cwd=tmp_path, check=True, capture_output=True)
-
-    certify("ca")
-    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    certify("store", "-CA", "ca.pem", "-CAkey", "ca.key", *extensions)
-    url, _ = store(tls=(tmp_path / "store.pem", tmp_path / "store.key"))
+def test_a_labs_own_authority_is_trusted(store, profile, setenv, tmp_path, monkeypatch, tls, place):
+    url, _ = store(tls=tls)
     monkeypatch.setitem(timeouts.RETRIES, "max_retries", 0)
-    with pytest.raises(errors.SystemFailure):
+    with pytest.raises(errors.SystemFailure, match=r"certificate is not trusted \(UnknownIssuer\)"):
         Objects(url).put("a", b"1")
-    profile(f"ca_bundle = {tmp_path}/ca.pem") if place == "profile" else setenv(
-        **{place: tmp_path / "ca.pem"}
-    )
+    bundle = tmp_path / "bundle.pem"
+    bundle.write_bytes(Path(certifi.where()).read_bytes() + (tmp_path / "ca.pem").read_bytes())
+    if place == "profile":
+        profile(f"ca_bundle = {bundle}")
+    else:
+        setenv(**{place: bundle})
     Objects(url).put("a", b"1")
     assert fsarchive.open(create=True).ingest(str(url)).status == "ok"

@@ -101,17 +101,16 @@ def test_a_bad_setting_is_named(variables, authority, values, message):
 
 @pytest.mark.not_quick
 @pytest.mark.parametrize("sas", ["", "?sv=1&sig=a%2Bb%3D"])
-def test_both_send_the_same_signature_or_token(serve, setenv, variables, sas):
+def test_both_send_the_same_signature_or_token(serve, setenv, variables, tls, tmp_path, sas):
     token = {"access_token": "issued", "expires_on": int(time.time()) + 3600, "token_type": "Bearer"}
     identity, _ = serve(lambda _: Response(json.dumps(token), content_type="application/json"))
     setenv(
         AZURE_TOKEN_CREDENTIALS="ManagedIdentityCredential", IDENTITY_ENDPOINT=identity, IDENTITY_HEADER="h"
     )
-    endpoint, requests = serve(lambda _: Response(status=404))
+    endpoint, requests = serve(lambda _: Response(status=404), tls)
+    setenv(REQUESTS_CA_BUNDLE=tmp_path / "ca.pem")
     variables(SERVICE_ENDPOINT=f"{endpoint}/lab", SAS_TOKEN=sas, TOKEN="only obstore reads this")
     assert Objects(BucketUrl("az://box@lab/a")).head("f") is None
-    sent = requests[0].headers.get("Authorization"), requests[0].args.get("sig")
-    assert sent == ((None, "a+b=") if sas else ("Bearer issued", None))
-    if sas:  # the SDK sends a token only over TLS
-        assert remote.open_tree(addresses.parse("az://box@lab"), {}).answers("/d")
-        assert requests[-1].args["sig"] == "a+b="
+    assert remote.open_tree(addresses.parse("az://box@lab"), {}).answers("/d")
+    sent = {(request.headers.get("Authorization"), request.args.get("sig")) for request in requests}
+    assert sent == {(None, "a+b=") if sas else ("Bearer issued", None)}

@@ -32,11 +32,16 @@ def scan(**options):
 
 
 @pytest.fixture
-def credentials(serve, setenv, tmp_path):
+def credentials(serve, setenv, monkeypatch, tmp_path, tls):
     """Writes a file of a kind, whose tokens come from a server here. Gives that server's requests."""
 
-    def credentials(kind):
-        issuer, requests = serve(lambda _: as_json(access_token="issued", expires_in=3600))
+    def credentials(kind, seconds=3600):
+        token = {"access_token": "issued", "expires_in": seconds}
+        impersonated = {"accessToken": "issued", "expireTime": "2999-01-01T00:00:00Z"}
+        issuer, requests = serve(lambda _: as_json(**token, **impersonated), tls)
+        # A user's file cannot name the issuer.
+        monkeypatch.setattr("google.oauth2.credentials._GOOGLE_OAUTH2_TOKEN_ENDPOINT", issuer)
+        user = {"refresh_token": "r", "client_id": "c", "client_secret": "s"}
         (tmp_path / "subject").write_text("subject")
         key = rsa.generate_private_key(65537, 2048).private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -47,22 +52,32 @@ def credentials(serve, setenv, tmp_path):
                 "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
                 "credential_source": {"file": str(tmp_path / "subject")},
             },
-            "external_account_authorized_user": {
-                "refresh_token": "r",
-                "client_id": "c",
-                "client_secret": "s",
+            "external_account_authorized_user": user,
+            "authorized_user": user,
+            "impersonated_service_account": {
+                "source_credentials": {"type": "authorized_user", **user},
+                "service_account_impersonation_url": f"{issuer}/a@lab.example:generateAccessToken",
             },
             "service_account": {"client_email": "a@lab.example", "private_key": key.decode()},
         }[kind]
         file = tmp_path / "credentials.json"
         file.write_text(json.dumps({"type": kind, "token_url": issuer, "token_uri": issuer, **fields}))
-        setenv(GOOGLE_APPLICATION_CREDENTIALS=file)
+        setenv(GOOGLE_APPLICATION_CREDENTIALS=file, REQUESTS_CA_BUNDLE=tmp_path / "ca.pem")
         return requests
 
     return credentials
 
 
-@pytest.mark.parametrize("kind", ["external_account", "external_account_authorized_user", "service_account"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "external_account",
+        "external_account_authorized_user",
+        "service_account",
+        "authorized_user",
+        "impersonated_service_account",
+    ],
+)
 def test_scans_and_archives_send_the_token(serve, credentials, monkeypatch, kind):
     endpoint, requests = serve(empty_bucket)
     monkeypatch.setattr("fsarchive.storage.clouds.google.endpoint", lambda: endpoint)
@@ -70,7 +85,21 @@ def test_scans_and_archives_send_the_token(serve, credentials, monkeypatch, kind
     objects = Objects(URL)
     assert (objects.head("f"), objects.head("g"), scan().rows) == (None, None, [])
     assert [request.headers["Authorization"] for request in requests] == ["Bearer issued"] * 3
-    assert len(issued) == 2
+    assert len(issued) == (4 if "impersonated" in kind else 2)
+
+
+def test_a_token_is_renewed_and_a_failure_to_do_so_is_no_lost_object(
+    serve, credentials, monkeypatch, tmp_path
+):
+    endpoint, _ = serve(empty_bucket)
+    monkeypatch.setattr("fsarchive.storage.clouds.google.endpoint", lambda: endpoint)
+    issued = credentials("external_account", seconds=0)
+    objects = Objects(URL)
+    issued.clear()
+    assert objects.head("f") is None and issued
+    (tmp_path / "subject").unlink()
+    with pytest.raises(PermissionError, match="subject"):
+        objects.head("f")
 
 
 def test_an_emulator_is_sent_no_credentials(serve, credentials, setenv):
