@@ -323,5 +323,5 @@ def test_a_labs_own_authority_is_trusted(store, profile, setenv, tmp_path, monke
         profile(f"ca_bundle = {bundle}")
     else:
         setenv(**{place: bundle})
-    Objects(url).put("a", b"1")
+    Objects(url).put("a", bytes(1 << 20))
     assert fsarchive.open(create=True).ingest(str(url)).status == "ok"

@@ -24,6 +24,8 @@ def as_json(**fields):
 
 
 def empty_bucket(request):
+    if request.method == "PUT":
+        return Response(headers={"ETag": '"1"'})
     return Response(status=404) if request.method == "HEAD" else as_json()
 
 
@@ -83,7 +85,8 @@ def test_scans_and_archives_send_the_token(serve, credentials, monkeypatch, kind
     monkeypatch.setattr("fsarchive.storage.clouds.google.endpoint", lambda: endpoint)
     issued = credentials(kind)
     objects = Objects(URL)
-    assert (objects.head("f"), objects.head("g"), scan().rows) == (None, None, [])
+    objects.put("g", bytes(1 << 20))
+    assert (objects.head("f"), scan().rows) == (None, [])
     assert [request.headers["Authorization"] for request in requests] == ["Bearer issued"] * 3
     assert len(issued) == (4 if "impersonated" in kind else 2)
 
