@@ -1,8 +1,9 @@
 """Every error that fsarchive raises on purpose. A message is one line that names the cause and the remedy."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 _FLAGS = {
     "as_user": "--as",
@@ -127,6 +128,42 @@ class PassphraseError(AccessError):
 
 class NotReadableError(AccessError):
     """The user whose view it is could not read the file on its disk."""
+
+
+class ColdObject(NamedTuple):
+    """An object that its store will not give out until it is thawed."""
+
+    url: str
+    storage_class: str  # "unknown" if the store did not say
+    reply: str  # the store's status and code
+
+    @property
+    def key(self) -> str:
+        """Its name in the bucket, as the store's own tools take it."""
+        return self.url.split("/", 3)[3]
+
+
+def in_cold_storage(objects: Iterable[ColdObject]) -> str:
+    """Such as `in cold storage (storage class GLACIER: 403 Forbidden, InvalidObjectState)`."""
+    kinds = sorted({f"storage class {each.storage_class}: {each.reply}" for each in objects})
+    return f"in cold storage ({' and '.join(kinds)})"
+
+
+class ColdStorageError(SystemFailure):
+    """The `objects` are in cold storage, such as Glacier, and must be thawed before they can be read."""
+
+    def __init__(self, objects: Iterable[ColdObject]) -> None:
+        self.objects = sorted(objects)
+        count = len(self.objects)
+        subject, them = (
+            (f"{self.objects[0].url} is", "it") if count == 1 else (f"{count:,} objects are", "them")
+        )
+        super().__init__(
+            f"{subject} {in_cold_storage(self.objects)}; thaw {them} as docs/cold-storage.md shows, and try again"
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ColdStorageError, (self.objects,)
 
 
 @contextmanager

@@ -63,7 +63,7 @@ class FileContents(Base):
     ) -> "Restored":
         """Write a file, or a folder's contents, into the folder `target`.
 
-        The result's `.problems` lists any failures.
+        The result's `.problems` lists any failures, and `.cold` the objects to thaw in cold storage.
         """
         from fsarchive.restore.plan import restore
 

@@ -54,7 +54,10 @@ class Maintenance(Base):
         yes: Annotated[bool, Help("Give up damaged data that no copy can replace.", short="-y")] = False,
         quiet: bool = False,
     ) -> Result:
-        """Test the archive's own files. Returns a row for each problem, so no rows means that it is intact."""
+        """Test the archive's own files. Returns a row for each problem, so no rows means that it is intact.
+
+        A pack in cold storage cannot be tested. It has a row too, in which `repaired` is null.
+        """
         from fsarchive.maintenance.repair import check
 
         return check(

@@ -33,6 +33,8 @@ def cat(call: Call, *, output: Output = None) -> None:
 def restore(call: Call) -> int:
     """Write a stored file, or a folder's contents, into TARGET. Run it again to go on after an interruption.
 
+    If it needs objects that are in cold storage, it prints their keys, one a line.
+
     \b
     fsarchive restore /data/thesis ~/recovered --at 7d
     """
@@ -40,9 +42,11 @@ def restore(call: Call) -> int:
     done = call.arc.restore(**call.given)
     for problem in done.problems:
         say(f"fsarchive: {problem}")
+    for each in done.cold:
+        print(each.key)
     if not call.quiet:
-        print(done.summary())
-    return FAILED if done.damaged else PARTIAL if done.problems else 0
+        (say if done.cold else print)(done.summary())
+    return FAILED if done.damaged or done.cold else PARTIAL if done.problems else 0
 
 
 @command()

@@ -7,8 +7,10 @@ from fsarchive.cli.call import Call
 from fsarchive.cli.commands import AUTHS, command
 from fsarchive.cli.output import (
     FAILED,
+    PARTIAL,
     Printer,
 )
+from fsarchive.errors import ColdStorageError
 from fsarchive.options import Help, options_of
 from fsarchive.units import counted, format_size
 
@@ -32,8 +34,8 @@ def check(call: Call, *, out: Printer) -> int:
     fsarchive check --read-data
     """
     result = call.arc.check(**call.given)
-    out.show(result, closing=True)
-    return FAILED if result.where("not repaired") else 0
+    out.show(result.where("repaired is not null") if out.is_table else result, closing=True)
+    return FAILED if result.where("not repaired") else PARTIAL if result.where("repaired is null") else 0
 
 
 @command(opens_with=(), wraps=lambda: options_of(batch.compact))
@@ -68,4 +70,8 @@ def forget(call: Call) -> None:
     \b
     fsarchive forget /data/private
     """
-    print(call.confirmed(call.arc.forget).summary(in_full="dry_run" in call.given))
+    try:
+        print(call.confirmed(call.arc.forget).summary(in_full="dry_run" in call.given))
+    except ColdStorageError as error:
+        print(*(each.key for each in error.objects), sep="\n")
+        raise

@@ -165,7 +165,7 @@ class ContentReader:
             row = piece.slot - starts[group]
             data = chunks[offsets[row] : offsets[row + 1]]
         except PermissionError as error:
-            raise AccessError(f"cannot read {self._name(piece.pack)}: Permission denied") from error
+            raise AccessError(f"cannot read {self._name(piece.pack)}: {error.strerror or error}") from error
         except SystemFailure:
             raise
         except _UNREADABLE as error:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pyarrow as pa
 
 from fsarchive import schema, sql
-from fsarchive.contents import declared
 from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.repository import registry
@@ -93,15 +92,6 @@ def copied(
     mine = tables.read(contents.pieces, registry.PIECES)
     new = tables.saved(f"select {sql.listed(schema.PIECES)} from {pieces} anti join {mine} using (digest)")
     return added(tables, compartment, contents, *repack(tables, compartment, reader, new, mine))
-
-
-def without_unneeded(tables: Tables, catalog: Catalog) -> Catalog:
-    """The catalog with only the contents that some version in it has stored."""
-    store, catalog = tables.writer.store, declared.without_unneeded(tables, catalog)
-    if not catalog.contents:
-        return catalog
-    needed = f"select digest from {storing_sources(unfiltered(store, (catalog,))).versions()}"
-    return with_contents(tables, catalog, retained(tables, catalog.id, store.contents(catalog), needed))
 
 
 def with_contents(tables: Tables, catalog: Catalog, contents: Contents) -> Catalog:

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from fsarchive import names, sql
 from fsarchive.contents import declared, repack
+from fsarchive.contents.unneeded import without_unneeded
 from fsarchive.errors import ConfirmationError, DamagedError, option
 from fsarchive.history import scan_log, tags
 from fsarchive.history.earlier_names import during, earlier_stays, recorded_paths
@@ -309,4 +310,4 @@ def moved(tables: Tables, old: Catalog, source: Source, new: Catalog) -> tuple[C
         sources=tuple(other for other in old.sources if other.id != source.id),
         running={lease: run for lease, run in old.running.items() if run["source"] != source.id},
     )
-    return tags.relabelled(store, repack.without_unneeded(tables, old), new, source.host, source.root)
+    return tags.relabelled(store, without_unneeded(tables, old), new, source.host, source.root)

@@ -11,11 +11,12 @@ from fsarchive import schema, sql
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
-from fsarchive.errors import DamagedError
+from fsarchive.errors import ColdObject, ColdStorageError, DamagedError
 from fsarchive.history import counting
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents, Json, Source, Table
+from fsarchive.repository.file_store import MISSING
 from fsarchive.repository.groups import blanked
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
@@ -53,6 +54,8 @@ class Checker:
     progress: bool
     found: list[Damage] = field(default_factory=list)
     bad_files: set[str] = field(default_factory=set)
+    missing: set[str] = field(default_factory=set)  # among the bad files
+    cold: dict[File, ColdObject] = field(default_factory=dict)  # packs that are there, but cannot be read
     bad_totals: set[str] = field(default_factory=set)  # ids of sources
     repeating: set[str] = field(default_factory=set)  # ids of sources that have an entry twice
     bad_contents: dict[str, list[str]] = field(default_factory=dict)  # for each compartment, digests
@@ -130,16 +133,34 @@ class Checker:
             ) as advance,
             ThreadPoolExecutor(threads) as pool,
         ):
-            for file, fault in zip(ordered, in_order(pool, self.store.fault, ordered, threads), strict=True):
+            for file, fault in zip(ordered, in_order(pool, self._fault, ordered, threads), strict=True):
                 advance(file.bytes)
                 if fault and (file not in files or self.store.is_intact(file)):
                     self.found.append(Damage(f"{fault}; it is kept twice", file.path))
                 elif fault:
                     self._note(file, fault)
-        self.files += len(ordered)
+        self.files += len(ordered) - len(self.cold)
+
+    def _fault(self, file: File) -> str | None:
+        """A cold pack is never a bad file, since a repair would give up what it holds."""
+        try:
+            return self.store.fault(file)
+        except ColdStorageError as error:
+            if "/data/packs/" not in file.path:
+                raise
+            if (size := self.store.backend.size(file.path)) is None:
+                return MISSING
+            self.cold[file] = error.objects[0]
+        if size != file.bytes:
+            self.found.append(
+                Damage("has the wrong size; thaw it before a repair", file.path, repairable=False)
+            )
+        return None
 
     def _note(self, file: File, problem: str) -> None:
         self.bad_files.add(file.path)
+        if problem == MISSING:
+            self.missing.add(file.path)
         for source in (source for catalog in self.catalogs for source in catalog.sources):
             for name, table in source.tables.items() if f"/{source.id}/" in file.path else ():
                 if file in table.files():
@@ -236,6 +257,7 @@ class Checker:
         packs: Iterable[Json] = (
             {"pack": pack_name(p), "slots": p.rows, "suspect": p.path in self.bad_files}
             for p in contents.packs
+            if p.path not in self.missing
         )
         readable = [s for s in catalog.sources if not self.is_damaged(s.entries.files(indexes=False))]
         versions = unfiltered(self.store, (replace(catalog, sources=tuple(readable)),)).versions()
@@ -252,7 +274,8 @@ class Checker:
             ]
             # Read the contents in packs that failed their checksum or, with `read_data`, all.
             doubted = f"(from {judged} where not broken and (suspect or {self.read_data}))"
-            bad += unsound(self.db, ContentReader(self.store, [intact]), doubted, progress=self.progress)
+            reader, cold = ContentReader(self.store, [intact]), set(map(pack_name, self.cold))
+            bad += unsound(self.db, reader, doubted, progress=self.progress, cold=cold)
             self.bad_contents[catalog.id] = bad
             is_affected = f"digest in (select unnest({sql.texts(bad)}))"
             if intact != contents and (storing := [s.id for s in readable if s.settings.content == "store"]):
@@ -278,7 +301,7 @@ class Checker:
                 faults = [
                     (path, fault)
                     for path, file in files.items()
-                    if path not in set_aside and (fault := self.store.fault(file))
+                    if path not in set_aside and (fault := self._fault(file))
                 ]
                 # Otherwise a vacuum has just deleted it.
                 if faults and self.store.manifest_numbers()[0] <= number:

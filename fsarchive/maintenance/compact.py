@@ -1,6 +1,6 @@
 """Joining an archive's small files. No query's answer changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fsarchive import schema
 from fsarchive.contents import repack
-from fsarchive.errors import system_errors
+from fsarchive.errors import in_cold_storage, system_errors
 from fsarchive.history import totals
 from fsarchive.parquet_tools.compaction import Compacted, Joined, Plan
 from fsarchive.repository import registry
@@ -17,10 +17,11 @@ from fsarchive.repository.registry import Layout
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage import duck
-from fsarchive.storage.files import Files
+from fsarchive.storage.files import File, Files
 from fsarchive.tables import parquet
 from fsarchive.tables.index import building
 from fsarchive.tables.parquet import Tables
+from fsarchive.units import counted
 from fsarchive.writing.claims import claim
 from fsarchive.writing.vacuum import vacuum_if_due
 from fsarchive.writing.writer import Writer, writing
@@ -46,10 +47,12 @@ class Join(NamedTuple):
 def compact(store: Store, plan: Plan) -> Compacted:
     with system_errors(f"compact {store.path}"), ExitStack() if plan.dry_run else claim(store, None):
         head = store.head()
-        tasks = [task for catalog in head.catalogs() for task in _tasks(head, catalog, plan)]
+        cold = store.cold([p for c in head.catalogs() for p in _to_join(store.contents(c).packs, plan)])
+        left = [f"left alone: {counted(len(cold), 'pack')} {in_cold_storage(cold.values())}"] if cold else []
+        tasks = [task for catalog in head.catalogs() for task in _tasks(head, catalog, plan, cold)]
         is_due = tasks or plan.compression not in (None, head.manifest.compression) or _is_behind(head)
         if plan.dry_run or not is_due:
-            return Compacted(str(store.path), [task.report() for task in tasks], [], plan.dry_run)
+            return Compacted(str(store.path), [task.report() for task in tasks], left, plan.dry_run)
         with writing(store) as writer, plan.pool() as pool:
             writer.compression = plan.compression or writer.compression
             results = list(pool.map(partial(_run, writer, plan), tasks))
@@ -61,7 +64,7 @@ def compact(store: Store, plan: Plan) -> Compacted:
             joined = [_with_newest(writer, _swapped(writer, c, new)) for c in head.catalogs()]
             writer.commit_on(head, joined, codec=plan.compression)
         vacuum_if_due(store)
-    return Compacted(str(store.path), list(map(Join.report, tasks, results)), [], dry_run=False)
+    return Compacted(str(store.path), list(map(Join.report, tasks, results)), left, dry_run=False)
 
 
 def _is_behind(head: Snapshot) -> bool:
@@ -78,7 +81,11 @@ def _with_newest(writer: Writer, catalog: Catalog) -> Catalog:
     return catalog
 
 
-def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
+def _to_join(packs: Files, plan: Plan) -> Files:
+    return tuple(plan.chosen(packs, lambda pack: pack.bytes))
+
+
+def _tasks(head: Snapshot, catalog: Catalog, plan: Plan, cold: Container[File]) -> Iterator[Join]:
     def unsealed(files: Files) -> Files:
         """Those that readers must check whole, although the archive's codec can spare them that."""
         is_zstd = (plan.compression or head.manifest.compression) == "zstd"
@@ -91,7 +98,7 @@ def _tasks(head: Snapshot, catalog: Catalog, plan: Plan) -> Iterator[Join]:
         if parts := table.current if plan.min_count_to_join == 1 else unsealed(table.current):
             yield Join(parts, partial(_joined, parts, kind.current))
     contents = head.store.contents(catalog)
-    packs = tuple(plan.chosen(contents.packs, lambda pack: pack.bytes))
+    packs = _to_join(tuple(pack for pack in contents.packs if pack not in cold), plan)
     if packs:  # moving chunks changes the pieces too
         yield Join((*packs, *contents.pieces, *contents.recipes), partial(_repacked, catalog, packs))
     else:

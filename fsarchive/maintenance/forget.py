@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from fsarchive import names, schema, sql, times
-from fsarchive.contents.repack import without_unneeded
+from fsarchive.contents.unneeded import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.history import tags, totals
 from fsarchive.history.earlier_names import END_TIME, during, earlier_stays, recorded_paths
@@ -88,7 +88,8 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
             )
         vacuum.purge(store)
         # The other set-aside files may hold the path or its bytes.
-        aside.delete(store, partial(_are_all_needed, store))
+        if aside.delete(store, partial(_are_all_needed, store))[0]:
+            vacuum.purge(store)  # of the cold packs that they named, which could not be moved aside
         return removal
 
 

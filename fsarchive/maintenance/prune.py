@@ -8,7 +8,7 @@ from itertools import product
 
 from fsarchive import sql, times
 from fsarchive.contents import declared
-from fsarchive.contents.repack import without_unneeded
+from fsarchive.contents.unneeded import without_unneeded
 from fsarchive.errors import system_errors
 from fsarchive.history.moves import with_older_moves
 from fsarchive.maintenance.removal import Removal, preview
@@ -174,4 +174,4 @@ def _applied(tables: Tables, catalog: Catalog, after: dict[str, Chain], gaps: st
         scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, f"({marked})"),
         errors=tables.write(f"{catalog.id}/catalog/errors", registry.ERRORS, f"({errors})"),
     )
-    return without_unneeded(tables, catalog)
+    return without_unneeded(tables, catalog, exact=False)

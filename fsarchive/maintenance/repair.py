@@ -10,7 +10,7 @@ from fsarchive.contents import declared, rebuild, repack
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
-from fsarchive.errors import DamagedError, UsageError, option, system_errors
+from fsarchive.errors import DamagedError, UsageError, in_cold_storage, option, system_errors
 from fsarchive.history import totals
 from fsarchive.maintenance.check import LOST_BYTES, Checker, Damage
 from fsarchive.maintenance.lost import without_lost
@@ -81,6 +81,8 @@ def check(
     for damage in first.found:
         shown = damage._replace(host=None, path=None) if damage.source in hidden else damage
         rows.append(shown._asdict() | {"repaired": damage.subject not in remaining})
+    for pack, cold in sorted(last.cold.items(), key=lambda pair: pair[0].path):
+        rows.append({"problem": f"was not read, as it is {in_cold_storage([cold])}", "file": pack.path})
     table = pa.Table.from_pylist(rows, parquet.arrow_schema(_COLUMNS)).drop_columns("source")
     return Result.holding(table, shown=("file", "host", "path", "problem"), note=conclusion)
 
@@ -93,7 +95,7 @@ def _opened(donor: Location, original: Store) -> Store:
 
 def _conclusion(first: Checker, last: Checker, given_up: list[str], set_aside: tuple[int, int]) -> str:
     contents = (
-        "contents were read"
+        f"{'their ' if last.cold else ''}contents were read"
         if first.read_data
         else f"{option('read_data', True)} would hash the contents too"
     )
@@ -122,6 +124,9 @@ def _conclusion(first: Checker, last: Checker, given_up: list[str], set_aside: t
             lines.append(
                 "Without a copy, `fsarchive check --repair --yes` gives up what a lost log or document held."
             )
+    if last.cold:
+        packs = f"{counted(len(last.cold), 'pack')}, {format_size(sum(pack.bytes for pack in last.cold))}"
+        lines.append(f"Present, but not read: {packs}, {in_cold_storage(last.cold.values())}.")
     if set_aside[0]:
         amount = f"{counted(set_aside[0], 'file')}, {format_size(set_aside[1])}"
         lines.append(f"Set aside by repairs: {amount}. `fsarchive vacuum --set-aside` deletes them.")
@@ -220,9 +225,8 @@ def _sound_contents(checker: Checker, tables: Tables, catalog: Catalog, needed: 
             (),
         )
     sound = _all_but(tables.read(intact.pieces, registry.PIECES), bad)
-    kept = repack.retained(
-        tables, catalog.id, intact, sound, [p for p in contents.packs if checker.is_damaged([p])]
-    )
+    damaged = [pack for pack in contents.packs if checker.is_damaged([pack])]
+    kept = repack.retained(tables, catalog.id, intact, sound, damaged, exact=not checker.cold)
     return replace(
         kept, recipes=tables.write_recipes(catalog.id, kept.pieces), removals=contents.removals + 1
     )

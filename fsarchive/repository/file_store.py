@@ -15,6 +15,8 @@ from typing import Any, BinaryIO, TypeVar, cast
 import msgspec
 
 from fsarchive.errors import (
+    ColdObject,
+    ColdStorageError,
     DamagedError,
     MissingFileError,
     system_errors,
@@ -172,6 +174,20 @@ class FileStore:
             return not isinstance(error, PermissionError)
         return True
 
+    def cold(self, files: Collection[File]) -> dict[File, ColdObject]:
+        """Those that must be thawed first. Each is tried, since a thawed object keeps its storage class."""
+        found = zip(files, self.each(self._as_cold, files), strict=True)
+        return {file: cold for file, cold in found if cold}
+
+    def _as_cold(self, file: File) -> ColdObject | None:
+        try:
+            if self.is_remote:
+                with system_errors(f"read {self.name_of(file)}"), suppress(FileNotFoundError):
+                    self.backend.read(file.path, 0, 1)
+        except ColdStorageError as error:
+            return error.objects[0]
+        return None
+
     def read(
         self,
         files: Iterable[File],
@@ -200,8 +216,12 @@ class FileStore:
             raise DamagedError(f"{fault}; `fsarchive check` tells the way out")
 
     def plainly_damaged(self, files: list[File]) -> list[File]:
-        """Those that are missing or cut off, or whose footers are damaged."""
-        faults = self._faults(files)
+        """Those that are missing or cut off, or whose footers are damaged. Cold ones are taken as sound."""
+        try:
+            faults = self._faults(files)
+        except ColdStorageError:
+            cold = self.cold(files)
+            faults = self._faults([file for file in files if file not in cold])
         return [file for file in files if file.path in faults]
 
     def superseded(self, catalog: Catalog) -> list[str]:

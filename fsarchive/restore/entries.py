@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 from fsarchive import names
 from fsarchive.contents.reader import ContentReader, Piece
 from fsarchive.digests import Block, content_key, filled
-from fsarchive.errors import DamagedError, option
+from fsarchive.errors import AccessError, ColdStorageError, DamagedError, SystemFailure, option
 from fsarchive.posix import placing
 from fsarchive.posix.attributes import acl_xattrs
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 from fsarchive.progress import Advance
+from fsarchive.restore.cold import Postponed
 from fsarchive.sources.local_files import LocalFile
 
 _SMALL_FILE = 256 << 10
@@ -50,6 +51,10 @@ class Item(NamedTuple):
         recorded = (self.xattrs or {}) | (acl_xattrs(self.acl) if self.acl else {})
         xattrs = {names.decode(key): value for key, value in recorded.items()}
         return placing.Attributes(self.mode, self.uid, self.gid, self.atime, self.mtime, xattrs)
+
+    @property
+    def stored_pieces(self) -> list[Piece]:
+        return list(map(Piece._make, self.pieces or ()))
 
     @property
     def is_safe(self) -> bool:
@@ -90,6 +95,7 @@ class Restorer(ExitStack):
         super().__init__()
         self.counts: Counter[str] = Counter()
         self.problems: list[Problem] = []
+        self.postponed = Postponed()
         self._reader, self._root, self._advance, self._overwrite = reader, root, advance, overwrite
         self._failed: set[str] = set()
         self._collided: set[str] = set()  # folders
@@ -118,7 +124,7 @@ class Restorer(ExitStack):
                 rest.append(item)
                 continue
             try:
-                data = self._reader.content(item.digest or "", list(map(Piece._make, item.pieces or ())))
+                data = self._reader.content(item.digest or "", self._readable_pieces(item))
             except (OSError, DamagedError) as error:
                 self._note(item, error)
                 continue
@@ -165,14 +171,20 @@ class Restorer(ExitStack):
                 )
 
     def _note(self, item: Item, error: Exception) -> None:
+        self._failed.add(item.relative)
+        if isinstance(error, ColdStorageError):
+            self.postponed.add(item.stored_pieces, error)
+            self._advance(item.size or 0)
+            return
         code = getattr(error, "errno", None)
-        is_unreachable = isinstance(error, ConnectionError)
-        if is_unreachable or code in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EINTR):
+        has_store_failed = isinstance(error, ConnectionError | SystemFailure) and not isinstance(
+            error, AccessError
+        )
+        if has_store_failed or code in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EINTR):
             raise error  # the rest would fail alike
         reason = getattr(error, "strerror", None) or str(error)
         if code == errno.EEXIST:
             reason = f"something else is in its place; {option('overwrite', True)} replaces it"
-        self._failed.add(item.relative)
         self.problems.append(Problem(item.path, reason, isinstance(error, DamagedError)))
 
     def _place(self, folder: int, name: bytes, item: Item) -> None:
@@ -218,11 +230,15 @@ class Restorer(ExitStack):
         if not item.pieces or not item.digest:
             raise _Refused("its bytes are not in the archive, or not open to this reader")
         for block in self._reader.blocks(
-            item.digest, list(map(Piece._make, item.pieces)), sparse=item.is_sparse, draft=True
+            item.digest, self._readable_pieces(item), sparse=item.is_sparse, draft=True
         ):
             self._go_on()
             yield from [block] if item.has_holes else filled(block)
             self._advance(block if isinstance(block, int) else len(block))
+
+    def _readable_pieces(self, item: Item) -> list[Piece]:
+        self.postponed.require_readable(pieces := item.stored_pieces)
+        return pieces
 
     def _go_on(self) -> None:
         if self._stopped.is_set():

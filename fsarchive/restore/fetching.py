@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
 from fsarchive import sql
 from fsarchive.contents.packs import ROW_GROUP_BYTES
-from fsarchive.contents.reader import ContentReader, Piece
+from fsarchive.contents.reader import ContentReader
 from fsarchive.restore.entries import Item
 from fsarchive.storage import duck
 from fsarchive.tasks import AHEAD
@@ -24,7 +24,7 @@ def fetched(db: duck.Connection, plan: str, reader: ContentReader, batches: Iter
     turns = {pack: turn for turn, pack in enumerate(packs)}
     mostly = {pack for pack in packs if reader.is_worth_fetching_whole(pack, needed[pack])}
     for batch in batches:
-        pieces = [Piece._make(piece) for item in batch for piece in item.pieces or ()]
+        pieces = [piece for item in batch for piece in item.stored_pieces]
         needed_now, taken = {item.pieces[0][3] for item in batch if item.pieces}, Counter[str]()
         for piece in pieces:
             taken[piece.pack or ""] += piece.length

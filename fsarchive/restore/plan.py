@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fsarchive import names, sql
 from fsarchive.contents.reader import ContentReader
-from fsarchive.errors import NotStoredError, UsageError, option, system_errors
+from fsarchive.errors import ColdObject, ColdStorageError, NotStoredError, UsageError, option, system_errors
 from fsarchive.posix import placing
 from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
@@ -35,6 +35,7 @@ class Restored:
     bytes: int = 0
     present: int = 0  # found in place from an earlier run
     problems: list[Problem] = field(default_factory=list)
+    cold: list[ColdObject] = field(default_factory=list)  # to be thawed, so that another run can finish
 
     @property
     def damaged(self) -> bool:
@@ -97,9 +98,12 @@ def restore(
         f"not restored without their {option('auths')}: {{}} in it"
     ):
         unseen.append(Problem(place.path, labelled))
+    if cold := restorer.postponed.objects(state):
+        waiting = counted(restorer.postponed.files, "file")
+        unseen.append(Problem(place.path, f"{waiting} not restored, as {ColdStorageError(cold)}"))
     counts = restorer.counts
     return Restored(
-        target, counts["files"], counts["bytes"], counts["present"], sorted(restorer.problems + unseen)
+        target, counts["files"], counts["bytes"], counts["present"], sorted(restorer.problems + unseen), cold
     )
 
 

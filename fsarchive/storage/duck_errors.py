@@ -2,13 +2,23 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
 import duckdb
 
-from fsarchive.errors import AccessError, ArchiveError, DamagedError, QueryError, SystemFailure, option
+from fsarchive.errors import (
+    AccessError,
+    ArchiveError,
+    ColdObject,
+    ColdStorageError,
+    DamagedError,
+    QueryError,
+    SystemFailure,
+    option,
+)
 
 # DuckDB passes on only the text of an error that our SQL or our file system raises. So that begins with its type's mark.
 _MARKS: dict[type[ArchiveError], str] = {
@@ -16,6 +26,8 @@ _MARKS: dict[type[ArchiveError], str] = {
     SystemFailure: "request failed:",
     DamagedError: "damaged object:",
 }
+# A failed request's text, if it is that of a ColdStorageError.
+_COLD = re.compile(r"(.+) is in cold storage \(storage class (.+?): (.+)\)")
 _FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
@@ -55,11 +67,11 @@ def _translated(error: duckdb.Error, archives: list[NamedFiles]) -> ArchiveError
     for kind, mark in _MARKS.items():
         if mark in message:
             text = message.partition(mark)[2].partition(";")[0].strip()
-            return (
-                _damage(text)
-                if kind is DamagedError
-                else kind(f"{mark} {text}" if kind is AccessError else text)
-            )
+            if kind is DamagedError:
+                return _damage(text)
+            if cold := _COLD.fullmatch(text):
+                return ColdStorageError([ColdObject(*cold.groups())])
+            return kind(f"{mark} {text}" if kind is AccessError else text)
     if any(reason in message for reason in _FULL):
         return SystemFailure(message)
     for archive in archives:

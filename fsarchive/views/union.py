@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NoReturn
 
 from fsarchive import labels, names
-from fsarchive.errors import ConflictError, UsageError
+from fsarchive.errors import ColdObject, ConflictError, UsageError
 from fsarchive.repository.catalog import Catalog, Contents, PartsIndex, Source, Table
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
@@ -47,6 +47,10 @@ class UnionStore(Store):
     def may_read(self, file: File) -> bool:
         store, own = self._in_member(file)
         return store.may_read(own)
+
+    def _as_cold(self, file: File) -> ColdObject | None:
+        store, own = self._in_member(file)
+        return store._as_cold(own)
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         store, own = self._in_member(file)

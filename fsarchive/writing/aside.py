@@ -82,7 +82,7 @@ def lost_files(store: Store) -> Iterator[File]:
     return (
         file
         for _, contents in _lists_of_contents(store)
-        for file in contents.files()
+        for file in _readable(store, contents.files())
         if not _intact(store, (file,))
     )
 
@@ -91,7 +91,7 @@ def contents(store: Store, compartment: str) -> Iterator[Contents]:
     """Earlier lists of contents, with those of their files that are intact, here or in their old places."""
     for path, contents in _lists_of_contents(store):
         if _compartment(path) == compartment:
-            yield Contents(_intact(store, contents.pieces), _intact(store, contents.packs))
+            yield Contents(_intact(store, contents.pieces), _intact(store, _readable(store, contents.packs)))
 
 
 def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:
@@ -103,6 +103,11 @@ def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:
 
 def _compartment(path: str) -> str:
     return path.split("/")[1]
+
+
+def _readable(store: Store, files: Files) -> Files:
+    cold = store.cold(files)
+    return tuple(file for file in files if file not in cold)
 
 
 def _intact(store: Store, files: Files) -> Files:

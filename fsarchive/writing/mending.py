@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from shutil import copyfileobj
 
-from fsarchive.errors import DamagedError, UsageError
+from fsarchive.errors import ColdStorageError, DamagedError, UsageError
 from fsarchive.posix.durable import Access
 from fsarchive.repository import manifest, registry
 from fsarchive.repository.file_store import MISSING
@@ -47,7 +47,7 @@ def missing_of(store: Store, number: int) -> tuple[list[File], bool]:
         written = [
             f for f in snapshot.files(lease=snapshot.manifest.lease) if snapshot.manifest.lease in f.path
         ]
-        missing = [file for file in written if store.fault(file) == MISSING and not store.is_intact(file)]
+        missing = [f for f in written if store.backend.size(f.path) is None and not store.is_intact(f)]
         return missing, any("/current/" in file.path for file in written if file not in missing)
     return [], False
 
@@ -80,7 +80,7 @@ def put_back(store: Store, donor: Store | None) -> None:
     while wanted := [pair for pair in _wanted(store.afresh()) if pair[0].path not in tried]:
         for file, access in wanted:
             tried.add(file.path)
-            if store.fault(file):
+            if _is_known_bad(store, file):
                 original = original_of(file.path)
                 paths = (original, spare_of(original) or original, f"{ASIDE}/{original}")
                 found = ((s, p) for s in stores for p in paths if not s.fault(replace(file, path=p)))
@@ -88,6 +88,12 @@ def put_back(store: Store, donor: Store | None) -> None:
                     _copy(*good, store, file.path, access)
     with suppress(DamagedError):
         published.write(store.afresh().head_and_newest()[0])
+
+
+def _is_known_bad(store: Store, file: File) -> bool:
+    with suppress(ColdStorageError):
+        return bool(store.fault(file))
+    return False
 
 
 def _later_in(donor: Store, store: Store, numbers: list[int]) -> list[int]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fsarchive import times
-from fsarchive.errors import DamagedError, SystemFailure, system_errors
+from fsarchive.errors import ColdStorageError, DamagedError, SystemFailure, system_errors
 from fsarchive.repository import manifest
 from fsarchive.repository.store import Store
 from fsarchive.storage import leases
@@ -85,7 +85,10 @@ def _vacuum(store: Store, grace: int, silence: int | None, set_aside: bool) -> V
             def remove(path: str) -> int | None:
                 size = backend.size(path)
                 if (set_aside or path in kept_aside) and "/spare/" not in path:
-                    aside.put(store, path)
+                    try:
+                        aside.put(store, path)
+                    except ColdStorageError:  # it cannot be moved, so it stays
+                        return None
                 elif size is not None:
                     backend.delete(path)
                 return size

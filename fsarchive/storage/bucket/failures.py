@@ -1,4 +1,4 @@
-"""What a store's refusals mean. They become OSErrors, whose text has no credential in it."""
+"""What a store's refusals mean. They become OSErrors, whose text has the store's code and no credential."""
 
 import errno
 import os
@@ -8,34 +8,33 @@ from contextlib import contextmanager
 
 from obstore import exceptions
 
-from fsarchive.errors import SystemFailure
+from fsarchive.errors import ColdObject, ColdStorageError, SystemFailure
 from fsarchive.storage.bucket.timeouts import RETRIES
 from fsarchive.storage.location import BucketUrl
 
 _SECRET = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(KEY|SECRET|TOKEN|PASSWORD|CONNECTION)\w*")
+# The client gives a reply only as text, and picks the error's type by the status alone.
+_STATUS = re.compile(r"status code: (\d+)([A-Za-z ]*)")
+_CODE = re.compile(r'(?:<Code>|"(?:reason|code|error)":\s*")([\w.-]+)[<"]')
+_CLASS = re.compile(r"<(?:StorageClass|AccessTier)>(\w+)<")
+_KEY = re.compile(r"(?:for path|at location) (.+?)(?: already exists)?: ")
 
-
-@contextmanager
-def translated(url: BucketUrl) -> Iterator[None]:
-    try:
-        yield
-    except (exceptions.BaseError, OSError, ValueError) as error:
-        text = str(error)
-        if re.search("NoSuchBucket|ContainerNotFound|specified bucket does not exist", text):
-            raise SystemFailure(f"the bucket of {url} does not exist; make it first") from None
-        if isinstance(error, FileNotFoundError):
-            raise FileNotFoundError(errno.ENOENT, "No such object") from None
-        if isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError):
-            raise FileExistsError(errno.EEXIST, "The object exists") from None
-        if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError) or re.search(
-            r"status code: 40[13]", text
-        ):
-            raise PermissionError(
-                errno.EACCES, f"the credentials are wrong, or lack the right ({explained(error)})"
-            ) from None
-        failure = Unreachable(f"cannot reach {url}: {explained(error)}")
-        failure.was_retried = f"after {RETRIES['max_retries']} retries" in text
-        raise failure from None
+# Each code of cold storage, with the class to name if the reply has none.
+_COLD = {
+    "InvalidObjectState": "unknown",
+    "ObjectNotInActiveTierError": "unknown",
+    "BlobArchived": "Archive",
+    "BlobBeingRehydrated": "Archive",
+}
+# Such as BlobAlreadyExists, PreconditionFailed, ConditionNotMet and ConditionalRequestConflict.
+_EXISTS = re.compile("AlreadyExists|condition", re.IGNORECASE)
+_PASSING = ("RequestTimeout", "IncompleteBody", "BadDigest", "OperationAborted")  # despite their status
+# Stores give these as 400 or 403, but other credentials or rights would not help.
+_CAUSES = {
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "ExpiredToken": "the credentials have expired",
+    "QuotaExceeded": "its quota is used up",
+}
 
 
 class Unreachable(SystemFailure, ConnectionError):
@@ -44,14 +43,62 @@ class Unreachable(SystemFailure, ConnectionError):
     was_retried = False  # as often as it may be
 
 
+@contextmanager
+def translated(url: BucketUrl) -> Iterator[None]:
+    try:
+        yield
+    except (exceptions.BaseError, OSError, ValueError) as error:
+        raise _meaning(url, error) from None
+
+
 def explained(error: Exception) -> str:
-    """The server's code for it, or else the client's first line."""
-    text = str(error).partition("Debug source")[0]
-    status, code = re.search(r"status code: (\d+ [A-Za-z ]+)", text), re.search(r"<Code>(\w+)</Code>", text)
-    if status:
-        return status[1].strip() + (f", {code[1]}" if code else "")
+    """The server's status and code, or else the client's first line."""
+    text = _text(error)
+    status = _STATUS.search(text)
+    if reply := ", ".join(filter(None, [status and "".join(status.groups()).strip(), _code(text)])):
+        return reply
     text = re.sub(r"(?<=://)[^/\s]*@|\?\S*", "", text.strip().partition("\n")[0])
     values = (value for name, value in os.environ.items() if _SECRET.fullmatch(name))
     for secret in (part for value in values for part in re.findall(r"(?:^|Key=|sig=)([^;&]{4,})", value)):
         text = text.replace(secret, "***")
     return text or type(error).__name__
+
+
+def _meaning(url: BucketUrl, error: Exception) -> OSError:
+    text, reply = _text(error), explained(error)
+    code, status = _code(text), int(found[1]) if (found := _STATUS.search(text)) else 0
+    if code in _COLD:
+        key = _KEY.search(text)
+        name = f"{url.scheme}://{url.authority}/{key[1] if key else url.prefix}"
+        return ColdStorageError([ColdObject(name, " ".join(_CLASS.findall(text)) or _COLD[code], reply)])
+    if code in _CAUSES:
+        return SystemFailure(f"the store of {url} refused a request: {_CAUSES[code]} ({reply})")
+    if code in ("NoSuchBucket", "ContainerNotFound") or "specified bucket does not exist" in text:
+        return SystemFailure(f"the bucket of {url} does not exist; make it first ({reply})")
+    if isinstance(error, FileNotFoundError):
+        return FileNotFoundError(errno.ENOENT, f"No such object ({reply})")
+    is_conflict = isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError)
+    if is_conflict and (not code or _EXISTS.search(code)):
+        return FileExistsError(errno.EEXIST, f"The object exists ({reply})")
+    is_denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
+    if is_denied or status in (401, 403):
+        return PermissionError(errno.EACCES, f"the credentials are wrong, or lack the right ({reply})")
+    if _is_final(status) and code not in _PASSING:
+        return SystemFailure(f"the store of {url} refused a request ({reply})")
+    failure = Unreachable(f"cannot reach {url}: {reply}")
+    failure.was_retried = f"after {RETRIES['max_retries']} retries" in text
+    return failure
+
+
+def _is_final(status: int) -> bool:
+    """Whether asking again is of no use. A range that lies beyond the end (416) is for the caller to judge."""
+    return status == 501 or (400 <= status < 500 and status not in (408, 416, 429))
+
+
+def _text(error: Exception) -> str:
+    return str(error).partition("Debug source")[0]
+
+
+def _code(text: str) -> str:
+    found = _CODE.search(text)
+    return found[1] if found else ""

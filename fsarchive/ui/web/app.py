@@ -21,6 +21,7 @@ from fsarchive.errors import (
     AccessError,
     ArchiveError,
     BusyError,
+    ColdStorageError,
     DroppedColumnError,
     NotFoundError,
     NotStoredError,
@@ -60,6 +61,7 @@ _STATUSES = {
     AccessError: 403,
     NotFoundError: 404,
     NotStoredError: 404,
+    ColdStorageError: 409,
     DroppedColumnError: 409,
     BusyError: 503,
 }

@@ -1,0 +1,31 @@
+"""Dropping the stored bytes that no version needs. A cold pack can be deleted, but not written again without them."""
+
+from fsarchive.contents import declared, repack
+from fsarchive.contents.packs import pack_name
+from fsarchive.errors import ColdStorageError
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog
+from fsarchive.tables.parquet import Tables
+from fsarchive.views.run_log import storing_sources
+from fsarchive.views.unfiltered import unfiltered
+
+
+def without_unneeded(tables: Tables, catalog: Catalog, *, exact: bool = True) -> Catalog:
+    """A cold pack that is partly needed is an error, or without `exact` stays whole."""
+    store, catalog = tables.writer.store, declared.without_unneeded(tables, catalog)
+    if not catalog.contents:
+        return catalog
+    contents = store.contents(catalog)
+    needed = f"select digest from {storing_sources(unfiltered(store, (catalog,))).versions()}"
+    kept = f"{tables.read(contents.pieces, registry.PIECES)} where digest in ({needed})"
+    used = dict(
+        tables.connection.execute(f"select pack, count(distinct slot) from {kept} group by pack").fetchall()
+    )
+    outdated = [pack for pack in contents.packs if used.get(pack_name(pack)) != pack.rows]
+    cold = store.cold([pack for pack in outdated if pack_name(pack) in used])
+    if cold and exact:
+        raise ColdStorageError(cold.values())
+    rewrite = set(outdated) - cold.keys()
+    return repack.with_contents(
+        tables, catalog, repack.retained(tables, catalog.id, contents, needed, rewrite, exact=False)
+    )
