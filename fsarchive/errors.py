@@ -154,10 +154,10 @@ class ColdStorageError(SystemFailure):
 
     def __init__(self, objects: Iterable[ColdObject]) -> None:
         self.objects = sorted(objects)
-        count = len(self.objects)
-        subject, them = (
-            (f"{self.objects[0].url} is", "it") if count == 1 else (f"{count:,} objects are", "them")
-        )
+        first, *others = self.objects
+        subject, them = f"{first.url} is", "it"
+        if others:
+            subject, them = f"{first.url} and {len(others):,} more are", "them"
         super().__init__(
             f"{subject} {in_cold_storage(self.objects)}; thaw {them} as docs/cold-storage.md shows, and try again"
         )

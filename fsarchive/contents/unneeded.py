@@ -1,8 +1,10 @@
 """Dropping the stored bytes that no version needs. A cold pack can be deleted, but not written again without them."""
 
+from collections.abc import Callable, Iterable
+
 from fsarchive.contents import declared, repack
 from fsarchive.contents.packs import pack_name
-from fsarchive.errors import ColdStorageError
+from fsarchive.errors import ColdObject, ColdStorageError
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.tables.parquet import Tables
@@ -10,8 +12,14 @@ from fsarchive.views.run_log import storing_sources
 from fsarchive.views.unfiltered import unfiltered
 
 
-def without_unneeded(tables: Tables, catalog: Catalog, *, exact: bool = True) -> Catalog:
-    """A cold pack that is partly needed is an error, or without `exact` stays whole."""
+def _refuse(cold: Iterable[ColdObject]) -> None:
+    raise ColdStorageError(cold)
+
+
+def without_unneeded(
+    tables: Tables, catalog: Catalog, on_cold: Callable[[Iterable[ColdObject]], None] = _refuse
+) -> Catalog:
+    """`on_cold` gets the cold packs of which only a part is needed. If it returns, they stay whole."""
     store, catalog = tables.writer.store, declared.without_unneeded(tables, catalog)
     if not catalog.contents:
         return catalog
@@ -23,8 +31,8 @@ def without_unneeded(tables: Tables, catalog: Catalog, *, exact: bool = True) ->
     )
     outdated = [pack for pack in contents.packs if used.get(pack_name(pack)) != pack.rows]
     cold = store.cold([pack for pack in outdated if pack_name(pack) in used])
-    if cold and exact:
-        raise ColdStorageError(cold.values())
+    if cold:
+        on_cold(cold.values())
     rewrite = set(outdated) - cold.keys()
     return repack.with_contents(
         tables, catalog, repack.retained(tables, catalog.id, contents, needed, rewrite, exact=False)

@@ -9,7 +9,7 @@ from itertools import product
 from fsarchive import sql, times
 from fsarchive.contents import declared
 from fsarchive.contents.unneeded import without_unneeded
-from fsarchive.errors import system_errors
+from fsarchive.errors import ColdObject, in_cold_storage, system_errors
 from fsarchive.history.moves import with_older_moves
 from fsarchive.maintenance.removal import Removal, preview
 from fsarchive.maintenance.retention import Rules
@@ -19,7 +19,7 @@ from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
 from fsarchive.tables.parquet import Tables
-from fsarchive.units import first_few
+from fsarchive.units import counted, first_few
 from fsarchive.views import chains, derived
 from fsarchive.views.chains import Chain
 from fsarchive.views.folder_ends import changed_folders, folder_ends
@@ -64,9 +64,18 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
             # The other end of a move may have a label that is not visible.
             catalogs = with_older_moves(tables, head.catalogs())
             catalogs = [declared.without(c, earlier.get(c.id, ())) for c in catalogs]
-            pruned = [_applied(tables, c, after, gaps) if c.id in visible else c for c in catalogs]
+            cold = list[ColdObject]()
+            pruned = [
+                without_unneeded(tables, _applied(tables, c, after, gaps), cold.extend)
+                if c.id in visible
+                else c
+                for c in catalogs
+            ]
             writer.commit_on(head, [c for c in pruned if c.id in visible or c != head.catalog(c.id)])
         vacuum_if_due(store)
+        if cold:
+            left = f"Unneeded bytes remain in {counted(len(cold), 'pack')} {in_cold_storage(cold)}."
+            return replace(removal, note=f"{note}\n{left}".strip())
         return removal
 
 
@@ -174,4 +183,4 @@ def _applied(tables: Tables, catalog: Catalog, after: dict[str, Chain], gaps: st
         scans=tables.write(f"{catalog.id}/catalog/scans", registry.SCANS, f"({marked})"),
         errors=tables.write(f"{catalog.id}/catalog/errors", registry.ERRORS, f"({errors})"),
     )
-    return without_unneeded(tables, catalog, exact=False)
+    return catalog

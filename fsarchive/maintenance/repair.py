@@ -196,7 +196,7 @@ def _mended(checker: Checker, tables: Tables, catalog: Catalog, *, give_up: bool
         return catalog  # nothing tells which contents are needed
     needed = f"select digest, sparse_digest is not null as is_sparse from {storing_sources(unfiltered(checker.store, (catalog,))).versions()}"
     contents = _sound_contents(checker, tables, catalog, needed)
-    contents = _with_recovered(tables, catalog.id, contents, needed)
+    contents = _with_recovered(tables, catalog.id, contents, needed, set(map(pack_name, checker.cold)))
     return repack.with_contents(tables, catalog, contents)
 
 
@@ -236,7 +236,9 @@ def _all_but(pieces: str, digests: list[str]) -> str:
     return f"select digest from {pieces} except select unnest({sql.texts(digests)})"
 
 
-def _with_recovered(tables: Tables, compartment: str, contents: Contents, needed: str) -> Contents:
+def _with_recovered(
+    tables: Tables, compartment: str, contents: Contents, needed: str, cold: set[str]
+) -> Contents:
     """Add back the contents that an earlier repair dropped, if good copies of their files have turned up."""
     store = tables.writer.store
     for earlier in aside.contents(store, compartment):
@@ -252,9 +254,10 @@ def _with_recovered(tables: Tables, compartment: str, contents: Contents, needed
             contents = repack.copied(tables, compartment, contents, reader, pieces)
             # A content may have been dropped because its chunks did not add up to it.
             wanted = f"(select distinct digest, size, is_sparse from {pieces} join ({needed}) using (digest))"
-            if bad := list(
-                unsound(tables.connection, ContentReader(store, [contents]), wanted, progress=False)
-            ):
+            reader = ContentReader(store, [contents])
+            if bad := list(unsound(tables.connection, reader, wanted, progress=False, cold=cold)):
                 every = tables.read(contents.pieces, registry.PIECES)
-                contents = repack.retained(tables, compartment, contents, _all_but(every, bad))
+                contents = repack.retained(
+                    tables, compartment, contents, _all_but(every, bad), exact=not cold
+                )
     return contents

@@ -180,10 +180,11 @@ class FileStore:
         return {file: cold for file, cold in found if cold}
 
     def _as_cold(self, file: File) -> ColdObject | None:
+        if not self.is_remote:
+            return None
         try:
-            if self.is_remote:
-                with system_errors(f"read {self.name_of(file)}"), suppress(FileNotFoundError):
-                    self.backend.read(file.path, 0, 1)
+            with system_errors(f"read {self.name_of(file)}"), suppress(FileNotFoundError):
+                self.backend.read(file.path, 0, 0)
         except ColdStorageError as error:
             return error.objects[0]
         return None
@@ -216,12 +217,14 @@ class FileStore:
             raise DamagedError(f"{fault}; `fsarchive check` tells the way out")
 
     def plainly_damaged(self, files: list[File]) -> list[File]:
-        """Those that are missing or cut off, or whose footers are damaged. Cold ones are taken as sound."""
+        """Those that are missing or cut off, or whose footers are damaged. Of a cold one, only the size tells."""
         try:
-            faults = self._faults(files)
+            faults = set(self._faults(files))
         except ColdStorageError:
             cold = self.cold(files)
-            faults = self._faults([file for file in files if file not in cold])
+            faults = set(self._faults([file for file in files if file not in cold]))
+            sizes = self.each(self.backend.size, [file.path for file in cold])
+            faults.update(file.path for file, size in zip(cold, sizes, strict=True) if size != file.bytes)
         return [file for file in files if file.path in faults]
 
     def superseded(self, catalog: Catalog) -> list[str]:

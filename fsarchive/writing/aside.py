@@ -106,12 +106,17 @@ def _compartment(path: str) -> str:
 
 
 def _readable(store: Store, files: Files) -> Files:
-    cold = store.cold(files)
-    return tuple(file for file in files if file not in cold)
+    """Those in cold storage, here or in their old places, count neither as lost nor as intact."""
+    cold = store.cold([*files, *map(_as_set_aside, files)])
+    return tuple(file for file in files if file not in cold and _as_set_aside(file) not in cold)
+
+
+def _as_set_aside(file: File) -> File:
+    return replace(file, path=f"{ASIDE}/{file.path}")
 
 
 def _intact(store: Store, files: Files) -> Files:
-    copies = ((file, replace(file, path=f"{ASIDE}/{file.path}")) for file in files)
+    copies = ((file, _as_set_aside(file)) for file in files)
     # A store remembers that a file was intact, though vacuum may have set it aside since.
     present = ((file for file in each if store.backend.size(file.path) is not None) for each in copies)
     found = (next(filter(store.is_intact, each), None) for each in present)

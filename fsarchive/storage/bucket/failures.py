@@ -26,9 +26,9 @@ _COLD = {
     "BlobArchived": "Archive",
     "BlobBeingRehydrated": "Archive",
 }
-# Such as BlobAlreadyExists, PreconditionFailed, ConditionNotMet and ConditionalRequestConflict.
-_EXISTS = re.compile("AlreadyExists|condition", re.IGNORECASE)
-_PASSING = ("RequestTimeout", "IncompleteBody", "BadDigest", "OperationAborted")  # despite their status
+_EXISTS = re.compile("AlreadyExists|PreconditionFailed|ConditionNotMet", re.IGNORECASE)
+# Asking again may help, despite their status.
+_PASSING = ("RequestTimeout", "IncompleteBody", "BadDigest", "OperationAborted", "ConditionalRequestConflict")
 # Stores give these as 400 or 403, but other credentials or rights would not help.
 _CAUSES = {
     "RequestTimeTooSkewed": "this machine's clock is wrong",
@@ -78,7 +78,7 @@ def _meaning(url: BucketUrl, error: Exception) -> OSError:
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(errno.ENOENT, f"No such object ({reply})")
     is_conflict = isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError)
-    if is_conflict and (not code or _EXISTS.search(code)):
+    if is_conflict and (_EXISTS.search(code) if code else "performing PUT" in text):
         return FileExistsError(errno.EEXIST, f"The object exists ({reply})")
     is_denied = isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError)
     if is_denied or status in (401, 403):

@@ -61,6 +61,8 @@ class EncryptedBackend(Backend):
         return self._duck_files.name_of(file)
 
     def read(self, path: str, start: int = 0, length: int = -1) -> bytes:
+        if not length:  # it only asks whether the file can be read
+            return self._inner.read(path, 0, 0)
         is_whole = not start and length < 0
         stored = io.BytesIO(self._inner.read(path)) if is_whole else self._inner.open(path)
         with self._decrypted(path, stored) as stream:
