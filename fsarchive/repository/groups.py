@@ -107,15 +107,21 @@ def read_damaged(
     selects, intact = [], {}
     for number, file in enumerate(files, 1):
         if fault := next((faults[each.path] for each in (file, *file.secured) if each.path in faults), None):
-            error = f"error({sql.literal(marked(DamagedError, fault) + ' run `fsarchive check`')})"
-            values = ", ".join(f"{error}::{kind} as {name}" for name, kind in columns.items())
-            selects.append(f"select {values}, {number} as file where {error}::boolean")
+            message = marked(DamagedError, fault) + " run `fsarchive check`"
+            selects.append(failing_row(columns, message, f", {number} as file"))
         else:
             intact[number] = file
     if intact:
         rows = read(locate, intact.values(), columns, withheld, numbered=True)
         selects.append(f"select {sql.listed(columns)}, {[*intact]}[file] as file from {rows}")
     return f"(select {'*' if numbered else '* exclude (file)'} from {sql.union(selects, columns)})"
+
+
+def failing_row(columns: Columns, message: str, also: str = "") -> str:
+    """A select that fails the queries that read it, and no others."""
+    error = f"error({sql.literal(message)})"
+    values = ", ".join(f"{error}::{kind} as {name}" for name, kind in columns.items())
+    return f"select {values}{also} where {error}::boolean"
 
 
 def opened(files: Iterable[File], withheld: Mapping[str, str]) -> list[File]:

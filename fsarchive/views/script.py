@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterable
 
 from fsarchive import schema, sql
+from fsarchive.errors import ColdStorageError, SystemFailure
 from fsarchive.repository import groups
 from fsarchive.repository.settings import Settings
+from fsarchive.storage.duck_errors import marked
+from fsarchive.storage.files import File
 from fsarchive.views import derived, moves, volumes
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.run_log import pruned_periods
@@ -37,7 +40,7 @@ def script(state: State, tables: Iterable[str] = ()) -> str:
         for compartment, stored in contents.items()
     )
     chunks = sql.union(pieces, {"compartment": "VARCHAR"} | schema.PIECES)
-    packs = state.read((pack for stored in contents.values() for pack in stored.packs), schema.PACKS)
+    packs = _packs(state, [pack for stored in contents.values() for pack in stored.packs])
     if state.user:
         chunks = f"(from {chunks} semi join {state.versions()} using (digest))"
         packs = f"(from {packs} semi join {chunks} using (pack, slot))"
@@ -56,6 +59,14 @@ def script(state: State, tables: Iterable[str] = ()) -> str:
         pieces=chunks,
         packs=packs,
     ) + derived.views({name: derived.rows(state, name) for name in tables})
+
+
+def _packs(state: State, packs: list[File]) -> str:
+    """DuckDB opens the first to make the view. If that one is cold, the other views must still work."""
+    if cold := state.store.cold(packs[:1]):
+        message = marked(SystemFailure, str(ColdStorageError(cold.values())))
+        return f"({groups.failing_row(schema.PACKS, message)})"
+    return state.read(packs, schema.PACKS)
 
 
 def rows_of(state: State, view: str) -> str:

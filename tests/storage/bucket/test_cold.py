@@ -3,20 +3,47 @@
 import io
 import json
 import re
+import shlex
 import zipfile
 from random import Random
 
-import pyarrow.parquet as pq
+import duckdb
 import pytest
 
 import fsarchive
 from fsarchive import ColdStorageError
 from fsarchive.storage.bucket.backend import BucketBackend
-from tests.support import CHECKOUT, make
+from tests.encrypted import PASSPHRASE, new_archive
+from tests.support import CHECKOUT, HOST, make
+from tests.ui.test_serve import fetch
 
 DOCS = (CHECKOUT / "docs/cold-storage.md").read_text()
 CLASSES = {"s3": "GLACIER", "az": "Archive"}
 LARGE = Random(1).randbytes(6 << 20)
+
+
+@pytest.fixture
+def with_archive(open_bucket, monkeypatch):
+    def with_archive(kind):
+        bucket, is_encrypted = open_bucket(kind.partition("-")[0]), kind.endswith("encrypted")
+        if is_encrypted:
+            monkeypatch.setenv("FSARCHIVE_PASSPHRASE", PASSPHRASE)
+        new_archive(bucket.url, is_encrypted)
+        return bucket
+
+    return with_archive
+
+
+@pytest.fixture(
+    params=["s3", "az-encrypted", *(pytest.param(k, marks=pytest.mark.long) for k in ("az", "s3-encrypted"))]
+)
+def bucket(request, with_archive):
+    return with_archive(request.param)
+
+
+@pytest.fixture(params=["s3", pytest.param("s3-encrypted", marks=pytest.mark.long)])
+def s3(request, with_archive):
+    return with_archive(request.param)
 
 
 def packs(bucket):
@@ -45,10 +72,10 @@ def thaw(bucket, keys):
             direct.client.restore_object(Bucket=direct.bucket, Key=key, RestoreRequest={"Days": 1})
 
 
-def store(bucket, folder, tree):
+def store(bucket, folder, tree, **options):
     """Returns the keys of the new packs."""
     before = packs(bucket)
-    fsarchive.open(bucket.url, create=True).ingest(make(folder, tree), content="store")
+    fsarchive.open(bucket.url, create=True).ingest(make(folder, tree), content="store", **options)
     return [key for key in packs(bucket) if key not in before]
 
 
@@ -127,6 +154,24 @@ def test_every_reader_says_so(bucket, root, tmp_path):
     assert not arc.sql("from derived.length where error is not null")
 
 
+def test_the_served_page_says_so(s3, root):
+    freeze(s3, store(s3, root, {"a": "1"}))
+    with fsarchive.open(s3.url).serve(port=0) as server:
+        for path in ("download/file", "api/preview"):
+            answer = fetch(server.url, path, place=f"{HOST}:{root}/a")
+            assert answer.status == 409 and b"storage class GLACIER" in answer.body
+
+
+def test_sql_fails_only_if_it_reads_packs(bucket, root):
+    freeze(bucket, store(bucket, root, {"a": "1"}))
+    arc = fsarchive.open(bucket.url)
+    assert [row["name"] for row in arc.sql("select name from files")] == ["a"]
+    connection = arc.connect()
+    assert connection.sql("select name from files").fetchall() == [("a",)]
+    with pytest.raises(duckdb.Error, match="is in cold storage"):
+        connection.sql("from data_table").fetchall()
+
+
 def test_a_query_that_is_under_way_says_so(s3, root):
     store(s3, root, {"a": "1"})
     [key] = store(s3, root, {"large": LARGE})
@@ -165,6 +210,36 @@ def test_check_notices_a_cold_pack_that_is_cut_short(s3, root, cli):
     freeze(s3, [key])
     out = cli("-a", s3.url, "check", "--repair", "--yes", status=1).out
     assert "wrong size" in out and "Given up" not in out
+
+
+def test_a_cold_pack_holds_a_deleted_file_unless_it_is_cut_short(s3, root):
+    [cut], [whole] = store(s3, root, {"cut": "1"}), store(s3, root, {"whole": "2"})
+    s3.put(cut, s3.get(cut)[:-1])
+    for name in ("cut", "whole"):
+        (root / name).unlink()
+    store(s3, root, {"other": "3"})
+    freeze(s3, [cut, whole])
+    assert [row["path"] for row in fsarchive.open(s3.url).report("lost", root)] == [str(root / "cut")]
+
+
+def test_a_repair_that_must_read_a_cold_pack_gives_nothing_up(s3, root, cli):
+    keys = freeze(s3, store(s3, root, {"a": "1"}))
+    for key in (key for key in s3.names() if "/data/pieces/" in key):
+        s3.remove(key)
+    command = "-a", s3.url, "check", "--repair", "--yes"
+    assert "is in cold storage" in cli(*command, status=1).err
+    thaw(s3, keys)
+    assert "Given up" not in cli(*command).out
+    (root / "a").unlink()
+    assert fsarchive.open(s3.url).cat(root / "a") == b"1"
+
+
+def test_a_cold_pack_that_was_set_aside_stops_no_repair(s3, root, cli):
+    [bad] = store(s3, root, {"a": "1"})
+    s3.put(bad, b"junk")
+    cli("-a", s3.url, "check", "--repair")
+    assert freeze(s3, [key for key in s3.names() if "/aside/" in key and "/packs/" in key])
+    assert "No damage" in cli("-a", s3.url, "check", "--repair").out
 
 
 @pytest.mark.parametrize("harm", ["missing", "overwritten"])
@@ -215,7 +290,8 @@ def test_prune_keeps_a_cold_pack_that_is_partly_needed_and_forget_lists_it(bucke
     (root / "gone too").unlink()
     store(bucket, root, {})
     arc = fsarchive.open(bucket.url)
-    arc.prune(keep_last=1, yes=True)
+    assert "Unneeded bytes remain in 1 pack in cold storage" in repr(arc.prune(keep_last=1, yes=True))
+    assert "No damage" in cli("-a", bucket.url, "check", "--read-data", status=3).out
     arc.vacuum(grace="0s")
     assert packs(bucket) == partly
     command = "-a", bucket.url, "forget", root / "private", "--yes"
@@ -223,18 +299,24 @@ def test_prune_keeps_a_cold_pack_that_is_partly_needed_and_forget_lists_it(bucke
     assert len(arc.ls(root)) == 2
     thaw(bucket, partly)
     cli(*command)
-    [key] = packs(bucket)
-    assert pq.read_table(io.BytesIO(bucket.get(key)))["data"].to_pylist() == [b"1"]
+    assert len(packs(bucket)) == 1 and packs(bucket) != partly
+    chunks = fsarchive.open(bucket.url).sql("select value from data_table where octet_length(value) = 1")
+    assert [row["value"] for row in chunks] == [b"1"]
 
 
-def test_the_documented_rules_match_the_packs_and_nothing_else(s3, root):
-    store(s3, root, {"a": "1"})
-    store(s3, root, {"b": "2"})
-    for_s3, for_azure = map(json.loads, re.findall(r"(?s)```json\n(.*?)```", DOCS))
+def test_the_documented_rules_match_the_packs_and_nothing_else(s3, root, cli):
+    store(s3, root / "open", {"a": "1", "data/packs/b": "2"}, derive="members")
+    store(s3, root / "hr", {"c": "3"}, vis="hr")
+    command = shlex.split(re.search(r"fsarchive -a \S+ (sql .*)", DOCS)[1])
+    listed = cli("-a", s3.url, *command, "--format", "csv").out.split()[1:]
+    [label] = set(listed) - {"public"}
+    rules = re.findall(r"(?s)```json\n(.*?)```", DOCS.replace("COMPARTMENT", label))
+    for_s3, for_azure = map(json.loads, rules)
     client, name = s3._direct.client, s3._direct.bucket
     client.put_bucket_lifecycle_configuration(Bucket=name, LifecycleConfiguration=for_s3)
-    [rule] = client.get_bucket_lifecycle_configuration(Bucket=name)["Rules"]
-    prefix = rule["Filter"]["Prefix"]
-    moved = sorted(key for key in s3.names() if key.startswith(prefix))
+    kept = client.get_bucket_lifecycle_configuration(Bucket=name)["Rules"]
+    prefixes = tuple(rule["Filter"]["Prefix"] for rule in kept)
+    moved = freeze(s3, sorted(key for key in s3.names() if key.startswith(prefixes)))
     assert len(moved) == 2 and moved == packs(s3)
-    assert for_azure["rules"][0]["definition"]["filters"]["prefixMatch"] == [f"backups/{prefix}"]
+    assert "not read: 2 packs" in cli("-a", s3.url, "check", status=3).out
+    assert for_azure["rules"][0]["definition"]["filters"]["prefixMatch"] == [f"backups/{p}" for p in prefixes]

@@ -65,7 +65,6 @@ def xml(code, more=""):
         (409, "BlobImmutableDueToPolicy", SystemFailure),
         (412, "LeaseIdMissing", SystemFailure),
         (409, "BlobAlreadyExists", FileExistsError),
-        (409, "ConditionalRequestConflict", FileExistsError),
         (412, "PreconditionFailed", FileExistsError),
         (412, "ConditionNotMet", FileExistsError),
         (403, "InvalidObjectState", ColdStorageError),
@@ -85,13 +84,20 @@ def test_a_reason_in_json_is_kept(failure):
     assert str(failure(403, body)).endswith("(403 Forbidden, accountDisabled)")
 
 
-def test_a_timeout_may_be_tried_again_whatever_its_status(failure):
-    assert isinstance(failure(400, xml("RequestTimeout")), ConnectionError)
+@pytest.mark.parametrize(("status", "code"), [(400, "RequestTimeout"), (409, "ConditionalRequestConflict")])
+def test_some_requests_may_be_tried_again_despite_their_status(failure, status, code):
+    assert isinstance(failure(status, xml(code)), ConnectionError)
 
 
-def test_a_refused_conditional_write_keeps_its_code(failure):
-    error = failure(400, xml("InvalidRequest"), lambda: Objects(URL).create("a", b""))
-    assert "400 Bad Request, InvalidRequest" in str(error)
+@pytest.mark.parametrize("status", [409, 412])
+def test_a_conflict_without_a_code_means_exists_only_to_a_write(failure, status):
+    assert type(failure(status, "")) is SystemFailure
+    assert type(failure(status, "", lambda: Objects(URL).put("a", b""))) is FileExistsError
+
+
+@pytest.mark.parametrize(("status", "code"), [(400, "InvalidRequest"), (409, "OperationAborted")])
+def test_a_refused_conditional_write_keeps_its_code(failure, status, code):
+    assert code in str(failure(status, xml(code), lambda: Objects(URL).create("a", b"")))
 
 
 def test_a_cold_object_is_named_with_its_class(failure):
@@ -107,3 +113,11 @@ def test_a_refused_pack_keeps_the_code(s3, root):
     s3.proxy.rule = lambda _, path: "forbidden" if "/packs/" in path else None
     with pytest.raises(fsarchive.AccessError, match="403 Forbidden, AccessDenied"):
         fsarchive.open(s3.url).cat(root / "f")
+
+
+@pytest.mark.parametrize("refused", ["/manifests/", "/catalog/", "/current/", "/locks/", "/leases/"])
+def test_commands_keep_the_code_whatever_is_refused(s3, root, tmp_path, monkeypatch, cli, refused):
+    fsarchive.open(s3.url, create=True).ingest(root)
+    monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / "empty"))
+    s3.proxy.rule = lambda _, path: "forbidden" if refused in path else None
+    assert "403 Forbidden, AccessDenied" in cli("-a", s3.url, "ingest", root, status=1).err
