@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, TypeVar
 
 import obstore
@@ -122,7 +122,7 @@ class Objects:
         Some servers ignore the condition, and commits would then overwrite each other.
         """
         for tries_left in reversed(range(_TRIES)):
-            with suppress(ConnectionError) if tries_left else nullcontext():
+            try:
                 try:
                     for _ in range(0 if self._honours_conditions else 2):
                         self._put_if_absent("locks/test", b"")
@@ -134,6 +134,9 @@ class Objects:
                     f"the server of {self.url} ignores conditional writes (If-None-Match), so writers could undo "
                     "each other's commits; nothing was committed. Use a server that honours them"
                 )
+            except ConnectionError:
+                if not tries_left:
+                    raise
 
     def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
         def send() -> None:
