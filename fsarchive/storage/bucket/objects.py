@@ -122,8 +122,8 @@ class Objects:
 
         Some servers ignore the condition, and commits would then overwrite each other.
         """
-        for _ in range(_TRIES):
-            with suppress(ConnectionError):
+        for tries_left in reversed(range(_TRIES)):
+            try:
                 try:
                     for _ in range(0 if self._honours_conditions else 2):
                         self._put_if_absent("locks/test", b"")
@@ -135,7 +135,9 @@ class Objects:
                     f"the server of {self.url} ignores conditional writes (If-None-Match), so writers could undo "
                     "each other's commits; nothing was committed. Use a server that honours them"
                 )
-        raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
+            except ConnectionError:
+                if not tries_left:
+                    raise
 
     def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
         def send(client: Client) -> None:
