@@ -68,6 +68,10 @@ class DamagedError(ArchiveError):
     """A file of the archive is missing or is not what was written."""
 
 
+class DecryptionError(DamagedError):
+    """A file of an encrypted archive is not as it was written."""
+
+
 class MissingFileError(DamagedError):
     """A file of the archive is missing."""
 

@@ -83,7 +83,7 @@ def root(tmp_path):
 @pytest.fixture
 def encrypted(request, isolated, monkeypatch):
     """Whether this run of a test is the one for encrypted archives: see `also_encrypted`."""
-    if is_encrypted := getattr(request, "param", bool(os.environ.get("TRY_ENCRYPTED"))):
+    if is_encrypted := getattr(request, "param", False):
         monkeypatch.setenv("FSARCHIVE_PASSPHRASE", PASSPHRASE)
     return is_encrypted
 

@@ -18,6 +18,7 @@ from fsarchive.errors import (
     ColdObject,
     ColdStorageError,
     DamagedError,
+    DecryptionError,
     MissingFileError,
     system_errors,
 )
@@ -137,7 +138,7 @@ class FileStore:
                         return None
             except FileNotFoundError:
                 return MISSING
-            except DamagedError:
+            except DecryptionError:
                 pass
         self.backend.uncache(file)
         return _CHANGED
@@ -170,7 +171,7 @@ class FileStore:
     def may_read(self, file: File) -> bool:
         try:
             self.backend.read(file.path, 0, 0)
-        except (OSError, DamagedError) as error:
+        except OSError as error:
             return not isinstance(error, PermissionError)
         return True
 
@@ -236,7 +237,7 @@ class FileStore:
         for path in (file.path, spare_of(file.path) or ""):
             with system_errors(f"read {self.path}/{path}"), suppress(FileNotFoundError):
                 data = b""
-                with suppress(DamagedError), self.open(replace(file, path=path)) as stream:
+                with suppress(DecryptionError), self.open(replace(file, path=path)) as stream:
                     data = stream.read()
                 if self._matches(file, io.BytesIO(data)):
                     try:
@@ -280,7 +281,7 @@ class FileStore:
         if file.footer:
             with (
                 system_errors(f"read {self.name_of(file)}"),
-                suppress(FileNotFoundError, DamagedError),
+                suppress(FileNotFoundError, DecryptionError),
                 self.open(file) as stream,
             ):
                 stream.seek(file.footer.start)

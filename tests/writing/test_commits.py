@@ -146,6 +146,7 @@ def test_a_writer_on_another_machine_is_not_taken_for_dead(arc, just_before, mon
     assert Machine("a").scan(arc).status == "ok"
 
 
+@also_encrypted
 def test_no_file_is_opened_while_it_is_locked_or_removed_while_it_is_open(arc, root, monkeypatch):
     """SMB refuses a second descriptor's reads and writes, and NFS and exFAT keep the file and so its folder."""
 

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from fsarchive.errors import DamagedError, UsageError
+from fsarchive.errors import DecryptionError, UsageError
 from fsarchive.posix.durable import Access
 from fsarchive.storage import duck
 from fsarchive.storage.backend import Around, Backend, Hash, Lease
@@ -25,7 +25,7 @@ _SMALLEST_PADDING_STEP = 4096
 
 
 class EncryptedBackend(Backend):
-    """A file that was changed, cut, reordered or swapped raises DamagedError when that part is read."""
+    """A file that was changed, cut, reordered or swapped raises DecryptionError when that part is read."""
 
     def __init__(self, inner: Backend, key: MasterKey, location: Location) -> None:
         self._inner, self._key, self._location = inner, key, location
@@ -172,10 +172,10 @@ class EncryptedBackend(Backend):
         damage = partial(self._damage, path, cached)
         return cast(BinaryIO, segments.Decrypted(self._key.for_files, original_of(path), stored, damage))
 
-    def _damage(self, path: str, cached: File | None) -> DamagedError:
+    def _damage(self, path: str, cached: File | None) -> DecryptionError:
         if cached:  # it may be put right, and is then encrypted anew
             self._inner.uncache(cached)
-        return DamagedError(f"{self._location / path} is damaged, or was tampered with")
+        return DecryptionError(f"{self._location / path} is damaged, or was tampered with")
 
 
 def _as_stored(file: File) -> File:

@@ -96,9 +96,22 @@ class Decrypted(RangeFile):
     """A seekable file, which gives no byte that it has not authenticated. It closes the stream beneath it."""
 
     def __init__(self, key: bytes, name: str, stored: BinaryIO, damage: Callable[[], Exception]) -> None:
+        self._stored = stored
+        segments = _Segments(key, name, stored, damage)
+        super().__init__(segments.size, segments.plain)
+
+    def close(self) -> None:
+        self._stored.close()
+        super().close()
+
+
+class _Segments:
+    """It has no reference to its `Decrypted`, so a file that DuckDB drops without closing is closed at once."""
+
+    def __init__(self, key: bytes, name: str, stored: BinaryIO, damage: Callable[[], Exception]) -> None:
         self._stored, self._damage = stored, damage
         self._stored_size = stored.seek(0, os.SEEK_END)
-        super().__init__(plain_size(self._stored_size), self._range)
+        self.size = plain_size(self._stored_size)
         stored.seek(0)
         header = stored.read(HEADER)
         if stored_size(self.size) != self._stored_size or len(header) != HEADER or header[0] != HEADER:
@@ -108,16 +121,11 @@ class Decrypted(RangeFile):
         if not self.size:  # no read would authenticate it
             self._decrypted(range(HEADER, self._stored_size))
 
-    def _range(self, start: int, end: int) -> memoryview:
+    def plain(self, start: int, end: int) -> memoryview:
         if not self._latest_start <= start < end <= self._latest_start + len(self._latest):
             self._latest = self._decrypted(stored_span(range(start, end), self._stored_size))
             self._latest_start = max(0, _number(start) * _PLAIN - HEADER)
         return self._latest[start - self._latest_start : end - self._latest_start]
-
-    def close(self) -> None:
-        self._stored.close()
-        self._latest = memoryview(b"")
-        super().close()
 
     def _decrypted(self, span: range) -> memoryview:
         self._stored.seek(span.start)
