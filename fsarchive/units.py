@@ -7,6 +7,7 @@ from fsarchive.errors import UsageError
 
 _PREFIXES = "KMGTPE"
 _SIZE = re.compile(rf"(\d+(?:\.\d+)?)\s*(?:([{_PREFIXES}])(i?B|i)?|B|bytes)?", re.IGNORECASE)
+_BIT_RATE = re.compile(r"(\d+(?:\.\d+)?\s*(?i:[KMGT]i?)?)(?:(?i:bits?)(?:/s)?|bps|b/s)")
 
 
 def parse_size(size: int | str) -> int:
@@ -20,6 +21,23 @@ def parse_size(size: int | str) -> int:
     count = int((float(number) if "." in number else int(number)) * factor)
     if count >= 2**63:
         raise UsageError(f"the size '{size}' is larger than any file can be")
+    return count
+
+
+def parse_rate(rate: int | float | str) -> float:
+    """Bytes a second. Sizes are as for `parse_size`; `8Mbit`, `8Mbps` and `8Mb/s` are bits.
+
+    Text needs a unit, since other tools read a bare number as KiB. A number from Python is bytes.
+    """
+    text, count = str(rate).strip(), 0.0
+    if isinstance(rate, int | float) and not isinstance(rate, bool):
+        count = rate
+    elif bits := _BIT_RATE.fullmatch(text):
+        count = parse_size(f"{bits[1]}B") / 8
+    elif _SIZE.fullmatch(size := re.sub("/s(ec)?$|ps$", "", text)) and not size[-1].isdigit():
+        count = parse_size(size)
+    if not count >= 1:
+        raise UsageError(f"'{rate}' is not a rate; write it like 500K, 2MB/s or 8Mbit")
     return count
 
 

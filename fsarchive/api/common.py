@@ -23,4 +23,7 @@ Scheduler = Annotated[str | None, Help("Work on this Dask cluster.", "ADDRESS")]
 Workers = Annotated[int | None, Help("Threads that read and write.", "N")]
 DryRun = Annotated[bool, Help("Only show what would be done.")]
 Yes = Annotated[bool, Help("Do not ask for confirmation.", short="-y")]
+LimitUpload = Annotated[
+    int | str | None, Help("Send to a bucket no faster than this, such as 500K, 2MB/s or 8Mbit.", "RATE")
+]
 Quiet = Annotated[bool, Help("Print errors only.", short="-q")]

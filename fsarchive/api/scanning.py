@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, overload
 from fsarchive import names
 from fsarchive.api.base import Base
 from fsarchive.api.common import (
+    LimitUpload,
     Quiet,
     Scheduler,
     StorageOptions,
@@ -18,6 +19,7 @@ from fsarchive.query.places import Typed
 from fsarchive.repository.settings import Settings, table_names
 from fsarchive.scan.options import Changes, Options, Told, with_implied
 from fsarchive.scan.outcome import Scan
+from fsarchive.storage.uplink import UPLINK
 
 Places = list[Any] | tuple[Typed, ...]
 Vis = Annotated[str | None, Help("Label the source and its history; '' removes a label.", "EXPR")]
@@ -46,6 +48,7 @@ class Scanning(Base):
         scheduler: Scheduler = None,
         executor: Any = None,
         run: Options,
+        limit_upload: LimitUpload = None,
         yes: Annotated[
             bool,
             Help(
@@ -74,7 +77,10 @@ class Scanning(Base):
         )
         store = self._for_writing()
         after_scan.check_names(changes.get("derive", ()))
-        with cluster.connected(scheduler, executor, run.workers) as others:
+        with (
+            UPLINK.used(limit_upload, progress=not quiet),
+            cluster.connected(scheduler, executor, run.workers) as others,
+        ):
             chosen = replace(chosen, cluster=others)
             if isinstance(place, str | bytes | os.PathLike):
                 return after_scan.with_derived(store, ingest.ingest(store, place, chosen), [place], chosen)
@@ -122,7 +128,8 @@ class Scanning(Base):
             progress=not quiet,
             storage_options=storage_options or {},
         )
-        return import_listing(self._for_writing(), file, told, options)
+        with UPLINK.used(None, progress=not quiet):
+            return import_listing(self._for_writing(), file, told, options)
 
     @takes_options
     def config(

@@ -11,6 +11,7 @@ from fsarchive.access import users
 from fsarchive.api.base import Base
 from fsarchive.api.common import (
     At,
+    LimitUpload,
     Quiet,
     Under,
     Yes,
@@ -20,6 +21,7 @@ from fsarchive.options import Help, takes_options
 from fsarchive.output import formats
 from fsarchive.output.result import Result
 from fsarchive.storage.location import Location, archive_path, bucket_url
+from fsarchive.storage.uplink import UPLINK
 from fsarchive.targets import local_path
 from fsarchive.views.visible import for_bucket
 
@@ -44,6 +46,7 @@ class Sharing(Base):
         yes: Annotated[
             bool, Help("Accept showing a shared archive's group more than the disks do.", short="-y")
         ] = False,
+        limit_upload: LimitUpload = None,
         quiet: Quiet = False,
     ) -> "Merged":
         """Bring in what another archive has and this one lacks."""
@@ -54,16 +57,17 @@ class Sharing(Base):
             path, keyring = other.path, other._store.keyring
         else:
             path, keyring = archive_path(other), self._store.keyring.for_another_archive()
-        return merge(
-            self._for_writing(),
-            path,
-            keyring=keyring,
-            host=host,
-            content=not no_content,
-            take_labels=take_labels,
-            yes=yes,
-            progress=not quiet,
-        )
+        with UPLINK.used(limit_upload, progress=not quiet):
+            return merge(
+                self._for_writing(),
+                path,
+                keyring=keyring,
+                host=host,
+                content=not no_content,
+                take_labels=take_labels,
+                yes=yes,
+                progress=not quiet,
+            )
 
     @takes_options
     def export(
@@ -81,6 +85,8 @@ class Sharing(Base):
             Help("By default an archive; the others are listings."),
         ] = "archive",
         at: At = None,
+        limit_upload: LimitUpload = None,
+        quiet: Quiet = False,
     ) -> Location:
         """Write a new archive, or a listing, with only what `auths` may see."""
         reader = (
@@ -95,21 +101,23 @@ class Sharing(Base):
 
             state, place = reader._at(under, at)
             state = for_bucket(state) if bucket_url(target) else state
-            formats.save(export_listing(state, place, format), target)
+            with UPLINK.used(limit_upload, progress=not quiet):
+                formats.save(export_listing(state, place, format), target)
         elif at is not None:
             raise UsageError(f"an exported archive has all the history; {option('at')} is for listings")
         else:
             from fsarchive.transfer.export import export
 
             named = columns.split(",") if isinstance(columns, str) else columns
-            export(
-                *reader._at(under, None, ever=True),
-                bucket_url(target) or local_path(target),
-                named,
-                content=not no_content,
-                compression=self._store.head().manifest.compression,
-                keyring=self._store.keyring.for_another_archive(),
-            )
+            with UPLINK.used(limit_upload, progress=not quiet):
+                export(
+                    *reader._at(under, None, ever=True),
+                    bucket_url(target) or local_path(target),
+                    named,
+                    content=not no_content,
+                    compression=self._store.head().manifest.compression,
+                    keyring=self._store.keyring.for_another_archive(),
+                )
         return bucket_url(target) or Path(target)
 
     @takes_options

@@ -10,7 +10,7 @@ from fsarchive import digests
 from fsarchive.content_file import Readable
 from fsarchive.contents.chunking import chunks
 from fsarchive.contents.index import Index, Slot
-from fsarchive.contents.packs import PackWriter
+from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import Piece
 from fsarchive.digests import Block, Digests, Hasher, Recent, SparseHasher
 from fsarchive.repository.new_files import NewFiles
@@ -55,7 +55,8 @@ class Packer:
         self._lanes: dict[int, _Lane] = {}
         self._finished: list[File] = []
         self._kept: list[tuple[Digests, list[Piece]]] = []
-        self._lock = Lock()  # for all four
+        self._chunks: dict[str, list[tuple[str, int]]] = {}  # by uncommitted pack: digests and lengths
+        self._lock = Lock()  # for all five
         self._at_risk = _Risk()
 
     def store(self, file: Readable, recent: Recent) -> tuple[Digests, list[Piece]]:
@@ -99,15 +100,20 @@ class Packer:
 
     def _take(self) -> tuple[list[tuple[Digests, list[Piece]]], list[File]]:
         with self._lock:
-            kept, self._kept, lanes = self._kept, [], list(self._lanes.values())
-        for lane in lanes:  # after taking the pieces, so that each lies in a finished pack
+            kept, self._kept = self._kept, []
+        self._finish_lanes()  # after taking the pieces, so that each lies in a finished pack
+        with self._lock:
+            packs, self._finished = self._finished, []
+        return kept, packs
+
+    def _finish_lanes(self) -> None:
+        with self._lock:
+            lanes = list(self._lanes.values())
+        for lane in lanes:
             with lane.lock:
                 pack, lane.pack = lane.pack, None
             if pack:
                 self._finish(pack)  # its thread goes on with another meanwhile
-        with self._lock:
-            packs, self._finished = self._finished, []
-        return kept, packs
 
     def _holds(self, content: Digests) -> bool:
         with self._lock:
@@ -135,6 +141,7 @@ class Packer:
                     return found
                 lane.pack = lane.pack or PackWriter(self.writer, self.compartment)
                 place = lane.pack.name, lane.pack.slots
+                self._chunks.setdefault(lane.pack.name, []).append((digest, len(chunk)))
                 self._index.add_chunk(digest, place)
             lane.pack.add(chunk, digest)
             if lane.pack.is_full:
@@ -148,8 +155,12 @@ class Packer:
         except BaseException:
             pack.abandon()
             raise
+        self._on_finished(file)
+
+    def _on_finished(self, pack: File) -> None:
         with self._lock:
-            self._finished.append(file)
+            self._finished.append(pack)
+            self._chunks.pop(pack_name(pack), None)
 
 
 class Survey(Packer):

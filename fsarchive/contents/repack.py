@@ -1,6 +1,6 @@
 """Adding stored contents to a compartment, and moving them: into another, and out of packs that are to go."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -34,11 +34,29 @@ def added(
     )
 
 
+def with_added(tables: Tables, catalog: Catalog, pieces: str, packs: Iterable[File]) -> Catalog:
+    """But for the contents and packs that the catalog has already."""
+    store = tables.writer.store
+    contents = store.contents(catalog)
+    new = f"(from {pieces} anti join {store.read(contents.pieces, schema.PIECES)} using (digest))"
+    listed = {pack.path for pack in contents.packs}
+    packs = (pack for pack in packs if pack.path not in listed)
+    return with_contents(tables, catalog, added(tables, catalog.id, contents, new, packs))
+
+
 def repack(
-    tables: Tables, compartment: str, reader: ContentReader, pieces: str, staying: str
+    tables: Tables,
+    compartment: str,
+    reader: ContentReader,
+    pieces: str,
+    staying: str,
+    on_finished: Callable[[File, list[tuple[str, int]]], None] = lambda *_: None,
 ) -> tuple[str, list[File]]:
-    """The pieces, each at the place of its chunk among `staying` or else in a new pack; and those packs."""
-    db, packs, pack = tables.connection, list[File](), None
+    """The pieces, each at the place of its chunk among `staying` or else in a new pack; and those packs.
+
+    `on_finished` is given each new pack, and the digests and lengths of its chunks.
+    """
+    db, packs, pack, chunks = tables.connection, list[File](), None, []
     places = tables.saved(sql.render("contents/places", pieces=staying))
     rows = db.cursor().execute(sql.render("contents/to_move", pieces=pieces, places=places))
     try:
@@ -48,11 +66,15 @@ def repack(
                 pack = pack or PackWriter(tables.writer, compartment, tables.max_bytes)
                 moved.append({"chunk": piece.chunk, "pack": pack.name, "slot": pack.slots})
                 pack.add(reader.chunk(piece), piece.chunk or "")
+                chunks.append((piece.chunk or "", piece.length))
                 if pack.is_full:
                     packs, pack = [*packs, pack.finish()], None
+                    on_finished(packs[-1], chunks)
+                    chunks = []
             db.from_arrow(pa.Table.from_pylist(moved, parquet.arrow_schema(PLACES))).insert_into(places)
         if pack:
             packs, pack = [*packs, pack.finish()], None
+            on_finished(packs[-1], chunks)
     finally:
         if pack:
             pack.abandon()

@@ -1,11 +1,12 @@
 """Storing files' bytes in a compartment, each content and each chunk once."""
 
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 
-from fsarchive import schema
 from fsarchive.contents import repack
+from fsarchive.contents.arrivals import Arrivals, Stored, as_contents, as_pieces
 from fsarchive.contents.index import Index
 from fsarchive.contents.packer import Load, Packer
 from fsarchive.contents.packs import chunks_in, pack_name
@@ -16,7 +17,6 @@ from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Contents
 from fsarchive.storage import duck
 from fsarchive.storage.files import File
-from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
 from fsarchive.writing.writer import Writer
 
@@ -61,24 +61,11 @@ class ContentWriter(Packer):
                 self._commit(kept, packs)
 
     def _commit(self, kept: list[tuple[Digests, list[Piece]]], packs: list[File]) -> None:
-        pieces = [
-            (
-                found.key,
-                start,
-                length,
-                found.size,
-                self.chunk_size,
-                None if chunk == found.key else chunk,
-                *at,
-            )
-            for found, parts in kept
-            for start, length, chunk, *at in parts
-        ]
-        if pieces or packs:
-            layout = parquet.arrow_schema(schema.PIECES)
-            rows = (
-                pa.table(list(zip(*pieces, strict=True)), schema=layout) if pieces else layout.empty_table()
-            )
+        self._record([(found.key, found.size, pieces) for found, pieces in kept], packs)
+
+    def _record(self, contents: list[Stored], packs: list[File]) -> None:
+        if contents or packs:
+            rows = as_pieces(contents, self.chunk_size)
             with duck.named(self._tables.connection, rows) as new:
                 if self._holds_back:
                     self.held_back = repack.added(self._tables, self.compartment, self.held_back, new, packs)
@@ -96,12 +83,8 @@ class ContentWriter(Packer):
 
     def _with_added(self, catalog: Catalog, pieces: str, packs: list[File]) -> Catalog:
         """But for the contents that another writer has stored meanwhile."""
-        store = self.writer.store
-        check_nothing_removed(self._found, contents := store.contents(catalog))
-        new = f"(from {pieces} anti join {store.read(contents.pieces, schema.PIECES)} using (digest))"
-        return repack.with_contents(
-            self._tables, catalog, repack.added(self._tables, catalog.id, contents, new, packs)
-        )
+        check_nothing_removed(self._found, self.writer.store.contents(catalog))
+        return repack.with_added(self._tables, catalog, pieces, packs)
 
     def share_index(self, path: Path) -> None:
         """Copy the index, for packers in other processes."""
@@ -117,7 +100,7 @@ class ContentWriter(Packer):
                 for digest, _, slot in chunks:
                     self._index.add_chunk(digest, (name, slot))
                 self.writer.adopt([pack])
-                self._finished.append(pack)
+                self._on_finished(pack)
                 continue
             if not all(repeated):
                 for digest, data in chunks_in(self.writer.store, pack):
@@ -128,6 +111,38 @@ class ContentWriter(Packer):
                 found,
                 [Piece(*piece[:3], *self._index.where(piece.chunk) or (None, None)) for piece in pieces],
             )
+
+
+class BucketContentWriter(ContentWriter):
+    """It commits the packs that have arrived, and the contents that lie wholly in committed packs."""
+
+    @cached_property
+    def arrivals(self) -> Arrivals:
+        return Arrivals(self.writer.store, self._commit_arrived)
+
+    def commit(self) -> None:
+        """For when nothing more is being stored."""
+        self._finish_lanes()
+        self.arrivals.commit_all()
+
+    def _on_finished(self, pack: File) -> None:
+        self.arrivals.expect(pack)
+
+    def _commit_arrived(self, packs: list[File]) -> None:
+        with self._lock:
+            kept, unsent = list(self._kept), self._chunks.keys() - set(map(pack_name, packs))
+        whole = {
+            found.key: (found.key, found.size, pieces)
+            for found, pieces in kept
+            if not any(piece.pack in unsent for piece in pieces)
+        }
+        known = {piece.chunk for _, _, pieces in whole.values() for piece in pieces} | whole.keys()
+        chunks = (each for pack in packs for each in as_contents(pack, self._chunks.get(pack_name(pack), ())))
+        self._record([*whole.values(), *(each for each in chunks if each[0] not in known)], packs)
+        with self._lock:
+            self._kept = [each for each in self._kept if each[0].key not in whole]
+            for pack in packs:
+                self._chunks.pop(pack_name(pack), None)
 
 
 def check_nothing_removed(before: Contents, now: Contents) -> None:

@@ -37,6 +37,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
+from fsarchive.storage.uplink import UPLINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__
 
@@ -82,7 +83,9 @@ class ClusterTasks:
             upload = (
                 None if self._site.is_shared else packer.writer.share(packer.compartment, self._site.beacon)
             )
-            packing = _Packing(packer.writer.lease, packer.compartment, packer.chunk_size, upload)
+            packing = _Packing(
+                packer.writer.lease, packer.compartment, packer.chunk_size, upload, UPLINK.limit, self.slots()
+            )
         return partial(self._cluster.submit, _read, pickle.dumps(self._site), packing, hashes)
 
     def writer(self, lease: str, memory: int) -> Callable[..., Future[Any]]:
@@ -96,6 +99,8 @@ class _Packing:
     compartment: str
     chunk_size: int
     index: str | None  # its path in the archive; None if it is the beacon
+    upload_limit: float  # for all tasks together
+    slots: int
 
 
 @dataclass
@@ -191,10 +196,13 @@ def _read(site: _Site, packing: _Packing | None, hashes: Hashes, wanted: list[Wa
         return batch._replace(entries=site.renumbered(batch.entries))
     writer = WorkersFiles(site.store, packing.lease)
     index = Path(_downloaded(site.store, packing.index).name, "index") if packing.index else site.beacon
-    with closing(Packer(writer, packing.compartment, packing.chunk_size, Index.shared_at(index))) as packer:
+    with (
+        UPLINK.used(packing.upload_limit, share=1 / packing.slots),
+        closing(Packer(writer, packing.compartment, packing.chunk_size, Index.shared_at(index))) as packer,
+    ):
         batch = FileReader(site.tree, packer, int, hashes).read(wanted)
         load = packer.unload()
-    writer.sync()
+        writer.sync()
     return batch._replace(entries=site.renumbered(batch.entries), load=load)
 
 

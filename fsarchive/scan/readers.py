@@ -3,13 +3,13 @@
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from operator import attrgetter
 
 from fsarchive.contents.chunking import AVERAGE_CHUNK
 from fsarchive.contents.packer import Survey
-from fsarchive.contents.writer import ContentWriter
+from fsarchive.contents.writer import BucketContentWriter, ContentWriter
 from fsarchive.errors import SystemFailure
 from fsarchive.posix import lister
 from fsarchive.progress import Advance, progress_bar
@@ -23,6 +23,7 @@ from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Tree
 from fsarchive.storage import duck
+from fsarchive.storage.uplink import POLL
 from fsarchive.tables.spool import Spool, Spooled
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
 from fsarchive.writing.writer import Writer
@@ -76,7 +77,8 @@ class Readers(ExitStack):
         job = self._job
         if job.source.settings.content == "store" and not self.content_writer:
             catalog = self._writer.store.head().catalog(job.catalog.id)
-            self.content_writer = ContentWriter(
+            kind = BucketContentWriter if self._writer.store.is_remote else ContentWriter
+            self.content_writer = kind(
                 self._writer,
                 self._db.cursor(),  # commits go on while the files' rows stream
                 catalog,
@@ -116,9 +118,22 @@ class Readers(ExitStack):
 
     def _read_all(self, files: str, reads: Spool, advance: Advance, total: Amount, hashes: Hashes) -> None:
         pending = deque[Future[Batch]]()
+        arrivals = (
+            self.content_writer.arrivals if isinstance(self.content_writer, BucketContentWriter) else None
+        )
+
+        def checkpoint() -> None:
+            if self.content_writer and not arrivals:
+                self.content_writer.commit()
+            self._save(reads)
 
         def collect(limit: int) -> None:
             while len(pending) > limit:
+                if arrivals:  # also in the middle of a large file
+                    arrivals.commit_if_due()
+                    if not pending[0].done():
+                        wait([pending[0]], POLL)
+                        continue
                 batch = pending.popleft().result()
                 if batch.load and self.content_writer:
                     self.content_writer.adopt(batch.load)
@@ -128,18 +143,21 @@ class Readers(ExitStack):
                 self.gaps.add_gaps(batch.gaps)
                 self.bytes_read += batch.bytes_read
                 if self._work.checkpoint_due():
-                    self._checkpoint(reads)
+                    checkpoint()
 
-        try:
-            with self._readers(advance, total, hashes) as (submit, ahead, limit):
-                for wanted in self._batches(files, limit):
-                    pending.append(submit(wanted))
-                    collect(ahead)
-                collect(0)
-        except KeyboardInterrupt:
-            self._checkpoint(reads)
-            raise
-        self._checkpoint(reads)
+        with arrivals or nullcontext():
+            try:
+                with self._readers(advance, total, hashes) as (submit, ahead, limit):
+                    for wanted in self._batches(files, limit):
+                        pending.append(submit(wanted))
+                        collect(ahead)
+                    collect(0)
+            except KeyboardInterrupt:
+                checkpoint()
+                raise
+            if self.content_writer:
+                self.content_writer.commit()
+            self._save(reads)
 
     @contextmanager
     def _readers(
@@ -157,9 +175,8 @@ class Readers(ExitStack):
         with _pool(job.tree, threads) as pool, reader:
             yield lambda wanted: pool.submit(reader.read, wanted), AHEAD * threads, limit
 
-    def _checkpoint(self, reads: Spool) -> None:
-        if self.content_writer:
-            self.content_writer.commit()
+    def _save(self, reads: Spool) -> None:
+        """A file whose content was not committed is read again, whatever this says of it."""
         self._journal = list(dict.fromkeys(self._journal + reads.sync()))
         self._work.save("reads", {"spools": [self._journal]})
 

@@ -138,6 +138,10 @@ class Backend(Protocol):
         """A lower bound on the time since a file was written, if the back end has a clock."""
         return None
 
+    def is_pending(self, path: str) -> bool:
+        """Whether a closed file is still on its way, so that `sync` would wait for it."""
+        return False
+
     def read_clock(self) -> None:
         """Learn the server's time, which makes ages exact. It costs one write."""
         return

@@ -1,4 +1,4 @@
-"""Bringing in another archive's sources, history, logs, configuration and contents. All of it, or nothing."""
+"""Bringing in another archive's sources, history, logs, configuration and contents. The records come all or not at all."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -27,6 +27,7 @@ from fsarchive.transfer.align import Alignment
 from fsarchive.transfer.catch_up import caught_up, with_their_moves
 from fsarchive.transfer.fill_columns import Completion, complete
 from fsarchive.transfer.foreign import Foreign
+from fsarchive.transfer.send_contents import sent
 from fsarchive.units import counted, format_size
 from fsarchive.views import derived
 from fsarchive.views.run_log import storing_sources
@@ -145,7 +146,7 @@ def _bring(writer: Writer, aligned: Alignment, *, content: bool, progress: bool)
         for label, theirs in offered.items():
             catalogs[label] = _with_values(aligned, catalogs[label], theirs, merged)
             catalogs[label] = _with_contents(
-                tables, foreign, catalogs[label], theirs, merged, progress=progress
+                writer, aligned, catalogs[label], theirs, merged, progress=progress
             )
 
     base = aligned.head
@@ -210,9 +211,9 @@ def _with_values(aligned: Alignment, catalog: Catalog, theirs: Catalog, merged: 
 
 
 def _with_contents(
-    tables: Tables, foreign: Foreign, catalog: Catalog, theirs: Catalog, merged: Merged, *, progress: bool
+    writer: Writer, aligned: Alignment, catalog: Catalog, theirs: Catalog, merged: Merged, *, progress: bool
 ) -> Catalog:
-    store, origin = tables.writer.store, foreign.head.store
+    tables, store, origin = aligned.tables, writer.store, aligned.foreign.head.store
     mine, offered = store.contents(catalog), origin.contents(theirs)
     if not offered.pieces:
         return catalog
@@ -237,9 +238,15 @@ def _with_contents(
             f"{origin.path} holds wrong bytes for {digest}; repair it, "
             f"or merge with {option('no_content', True)}"
         )
-    contents = repack.copied(tables, catalog.id, mine, reader, pieces)
-    merged.bytes_stored += sum(pack.bytes for pack in contents.packs[len(mine.packs) :])
-    return repack.with_contents(tables, catalog, contents)
+    # Contents that change their label must not show under the new one before their source does.
+    if store.is_remote and not aligned.has_relabelled:
+        catalog = sent(writer, aligned, catalog, reader, pieces) if tables.count(pieces) else catalog
+    else:
+        catalog = repack.with_contents(
+            tables, catalog, repack.copied(tables, catalog.id, mine, reader, pieces)
+        )
+    merged.bytes_stored += sum(pack.bytes for pack in store.contents(catalog).packs[len(mine.packs) :])
+    return catalog
 
 
 def _configured(head: Snapshot, catalog: Catalog, theirs: Catalog, foreign: Foreign) -> Catalog:

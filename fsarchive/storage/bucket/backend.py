@@ -23,7 +23,7 @@ from fsarchive.storage.location import BucketUrl, cache_root
 
 
 class BucketBackend(Backend):
-    is_remote, workers, pack_bytes = True, 16, 32 << 20
+    is_remote, workers = True, 16
 
     def __init__(self, url: BucketUrl, cache_folder: Path | None = None) -> None:
         self.objects, self._cache = Objects(url), Cache(cache_folder or cache_root(), url)
@@ -36,6 +36,10 @@ class BucketBackend(Backend):
     @property
     def work_folder(self) -> Path:
         return self._cache.folder
+
+    @property
+    def pack_bytes(self) -> int:
+        return self._uploads.pack_bytes
 
     def locate(self, file: File, *, portable: bool = False) -> str:
         return self.objects.url / file.path if portable else self._duck_files.name_of(file)
@@ -84,6 +88,9 @@ class BucketBackend(Backend):
 
     def sync(self, paths: Iterable[str]) -> None:
         self._uploads.wait_for(paths)
+
+    def is_pending(self, path: str) -> bool:
+        return self._uploads.is_pending(path)
 
     def create(self, path: str, data: bytes) -> None:
         if (etag := self.objects.create(path, data)) and path.startswith(f"{MANIFESTS}/"):

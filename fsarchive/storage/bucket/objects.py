@@ -1,21 +1,30 @@
 """The requests to a store."""
 
 import errno
+import io
 import os
 import time
-from collections.abc import Callable
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import wait
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar
 
 import obstore
 
 from fsarchive import times
 from fsarchive.errors import ArchiveError, SystemFailure, UsageError
-from fsarchive.storage.bucket.clients import client_for
+from fsarchive.storage.bucket import timeouts
+from fsarchive.storage.bucket.clients import Client, client_for
 from fsarchive.storage.bucket.failures import Unreachable, explained, translated
+from fsarchive.storage.bucket.relay import Relay, can_relay
 from fsarchive.storage.location import BucketUrl
+from fsarchive.storage.uplink import POLL, UPLINK, in_background
 
 T = TypeVar("T")
+SMALL = 64 << 10  # bytes that any line sends within the time limit of a request
 _IN_ONE_REQUEST = 64 << 20  # bytes
 _TRIES = 4  # for failures that the client does not try again itself
 
@@ -31,6 +40,7 @@ class Objects:
         self.url = url
         self.latest_time = 0  # a lower bound on the server's clock
         self._honours_conditions = False
+        self._idle = deque[tuple[Relay, Client]]()
         try:
             self._client = client_for(url)
         except ArchiveError:
@@ -62,20 +72,39 @@ class Objects:
     def list(self, folder: str) -> dict[str, Object]:
         """All that lies beneath a folder, by its path."""
         found = self._asked(lambda: obstore.list(self._client, folder or None, chunk_size=1000).collect())
-        return {each["path"]: self._object(each) for each in found}
+        return {each["path"]: self._object(each) for each in self._files(found, folder)}
 
     def first_paths(self, folder: str | None = None) -> set[str]:
         found = self._asked(lambda: next(iter(obstore.list(self._client, folder, chunk_size=1000)), ()))
-        return {each["path"] for each in found}
+        return {each["path"] for each in self._files(found, folder)}
 
-    def put(self, path: str, data: bytes | IO[bytes]) -> None:
-        if not isinstance(data, bytes):
-            if data.seek(0, os.SEEK_END) > _IN_ONE_REQUEST:
-                return self._put_in_parts(path, data)
-            data.seek(0)
-            data = data.read()
-        self._asked(lambda: obstore.put(self._client, path, data, use_multipart=False))
-        return None
+    def put(self, path: str, data: bytes | IO[bytes], is_unwanted: Callable[[], bool] = bool) -> None:
+        """A large object takes as long as it needs. It stops at Ctrl-C, when it stalls, or once it `is_unwanted`."""
+        file = io.BytesIO(data) if isinstance(data, bytes) else data
+        if (size := file.seek(0, os.SEEK_END)) <= SMALL:
+            if file is data:  # leases and manifests do not wait for the limit
+                UPLINK.admit(size)
+            file.seek(0)
+            self._asked(partial(obstore.put, self._client, path, file.read(), use_multipart=False))
+            return
+        began, (relay, client) = time.monotonic(), self._relayed()
+        if not can_relay():
+            UPLINK.admit(size)
+        sent = in_background(lambda: self._send(client, path, file))
+        try:
+            while not wait([sent], POLL).done:
+                if is_unwanted() or began < UPLINK.interrupted_at <= time.monotonic():
+                    raise ConnectionAbortedError(f"the upload of {self.url / path} was stopped")
+                if relay.stalls >= timeouts.MOST_STALLS:
+                    raise Unreachable(f"cannot reach {self.url}: an upload stalled {relay.stalls} times")
+            if isinstance(sent.exception(), Unreachable) and relay.trouble:
+                raise Unreachable(f"cannot reach {self.url}: {relay.trouble}")
+            sent.result()
+        except BaseException:
+            relay.cut()
+            sent.add_done_callback(lambda _: relay.close())  # until then, no other program may get its port
+            raise
+        self._idle.append((relay, client))
 
     def create(self, path: str, data: bytes) -> str | None:
         """Create an object, and return its ETag if a reply came.
@@ -102,6 +131,9 @@ class Objects:
             self._asked(lambda: obstore.delete(self._client, path))
 
     def _asked(self, request: Callable[[], T]) -> T:
+        return UPLINK.asked(lambda: self._retried(request))
+
+    def _retried(self, request: Callable[[], T]) -> T:
         """Retry a request that is safe to repeat.
 
         The client itself does not retry a broken reply or a lost POST.
@@ -136,19 +168,55 @@ class Objects:
                 )
         raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
 
-    def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
+    def _relayed(self) -> tuple[Relay, Client]:
+        """An idle relay, and a client that goes through it and leaves the time limit to it."""
+        with suppress(IndexError):
+            relay, client = self._idle.pop()
+            relay.stalls = 0
+            return relay, client
+        weakref.finalize(self, (relay := Relay()).close).atexit = False
+        arguments, keywords = self._client.__getnewargs_ex__()  # type: ignore[no-untyped-call]
+        options = keywords["client_options"] | {"read_timeout": timeouts.NEVER}
+        if can_relay():
+            # The relay reads only the first request of a connection, and would take an idle one for stalled.
+            options |= {"proxy_url": relay.url, "pool_max_idle_per_host": "0"}
+        return relay, type(self._client)(*arguments, **keywords | {"client_options": options})
+
+    def _send(self, client: Client, path: str, file: IO[bytes]) -> None:
         def send() -> None:
+            in_parts = file.seek(0, os.SEEK_END) > _IN_ONE_REQUEST
             file.seek(0)
-            obstore.put(self._client, path, file, use_multipart=True, chunk_size=16 << 20, max_concurrency=4)
+            data = file if in_parts else file.read()
+            obstore.put(client, path, data, use_multipart=in_parts, chunk_size=16 << 20, max_concurrency=4)
 
         try:
-            self._asked(send)
-        except FileNotFoundError:  # the request that completes it was repeated, and found the upload gone
-            self._asked(send)
+            self._retried(send)
+        except FileNotFoundError:  # the request that joins the parts was repeated, and found the upload gone
+            self._retried(send)
 
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
-        with translated(self.url):
-            return obstore.put(self._client, path, data, mode="create")["e_tag"]
+        def put() -> str | None:
+            with translated(self.url):
+                return obstore.put(self._client, path, data, mode="create")["e_tag"]
+
+        return UPLINK.asked(put)
+
+    def _files(
+        self, found: Iterable["obstore.ObjectMeta"], folder: str | None
+    ) -> Iterable["obstore.ObjectMeta"]:
+        """Without the empty objects that stand for folders."""
+        return (each for each in found if each["size"] or not self._is_folder(each["path"], folder or ""))
+
+    def _is_folder(self, path: str, listed: str) -> bool:
+        """obstore lists `a/` as `a`, so no object has the listed name. Azure's tools mark a folder instead."""
+        if path == listed:
+            return True
+        if path.startswith(("locks/", "leases/")):  # ours, and listed often
+            return False
+        with suppress(FileNotFoundError):
+            marks = self._asked(lambda: obstore.get(self._client, path, options={"head": True}).attributes)
+            return marks.get("hdi_isfolder") == "true"
+        return True
 
     def _object(self, found: "obstore.ObjectMeta") -> Object:
         modified = times.from_datetime(found["last_modified"])

@@ -9,4 +9,9 @@ RETRIES: Any = {
     "retry_timeout": timedelta(minutes=10),
     "backoff": {"init_backoff": timedelta(milliseconds=100), "max_backoff": timedelta(seconds=8), "base": 3},
 }
-TIMEOUTS = {"timeout": "5m", "read_timeout": "60s"}
+STALL = 60.0  # seconds in which no byte moves, after which a connection is cut
+CONNECT = 5.0
+MOST_STALLS = 3  # of one upload
+NEVER = "30d"  # obstore's limits cannot be turned off
+# `read_timeout` starts again with each block of a reply, but not with each block that is sent.
+TIMEOUTS = {"timeout": NEVER, "read_timeout": f"{STALL:.0f}s"}

@@ -1,23 +1,34 @@
 """Sending files in the background, each once it is closed."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from threading import BoundedSemaphore
+from threading import Condition
 from typing import IO, BinaryIO, cast
 
-from fsarchive.storage.bucket.objects import Objects
+from fsarchive.storage.bucket.objects import SMALL, Objects
+from fsarchive.storage.uplink import POLL, UPLINK
 
-_LARGE = 256 << 10
+_AT_ONCE = 4  # large files
+# An interruption loses the packs that are on their way. So they hold only what the line sends in a few seconds.
+_SECONDS_IN_FLIGHT = 5
+_SMALLEST_PACK, _LARGEST_PACK = 2 << 20, 32 << 20
 
 
 class Uploads:
     def __init__(self, objects: Objects, pool: Executor, on_sent: Callable[[str, IO[bytes]], None]) -> None:
         self._objects, self._pool, self._on_sent = objects, pool, on_sent
         self._running: dict[str, Future[None]] = {}
-        self._large = BoundedSemaphore(4)
+        self._abandoned: set[str] = set()
+        self._large: dict[str, int] = {}  # the sizes of those on their way
+        self._room, self._window = Condition(), _SMALLEST_PACK
+
+    @property
+    def pack_bytes(self) -> int:
+        return min(self._window, _LARGEST_PACK)
 
     def new(self, path: str) -> BinaryIO:
         return cast(BinaryIO, _Upload(partial(self._begin, path)))
@@ -28,25 +39,51 @@ class Uploads:
                 upload.result()
                 self._running.pop(path, None)
 
+    def is_pending(self, path: str) -> bool:
+        upload = self._running.get(path)
+        return bool(upload and not upload.done())
+
     def abandon(self, path: str) -> None:
         if upload := self._running.pop(path, None):
+            self._abandoned.add(path)
             upload.exception()
+            self._abandoned.discard(path)
 
     def _begin(self, path: str, stream: "_Upload") -> None:
         """Waits while several large files are on their way, so that they do not pile up."""
+        size, is_pack = stream.spool.seek(0, os.SEEK_END), "/data/packs/" in path
+
+        def is_unwanted() -> bool:
+            return path in self._abandoned or (is_pack and UPLINK.is_interrupted)
 
         def send() -> None:
             try:
-                self._objects.put(path, stream.spool)
+                if is_unwanted():
+                    raise ConnectionAbortedError(f"the upload of {self._objects.url / path} was stopped")
+                began = time.monotonic()
+                self._objects.put(path, stream.spool, is_unwanted)
+                if is_pack and size >= _SMALLEST_PACK:
+                    rate = size / (time.monotonic() - began)
+                    self._window = max(_SMALLEST_PACK, int(rate * _SECONDS_IN_FLIGHT))
                 self._on_sent(path, stream.spool)
             finally:
                 stream.spool.close()
-                if is_large:
-                    self._large.release()
+                with self._room:
+                    self._large.pop(path, None)
+                    self._room.notify_all()
 
-        if is_large := stream.spool.seek(0, os.SEEK_END) > _LARGE:
-            self._large.acquire()
-        self._running[path] = self._pool.submit(send)
+        with self._room:
+            while size > SMALL and not (is_unwanted() or self._has_room(size, is_pack)):
+                self._room.wait(POLL)
+            self._running[path] = self._pool.submit(send)
+            if size > SMALL:
+                self._large[path] = size
+
+    def _has_room(self, size: int, is_pack: bool) -> bool:
+        if not is_pack:  # a commit does not queue behind packs
+            return len(self._large) <= _AT_ONCE
+        fits = len(self._large) < _AT_ONCE and sum(self._large.values()) + size <= self._window
+        return fits or not self._large
 
 
 class _Upload:

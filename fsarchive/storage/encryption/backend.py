@@ -124,6 +124,9 @@ class EncryptedBackend(Backend):
     def sync(self, paths: Iterable[str]) -> None:
         self._inner.sync(paths)
 
+    def is_pending(self, path: str) -> bool:
+        return self._inner.is_pending(path)
+
     def delete(self, path: str) -> None:
         self._inner.delete(path)
 

@@ -1,0 +1,43 @@
+"""Sending a merge's contents to a bucket. Their packs are committed as they arrive, ahead of any record."""
+
+from dataclasses import replace
+
+from fsarchive import schema, sql
+from fsarchive.contents import repack
+from fsarchive.contents.arrivals import Arrivals, Stored, as_contents, as_pieces
+from fsarchive.contents.reader import ContentReader
+from fsarchive.repository import registry
+from fsarchive.repository.catalog import Catalog
+from fsarchive.repository.snapshot import Snapshot
+from fsarchive.storage import duck
+from fsarchive.storage.files import File
+from fsarchive.transfer.align import Alignment
+from fsarchive.writing.writer import Writer
+
+
+def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentReader, pieces: str) -> Catalog:
+    """The catalog with these contents added. `aligned.head` moves on with each commit."""
+    tables, chunks = aligned.tables, dict[str, list[Stored]]()
+
+    def own(head: Snapshot) -> Catalog:
+        return replace(head.catalog(catalog.id), label=catalog.label)
+
+    def commit(packs: list[File]) -> None:
+        rows = as_pieces((chunk for pack in packs for chunk in chunks[pack.path]), 0)
+        with duck.named(tables.connection, rows) as new:
+            changed = repack.with_added(tables, own(aligned.head), new, packs)
+        aligned.head = writer.commit_on(aligned.head, [changed])
+        for pack in packs:
+            del chunks[pack.path]
+
+    def expect(pack: File, its_chunks: list[tuple[str, int]]) -> None:
+        chunks[pack.path] = as_contents(pack, its_chunks)
+        arrivals.expect(pack)
+        arrivals.commit_if_due()
+
+    mine = tables.read(writer.store.contents(catalog).pieces, registry.PIECES)
+    new = tables.saved(f"select {sql.listed(schema.PIECES)} from {pieces}")
+    with Arrivals(writer.store, commit) as arrivals:
+        placed, packs = repack.repack(tables, catalog.id, reader, new, mine, expect)
+        arrivals.wait()
+    return repack.with_added(tables, replace(catalog, contents=own(aligned.head).contents), placed, packs)
