@@ -21,7 +21,7 @@ from fsarchive.storage.uplink import POLL
 from fsarchive.tables import parquet
 
 Stored = tuple[str, int, list[Piece]]  # a content's digest, size and pieces
-SHORTEST_PAUSE = 2.0  # seconds between commits
+SHORTEST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0  # seconds between commits
 
 
 class Arrivals:
@@ -31,7 +31,8 @@ class Arrivals:
         """`commit` may be given a pack again, if it was interrupted."""
         self._backend, self._commit = store.backend, commit
         self._packs: list[File] = []  # closed, and not committed
-        self._due_at = time.monotonic() + SHORTEST_PAUSE
+        self._began = time.monotonic()
+        self._due_at = self._began + SHORTEST_PAUSE
 
     def __enter__(self) -> "Arrivals":
         return self
@@ -48,8 +49,10 @@ class Arrivals:
         """Raises if an upload has failed."""
         self._backend.sync(pack.path for pack in self._ended())
         if (began := time.monotonic()) >= self._due_at and self._commit_arrived():
-            # Commits use the line too, and get at most a fifth of the time.
-            self._due_at = time.monotonic() + max(SHORTEST_PAUSE, 4 * (time.monotonic() - began))
+            now = time.monotonic()
+            # A kill then loses at most a tenth of a long run. Commits use the line too, for at most a fifth of the time.
+            pause = min(max(SHORTEST_PAUSE, (now - self._began) / 10), _LONGEST_PAUSE)
+            self._due_at = now + max(pause, 4 * (now - began))
 
     def wait(self) -> list[File]:
         """Until all have arrived. Returns the last few, for the caller to commit."""

@@ -64,6 +64,10 @@ class Uplink:
     def is_interrupted(self) -> bool:
         return self.interrupted_at < math.inf
 
+    def is_overdue(self, began: float) -> bool:
+        """Whether a request has had all the time that it gets after Ctrl-C."""
+        return time.monotonic() >= max(began, self.interrupted_at) + _PATIENCE
+
     def admit(self, count: int) -> None:
         """Wait until the limit allows these bytes, and show them. The last commit after Ctrl-C does not wait."""
         while count > 0 and not self.is_interrupted:
@@ -84,7 +88,7 @@ class Uplink:
             return request()
         if not self._has_given_up:
             began, reply = time.monotonic(), in_background(request)
-            while time.monotonic() < max(began, self.interrupted_at) + _PATIENCE:
+            while not self.is_overdue(began):
                 if wait([reply], POLL).done:
                     return reply.result()
         self._has_given_up = True

@@ -1,4 +1,4 @@
-"""Bringing in another archive's sources, history, logs, configuration and contents. The records come all or not at all."""
+"""Bringing in another archive's sources, history, logs, configuration and contents. Records come all, or none."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial

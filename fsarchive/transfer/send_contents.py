@@ -24,8 +24,9 @@ def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentRe
 
     def commit(packs: list[File]) -> None:
         rows = as_pieces((chunk for pack in packs for chunk in chunks[pack.path]), 0)
-        with duck.named(tables.connection, rows) as new:
-            changed = repack.with_added(tables, own(aligned.head), new, packs)
+        with duck.named(tables.connection, rows) as arrived:
+            placed = tables.saved(sql.render("transfer/arrived_pieces", arrived=arrived, pieces=new))
+        changed = repack.with_added(tables, own(aligned.head), placed, packs)
         aligned.head = writer.commit_on(aligned.head, [changed])
         for pack in packs:
             del chunks[pack.path]

@@ -4,10 +4,7 @@ import errno
 import io
 import os
 import time
-import weakref
-from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar
@@ -16,16 +13,14 @@ import obstore
 
 from fsarchive import times
 from fsarchive.errors import ArchiveError, SystemFailure, UsageError
-from fsarchive.storage.bucket import timeouts
-from fsarchive.storage.bucket.clients import Client, client_for
+from fsarchive.storage.bucket.clients import client_for
 from fsarchive.storage.bucket.failures import Unreachable, explained, translated
-from fsarchive.storage.bucket.relay import Relay, can_relay
+from fsarchive.storage.bucket.sender import Sender
 from fsarchive.storage.location import BucketUrl
-from fsarchive.storage.uplink import POLL, UPLINK, in_background
+from fsarchive.storage.uplink import UPLINK
 
 T = TypeVar("T")
 SMALL = 64 << 10  # bytes that any line sends within the time limit of a request
-_IN_ONE_REQUEST = 64 << 20  # bytes
 _TRIES = 4  # for failures that the client does not try again itself
 
 
@@ -40,7 +35,7 @@ class Objects:
         self.url = url
         self.latest_time = 0  # a lower bound on the server's clock
         self._honours_conditions = False
-        self._idle = deque[tuple[Relay, Client]]()
+        self._sender = Sender(url, lambda request: self._retried(partial(request, self._client)))
         try:
             self._client = client_for(url)
         except ArchiveError:
@@ -86,25 +81,8 @@ class Objects:
                 UPLINK.admit(size)
             file.seek(0)
             self._asked(partial(obstore.put, self._client, path, file.read(), use_multipart=False))
-            return
-        began, (relay, client) = time.monotonic(), self._relayed()
-        if not can_relay():
-            UPLINK.admit(size)
-        sent = in_background(lambda: self._send(client, path, file))
-        try:
-            while not wait([sent], POLL).done:
-                if is_unwanted() or began < UPLINK.interrupted_at <= time.monotonic():
-                    raise ConnectionAbortedError(f"the upload of {self.url / path} was stopped")
-                if relay.stalls >= timeouts.MOST_STALLS:
-                    raise Unreachable(f"cannot reach {self.url}: an upload stalled {relay.stalls} times")
-            if isinstance(sent.exception(), Unreachable) and relay.trouble:
-                raise Unreachable(f"cannot reach {self.url}: {relay.trouble}")
-            sent.result()
-        except BaseException:
-            relay.cut()
-            sent.add_done_callback(lambda _: relay.close())  # until then, no other program may get its port
-            raise
-        self._idle.append((relay, client))
+        else:
+            self._sender.send(path, file, is_unwanted)
 
     def create(self, path: str, data: bytes) -> str | None:
         """Create an object, and return its ETag if a reply came.
@@ -167,32 +145,6 @@ class Objects:
                     "each other's commits; nothing was committed. Use a server that honours them"
                 )
         raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
-
-    def _relayed(self) -> tuple[Relay, Client]:
-        """An idle relay, and a client that goes through it and leaves the time limit to it."""
-        with suppress(IndexError):
-            relay, client = self._idle.pop()
-            relay.stalls = 0
-            return relay, client
-        weakref.finalize(self, (relay := Relay()).close).atexit = False
-        arguments, keywords = self._client.__getnewargs_ex__()  # type: ignore[no-untyped-call]
-        options = keywords["client_options"] | {"read_timeout": timeouts.NEVER}
-        if can_relay():
-            # The relay reads only the first request of a connection, and would take an idle one for stalled.
-            options |= {"proxy_url": relay.url, "pool_max_idle_per_host": "0"}
-        return relay, type(self._client)(*arguments, **keywords | {"client_options": options})
-
-    def _send(self, client: Client, path: str, file: IO[bytes]) -> None:
-        def send() -> None:
-            in_parts = file.seek(0, os.SEEK_END) > _IN_ONE_REQUEST
-            file.seek(0)
-            data = file if in_parts else file.read()
-            obstore.put(client, path, data, use_multipart=in_parts, chunk_size=16 << 20, max_concurrency=4)
-
-        try:
-            self._retried(send)
-        except FileNotFoundError:  # the request that joins the parts was repeated, and found the upload gone
-            self._retried(send)
 
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
         def put() -> str | None:

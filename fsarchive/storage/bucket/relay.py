@@ -5,6 +5,7 @@ send the body, but not every kind of credentials can sign them, and they cannot 
 TLS passes through unopened.
 """
 
+import os
 import re
 import secrets
 import socket
@@ -17,7 +18,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from fsarchive.storage.bucket import timeouts
-from fsarchive.storage.uplink import UPLINK
+from fsarchive.storage.uplink import POLL, UPLINK
 
 _MOST_UNSENT = 128 << 10  # bytes in the kernel's buffer, where their progress cannot be seen
 _LONGEST_HEAD = 64 << 10
@@ -81,10 +82,12 @@ class Relay:
                 while not self.is_cut and (data := buffer[: client.recv_into(buffer)]):
                     UPLINK.admit(len(data))
                     while data:
-                        data, moved_at = data[server.send(data) :], time.monotonic()
+                        with suppress(TimeoutError):
+                            data, moved_at = data[server.send(data) :], time.monotonic()
                 _shut(server)
 
         client.settimeout(None)
+        server.settimeout(POLL)
         (sender := Thread(target=send, daemon=True)).start()
         try:
             while time.monotonic() - moved_at < timeouts.STALL:
@@ -100,8 +103,10 @@ class Relay:
 
 
 def can_relay() -> bool:
-    """Not to a proxy that is itself reached by TLS."""
-    return not any(getproxies().get(scheme, "").startswith("https://") for scheme in ("http", "https", "all"))
+    """Only straight to the store, or to a proxy that the usual variables name and that speaks plain HTTP."""
+    proxies = (getproxies().get(scheme, "") for scheme in ("http", "https", "all"))
+    has_own = any(re.fullmatch("(AWS|AZURE|GOOGLE)_PROXY_URL", name) for name in os.environ)  # obstore's
+    return not has_own and all(proxy.startswith("http://") or "://" not in proxy for proxy in proxies)
 
 
 def _head(client: socket.socket) -> tuple[str, bytes]:

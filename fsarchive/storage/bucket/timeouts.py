@@ -12,6 +12,7 @@ RETRIES: Any = {
 STALL = 60.0  # seconds in which no byte moves, after which a connection is cut
 CONNECT = 5.0
 MOST_STALLS = 3  # of one upload
+UNWATCHED = "1h"  # for an upload whose progress cannot be seen
 NEVER = "30d"  # obstore's limits cannot be turned off
 # `read_timeout` starts again with each block of a reply, but not with each block that is sent.
 TIMEOUTS = {"timeout": NEVER, "read_timeout": f"{STALL:.0f}s"}

@@ -13,9 +13,10 @@ from fsarchive.storage.bucket.objects import SMALL, Objects
 from fsarchive.storage.uplink import POLL, UPLINK
 
 _AT_ONCE = 4  # large files
-# An interruption loses the packs that are on their way. So they hold only what the line sends in a few seconds.
-_SECONDS_IN_FLIGHT = 5
 _SMALLEST_PACK, _LARGEST_PACK = 2 << 20, 32 << 20
+# An interruption loses the packs that are on their way. So they hold a tenth of what has been sent, but no less
+# and no more than the line sends in these times.
+_FEWEST_SECONDS, _MOST_SECONDS = 5, 60
 
 
 class Uploads:
@@ -24,11 +25,18 @@ class Uploads:
         self._running: dict[str, Future[None]] = {}
         self._abandoned: set[str] = set()
         self._large: dict[str, int] = {}  # the sizes of those on their way
-        self._room, self._window = Condition(), _SMALLEST_PACK
+        self._room = Condition()
+        self._rate, self._sent = 0.0, 0  # of packs: bytes a second on the whole line, and bytes
 
     @property
     def pack_bytes(self) -> int:
-        return min(self._window, _LARGEST_PACK)
+        return min(max(self._window // _AT_ONCE, _SMALLEST_PACK), _LARGEST_PACK)
+
+    @property
+    def _window(self) -> int:
+        """How many bytes may be on their way."""
+        rate = min(self._rate, UPLINK.limit)
+        return int(min(max(self._sent / 10, rate * _FEWEST_SECONDS), rate * _MOST_SECONDS))
 
     def new(self, path: str) -> BinaryIO:
         return cast(BinaryIO, _Upload(partial(self._begin, path)))
@@ -62,9 +70,8 @@ class Uploads:
                     raise ConnectionAbortedError(f"the upload of {self._objects.url / path} was stopped")
                 began = time.monotonic()
                 self._objects.put(path, stream.spool, is_unwanted)
-                if is_pack and size >= _SMALLEST_PACK:
-                    rate = size / (time.monotonic() - began)
-                    self._window = max(_SMALLEST_PACK, int(rate * _SECONDS_IN_FLIGHT))
+                if is_pack and size > _SMALLEST_PACK // 2:
+                    self._measure(time.monotonic() - began, size)
                 self._on_sent(path, stream.spool)
             finally:
                 stream.spool.close()
@@ -78,6 +85,11 @@ class Uploads:
             self._running[path] = self._pool.submit(send)
             if size > SMALL:
                 self._large[path] = size
+
+    def _measure(self, seconds: float, size: int) -> None:
+        """Those that share the line with this upload move about as fast as it did."""
+        with self._room:
+            self._rate, self._sent = len(self._large) * size / seconds, self._sent + size
 
     def _has_room(self, size: int, is_pack: bool) -> bool:
         if not is_pack:  # a commit does not queue behind packs

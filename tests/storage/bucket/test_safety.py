@@ -15,7 +15,7 @@ import pytest
 import fsarchive
 from fsarchive import errors, times
 from fsarchive.storage import destinations, location
-from fsarchive.storage.bucket import clients, objects, presence, ranges
+from fsarchive.storage.bucket import clients, presence, ranges, sender
 from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
@@ -233,7 +233,7 @@ def test_a_restore_stops_when_the_store_cannot_be_reached(s3, tmp_path, monkeypa
 @pytest.mark.parametrize("request_", [r"POST \S*uploads", r"PUT \S*partNumber", r"POST \S*uploadId"])
 @pytest.mark.parametrize("fault", ["reply lost", "reply cut", "request lost"])
 def test_an_upload_in_parts_outlasts_a_dropped_connection(s3, monkeypatch, request_, fault):
-    monkeypatch.setattr(objects, "_IN_ONE_REQUEST", 1)
+    monkeypatch.setattr(sender, "_IN_ONE_REQUEST", 1)
     s3.proxy.rule = once(request_, lambda: fault)
     destinations.upload([data := bytes(17 << 20)], location.BucketUrl(f"{s3.top}/large"))
     assert s3.get("large") == data
