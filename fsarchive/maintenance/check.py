@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -251,8 +252,11 @@ class Checker:
                 for (digest,) in self.db.execute(f"select digest from {judged} where broken").fetchall()
             ]
             # Read the contents in packs that failed their checksum or, with `read_data`, all.
-            doubted = f"(from {judged} where not broken and (suspect or {self.read_data}))"
-            bad += unsound(self.db, ContentReader(self.store, [intact]), doubted, progress=self.progress)
+            doubted = f"from {judged} where not broken and (suspect or {self.read_data})"
+            read = partial(unsound, self.db, ContentReader(self.store, [intact]), progress=self.progress)
+            bad += read(f"({doubted} and not is_part)")
+            if bad:  # otherwise the parts have just been read within their wholes
+                bad += read(f"({doubted} and is_part)")
             self.bad_contents[catalog.id] = bad
             is_affected = f"digest in (select unnest({sql.texts(bad)}))"
             if intact != contents and (storing := [s.id for s in readable if s.settings.content == "store"]):

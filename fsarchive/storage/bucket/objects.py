@@ -35,7 +35,7 @@ class Objects:
         self.url = url
         self.latest_time = 0  # a lower bound on the server's clock
         self._honours_conditions = False
-        self._sender = Sender(url, lambda request: self._retried(partial(request, self._client)))
+        self._sender = Sender(url, lambda request: request(self._client), self._retried)
         try:
             self._client = client_for(url)
         except ArchiveError:

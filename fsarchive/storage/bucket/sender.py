@@ -7,19 +7,19 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import suppress
 from typing import IO, Any
 
 import obstore
 
 from fsarchive.storage.bucket import timeouts
 from fsarchive.storage.bucket.clients import Client
-from fsarchive.storage.bucket.failures import Unreachable
+from fsarchive.storage.bucket.failures import Unreachable, translated
 from fsarchive.storage.bucket.relay import Relay, can_relay
 from fsarchive.storage.location import BucketUrl
 from fsarchive.storage.uplink import POLL, UPLINK, in_background
 
 Request = Callable[[Client], object]
+Retried = Callable[[Callable[[], object]], object]
 _IN_ONE_REQUEST = 64 << 20  # bytes
 _FAST = 8 << 20  # bytes a second for one upload; at this speed a request ends long before its time limit
 
@@ -44,9 +44,9 @@ class _Route:
 class Sender:
     """A relay costs processor time, which only a fast line would notice. So a fast line does without."""
 
-    def __init__(self, url: BucketUrl, ask: Callable[[Request], object]) -> None:
-        """`ask` makes a request with the usual client, retries it, and translates its errors."""
-        self._url, self._ask = url, ask
+    def __init__(self, url: BucketUrl, send: Callable[[Request], object], retried: Retried) -> None:
+        """`send` makes a request with the usual client. `retried` repeats a call, and translates its errors."""
+        self._url, self._send, self._retried = url, send, retried
         self._direct, self._idle = _Route(None, {}, timeouts.RETRIES | {"max_retries": 0}), deque[_Route]()
         self._is_fast = False
 
@@ -113,7 +113,11 @@ class Sender:
             data, client = file if in_parts else file.read(), route.client(usual)
             obstore.put(client, path, data, use_multipart=in_parts, chunk_size=16 << 20, max_concurrency=4)
 
-        with suppress(FileNotFoundError):  # the request that joins the parts was repeated, and found none
-            self._ask(put)
+        if route is self._direct:
+            with translated(self._url):
+                self._send(put)
             return
-        self._ask(put)
+        try:
+            self._retried(lambda: self._send(put))
+        except FileNotFoundError:  # the request that joins the parts was repeated, and found the upload gone
+            self._retried(lambda: self._send(put))

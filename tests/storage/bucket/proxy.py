@@ -1,7 +1,8 @@
-"""A proxy on loopback that counts requests, and can delay, refuse, drop and repeat them."""
+"""A proxy on loopback that counts requests, and can slow down, refuse, drop and repeat them."""
 
+import socket
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
@@ -20,6 +21,8 @@ class Proxy(ThreadingHTTPServer):
         self.target, self.port = port, self.server_address[1]
         self.rule, self.delay, self.ignores_conditions = lambda *_: None, 0, False
         self.requests, self.bytes_down, self.bytes_up = [], 0, 0
+        self.on_block = lambda *_: None  # gets the path and each block of a body, and may wait
+        self.arrived, self.cut_off = [], []  # the paths and sizes of bodies
         self.conditions = Lock()  # moto checks a condition and writes in two steps
         Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -27,12 +30,28 @@ class Proxy(ThreadingHTTPServer):
         random = Random(seed)
         self.rule = lambda *_: random.choice(FAULTS) if random.random() < share else None
 
+    def slow_down(self, rate):
+        """All bodies share one line, of this many bytes a second."""
+        line = Lock()
+
+        def on_block(path, block):
+            with line:
+                time.sleep(len(block) / rate)
+
+        self.on_block = on_block
+
     def reset(self):
+        self.arrived, self.cut_off = [], []
         self.requests, self.bytes_down, self.bytes_up = [], 0, 0
 
     def close(self):
         self.shutdown()
         self.server_close()
+
+    def server_bind(self):
+        # As on a real line, little lies between the sender and what has been read.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 17)
+        super().server_bind()
 
     def handle_error(self, *_):
         """Clients are killed in mid-request."""
@@ -43,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         proxy, length = self.server, int(self.headers.get("Content-Length", 0))
-        body = self.rfile.read(length)
+        body = self.body(length)
+        (proxy.arrived if len(body) == length else proxy.cut_off).append((self.path, len(body)))
         fault = proxy.rule(self.command, self.path) if len(body) == length else "request lost"
         proxy.requests.append(f"{self.command} {self.path}")
         proxy.bytes_up += length
@@ -64,6 +84,14 @@ class _Handler(BaseHTTPRequestHandler):
                 self.reply(status, headers, data[: len(data) // 2] if fault == "reply cut" else data)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
+
+    def body(self, length):
+        body = bytearray()
+        with suppress(ConnectionError):
+            while block := self.rfile.read(min(1 << 16, length - len(body))):
+                body += block
+                self.server.on_block(self.path, block)
+        return body
 
     def forwarded(self, body):
         proxy = self.server

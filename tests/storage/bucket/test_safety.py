@@ -19,6 +19,7 @@ from fsarchive.storage.bucket import clients, presence, ranges, sender
 from tests import system
 from tests.archives import Machine, rows
 from tests.crashing import killed_at
+from tests.encrypted import also_encrypted, new_archive
 from tests.soak import IS_SOAK, long
 from tests.sources import servers
 from tests.support import CHECKOUT, column, make, model_hashes, recorded_hashes
@@ -32,11 +33,12 @@ def once(pattern, step):
     return lambda method, path: steps.pop()() if steps and re.search(pattern, f"{method} {path}") else None
 
 
-COMMIT = r"PUT \S*lab.fsa(/|%2F)manifests"
+COMMIT = r"PUT \S*lab.fsa(/|%2F)manifests(/|%2F)\d"
 
 
-def test_eight_writers_and_a_vacuum_lose_nothing(bucket, root):
-    fsarchive.open(bucket.url, create=True)
+@also_encrypted
+def test_eight_writers_and_a_vacuum_lose_nothing(bucket, root, encrypted):
+    new_archive(bucket.url, encrypted)
     bucket.proxy.misbehave(seed=3, share=0.03)
     done = Event()
 
@@ -67,8 +69,9 @@ def test_eight_writers_and_a_vacuum_lose_nothing(bucket, root):
 
 
 @pytest.mark.parametrize("fault", ["reply lost", "repeated", "request lost"])
-def test_a_commit_whose_reply_is_lost_counts_once(bucket, root, fault):
-    arc = fsarchive.open(bucket.url, create=True)
+@also_encrypted
+def test_a_commit_whose_reply_is_lost_counts_once(bucket, root, fault, encrypted):
+    arc = new_archive(bucket.url, encrypted)
     bucket.proxy.rule = once(COMMIT, lambda: fault)
     arc.ingest(make(root, {"f": "1"}))
     assert column(arc.scans(), "status") == ["ok"] and not arc.check()
@@ -86,11 +89,12 @@ def test_a_server_that_ignores_conditions_is_refused(s3, root):
 
 
 @pytest.mark.parametrize("pause_at", [r"PUT \S*packs", COMMIT])
+@also_encrypted
 def test_a_writer_that_is_paused_past_its_lease_commits_nothing_that_vacuum_took(
-    bucket, monkeypatch, pause_at
+    bucket, monkeypatch, pause_at, encrypted
 ):
     monkeypatch.setattr(presence, "EXPIRY", 1)
-    nas, arc = Machine("nas"), fsarchive.open(bucket.url, create=True)
+    nas, arc = Machine("nas"), new_archive(bucket.url, encrypted)
     nas.scan(arc, [("f", b"old")])
 
     def pause():
@@ -109,8 +113,9 @@ def test_a_writer_that_is_paused_past_its_lease_commits_nothing_that_vacuum_took
     assert arc.cat("nas:/r/f") == b"old" and not arc.check(read_data=True)
 
 
-def test_a_vacuum_that_dies_after_revoking_a_lease_leaves_word_for_the_next(s3):
-    nas, arc = Machine("nas"), fsarchive.open(s3.url, create=True)
+@also_encrypted
+def test_a_vacuum_that_dies_after_revoking_a_lease_leaves_word_for_the_next(s3, encrypted):
+    nas, arc = Machine("nas"), new_archive(s3.url, encrypted)
     nas.scan(arc, [("f", b"old")])
 
     def pause():
@@ -144,11 +149,14 @@ def test_a_wrong_clock_takes_neither_a_writer_nor_a_recent_state(s3, monkeypatch
     assert (taken, arc.vacuum().files, arc.cat("nas:/r/f")) == ([0], 0, b"new")
 
 
-def test_a_killed_writer_leaves_the_last_commit_and_blocks_nobody_for_long(bucket, root, monkeypatch):
+@also_encrypted
+def test_a_killed_writer_leaves_the_last_commit_and_blocks_nobody_for_long(
+    bucket, root, monkeypatch, encrypted
+):
     monkeypatch.setenv("TEST_LEASE_SECONDS", "2")
     monkeypatch.setattr(presence, "EXPIRY", 2)
     bucket.proxy.misbehave(seed=4, share=0.02)
-    random, arc = Random(5), fsarchive.open(bucket.url, create=True)
+    random, arc = Random(5), new_archive(bucket.url, encrypted)
     steps = {
         "ingest": ((root,), {"content": "store"}),
         "prune": ((), {"keep_last": 1, "yes": True}),
@@ -166,17 +174,27 @@ def test_a_killed_writer_leaves_the_last_commit_and_blocks_nobody_for_long(bucke
     assert arc.cat(root / "f") == (root / "f").read_bytes()
 
 
-def test_each_kind_of_object_is_damaged_and_put_back(bucket, tmp_path, monkeypatch):
+@also_encrypted
+def test_each_kind_of_object_is_damaged_and_put_back(bucket, tmp_path, monkeypatch, encrypted):
     def held():
         monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / os.urandom(4).hex()))
         reader = fsarchive.open(bucket.url)
         return rows(reader.sql("from versions")), rows(reader.du("nas:/", depth=9)), reader.cat("nas:/r/big")
 
-    arc, nas = fsarchive.open(bucket.url, create=True), Machine("nas")
+    arc, nas = new_archive(bucket.url, encrypted), Machine("nas")
     nas.scan(arc, [("big", bytes(range(256)) * 9)], chunk_size=1000)
     nas.scan(arc, [("f", b"1"), ("a/keep", b"changed")])
     expected, damages = held(), [lambda data: data[:-9] + b"?" + data[-8:], lambda data: data[:9], None]
-    kinds = ["fsa/manifests", "catalog/[^/]*json", "current", "history", "scans", "totals", "packs", "pieces"]
+    kinds = [
+        r"fsa/manifests/\d",
+        "catalog/[^/]*json",
+        "current",
+        "history",
+        "scans",
+        "totals",
+        "packs",
+        "pieces",
+    ]
     cases = [
         (kind, damage)
         for n, kind in enumerate(kinds)
