@@ -15,7 +15,7 @@ from fsarchive.units import parse_rate
 
 T = TypeVar("T")
 POLL = 0.1  # seconds between two looks at whether to stop
-_PATIENCE = 1.5  # seconds for a request after Ctrl-C
+_PATIENCE = 3.0  # seconds for a request after Ctrl-C, in which a slow line also has to drain
 
 
 class _Run(NamedTuple):
