@@ -33,7 +33,10 @@ def fetched(db: duck.Connection, plan: str, reader: ContentReader, batches: Iter
             reader.read_footers_ahead(pack for pack in coming if pack not in mostly)
         # Out of its turn, a pack is not fetched for the few chunks that a file shares with another.
         whole = [
-            pack for pack in taken if pack in mostly and (pack in needed_now or taken[pack] > ROW_GROUP_BYTES)
+            pack
+            for pack in taken
+            if pack in mostly
+            and (pack in needed_now or taken[pack] > min(ROW_GROUP_BYTES, needed[pack] // 2))
         ]
         memory = sum(map(reader.read_pack_ahead, whole[:_WHOLE_PACKS_AHEAD]))
         yield batch, memory + reader.read_ahead(piece for piece in pieces if piece.pack not in whole)

@@ -10,6 +10,7 @@ from concurrent.futures import wait
 from typing import IO, Any
 
 import obstore
+from obstore.store import S3Store
 
 from fsarchive.storage.bucket import timeouts
 from fsarchive.storage.bucket.clients import Client
@@ -37,6 +38,8 @@ class _Route:
             arguments, keywords = usual.__getnewargs_ex__()  # type: ignore[no-untyped-call]
             options = keywords["client_options"] | self._options
             keywords |= {"client_options": options, "retry_config": self._retries}
+            if isinstance(usual, S3Store):  # it gives its keys without the prefix, which some of them need
+                keywords["config"] = {f"aws_{key}": value for key, value in keywords["config"].items()}
             made = self._made = usual, type(usual)(*arguments, **keywords)
         return made[1]
 

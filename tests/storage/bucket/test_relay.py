@@ -116,6 +116,13 @@ def test_the_users_proxy_is_used_unless_the_store_is_exempt(
     assert s3.get("lab.fsa/large") == DATA
 
 
+def test_an_endpoint_for_s3_alone_is_kept(s3, monkeypatch):
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", s3.environment["AWS_ENDPOINT_URL"])
+    Objects(BucketUrl(f"{s3.top}/a b%é")).put("large", DATA)
+    assert s3.get("a b%é/large") == DATA
+
+
 def test_the_relay_serves_nobody_without_its_password(s3):
     relay = Relay()
     with socket.create_connection(("127.0.0.1", urlsplit(relay.url).port)) as connection:

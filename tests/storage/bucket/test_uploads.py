@@ -255,3 +255,17 @@ def test_an_empty_file_is_no_folder(bucket):
     bucket.put("lab.fsa/notes", b"")
     with pytest.raises(errors.NotAnArchiveError, match="not empty"):
         fsarchive.open(bucket.url, create=True)
+
+
+@long
+@also_encrypted
+def test_the_limit_holds_for_all_of_a_clusters_workers(s3, root, encrypted):
+    from distributed import Client
+
+    make(root, {str(n): noise(MIB, n) for n in range(4)})
+    arc, moments = new_archive(s3.url, encrypted), []
+    s3.proxy.on_block = lambda path, _: "packs" in path and moments.append(time.monotonic())
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        arc.ingest(root, content="store", executor=client, limit_upload="1M")
+    assert moments[-1] - moments[0] > 3 and arc.cat(root / "3") == noise(MIB, 3)
+    assert not arc.check(read_data=True)
