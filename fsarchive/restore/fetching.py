@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from itertools import accumulate
 
 from fsarchive import sql
 from fsarchive.contents.packs import ROW_GROUP_BYTES
@@ -13,6 +14,7 @@ from fsarchive.tasks import AHEAD
 
 _BYTES_AHEAD = 128 << 20  # well within what a bucket's back end holds of packs
 _FOOTERS_AHEAD, _WHOLE_PACKS_AHEAD = 8, 4
+_SMALL_PACKS_AHEAD = 64 << 20  # bytes; an upload over a slow line leaves small packs
 
 Fetched = Iterator[tuple[list[Item], int]]  # batches, each with the bytes of memory that its packs take
 
@@ -38,7 +40,8 @@ def fetched(db: duck.Connection, plan: str, reader: ContentReader, batches: Iter
             if pack in mostly
             and (pack in needed_now or taken[pack] > min(ROW_GROUP_BYTES, needed[pack] // 2))
         ]
-        memory = sum(map(reader.read_pack_ahead, whole[:_WHOLE_PACKS_AHEAD]))
+        small = sum(total <= _SMALL_PACKS_AHEAD for total in accumulate(needed[pack] for pack in whole))
+        memory = sum(map(reader.read_pack_ahead, whole[: max(small, _WHOLE_PACKS_AHEAD)]))
         yield batch, memory + reader.read_ahead(piece for piece in pieces if piece.pack not in whole)
 
 
