@@ -14,9 +14,11 @@ _FEWEST_SLOTS = 32
 
 
 class Cluster:
-    def __init__(self, executor: Executor, slots: Callable[[], int]) -> None:
-        """`slots` tells how many tasks to have under way. Workers may join at any time."""
-        self.slots = slots
+    def __init__(
+        self, executor: Executor, slots: Callable[[], int], threads: Callable[[], int] | None = None
+    ) -> None:
+        """`slots` tells how many tasks to have under way, and `threads` how many can run. Workers may join at any time."""
+        self.slots, self.threads = slots, threads or slots
         self._executor, self._pending = executor, set[Future[Any]]()
 
     def submit(self, task: Callable[..., T], shared: bytes, *arguments: object) -> Future[T]:
@@ -61,6 +63,7 @@ def connected(scheduler: str | None, executor: Any, workers: int | None) -> Iter
             cluster = Cluster(
                 executor.get_executor(pure=False),
                 lambda: workers or max(_FEWEST_SLOTS, 2 * sum(executor.nthreads().values())),
+                lambda: sum(executor.nthreads().values()) or _FEWEST_SLOTS,
             )
         else:
             raise UsageError("executor= takes a distributed.Client or a concurrent.futures.Executor")

@@ -84,7 +84,12 @@ class ClusterTasks:
                 None if self._site.is_shared else packer.writer.share(packer.compartment, self._site.beacon)
             )
             packing = _Packing(
-                packer.writer.lease, packer.compartment, packer.chunk_size, upload, UPLINK.limit, self.slots()
+                packer.writer.lease,
+                packer.compartment,
+                packer.chunk_size,
+                upload,
+                UPLINK.limit,
+                self._cluster.threads(),
             )
         return partial(self._cluster.submit, _read, pickle.dumps(self._site), packing, hashes)
 
@@ -100,7 +105,7 @@ class _Packing:
     chunk_size: int
     index: str | None  # its path in the archive; None if it is the beacon
     upload_limit: float  # for all tasks together
-    slots: int
+    threads: int
 
 
 @dataclass
@@ -197,7 +202,7 @@ def _read(site: _Site, packing: _Packing | None, hashes: Hashes, wanted: list[Wa
     writer = WorkersFiles(site.store, packing.lease)
     index = Path(_downloaded(site.store, packing.index).name, "index") if packing.index else site.beacon
     with (
-        UPLINK.used(packing.upload_limit, share=1 / packing.slots),
+        UPLINK.used(packing.upload_limit, share=1 / packing.threads),
         closing(Packer(writer, packing.compartment, packing.chunk_size, Index.shared_at(index))) as packer,
     ):
         batch = FileReader(site.tree, packer, int, hashes).read(wanted)
