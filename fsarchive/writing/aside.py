@@ -82,7 +82,7 @@ def lost_files(store: Store) -> Iterator[File]:
     return (
         file
         for _, contents in _lists_of_contents(store)
-        for file in contents.files()
+        for file in _readable(store, contents.files())
         if not _intact(store, (file,))
     )
 
@@ -91,7 +91,7 @@ def contents(store: Store, compartment: str) -> Iterator[Contents]:
     """Earlier lists of contents, with those of their files that are intact, here or in their old places."""
     for path, contents in _lists_of_contents(store):
         if _compartment(path) == compartment:
-            yield Contents(_intact(store, contents.pieces), _intact(store, contents.packs))
+            yield Contents(_intact(store, contents.pieces), _intact(store, _readable(store, contents.packs)))
 
 
 def _lists_of_contents(store: Store) -> Iterator[tuple[str, Contents]]:
@@ -105,8 +105,18 @@ def _compartment(path: str) -> str:
     return path.split("/")[1]
 
 
+def _readable(store: Store, files: Files) -> Files:
+    """Those in cold storage, here or in their old places, count neither as lost nor as intact."""
+    cold = store.cold([*files, *map(_as_set_aside, files)])
+    return tuple(file for file in files if file not in cold and _as_set_aside(file) not in cold)
+
+
+def _as_set_aside(file: File) -> File:
+    return replace(file, path=f"{ASIDE}/{file.path}")
+
+
 def _intact(store: Store, files: Files) -> Files:
-    copies = ((file, replace(file, path=f"{ASIDE}/{file.path}")) for file in files)
+    copies = ((file, _as_set_aside(file)) for file in files)
     # A store remembers that a file was intact, though vacuum may have set it aside since.
     present = ((file for file in each if store.backend.size(file.path) is not None) for each in copies)
     found = (next(filter(store.is_intact, each), None) for each in present)

@@ -13,7 +13,8 @@ import obstore
 
 from fsarchive import times
 from fsarchive.errors import ArchiveError, SystemFailure, UsageError
-from fsarchive.storage.bucket.clients import client_for
+from fsarchive.storage.bucket.clients import Client
+from fsarchive.storage.bucket.connection import connect
 from fsarchive.storage.bucket.failures import Unreachable, explained, translated
 from fsarchive.storage.bucket.sender import Sender
 from fsarchive.storage.location import BucketUrl
@@ -35,13 +36,13 @@ class Objects:
         self.url = url
         self.latest_time = 0  # a lower bound on the server's clock
         self._honours_conditions = False
-        self._sender = Sender(url, lambda request: request(self._client), self._retried)
         try:
-            self._client = client_for(url)
+            self._connection = connect(url)
         except ArchiveError:
             raise
         except Exception as error:
             raise UsageError(f"cannot use {url}: {explained(error)}") from None
+        self._sender = Sender(url, self._connection.send, self._retried)
 
     def get(self, path: str, start: int = 0, end: int | None = None) -> bytes:
         """Less than was asked for if the object ends sooner."""
@@ -52,7 +53,7 @@ class Objects:
         span = (start, end) if end is not None else {"offset": start} if start else None
         options: Any = {"range": span} if span else None
         try:
-            return memoryview(self._asked(lambda: obstore.get(self._client, path, options=options).bytes()))
+            return memoryview(self._asked(lambda client: obstore.get(client, path, options=options).bytes()))
         except SystemFailure as error:
             is_refused = isinstance(error, Unreachable) and not error.was_retried
             if span and is_refused and (found := self.head(path)) and found.size <= start:
@@ -61,16 +62,16 @@ class Objects:
 
     def head(self, path: str) -> Object | None:
         with suppress(FileNotFoundError):
-            return self._object(self._asked(lambda: obstore.head(self._client, path)))
+            return self._object(self._asked(lambda client: obstore.head(client, path)))
         return None
 
     def list(self, folder: str) -> dict[str, Object]:
         """All that lies beneath a folder, by its path."""
-        found = self._asked(lambda: obstore.list(self._client, folder or None, chunk_size=1000).collect())
+        found = self._asked(lambda client: obstore.list(client, folder or None, chunk_size=1000).collect())
         return {each["path"]: self._object(each) for each in self._files(found, folder)}
 
     def first_paths(self, folder: str | None = None) -> set[str]:
-        found = self._asked(lambda: next(iter(obstore.list(self._client, folder, chunk_size=1000)), ()))
+        found = self._asked(lambda client: next(iter(obstore.list(client, folder, chunk_size=1000)), ()))
         return {each["path"] for each in self._files(found, folder)}
 
     def put(self, path: str, data: bytes | IO[bytes], is_unwanted: Callable[[], bool] = bool) -> None:
@@ -80,7 +81,8 @@ class Objects:
             if file is data:  # leases and manifests do not wait for the limit
                 UPLINK.admit(size)
             file.seek(0)
-            self._asked(partial(obstore.put, self._client, path, file.read(), use_multipart=False))
+            body = file.read()
+            self._asked(lambda client: obstore.put(client, path, body, use_multipart=False))
         else:
             self._sender.send(path, file, is_unwanted)
 
@@ -101,15 +103,15 @@ class Objects:
         return self._put_if_absent(path, data)
 
     def rename(self, path: str, target: str) -> None:
-        self._asked(lambda: obstore.copy(self._client, path, target))
+        self._asked(lambda client: obstore.copy(client, path, target))
         self.delete(path)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            self._asked(lambda: obstore.delete(self._client, path))
+            self._asked(lambda client: obstore.delete(client, path))
 
-    def _asked(self, request: Callable[[], T]) -> T:
-        return UPLINK.asked(lambda: self._retried(request))
+    def _asked(self, request: Callable[[Client], T]) -> T:
+        return UPLINK.asked(lambda: self._retried(partial(self._connection.send, request)))
 
     def _retried(self, request: Callable[[], T]) -> T:
         """Retry a request that is safe to repeat.
@@ -131,8 +133,8 @@ class Objects:
 
         Some servers ignore the condition, and commits would then overwrite each other.
         """
-        for _ in range(_TRIES):
-            with suppress(ConnectionError):
+        for tries_left in reversed(range(_TRIES)):
+            try:
                 try:
                     for _ in range(0 if self._honours_conditions else 2):
                         self._put_if_absent("locks/test", b"")
@@ -144,12 +146,16 @@ class Objects:
                     f"the server of {self.url} ignores conditional writes (If-None-Match), so writers could undo "
                     "each other's commits; nothing was committed. Use a server that honours them"
                 )
-        raise SystemFailure(f"cannot reach {self.url}: it does not answer conditional writes")
+            except ConnectionError:
+                if not tries_left:
+                    raise
 
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
         def put() -> str | None:
             with translated(self.url):
-                return obstore.put(self._client, path, data, mode="create")["e_tag"]
+                return self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))[
+                    "e_tag"
+                ]
 
         return UPLINK.asked(put)
 
@@ -166,7 +172,7 @@ class Objects:
         if path.startswith(("locks/", "leases/")):  # ours, and listed often
             return False
         with suppress(FileNotFoundError):
-            marks = self._asked(lambda: obstore.get(self._client, path, options={"head": True}).attributes)
+            marks = self._asked(lambda client: obstore.get(client, path, options={"head": True}).attributes)
             return marks.get("hdi_isfolder") == "true"
         return True
 
