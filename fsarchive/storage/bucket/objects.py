@@ -1,10 +1,12 @@
 """The requests to a store."""
 
 import errno
+import io
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any, NamedTuple, TypeVar
 
 import obstore
@@ -14,10 +16,12 @@ from fsarchive.errors import ArchiveError, SystemFailure, UsageError
 from fsarchive.storage.bucket.clients import Client
 from fsarchive.storage.bucket.connection import connect
 from fsarchive.storage.bucket.failures import Unreachable, explained, translated
+from fsarchive.storage.bucket.sender import Sender
 from fsarchive.storage.location import BucketUrl
+from fsarchive.storage.uplink import UPLINK
 
 T = TypeVar("T")
-_IN_ONE_REQUEST = 64 << 20  # bytes
+SMALL = 64 << 10  # bytes that any line sends within the time limit of a request
 _TRIES = 4  # for failures that the client does not try again itself
 
 
@@ -38,6 +42,7 @@ class Objects:
             raise
         except Exception as error:
             raise UsageError(f"cannot use {url}: {explained(error)}") from None
+        self._sender = Sender(url, self._connection.send, self._retried)
 
     def get(self, path: str, start: int = 0, end: int | None = None) -> bytes:
         """Less than was asked for if the object ends sooner."""
@@ -63,20 +68,23 @@ class Objects:
     def list(self, folder: str) -> dict[str, Object]:
         """All that lies beneath a folder, by its path."""
         found = self._asked(lambda client: obstore.list(client, folder or None, chunk_size=1000).collect())
-        return {each["path"]: self._object(each) for each in found}
+        return {each["path"]: self._object(each) for each in self._files(found, folder)}
 
     def first_paths(self, folder: str | None = None) -> set[str]:
         found = self._asked(lambda client: next(iter(obstore.list(client, folder, chunk_size=1000)), ()))
-        return {each["path"] for each in found}
+        return {each["path"] for each in self._files(found, folder)}
 
-    def put(self, path: str, data: bytes | IO[bytes]) -> None:
-        if not isinstance(data, bytes):
-            if data.seek(0, os.SEEK_END) > _IN_ONE_REQUEST:
-                return self._put_in_parts(path, data)
-            data.seek(0)
-            data = data.read()
-        self._asked(lambda client: obstore.put(client, path, data, use_multipart=False))
-        return None
+    def put(self, path: str, data: bytes | IO[bytes], is_unwanted: Callable[[], bool] = bool) -> None:
+        """A large object takes as long as it needs. It stops at Ctrl-C, when it stalls, or once it `is_unwanted`."""
+        file = io.BytesIO(data) if isinstance(data, bytes) else data
+        if (size := file.seek(0, os.SEEK_END)) <= SMALL:
+            if file is data:  # leases and manifests do not wait for the limit
+                UPLINK.admit(size)
+            file.seek(0)
+            body = file.read()
+            self._asked(lambda client: obstore.put(client, path, body, use_multipart=False))
+        else:
+            self._sender.send(path, file, is_unwanted)
 
     def create(self, path: str, data: bytes) -> str | None:
         """Create an object, and return its ETag if a reply came.
@@ -103,6 +111,9 @@ class Objects:
             self._asked(lambda client: obstore.delete(client, path))
 
     def _asked(self, request: Callable[[Client], T]) -> T:
+        return UPLINK.asked(lambda: self._retried(partial(self._connection.send, request)))
+
+    def _retried(self, request: Callable[[], T]) -> T:
         """Retry a request that is safe to repeat.
 
         The client itself does not retry a broken reply or a lost POST.
@@ -110,12 +121,12 @@ class Objects:
         for _ in range(_TRIES):
             try:
                 with translated(self.url):
-                    return self._connection.send(request)
+                    return request()
             except Unreachable as error:
                 if error.was_retried:
                     raise
         with translated(self.url):
-            return self._connection.send(request)
+            return request()
 
     def _test_conditions(self) -> None:
         """Test that conditional writes work.
@@ -139,20 +150,31 @@ class Objects:
                 if not tries_left:
                     raise
 
-    def _put_in_parts(self, path: str, file: IO[bytes]) -> None:
-        def send(client: Client) -> None:
-            file.seek(0)
-            obstore.put(client, path, file, use_multipart=True, chunk_size=16 << 20, max_concurrency=4)
-
-        try:
-            self._asked(send)
-        except FileNotFoundError:  # the request that completes it was repeated, and found the upload gone
-            self._asked(send)
-
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
-        with translated(self.url):
-            reply = self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))
-        return reply["e_tag"]
+        def put() -> str | None:
+            with translated(self.url):
+                return self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))[
+                    "e_tag"
+                ]
+
+        return UPLINK.asked(put)
+
+    def _files(
+        self, found: Iterable["obstore.ObjectMeta"], folder: str | None
+    ) -> Iterable["obstore.ObjectMeta"]:
+        """Without the empty objects that stand for folders."""
+        return (each for each in found if each["size"] or not self._is_folder(each["path"], folder or ""))
+
+    def _is_folder(self, path: str, listed: str) -> bool:
+        """obstore lists `a/` as `a`, so no object has the listed name. Azure's tools mark a folder instead."""
+        if path == listed:
+            return True
+        if path.startswith(("locks/", "leases/")):  # ours, and listed often
+            return False
+        with suppress(FileNotFoundError):
+            marks = self._asked(lambda client: obstore.get(client, path, options={"head": True}).attributes)
+            return marks.get("hdi_isfolder") == "true"
+        return True
 
     def _object(self, found: "obstore.ObjectMeta") -> Object:
         modified = times.from_datetime(found["last_modified"])
