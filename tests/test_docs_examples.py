@@ -26,7 +26,7 @@ from tests.support import CHECKOUT, COMMAND, command_line, make, output_of
 NEEDS_MORE = re.compile(r"(?<!fsarchive)://|fsarchive serve --| /mnt/|by group:")
 NOT_RUN = ("pip install", "fsarchive serve", "cd lab.fsa && duckdb")
 # These pages start with an empty archive. For the others, /data has been scanned three times.
-STARTS_EMPTY = {"README", "scanning", "contents", "import"}
+STARTS_EMPTY = {"README", "scanning", "contents", "import", "encryption"}
 # The examples of widgets.md need a notebook, and those of performance.md are benchmarks.
 PAGES = [
     page
@@ -64,7 +64,14 @@ def make_files(top):
     others["barley/plot.py"] = "run('results.csv --force', password)  # TODO\n"
     make(top / "data", twins | others | {"hr/pay": "pay", "private/diary": "diary"})
     make(top, {"data/raw.tar.gz": gzip.compress(tar_of({"raw/a.csv": b"barley\n"}))})
-    make(top, {"scratch/new": "", "projects.csv": f"path,project,quota\n{top}/data/barley,barley,1T\n"})
+    make(
+        top,
+        {
+            "backup": {},
+            "scratch/new": "",
+            "projects.csv": f"path,project,quota\n{top}/data/barley,barley,1T\n",
+        },
+    )
     make(
         top, {f"{month}.csv": f"path,size\n{top}/data/a,{len(month)}\n" for month in ("january", "february")}
     )
@@ -97,15 +104,21 @@ def test_examples(page, root, monkeypatch):
         scan_three_times(root, page)
     variables = {}
     for language, block in blocks:
-        moved = re.sub(r"""(?:(?<=[ ":])|(?<=://))/(?=data|scratch|media|backup|shared)""", f"{root}/", block)
+        moved = re.sub(
+            r"""(?:(?<=[ ":=])|(?<=://))/(?=data|scratch|media|backup|shared)""", f"{root}/", block
+        )
         if language == "python":
             if not NEEDS_MORE.search(block):
                 exec(moved, variables)
             continue
         for line in moved.splitlines():
             parse(line)
-            if not (NEEDS_MORE.search(block) or line.startswith(NOT_RUN)):
-                assert not re.search(rf" (?!{re.escape(str(root))})/\w", line), f"{line} leaves the folder"
+            if NEEDS_MORE.search(block) or line.startswith(NOT_RUN):
+                continue
+            assert not re.search(rf"[ =](?!{re.escape(str(root))})/\w", line), f"{line} leaves the folder"
+            if variable := re.fullmatch(r"export (\w+)=(\S+)", line):
+                monkeypatch.setenv(variable[1], os.path.expanduser(variable[2]))
+            else:
                 run(line.replace("--as alice", f"--as {os.getuid()}:{os.getgid()}"))
     if page.stem == "history":
         assert (root / "recovered/draft.md").read_text() == "draft"

@@ -191,7 +191,7 @@ class ContentReader:
     def _read_row_group(self, pack: str, group: int) -> tuple[memoryview, memoryview]:
         """Its chunks end to end, and their offsets."""
         with self._store.open(self._packs[pack]) as file:
-            parquet = pq.ParquetFile(file, metadata=self._layout(pack)[0])
+            parquet = pq.ParquetFile(file, metadata=self._layout(pack)[0], pre_buffer=False)
             [chunks] = (
                 parquet.read_row_group(group, ["data"], use_threads=False)["data"].cast(pa.binary()).chunks
             )

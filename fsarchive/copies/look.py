@@ -20,6 +20,7 @@ from fsarchive.scan.options import Options
 from fsarchive.sources.tree import Gap, Task, Tree
 from fsarchive.sources.walk import Descend, Walk
 from fsarchive.storage import duck
+from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.spool import GAPS, Spool
 from fsarchive.views.state import State
@@ -57,7 +58,7 @@ def look(coverage: Coverage, reach: Reach, *, progress: bool) -> list[Look]:
 
 def _look(coverage: Coverage, reach: Reach, source: Source, progress: bool) -> Look:
     state, place, top, tree = coverage.state, coverage.place, coverage.top(source), reach.tree(source)
-    span, work = spans.subtree(top), Path(tempfile.mkdtemp(dir=duck.scratch()))
+    span, work = spans.subtree(top), Path(tempfile.mkdtemp(dir=scratch()))
     (work / "listing").mkdir()
     listing, gaps = Spool(work / "listing", _LISTED), Spool(work, GAPS)
     recorded = state.only(source).stored(span)

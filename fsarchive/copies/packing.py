@@ -15,6 +15,7 @@ from fsarchive.query.places import Place, concerned
 from fsarchive.repository.catalog import Source
 from fsarchive.storage import duck
 from fsarchive.storage.location import archive_path
+from fsarchive.storage.scratch import scratch
 from fsarchive.units import counted, first_few
 from fsarchive.views import members
 from fsarchive.views.state import State
@@ -48,7 +49,7 @@ def _members(state: State, place: Place, wanted: str, *, replaced: bool = False)
         has_no_contents=HAS_NO_CONTENTS,
         is_inside=bool(place.container),
     )
-    work = Path(mkdtemp(dir=duck.scratch()))
+    work = Path(mkdtemp(dir=scratch()))
     file = sql.literal(f"{duck.plain_path(work)}/members.parquet")
     [(count,)] = state.fetch(f"copy (from ({rows}) where {wanted}) to {file}")
     return duck.read_parquet(work, ["members.parquet"], {}) if count else None

@@ -22,7 +22,7 @@ from fsarchive.output.result import Result
 from fsarchive.progress import progress_bar
 from fsarchive.reading.reach import Reach
 from fsarchive.sources.tree import Folder, Skipped, Tree
-from fsarchive.storage import duck
+from fsarchive.storage.scratch import scratch
 from fsarchive.tables import parquet
 from fsarchive.tables.spool import Spool
 from fsarchive.tasks import batched, in_order, worker_count
@@ -49,7 +49,7 @@ def reread(side: Side, others: Sequence[Side], reach: Reach, *, progress: bool) 
     holds_match = sql.literal(bool(side.place.container))
     if side.members and not side.place.container:
         holds_match = f"path in (select container from {side.members} where {_SIZE} in (from {sizes}))"
-    spool = Spool(Path(mkdtemp(dir=duck.scratch())), _COLUMNS)
+    spool = Spool(Path(mkdtemp(dir=scratch())), _COLUMNS)
     for look in side.looks:
         if look.source.is_imported or not (tree := reach.tree(look.source)):
             continue

@@ -11,6 +11,7 @@ from fsarchive.posix import extents
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.scratch import scratch
 
 _COLUMNS = {"source": "VARCHAR", "path": "VARCHAR", "shared": "BIGINT"}
 _remembered: dict[str, str] = {}
@@ -45,9 +46,9 @@ def measured(evidence: Evidence, files: str, *, remember: bool) -> str:
                     for name, size in found
                 )
     name = f"{os.urandom(6).hex()}.parquet"
-    pq.write_table(pa.Table.from_pylist(rows, arrow_schema(_COLUMNS)), duck.scratch() / name)
+    pq.write_table(pa.Table.from_pylist(rows, arrow_schema(_COLUMNS)), scratch() / name)
     _remembered.clear()
-    return _remembered.setdefault(files, duck.read_parquet(duck.scratch(), [name], _COLUMNS))
+    return _remembered.setdefault(files, duck.read_parquet(scratch(), [name], _COLUMNS))
 
 
 def _shared_in(folder: str, files: Iterable[str]) -> Iterator[tuple[str, int]]:

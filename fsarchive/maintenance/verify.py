@@ -31,6 +31,7 @@ from fsarchive.repository.store import Store
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.scratch import scratch
 from fsarchive.tables import parquet
 from fsarchive.tables.spool import Spool
 from fsarchive.tables.versioned import Versioned
@@ -69,8 +70,8 @@ def verify(
     workers: int | None,
     progress: bool,
 ) -> Result:
-    spool = Spool(Path(mkdtemp(dir=duck.scratch())), _FINDINGS)  # there is a row for each file
-    with system_errors(f"keep the findings in {duck.scratch()}"):
+    spool = Spool(Path(mkdtemp(dir=scratch())), _FINDINGS)  # there is a row for each file
+    with system_errors(f"keep the findings in {scratch()}"):
         started, state = times.now(), concerned(everywhere, place)
         for rows in _read(state, reach, place, worker_count(workers), progress):
             spool.add(rows)

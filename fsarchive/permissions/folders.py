@@ -14,6 +14,7 @@ from threading import Lock
 from fsarchive import names, schema, sql
 from fsarchive.permissions import accounts
 from fsarchive.storage import duck
+from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.times import EARLIEST
@@ -57,10 +58,10 @@ class Folders:
     def _saved_former(self) -> str:
         """In a private file, which any connection can read. Only a question about the past needs it."""
         name, query = f"former-{os.urandom(6).hex()}.parquet", _former(self._state)
-        weakref.finalize(self, Path.unlink, duck.scratch() / name, missing_ok=True)
+        weakref.finalize(self, Path.unlink, scratch() / name, missing_ok=True)
         with self._state.store.database.cursor() as cursor:
-            cursor.sql(query).to_parquet(f"{duck.plain_path(duck.scratch())}/{name}", row_group_size=16_384)
-        return duck.read_parquet(duck.scratch(), [name], {})
+            cursor.sql(query).to_parquet(f"{duck.plain_path(scratch())}/{name}", row_group_size=16_384)
+        return duck.read_parquet(scratch(), [name], {})
 
 
 def noted(state: State) -> str:

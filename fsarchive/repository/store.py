@@ -28,12 +28,12 @@ from fsarchive.repository.commits import Commits
 from fsarchive.repository.file_store import MISSING, FileStore
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
-from fsarchive.storage import duck
 from fsarchive.storage.backend import Backend
 from fsarchive.storage.encryption.keyring import Keyring, key_files, lost_keys, refuse_if_was_encrypted
 from fsarchive.storage.files import ENCRYPTED_START, PUBLIC, spare_of
 from fsarchive.storage.local import LocalBackend, UntrustedFolder
 from fsarchive.storage.location import Location
+from fsarchive.storage.scratch import scratch
 from fsarchive.version import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Store(FileStore):
 
     def afresh(self) -> "Store":
         """The same archive, with an empty cache."""
-        return Store(self.path, self.keyring, cache=duck.scratch() / os.urandom(6).hex())
+        return Store(self.path, self.keyring, cache=scratch() / os.urandom(6).hex())
 
     def clear_memory(self) -> None:
         super().clear_memory()

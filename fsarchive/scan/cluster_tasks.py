@@ -37,6 +37,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
+from fsarchive.storage.scratch import scratch
 from fsarchive.storage.uplink import UPLINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__
@@ -219,7 +220,7 @@ def _downloaded(store: Store, path: str) -> TemporaryDirectory[str]:
 @lru_cache(4)
 def _download(store: Store, path: str) -> TemporaryDirectory[str]:
     """The download's folder is deleted when the cache drops it."""
-    folder = TemporaryDirectory(dir=duck.scratch())
+    folder = TemporaryDirectory(dir=scratch())
     store.download(path, Path(folder.name, "index"))
     return folder
 

@@ -23,6 +23,7 @@ from fsarchive.sources.listings.rows import NAMING, TAKEN, Request, Rows, errors
 from fsarchive.sources.listings.tree import ImportedTree
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.index import building
 from fsarchive.units import counted
@@ -41,12 +42,12 @@ def import_listing(store: Store, listing: object, told: Told, options: Options) 
     with (
         system_errors(f"keep the listing in {tempfile.gettempdir()}"),
         translated_errors(store),
-        tempfile.TemporaryDirectory(dir=duck.plain_path(duck.scratch())) as scratch,
+        tempfile.TemporaryDirectory(dir=duck.plain_path(scratch())) as folder,
         duck.connect(memory_limit=_MEMORY) as db,
     ):
         request = Request(db, _root(told.root, is_here), given_host, _headers(told.map or {}))
         request.prepare(zone.key if zone else None)
-        rows, tree = _read(listing, told.format, request, options, Path(scratch), is_here)
+        rows, tree = _read(listing, told.format, request, options, Path(folder), is_here)
         host = given_host or _host(rows.host) or identity.host_name()
         state = _concerned(store.head(), host, tree.root)
         if dated is None:

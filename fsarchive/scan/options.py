@@ -67,7 +67,8 @@ class Options:
         int | None, Help("Spill to disk beyond this.", "SIZE", parse=units.parse_size)
     ] = None
     temp_dir: Annotated[
-        Path | None, Help("For working files; by default the archive.", "PATH", parse=_folder)
+        Path | None,
+        Help("For working files; by default the archive, if it is a plain folder.", "PATH", parse=_folder),
     ] = None
     restart: Annotated[bool, Help("Do not resume an interrupted run.")] = False
     redate: Annotated[

@@ -18,7 +18,7 @@ from fsarchive import sql
 from fsarchive.errors import BusyError
 from fsarchive.schema import Columns
 from fsarchive.storage.duck_errors import NamedFiles, translated_errors
-from fsarchive.storage.scratch import scratch as scratch
+from fsarchive.storage.scratch import scratch
 
 if TYPE_CHECKING:
     import pyarrow

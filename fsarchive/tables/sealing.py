@@ -15,6 +15,7 @@ import xxhash
 from fsarchive import sql
 from fsarchive.storage import duck, thrift
 from fsarchive.storage.files import Footer
+from fsarchive.storage.scratch import scratch
 from fsarchive.storage.thrift import number
 
 # Fields in parquet.thrift: of PageHeader, and of the headers within it.
@@ -55,7 +56,7 @@ def footer_of(sealed: bytes, connection: duck.Connection) -> Footer:
     start = len(sealed) - 8 - int.from_bytes(sealed[-8:-4], "little")
     if len(sealed) < _QUICK_TO_HASH:
         return Footer(start, zlib.crc32(sealed[start:]))
-    with tempfile.NamedTemporaryFile(dir=duck.scratch()) as file, connection.cursor() as cursor:
+    with tempfile.NamedTemporaryFile(dir=scratch()) as file, connection.cursor() as cursor:
         file.write(b"PAR1" + sealed[start:])
         file.flush()
         query = sql.render("tables/footer_digests", paths=sql.literal(file.name))

@@ -14,9 +14,9 @@ from fsarchive.repository.catalog import Catalog, Contents, PartsIndex, Source, 
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.storage import duck
 from fsarchive.storage.backend import Hash
 from fsarchive.storage.files import File, Files
+from fsarchive.storage.scratch import scratch
 from fsarchive.views import chains
 from fsarchive.views.state import State
 from fsarchive.views.visible import seen_with
@@ -24,7 +24,7 @@ from fsarchive.views.visible import seen_with
 
 class UnionStore(Store):
     def __init__(self, members: Sequence[tuple[Store, labels.Auths]]) -> None:
-        super().__init__(Path(tempfile.mkdtemp(dir=duck.scratch())))
+        super().__init__(Path(tempfile.mkdtemp(dir=scratch())))
         self._members = members
         self._superseded: dict[str, list[str]] = {}
         self._united = lru_cache(1)(self._unite)

@@ -13,13 +13,13 @@ from typing import BinaryIO, cast
 
 from fsarchive.errors import DecryptionError, UsageError
 from fsarchive.posix.durable import Access
-from fsarchive.storage import duck
 from fsarchive.storage.backend import Around, Backend, Hash, Lease
 from fsarchive.storage.duck_files import DuckFiles
 from fsarchive.storage.encryption import segments
 from fsarchive.storage.encryption.keys import MasterKey
 from fsarchive.storage.files import File, original_of
 from fsarchive.storage.location import Location
+from fsarchive.storage.scratch import scratch
 
 _SMALLEST_PADDING_STEP = 4096
 
@@ -36,7 +36,7 @@ class EncryptedBackend(Backend):
     @cached_property
     def work_folder(self) -> Path:
         """Working files are plain, so they lie neither in the archive nor in the cache."""
-        return duck.scratch() / self._disguised("work")
+        return scratch() / self._disguised("work")
 
     @property
     def pack_bytes(self) -> int:

@@ -100,6 +100,10 @@ class Decrypted(RangeFile):
         segments = _Segments(key, name, stored, damage)
         super().__init__(segments.size, segments.plain)
 
+    def read_buffer(self, size: int) -> bytes | memoryview:
+        """PyArrow prefers this to `read`, and it saves a copy."""
+        return self._next(size)
+
     def close(self) -> None:
         self._stored.close()
         super().close()

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shlex
+import shutil
 import stat
 from datetime import timedelta
 from random import Random
@@ -97,19 +98,29 @@ def test_merge_union_and_export_in_both_directions(bucket, arc, tmp_path):
 
 
 def test_the_recipes_for_an_off_site_copy_and_for_getting_it_back(s3, root, tmp_path, cli, monkeypatch):
-    make(root, {"f": "1", "d/big": LARGE})
-    for machine, title in (("old", "Keep an off-site copy"), ("new", "Get everything back")):
-        monkeypatch.setenv("FSARCHIVE", str(tmp_path / f"{machine}.fsa"))
-        monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / f"{machine}-cache"))
-        script = re.search(rf"(?s)## {title}\n.*?```sh\n(.*?)```", DOCS)[1]
-        script = (
-            script.replace("s3://backups/lab.fsa", s3.url)
-            .replace("/data", str(root))
-            .replace("/restored", f"{tmp_path}/restored")
-        )
+    def follow(title, machine):
+        for name in ("FSARCHIVE", "FSARCHIVE_CACHE", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("HOME", str(make(tmp_path, {machine: {}}) / machine))
+        monkeypatch.setenv("FSARCHIVE_HOST", machine)
+        section = re.search(rf"(?s)## {title}\n(.*?)\n## ", DOCS)[1]
+        script = "".join(re.findall(r"(?s)```sh\n(.*?)```", section))
+        for old, new in (
+            ("s3://backups/lab.fsa", s3.url),
+            ("/data", root),
+            ("/restored", tmp_path / "restored"),
+        ):
+            script = script.replace(old, str(new))
         output_of("bash", "-ec", f'fsarchive() {{ {shlex.join(COMMAND)} "$@"; }}\n{script}')
+
+    make(root, {"f": "a password", "d/big": LARGE})
+    follow("Keep an encrypted off-site copy", "laptop")
+    assert not any(b"PAR1\x15" in data or b"laptop" in data for data in s3.objects().values())
+    monkeypatch.setenv("FSARCHIVE_PASSPHRASE", (tmp_path / "laptop/.fsarchive-passphrase").read_text())
+    shutil.rmtree(tmp_path / "laptop")
+    follow("Get everything back", "new")
     assert files_in(tmp_path / "restored") == files_in(root)
-    assert cli("cat", root / "f").out == "1"
+    assert cli("cat", f"laptop:{root}/f").out == "a password"
 
 
 def test_a_repair_and_a_merge_mend_a_copy_that_lost_its_packs(s3, arc):
