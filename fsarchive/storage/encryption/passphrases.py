@@ -19,10 +19,11 @@ def is_set(variable: str = VARIABLE) -> bool:
 
 
 def from_text(text: str) -> list[bytes]:
-    """One a line. Neither spaces around it nor the way in which a keyboard composes accents counts."""
+    """One a line. Spaces around it do not count, nor which kind of space or of accent a keyboard gives (RFC 8265)."""
     if not isinstance(text, str):
         raise UsageError(f"a passphrase is text, not {type(text).__name__}")
-    lines = (unicodedata.normalize("NFC", line.strip()) for line in text.splitlines())
+    spaced = "".join(" " if unicodedata.category(each) == "Zs" else each for each in text)
+    lines = (unicodedata.normalize("NFC", line.strip()) for line in spaced.splitlines())
     found = list(dict.fromkeys(line.encode(errors="surrogateescape") for line in lines if line))
     if len(found) > _MOST_LINES:
         raise UsageError(f"more than {_MOST_LINES} passphrases were given, and each takes a while to try")

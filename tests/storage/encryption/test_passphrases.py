@@ -47,7 +47,7 @@ def test_a_missing_and_a_wrong_one_are_told_apart(locked, cli, monkeypatch):
         f"{ACCENTED}\n",
         f"\ufeff{ACCENTED}\r\n",
         f"other\r\n\r\n {ACCENTED} \r\n",
-        "cafe\u0301 au lait\n",
+        "cafe\u0301 au\u00a0lait\n",
     ],
 )
 def test_a_file_as_editors_save_it(locked, passphrase_file, saved):

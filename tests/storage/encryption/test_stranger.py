@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.keywrap import aes_key_unwrap
 from tests.maintenance.test_check import flip
 from tests.support import make
 
-TYPED = " cafe\u0301 au lait "
+TYPED = " cafe\u0301 au\u00a0lait "
 LARGE = b"".join(hashlib.sha256(str(number).encode()).digest() for number in range(10_000))
 
 
@@ -27,13 +27,14 @@ def master_key(key_file, passphrase):
     assert hashlib.sha256(line).hexdigest() == checksum.decode()
     key = json.loads(line)
     assert (key["version"], key["memory_kib"], key["passes"], key["lanes"]) == (1, 65536, 3, 4)
+    spaced = "".join(" " if unicodedata.category(each) == "Zs" else each for each in passphrase.strip())
     derived = Argon2id(
         salt=base64.b64decode(key["salt"]),
         length=32,
         iterations=key["passes"],
         lanes=key["lanes"],
         memory_cost=key["memory_kib"],
-    ).derive(unicodedata.normalize("NFC", passphrase.strip()).encode())
+    ).derive(unicodedata.normalize("NFC", spaced).encode())
     return aes_key_unwrap(derived, base64.b64decode(key["wrapped"]))
 
 
