@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NoReturn, Protocol
 
 from fsarchive.errors import SystemFailure, UsageError
+from fsarchive.posix.scratch import scratch
 from fsarchive.range_file import RangeFile
 from fsarchive.units import format_size
 
@@ -66,7 +67,7 @@ class ContentFile(io.BufferedReader):
         super().close()
 
     def _copy(self, suffix: str) -> str:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="fsarchive-")
+        self._folder = self._folder or tempfile.TemporaryDirectory(dir=scratch())
         path = os.path.join(self._folder.name, "content" + suffix)
         if os.path.exists(path):
             return path

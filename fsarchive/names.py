@@ -93,6 +93,10 @@ def rebased(path: str, old: str, new: str) -> str:
     return join(new, rest) if (rest := relative(path, old)) else new
 
 
+def overlap(one: str, other: str) -> bool:
+    return within(one, other) or within(other, one)
+
+
 def nearest(path: str, folders: Iterable[str]) -> str | None:
     """The longest of the folders that holds the path."""
     return max((folder for folder in folders if within(path, folder)), key=len, default=None)

@@ -7,7 +7,7 @@ from fsarchive.errors import UsageError
 
 _PREFIXES = "KMGTPE"
 _SIZE = re.compile(rf"(\d+(?:\.\d+)?)\s*(?:([{_PREFIXES}])(i?B|i)?|B|bytes)?", re.IGNORECASE)
-_BIT_RATE = re.compile(r"(\d+(?:\.\d+)?\s*(?i:[KMGT]i?)?)(?:(?i:bits?)(?:/s)?|bps|b/s)")
+_BIT_RATE = re.compile(r"(\d+(?:\.\d+)?\s*(?i:[KMGT]i?)?)(?:(?i:bits?)(?:/s)?|bps)")
 
 
 def parse_size(size: int | str) -> int:
@@ -25,16 +25,16 @@ def parse_size(size: int | str) -> int:
 
 
 def parse_rate(rate: int | float | str) -> float:
-    """Bytes a second. Sizes are as for `parse_size`; `8Mbit`, `8Mbps` and `8Mb/s` are bits.
+    """Bytes a second. Sizes are as for `parse_size`; `8Mbit` and `8Mbps` are bits. A number from Python is bytes.
 
-    Text needs a unit, since other tools read a bare number as KiB. A number from Python is bytes.
+    Text needs a unit, since other tools read a bare number as KiB. People write `8Mb` for both bits and bytes.
     """
     text, count = str(rate).strip(), 0.0
     if isinstance(rate, int | float) and not isinstance(rate, bool):
         count = rate
     elif bits := _BIT_RATE.fullmatch(text):
         count = parse_size(f"{bits[1]}B") / 8
-    elif _SIZE.fullmatch(size := re.sub("/s(ec)?$|ps$", "", text)) and not size[-1].isdigit():
+    elif _SIZE.fullmatch(size := re.sub("/s(ec)?$|ps$", "", text)) and size[-1] not in "0123456789b":
         count = parse_size(size)
     if not count >= 1:
         raise UsageError(f"'{rate}' is not a rate; write it like 500K, 2MB/s or 8Mbit")

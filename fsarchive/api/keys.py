@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from fsarchive import sql
 from fsarchive.api.base import Base
-from fsarchive.errors import UsageError, system_errors
+from fsarchive.errors import ConfirmationError, UsageError, option, system_errors
 from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
 from fsarchive.repository.store import Store, is_encrypted
 from fsarchive.storage.encryption import passphrases
-from fsarchive.storage.location import Location, archive_path
+from fsarchive.storage.location import archive_path
 
 _LISTED = {"id": "INTEGER", "created_at": "TIMESTAMPTZ", "in_use": "BOOLEAN"}
 
@@ -23,6 +23,7 @@ class Keys(Base):
         id: Annotated[int | None, Help("The key to remove.")] = None,
         *,
         new_passphrase: str | None = None,
+        yes: Annotated[bool, Help("Remove even the key whose passphrase you gave.", short="-y")] = False,
     ) -> Result:
         """`key("add")` lets another passphrase open the archive, and `key("remove", id)` ends that. All return the keys.
 
@@ -42,6 +43,11 @@ class Keys(Base):
                 passphrase = passphrases.new(new_passphrase, passphrases.NEW_VARIABLE)
                 note = f"Added key {files.add(unlocked.master, passphrase)}."
             if id is not None:
+                if not yes and len(keys := files.intact()) > 1 and keys.get(id) == unlocked.by:
+                    raise ConfirmationError(
+                        f"key {id} is the one whose passphrase you gave, so nothing shows that you have another. "
+                        f"Give the passphrase of a key that stays; or to go on, add {option('yes', True)}"
+                    )
                 files.remove(id)
                 note = f"Removed key {id}."
             keys = files.intact()
@@ -49,12 +55,16 @@ class Keys(Base):
         return Result.of(self._state(), f"from {sql.rows(_LISTED, rows)}", explain=lambda _: note)
 
 
-def create(path: str | os.PathLike[str] | None) -> Location:
-    """For the command line, which has no archive to open yet."""
+def create(path: str | os.PathLike[str] | None) -> str:
+    """For the command line, which has no archive to open yet. Returns what to tell the user."""
     from fsarchive.writing.creation import create_encrypted
 
     if is_encrypted(place := archive_path(path)):
         raise UsageError(f"{place} is an encrypted archive already")
-    store = Store(place)
-    create_encrypted(store, lambda: passphrases.new(None, passphrases.NEW_VARIABLE, passphrases.VARIABLE))
-    return store.path
+    variables = passphrases.NEW_VARIABLE, passphrases.VARIABLE
+    create_encrypted(Store(place), lambda: passphrases.new(None, *variables))
+    origins = (name for each in variables for name in (each, f"{each}_FILE") if os.environ.get(name))
+    return (
+        f"Made a new encrypted archive at {place}, with the passphrase from {next(origins, 'the prompt')}. "
+        "Keep that safe: nothing else can open it"
+    )

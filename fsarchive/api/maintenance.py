@@ -17,6 +17,7 @@ from fsarchive.options import Help, takes_groups, takes_options
 from fsarchive.output.result import Result
 from fsarchive.parquet_tools.compaction import Compacted, Plan
 from fsarchive.query.coverage import Coverage
+from fsarchive.query.places import locate_ever_or_unfinished
 from fsarchive.storage.location import archive_path
 
 if TYPE_CHECKING:
@@ -89,9 +90,10 @@ class Maintenance(Base):
         """Remove a source or a path from all history, bytes included."""
         from fsarchive.maintenance.forget import forget
 
-        state, where = self._at(place, None, ever=True)
+        store, state = self._for_writing(), self._state()
+        where = locate_ever_or_unfinished(state, place)
         note = Coverage(state, where).labelled(f"Not forgotten without their {option('auths')}: {{}}.")
-        return forget(self._for_writing(), where, self._visible, note, yes=yes, dry_run=dry_run)
+        return forget(store, where, self._visible, note, yes=yes, dry_run=dry_run)
 
     @property
     def _visible(self) -> list[str]:

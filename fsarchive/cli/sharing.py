@@ -17,6 +17,7 @@ from fsarchive.errors import UsageError
 from fsarchive.options import Help
 from fsarchive.permissions.reader import Reader
 from fsarchive.repository.store import is_encrypted
+from fsarchive.storage.encryption import passphrases
 from fsarchive.storage.location import archive_path
 
 
@@ -27,9 +28,8 @@ def merge(call: Call) -> None:
     \b
     fsarchive merge /mnt/laptop/default.fsa
     """
-    call.given["other"] = Archive(
-        call.given["other"]
-    )  # first, so that a mistyped one leaves no new archive behind
+    # First, so that a mistyped one leaves no new archive behind.
+    call.given["other"] = Archive(call.given["other"])
     merged = call.confirmed(call.open(create=True).merge)
     if not call.quiet:
         print(merged)
@@ -61,7 +61,7 @@ def export(
     done = f"Wrote {target}, a new archive" if format == "archive" else f"Wrote {target}"
     if format == "archive" and is_encrypted(archive_path(target)):
         done = f"Filled the encrypted archive {target}"
-    elif arc._store.is_encrypted:
+    elif arc._store.is_encrypted or passphrases.is_set():
         done += ", which is not encrypted"
     if format == "archive" and arc.auths:
         done += "; its labelled sources keep their labels, so it is read with the same --auths"
@@ -132,6 +132,5 @@ def key(call: Call, *, out: Printer) -> None:
     fsarchive key remove 1
     """
     if call.given != {"action": "create"}:
-        return out.show(call.arc.key(**call.given))
-    made = f"Made a new encrypted archive at {keys.create(call.path)}"
-    return print(names.printable(f"{made}. Keep its passphrase safe: nothing else can open it"))
+        return out.show(call.confirmed(call.arc.key))
+    return print(names.printable(keys.create(call.path)))

@@ -1,6 +1,7 @@
 """Dropping the stored bytes that no version needs. A cold pack can be deleted, but not written again without them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from fsarchive.contents import declared, repack
 from fsarchive.contents.packs import pack_name
@@ -33,6 +34,8 @@ def without_unneeded(
     cold = store.cold([pack for pack in outdated if pack_name(pack) in used])
     if cold:
         on_cold(cold.values())
+    else:
+        catalog = replace(catalog, unfinished=())
     rewrite = set(outdated) - cold.keys()
     return repack.with_contents(
         tables, catalog, repack.retained(tables, catalog.id, contents, needed, rewrite, exact=False)

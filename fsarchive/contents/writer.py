@@ -29,13 +29,16 @@ class ContentWriter(Packer):
         writer: Writer,
         db: duck.Connection,
         catalog: Catalog,
+        place: tuple[str, str],
         chunk_size: int,
         scratch: Path,
         only: set[str] | None = None,
         *,
         holds_back: bool = False,
     ) -> None:
-        """With `only`, it knows just of the stored chunks and contents with these digests. Others it may store again.
+        """`place` is the host and the folder that are scanned, which its commits note as unfinished.
+
+        With `only`, it knows just of the stored chunks and contents with these digests. Others it may store again.
 
         One that `holds_back` commits nothing, and leaves that to the caller of `with_held_back`.
         """
@@ -49,7 +52,7 @@ class ContentWriter(Packer):
                 )
         index = Index.of(tables.connection, pieces, scratch / f"{tables.writer.lease}.sqlite")
         super().__init__(tables.writer, catalog.id, chunk_size, index)
-        self.bytes_stored = 0
+        self.bytes_stored, self._scanned = 0, place
         self.held_back = Contents()
         self._committer, self._tables, self._holds_back = writer, tables, holds_back
 
@@ -71,7 +74,11 @@ class ContentWriter(Packer):
                     self.held_back = repack.added(self._tables, self.compartment, self.held_back, new, packs)
                 else:
                     self._committer.commit(
-                        lambda head: [self._with_added(head.catalog(self.compartment), new, packs)]
+                        lambda head: [
+                            self._with_added(
+                                head.catalog(self.compartment).with_unfinished([self._scanned]), new, packs
+                            )
+                        ]
                     )
             self.bytes_stored += sum(pack.bytes for pack in packs)
 

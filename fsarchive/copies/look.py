@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fsarchive import names, schema, sql
 from fsarchive.posix import mounts
+from fsarchive.posix.scratch import scratch
 from fsarchive.progress import progress_bar
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.gaps import explained
@@ -20,7 +21,6 @@ from fsarchive.scan.options import Options
 from fsarchive.sources.tree import Gap, Task, Tree
 from fsarchive.sources.walk import Descend, Walk
 from fsarchive.storage import duck
-from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.spool import GAPS, Spool
 from fsarchive.views.state import State
@@ -164,7 +164,7 @@ def _descender(state: State, reach: Reach, source: Source, tree: Tree) -> Descen
         if not remount or reach.disks.real_path(other, other.root) == remount.real(other.root)
     }
     hidden = {other.root for other in filter(is_nested, state.hidden)}
-    return limits_of(source, tree, [state.store.path], nested | hidden).apply
+    return limits_of(source, tree, [state.store.path, scratch()], nested | hidden).apply
 
 
 def _replaced_mounts(reach: Reach, source: Source, top: str) -> list[str]:

@@ -11,11 +11,11 @@ from fsarchive import names, sql
 from fsarchive.copies.evidence import HAS_NO_CONTENTS, IS_WHOLE, Evidence
 from fsarchive.copies.sides import Side, relative_to
 from fsarchive.output.result import Result
+from fsarchive.posix.scratch import scratch
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository.catalog import Source
 from fsarchive.storage import duck
 from fsarchive.storage.location import archive_path
-from fsarchive.storage.scratch import scratch
 from fsarchive.units import counted, first_few
 from fsarchive.views import members
 from fsarchive.views.state import State

@@ -19,10 +19,10 @@ from fsarchive import names, sql, times
 from fsarchive.copies.sides import Side
 from fsarchive.digests import hash_like
 from fsarchive.output.result import Result
+from fsarchive.posix.scratch import scratch
 from fsarchive.progress import progress_bar
 from fsarchive.reading.reach import Reach
 from fsarchive.sources.tree import Folder, Skipped, Tree
-from fsarchive.storage.scratch import scratch
 from fsarchive.tables import parquet
 from fsarchive.tables.spool import Spool
 from fsarchive.tasks import batched, in_order, worker_count

@@ -9,9 +9,9 @@ from fsarchive import names, sql
 from fsarchive.copies.evidence import Evidence
 from fsarchive.posix import extents
 from fsarchive.posix.opening import closing, open_quietly, reach_folder
+from fsarchive.posix.scratch import scratch
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
-from fsarchive.storage.scratch import scratch
 
 _COLUMNS = {"source": "VARCHAR", "path": "VARCHAR", "shared": "BIGINT"}
 _remembered: dict[str, str] = {}

@@ -32,7 +32,7 @@ def refuse_lost(head: Snapshot, host: str, path: str) -> None:
     places = lost_places(head)
     for key, error in head.lost_sources.items():
         its_host, root = places.get(key, (host, path))
-        if its_host == host and (names.within(root, path) or names.within(path, root)):
+        if its_host == host and names.overlap(root, path):
             raise error
 
 

@@ -90,11 +90,7 @@ def folders_between(state: State, root: str) -> tuple[FolderAbove, ...]:
     [outer] = state.sources
     if not outer.above and outer.root != "/":
         return ()
-    noted = (
-        each
-        for each in outer.above_with_wholes
-        if names.within(root, each.path) or names.within(each.path, root)
-    )
+    noted = (each for each in outer.above_with_wholes if names.overlap(root, each.path))
     return tuple(sorted((*noted, *_recorded(state, outer.root, root)), key=lambda each: each.since))
 
 

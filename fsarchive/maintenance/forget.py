@@ -62,6 +62,7 @@ def forget(store: Store, place: Place, visible: list[str], note: str, *, yes: bo
             earlier_names=[f"{host}:{path}" for path in recorded_paths(here, certain)],
             possible_names=[f"{host}:{path}" for path in _possible_names(here, stays, removed_condition)],
             same_bytes=_same_bytes(sound, removed_condition),
+            unfinished=[f"{host}:{f}" for c in state.catalogs for f in c.unfinished_at(host, place.path)],
             note=note,
         )
         if dry_run:
@@ -118,7 +119,9 @@ def _are_all_needed(store: Store, compartment: str, pieces: Files) -> bool:
 def _without_names(tables: Tables, catalog: Catalog, host: str, stays: list[Stay]) -> Catalog:
     """Remove only what these paths held then. Something else may have had them before or since."""
     paths = names.topmost(stay.path for stay in stays)
-    sources = [s for s in catalog.sources if s.host == host and any(_overlap(s.root, path) for path in paths)]
+    sources = [
+        s for s in catalog.sources if s.host == host and any(names.overlap(s.root, path) for path in paths)
+    ]
     if not sources:
         return catalog
     catalog = catalog.with_sources(*(_without_stays(tables, catalog, source, stays) for source in sources))
@@ -148,14 +151,11 @@ def _without_stays(tables: Tables, catalog: Catalog, source: Source, stays: list
     return totals.rebuilt(tables, catalog, source)
 
 
-def _overlap(one: str, other: str) -> bool:
-    return names.within(one, other) or names.within(other, one)
-
-
 def _without(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
-    related = [s for s in catalog.sources if s.host == host and _overlap(s.root, path)]
+    related = [s for s in catalog.sources if s.host == host and names.overlap(s.root, path)]
     if not related:
-        return scrubbed(tables, catalog, host, path)
+        catalog = scrubbed(tables, catalog, host, path)
+        return without_unneeded(tables, catalog) if catalog.unfinished_at(host, path) else catalog
     inside = [source for source in related if names.within(source.root, path)]
     outer = [
         without(tables, catalog, source, spans.subtree(path), is_forgotten=True)

@@ -55,8 +55,11 @@ def prune(store: Store, visible: list[str], rules: Rules, *, yes: bool, dry_run:
         removed_condition = f"exists (from {gaps} g where g.source = v.source and g.since < v.valid_from and v.valid_to <= g.until)"
         earlier = {c.id: derived.earlier(state.catalogs, c) for c in state.catalogs}
         outdated = sorted({table.name for each in earlier.values() for table in each})
-        removal = replace(preview(head, scans, removed_condition), note=note, earlier_tables=outdated)
-        if dry_run or not (scans or outdated):
+        unfinished = [":".join(place) for catalog in state.catalogs for place in catalog.unfinished]
+        removal = replace(
+            preview(head, scans, removed_condition), note=note, earlier_tables=outdated, unfinished=unfinished
+        )
+        if dry_run or not (scans or outdated or unfinished):
             return replace(removal, done=not dry_run)
         removal = removal.confirmed(yes)
         with writing(store) as writer, duck.connect() as db:

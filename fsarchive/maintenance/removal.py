@@ -28,6 +28,7 @@ class Removal:
     note: str = ""
     set_aside: int = 0  # files that repairs had set aside, and that go too
     earlier_tables: Sequence[str] = ()  # the derived tables whose earlier versions go
+    unfinished: Sequence[str] = ()  # HOST:PATH of the unfinished runs whose stored bytes go
 
     def summary(self, *, in_full: bool = False) -> str:
         limit = None if in_full else _SHOWN
@@ -57,6 +58,7 @@ class Removal:
                 headline,
                 *some("Scans:", self.scans),
                 *some("The values of earlier functions of:", [f"derived.{n}" for n in self.earlier_tables]),
+                *some("What unfinished runs had stored of:", self.unfinished),
                 *some("The last stored copy of:", self.last_copies),
                 *some("With these earlier names of its files and folders:", self.earlier_names),
                 *some("These stay, and may be other names of its files and folders:", staying),

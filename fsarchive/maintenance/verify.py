@@ -20,6 +20,7 @@ from fsarchive.digests import hash_like
 from fsarchive.errors import NotFoundError, SystemFailure, UsageError, option, system_errors
 from fsarchive.history import scan_log
 from fsarchive.output.result import Result
+from fsarchive.posix.scratch import scratch
 from fsarchive.progress import progress_bar
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place, concerned
@@ -31,7 +32,6 @@ from fsarchive.repository.store import Store
 from fsarchive.sources.tree import Folder, Skipped, Task, Tree
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
-from fsarchive.storage.scratch import scratch
 from fsarchive.tables import parquet
 from fsarchive.tables.spool import Spool
 from fsarchive.tables.versioned import Versioned

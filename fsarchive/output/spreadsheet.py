@@ -13,6 +13,7 @@ from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.output.column_units import IN_BYTES, Unit
 from fsarchive.output.result import Result
+from fsarchive.posix.scratch import scratch
 
 MAX_ROWS, MAX_TEXT = 1_048_575, 32_767  # a sheet's own limits
 _EXACT = 10**15  # a spreadsheet keeps 15 digits, which is enough for a size but not for an inode
@@ -26,11 +27,11 @@ def workbook(result: Result) -> Iterator[bytes]:
             f"a sheet holds at most {MAX_ROWS:,} rows, and these are {len(result):,}; write CSV or Parquet"
         )
     with (
-        tempfile.TemporaryDirectory(prefix="fsarchive-") as scratch,
-        tempfile.TemporaryFile(dir=scratch) as file,
+        tempfile.TemporaryDirectory(dir=scratch()) as folder,
+        tempfile.TemporaryFile(dir=folder) as file,
     ):
         with xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+            file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         ) as book:
             _fill(book, result)
             if result.note:

@@ -13,8 +13,8 @@ from threading import Lock
 
 from fsarchive import names, schema, sql
 from fsarchive.permissions import accounts
+from fsarchive.posix.scratch import scratch
 from fsarchive.storage import duck
-from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING
 from fsarchive.times import EARLIEST

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from fsarchive import names, sql
@@ -98,6 +99,23 @@ def locate(
     # A link's target may be hidden from the user.
     asked = os.path.abspath(path) if state.user and not is_remote else spellings[0]
     raise NotFoundError(_not_found(state.on(host), (f"{host}:" if host else "") + asked, asked, ever))
+
+
+def locate_ever_or_unfinished(state: State, typed: Typed) -> Place:
+    """A place that the archive has recorded at any time, or of which an unfinished run may have stored bytes."""
+    try:
+        return locate(state, typed, ever=True)
+    except NotFoundError:
+        named, path = addresses.split_place(names.typed(typed))
+        hosts = (
+            [named]
+            if named
+            else [identity.host_name(), *(host for c in state.catalogs for host, _ in c.unfinished)]
+        )
+        for host, spelling in product(hosts, list(_spellings(path, typed))):
+            if any(catalog.unfinished_at(host, spelling) for catalog in state.catalogs):
+                return Place(host, spelling)
+        raise
 
 
 def _search(

@@ -91,7 +91,7 @@ def _rate(scope: Scope, price: float | str | None) -> tuple[str, str | None]:
         key = text[4:].strip()
         for host in scope.whole.hosts:
             for path, value in scope.tags.values(key).get(host, {}).items():
-                is_related = names.within(path, scope.place.path) or names.within(scope.place.path, path)
+                is_related = names.overlap(path, scope.place.path)
                 if is_related and not _RATE.fullmatch(value):
                     raise UsageError(
                         f"the tag {key} of {host}:{path} is '{value}', and a price is a number such as 12.50"

@@ -369,6 +369,9 @@ class Catalog:
     contents: File | None = None
     forgotten: tuple[Forgotten, ...] = ()
     declared: tuple[DeclaredTable, ...] = ()  # in their `age_order`
+    unfinished: tuple[
+        tuple[str, str], ...
+    ] = ()  # hosts and folders whose bytes were stored, but no records yet
 
     def source(self, source_id: str) -> Source | None:
         return next((source for source in self.sources if source.id == source_id), None)
@@ -376,6 +379,13 @@ class Catalog:
     def with_sources(self, *changed: Source) -> Catalog:
         by_id = {source.id: source for source in (*self.sources, *changed)}
         return replace(self, sources=tuple(sorted(by_id.values(), key=lambda s: (s.host, s.root))))
+
+    def with_unfinished(self, places: Iterable[tuple[str, str]]) -> Catalog:
+        return replace(self, unfinished=tuple(sorted({*self.unfinished, *places})))
+
+    def unfinished_at(self, host: str, path: str) -> list[str]:
+        """The unfinished folders that hold a path, or lie in it."""
+        return [folder for its, folder in self.unfinished if its == host and names.overlap(folder, path)]
 
     @property
     def has_tags(self) -> bool:

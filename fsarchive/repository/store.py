@@ -23,6 +23,7 @@ from fsarchive.errors import (
     system_errors,
 )
 from fsarchive.posix import durable
+from fsarchive.posix.scratch import scratch
 from fsarchive.repository import format_1, format_2, manifest
 from fsarchive.repository.commits import Commits
 from fsarchive.repository.file_store import MISSING, FileStore
@@ -33,7 +34,6 @@ from fsarchive.storage.encryption.keyring import Keyring, key_files, lost_keys, 
 from fsarchive.storage.files import ENCRYPTED_START, PUBLIC, spare_of
 from fsarchive.storage.local import LocalBackend, UntrustedFolder
 from fsarchive.storage.location import Location
-from fsarchive.storage.scratch import scratch
 from fsarchive.version import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -70,7 +70,8 @@ class Store(FileStore):
 
     @property
     def keys(self) -> "KeyFiles | None":
-        return key_files(self._stored, self.path) if self.is_encrypted else None
+        unlocked = self.keyring.unlocked
+        return unlocked and key_files(self._stored, self.path, unlocked.master)
 
     def encrypt(self, passphrase: bytes) -> None:
         """Make the first key, before anything else is written. Raises FileExistsError if there is one."""

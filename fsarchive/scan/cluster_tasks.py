@@ -22,6 +22,7 @@ from fsarchive.contents.index import Index
 from fsarchive.contents.packer import Packer
 from fsarchive.contents.writer import ContentWriter
 from fsarchive.errors import SystemFailure
+from fsarchive.posix.scratch import scratch
 from fsarchive.repository.new_files import WorkersFiles
 from fsarchive.repository.store import Store
 from fsarchive.scan.cluster import Cluster
@@ -37,7 +38,6 @@ from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.storage.encryption.keyring import Keyring
 from fsarchive.storage.location import Location
-from fsarchive.storage.scratch import scratch
 from fsarchive.storage.uplink import UPLINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.version import __version__

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from fsarchive import names, sql, times
 from fsarchive.errors import ConfirmationError, UsageError, option, system_errors
 from fsarchive.posix import identity
+from fsarchive.posix.scratch import scratch
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.scan import import_doubts, ingest, plan
@@ -23,7 +24,6 @@ from fsarchive.sources.listings.rows import NAMING, TAKEN, Request, Rows, errors
 from fsarchive.sources.listings.tree import ImportedTree
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
-from fsarchive.storage.scratch import scratch
 from fsarchive.tables import spans
 from fsarchive.tables.index import building
 from fsarchive.units import counted

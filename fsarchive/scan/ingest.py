@@ -17,7 +17,7 @@ from fsarchive.errors import (
     option,
     system_errors,
 )
-from fsarchive.history import damage, labelling
+from fsarchive.history import damage, labelling, unfinished
 from fsarchive.history.split import split
 from fsarchive.mounted import local_tree
 from fsarchive.posix import identity
@@ -137,6 +137,10 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         damage.refuse_lost(store.head(), host, path)
         vacuum_if_due(store)
         clocks.check(store, host, path, options)
+        if options.label:
+            unfinished.drop_under_other_labels(store, host, path, options.label, options.memory)
+        elif options.label is None and not options.yes:
+            unfinished.refuse_losing_label(store.head(), host, path)
         if options.label is not None:
             new_source = partial(plan.source_apart, host, path, options)
             labelling.label(

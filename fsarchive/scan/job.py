@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fsarchive import names, schema
 from fsarchive.history.folders_above import with_folders_now
+from fsarchive.posix.scratch import scratch
 from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan.options import Options
@@ -57,7 +58,10 @@ class Job:
         store = self.base.store
         inner = {s.root for _, s in self.base.sources() if self.source.contains(s) and not s.has_moved_away}
         return limits_of(
-            self.source, self.tree, filter(None, (store.path, store.work_folder, work)), inner | unmounted
+            self.source,
+            self.tree,
+            filter(None, (store.path, store.work_folder, scratch(), work)),
+            inner | unmounted,
         )
 
     def query_memory(self, listed: Listed) -> int:

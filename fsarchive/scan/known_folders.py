@@ -66,11 +66,7 @@ def labelled_elsewhere(head: Snapshot, host: str, path: str) -> list[tuple[str, 
     ]
     for catalog, source in sorted(others, key=lambda pair: len(pair[1].root)):
         root = disks.real_path(source, source.root)
-        if (
-            root
-            and (names.within(root, path) or names.within(path, root))
-            and os.path.isdir(names.decode(root))
-        ):
+        if root and names.overlap(root, path) and os.path.isdir(names.decode(root)):
             found[max(root, path, key=len)] = catalog.label
     unlabelled = (
         each for each in found.items() if not ((owner := head.owner_of(host, each[0])) and owner[0].label)
@@ -116,7 +112,7 @@ def _look_alikes(disks: Disks, host: str | None, path: str) -> list[Source]:
         if host in (None, s.host) and s.volume is None and disks.is_mine(s)
     ):
         root = Remount(names.nearest(source.root, source.mounts) or "/", now.path).real(source.root)
-        overlaps = names.within(root, path) or names.within(path, root)
+        overlaps = names.overlap(root, path)
         if (
             overlaps
             and not (disks.find(source) or disks.volume(now))

@@ -82,6 +82,7 @@ class Readers(ExitStack):
                 self._writer,
                 self._db.cursor(),  # commits go on while the files' rows stream
                 catalog,
+                (job.source.host, job.scope),
                 job.source.settings.chunk_size,
                 self._work.scratch,
                 self._surveyed(catalog, files, total),

@@ -239,6 +239,9 @@ class _Run:
                 f"another writer changed {source.host}:{source.root} during the scan; run it again"
             )
         catalog = catalog.with_sources(source.with_moves_of(now or source))
+        # An earlier try may have stored files that are gone by now, so its note stays.
+        if (place := (source.host, self.job.scope)) not in self.job.catalog.unfinished:
+            catalog = replace(catalog, unfinished=tuple(each for each in catalog.unfinished if each != place))
         catalog = catalog if self._is_logged else scan_log.begun(self.tables, catalog, self.row)
         counts = {name: getattr(result, name) for name, kind in schema.SCANS.items() if kind == "BIGINT"}
         notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]

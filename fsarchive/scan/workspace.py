@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from fsarchive.errors import AccessError
+from fsarchive.errors import AccessError, UsageError, option
 from fsarchive.posix import durable
 from fsarchive.scan.job import Job
 from fsarchive.writing import private
@@ -68,6 +69,10 @@ def workspace(job: Job) -> Iterator[Workspace]:
     folder = (
         job.options.temp_dir or private.work_folder(job.base.store, job.catalog.id)
     ) / f"fsarchive-{key}"
+    if not job.base.store.holds_work and job.base.store.holds(os.path.realpath(folder)):
+        raise UsageError(
+            f"working files are plain, so {option('temp_dir')} cannot lie in the encrypted archive"
+        )
     if folder.exists() and not durable.is_mine(folder):
         raise AccessError(f"the temporary folder {folder} belongs to another user")
     if job.options.restart:

@@ -16,9 +16,9 @@ import duckdb
 
 from fsarchive import sql
 from fsarchive.errors import BusyError
+from fsarchive.posix.scratch import scratch
 from fsarchive.schema import Columns
 from fsarchive.storage.duck_errors import NamedFiles, translated_errors
-from fsarchive.storage.scratch import scratch
 
 if TYPE_CHECKING:
     import pyarrow

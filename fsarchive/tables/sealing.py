@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import xxhash
 
 from fsarchive import sql
+from fsarchive.posix.scratch import scratch
 from fsarchive.storage import duck, thrift
 from fsarchive.storage.files import Footer
-from fsarchive.storage.scratch import scratch
 from fsarchive.storage.thrift import number
 
 # Fields in parquet.thrift: of PageHeader, and of the headers within it.

@@ -9,8 +9,9 @@ from fsarchive.contents import declared, repack
 from fsarchive.contents.packs import pack_name
 from fsarchive.contents.reader import ContentReader
 from fsarchive.contents.soundness import unsound
+from fsarchive.contents.unneeded import without_unneeded
 from fsarchive.errors import DamagedError, UsageError, option, system_errors
-from fsarchive.history import scan_log
+from fsarchive.history import scan_log, unfinished
 from fsarchive.posix import identity
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
@@ -149,15 +150,29 @@ def _bring(writer: Writer, aligned: Alignment, *, content: bool, progress: bool)
                 writer, aligned, catalogs[label], theirs, merged, progress=progress
             )
 
-    base = aligned.head
+    base, exposing = aligned.head, _holding_labelled_bytes(aligned)
+    catalogs |= {label: without_unneeded(tables, catalogs[label]) for label in exposing}
     before, after = derived.counting(base.catalogs()), derived.counting(catalogs.values())
     merged.changed_tables = [name for name, its in before.items() if after.get(name, its).key != its.key]
     configured = (
         _configured(base, c, offered.get(label, Catalog()), foreign) for label, c in catalogs.items()
     )
     if changed := [c for c in configured if c != replace(base.catalog(c.id), label=c.label)]:
-        writer.commit_on(base, changed, purge=aligned.has_relabelled)
+        writer.commit_on(base, changed, purge=aligned.has_relabelled or bool(exposing))
     return merged
+
+
+def _holding_labelled_bytes(aligned: Alignment) -> set[str]:
+    """The labels under which an unfinished run stored a folder that now arrives with another."""
+    known = {source.id for _, source in aligned.head.sources()}
+    return {
+        catalog.label
+        for theirs, source in aligned.theirs
+        if theirs.label and source.id not in known
+        for catalog in unfinished.under_other_labels(
+            aligned.catalogs.values(), source.host, source.root, theirs.label
+        )
+    }
 
 
 def _with_sources(aligned: Alignment, theirs: Catalog, merged: Merged) -> Catalog:

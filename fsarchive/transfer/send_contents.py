@@ -18,6 +18,9 @@ from fsarchive.writing.writer import Writer
 def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentReader, pieces: str) -> Catalog:
     """The catalog with these contents added. `aligned.head` moves on with each commit."""
     tables, chunks = aligned.tables, dict[str, list[Stored]]()
+    places = [
+        (source.host, source.root) for theirs, source in aligned.theirs if theirs.label == catalog.label
+    ]
 
     def own(head: Snapshot) -> Catalog:
         return replace(head.catalog(catalog.id), label=catalog.label)
@@ -26,7 +29,7 @@ def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentRe
         rows = as_pieces((chunk for pack in packs for chunk in chunks[pack.path]), 0)
         with duck.named(tables.connection, rows) as arrived:
             placed = tables.saved(sql.render("transfer/arrived_pieces", arrived=arrived, pieces=new))
-        changed = repack.with_added(tables, own(aligned.head), placed, packs)
+        changed = repack.with_added(tables, own(aligned.head).with_unfinished(places), placed, packs)
         aligned.head = writer.commit_on(aligned.head, [changed])
         for pack in packs:
             del chunks[pack.path]

@@ -42,6 +42,5 @@ def exported(state: State, label: str, place: Place) -> list[Tagging]:
     return [
         tagging
         for tagging in tag_log.fetched(state.store, replace(state, catalogs=catalogs).taggings())
-        if place.host in (None, tagging.host)
-        and (names.within(tagging.path, place.path) or names.within(place.path, tagging.path))
+        if place.host in (None, tagging.host) and names.overlap(tagging.path, place.path)
     ]

@@ -41,9 +41,7 @@ def totals_with_gaps(state: State, span: Span, top: str = "/") -> str:
 def uncounted_gaps(state: State, top: str) -> str | None:
     """The gaps in and above a folder that the stored totals do not count. None if there can be none."""
     limited = limits.limits_in(state.sources, top, state.at)
-    gone = [
-        row for row in _gone_roots(state) if names.within(row["path"], top) or names.within(top, row["path"])
-    ]
+    gone = [row for row in _gone_roots(state) if names.overlap(row["path"], top)]
     if not limited and not gone:
         return None
     cut = {row["source"] for row in limited if row["deepest"]}

@@ -22,7 +22,7 @@ def limits_in(sources: Iterable[Source], top: str, at: int | None) -> list[Json]
     rows = []
     for source in sources:
         limits = source.limits_at(at)
-        if not limits or not (names.within(source.root, top) or names.within(top, source.root)):
+        if not limits or not names.overlap(source.root, top):
             continue
         mounts = [mount for mount in limits.mounts if names.within(mount, top)]
         if limits.deepest or limits.only_folders or mounts:

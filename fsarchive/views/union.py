@@ -10,13 +10,13 @@ from typing import BinaryIO, NoReturn
 
 from fsarchive import labels, names
 from fsarchive.errors import ColdObject, ConflictError, UsageError
+from fsarchive.posix.scratch import scratch
 from fsarchive.repository.catalog import Catalog, Contents, PartsIndex, Source, Table
 from fsarchive.repository.manifest import Manifest
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
 from fsarchive.storage.backend import Hash
 from fsarchive.storage.files import File, Files
-from fsarchive.storage.scratch import scratch
 from fsarchive.views import chains
 from fsarchive.views.state import State
 from fsarchive.views.visible import seen_with

@@ -41,6 +41,7 @@ def create_encrypted(store: Store, new_passphrase: Callable[[], bytes]) -> None:
         "and merge it into that"
     )
     if store.manifest_numbers():
+        store.look_at_head()  # it may be encrypted, and have lost its keys
         raise taken
     with system_errors(f"create the archive {store.path}"):
         _make_room(store)

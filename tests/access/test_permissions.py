@@ -44,7 +44,7 @@ def _become(gids, step, *arguments):
     if step is ask:
         step(*arguments)
     fsarchive.query.custom._shared.cache_clear()
-    fsarchive.storage.scratch._folder.cache_clear()  # that one is root's
+    fsarchive.posix.scratch._folder.cache_clear()  # that one is root's
     os.setgroups(gids)
     os.setgid(NOBODY)
     os.setuid(NOBODY)

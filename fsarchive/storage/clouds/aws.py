@@ -1,5 +1,6 @@
 """S3, and stores that speak its protocol. botocore decides, as it does for the `aws` command."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -79,6 +80,10 @@ class Bucket:
             self._client = session.create_client("s3", config=config)
         except BotoCoreError:
             raise
+        except json.JSONDecodeError:
+            raise AccessError(
+                "the AWS profile's credential_process printed no JSON; try it by hand"
+            ) from None
         except ValueError:  # its text repeats the endpoint, which may hold a password
             raise UsageError(
                 f"the endpoint for s3://{name} must be a URL that starts with https:// or http://"

@@ -13,13 +13,13 @@ from typing import BinaryIO, cast
 
 from fsarchive.errors import DecryptionError, UsageError
 from fsarchive.posix.durable import Access
+from fsarchive.posix.scratch import scratch
 from fsarchive.storage.backend import Around, Backend, Hash, Lease
 from fsarchive.storage.duck_files import DuckFiles
 from fsarchive.storage.encryption import segments
 from fsarchive.storage.encryption.keys import MasterKey
 from fsarchive.storage.files import File, original_of
 from fsarchive.storage.location import Location
-from fsarchive.storage.scratch import scratch
 
 _SMALLEST_PADDING_STEP = 4096
 
@@ -31,12 +31,12 @@ class EncryptedBackend(Backend):
         self._inner, self._key, self._location = inner, key, location
         self.is_remote, self.workers = inner.is_remote, inner.workers
         self._duck_files = DuckFiles(str(location), self)
-        inner.disguise_machine(self._disguised)
+        inner.disguise_machine(self._key.disguised)
 
     @cached_property
     def work_folder(self) -> Path:
         """Working files are plain, so they lie neither in the archive nor in the cache."""
-        return scratch() / self._disguised("work")
+        return scratch() / self._key.disguised("work")
 
     @property
     def pack_bytes(self) -> int:
@@ -110,7 +110,7 @@ class EncryptedBackend(Backend):
         self.delete(path)
 
     def claim(self, keys: Sequence[str], *, wait: bool) -> AbstractContextManager[None]:
-        return self._inner.claim(list(map(self._disguised, keys)), wait=wait)
+        return self._inner.claim(list(map(self._key.disguised, keys)), wait=wait)
 
     def uncache(self, file: File | None = None) -> None:
         self._inner.uncache(file and _as_stored(file))
@@ -158,9 +158,6 @@ class EncryptedBackend(Backend):
 
     def enter_generation(self, name: str) -> bool:
         return self._inner.enter_generation(name)
-
-    def _disguised(self, text: str) -> str:
-        return hmac.digest(self._key.for_names, text.encode(), "sha256").hex()[:16]
 
     def _encrypting(self, path: str, stored: BinaryIO) -> segments.Encrypting:
         return segments.Encrypting(self._key.for_files, original_of(path), stored)

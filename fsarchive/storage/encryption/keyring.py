@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +11,7 @@ from fsarchive.errors import DamagedError, PassphraseError
 from fsarchive.posix import durable
 from fsarchive.storage.backend import Backend
 from fsarchive.storage.encryption import passphrases
-from fsarchive.storage.files import MANIFESTS, SPARE_MANIFESTS
+from fsarchive.storage.files import MANIFEST_NAME, MANIFESTS, SPARE_MANIFESTS
 from fsarchive.storage.location import Location, cache_root
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Keyring:
         from fsarchive.storage.encryption.backend import EncryptedBackend
 
         if not self.unlocked:
-            self.unlocked = self._unlock(key_files(backend, location).intact(), location)
+            self.unlocked = self._unlock(backend, location)
             _remember(location)
         return EncryptedBackend(backend, self.unlocked.master, location)
 
@@ -59,37 +59,51 @@ class Keyring:
         key_files(backend, location).delete(1)
         _mark(location).unlink(missing_ok=True)
 
-    def _unlock(self, keys: Mapping[int, "Key"], location: Location) -> Unlocked:
-        if not keys:
+    def _unlock(self, backend: Backend, location: Location) -> Unlocked:
+        if not (keys := key_files(backend, location).every_copy()):
             raise lost_keys(location)
+        has_stranger = len({key.master_id for key in keys}) > 1
         candidates: Iterable[bytes] | None = self._given
         if candidates is None:
             candidates = passphrases.from_environment() or passphrases.prompted(location)
         has_tried = False
         for passphrase in candidates:
             has_tried = True
-            for key in keys.values():
-                if master := key.unwrapped(passphrase):
+            for key in keys:
+                master = key.unwrapped(passphrase)
+                if master and (not has_stranger or _opens_a_manifest(master, backend, location)):
                     return Unlocked(master, key)
-        if has_tried:
-            raise PassphraseError(f"wrong passphrase for the encrypted archive {location}")
         variable = passphrases.VARIABLE
+        if has_tried:
+            raise PassphraseError(
+                f"wrong passphrase for the encrypted archive {location}. For a run that opens two archives, "
+                f"{variable}_FILE may have one on each line"
+            )
         raise PassphraseError(
             f"{location} is encrypted, and its passphrase is missing; set {variable} or {variable}_FILE, "
             "or type it in a terminal or a notebook"
         )
 
 
-def key_files(backend: Backend, location: Location) -> "KeyFiles":
+def _opens_a_manifest(master: "MasterKey", backend: Backend, location: Location) -> bool:
+    from fsarchive.storage.encryption.backend import EncryptedBackend
+
+    for name in filter(MANIFEST_NAME.fullmatch, backend.names(MANIFESTS)):
+        with suppress(DamagedError, FileNotFoundError):
+            return bool(EncryptedBackend(backend, master, location).read(f"{MANIFESTS}/{name}"))
+    return False
+
+
+def key_files(backend: Backend, location: Location, master: "MasterKey | None" = None) -> "KeyFiles":
     from fsarchive.storage.encryption.keys import KeyFiles
 
-    return KeyFiles(backend, location)
+    return KeyFiles(backend, location, master)
 
 
 def lost_keys(location: Location) -> DamagedError:
     return DamagedError(
         f"{location} is encrypted, but its key files are gone or damaged, in both {MANIFESTS}/ and "
-        f"{SPARE_MANIFESTS}/; put one back from a copy"
+        f"{SPARE_MANIFESTS}/; copy {MANIFESTS}/key-* back from a copy of the archive"
     )
 
 
@@ -97,8 +111,8 @@ def refuse_if_was_encrypted(location: Location) -> None:
     """Whoever can write to a bucket could empty it, or put a plain archive there, and wait for the next upload."""
     if os.path.exists(mark := _mark(location)):
         raise DamagedError(
-            f"{location} was an encrypted archive, and its key files are gone. Put them back from a copy, or "
-            f"start anew with `fsarchive key create`; to use a plain archive there, delete {mark}"
+            f"{location} was an encrypted archive, and its key files are gone. Copy {MANIFESTS}/key-* back from a "
+            f"copy of it. If the place is empty, `fsarchive key create` starts anew; for a plain archive, delete {mark}"
         )
 
 

@@ -1,6 +1,7 @@
 """Key files. Each holds the archive's master key, wrapped under one passphrase, and is kept twice."""
 
 import hashlib
+import hmac
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,11 +36,19 @@ class MasterKey:
     def for_names(self) -> bytes:
         return self.secret[32:]
 
+    def disguised(self, text: str) -> str:
+        return hmac.digest(self.for_names, text.encode(), "sha256").hex()[:16]
+
+    @property
+    def id(self) -> str:
+        return self.disguised("master key")
+
 
 class Key(msgspec.Struct, frozen=True):
     """The limits keep someone else's file from taking all memory, or hours."""
 
     version: int
+    master_id: str  # so that another archive's key is known as such without its passphrase
     created_at: int
     memory_kib: Annotated[int, msgspec.Meta(ge=128, le=2 << 20)]
     passes: Annotated[int, msgspec.Meta(ge=1, le=16)]
@@ -49,7 +58,7 @@ class Key(msgspec.Struct, frozen=True):
 
     @staticmethod
     def wrapping(master: MasterKey, passphrase: bytes) -> "Key":
-        key = Key(1, times.now(), MEMORY_KIB, PASSES, LANES, os.urandom(16))
+        key = Key(1, master.id, times.now(), MEMORY_KIB, PASSES, LANES, os.urandom(16))
         return msgspec.structs.replace(key, wrapped=aes_key_wrap(key._derived(passphrase), master.secret))
 
     def unwrapped(self, passphrase: bytes) -> MasterKey | None:
@@ -71,8 +80,14 @@ class Key(msgspec.Struct, frozen=True):
 class KeyFiles:
     """An archive's keys, by their numbers. `backend` is the one beneath the wrapper."""
 
-    def __init__(self, backend: Backend, location: Location) -> None:
-        self._backend, self._location = backend, location
+    def __init__(self, backend: Backend, location: Location, master: MasterKey | None = None) -> None:
+        """Given the `master` key, a file that holds another counts as damaged."""
+        self._backend, self._location, self._master = backend, location, master
+
+    def every_copy(self) -> list[Key]:
+        """Those that differ, as one may have been swapped for another archive's."""
+        paths = [path for number in self._numbers()[:MOST_KEYS] for path in _paths(number)]
+        return list(dict.fromkeys(filter(None, side_by_side(self._backend, self._read, paths))))
 
     def intact(self) -> dict[int, Key]:
         numbers = self._numbers()[:MOST_KEYS]
@@ -142,7 +157,8 @@ class KeyFiles:
                 return None
             if msgspec.json.decode(body, type=dict)["version"] != 1:
                 raise FormatError(f"{self._location} was encrypted by a newer release; upgrade fsarchive")
-            return msgspec.json.decode(body, type=Key)
+            key = msgspec.json.decode(body, type=Key)
+            return None if self._master and key.master_id != self._master.id else key
         return None
 
 

@@ -61,7 +61,8 @@ def _only(found: list[bytes], origin: str) -> bytes:
         raise PassphraseError(f"{origin} is empty, and a passphrase cannot be")
     if len(found) > 1:
         raise PassphraseError(
-            f"{origin} has {len(found)} passphrases; give just the new one, as in {NEW_VARIABLE}_FILE"
+            f"{origin} has {len(found)} passphrases, and a new key takes one; name just that one, "
+            f"as with {NEW_VARIABLE}"
         )
     return found[0]
 

@@ -70,7 +70,7 @@ def impatient(monkeypatch):
         ("2MB/s", 2_000_000),
         ("1.5 MiB/s", 1_572_864),
         ("8Mbit", 1_000_000),
-        ("8Mb/s", 1_000_000),
+        ("8Mbps", 1_000_000),
         ("800 kbps", 100_000),
         (1234, 1234),
     ],
@@ -79,7 +79,7 @@ def test_a_rate_is_in_bytes_or_bits(rate, expected):
     assert parse_rate(rate) == expected
 
 
-@pytest.mark.parametrize("rate", ["500", "fast", "0K", "-1M", ""])
+@pytest.mark.parametrize("rate", ["500", "fast", "0K", "-1M", "", "8Mb", "8mb/s"])
 def test_a_wrong_rate_is_refused(cli, root, rate):
     assert "is not a rate" in cli("ingest", root, f"--limit-upload={rate}", status=2).err
 

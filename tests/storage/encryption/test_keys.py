@@ -41,7 +41,8 @@ def test_a_passphrase_is_replaced_without_rewriting_data(arc, cli, monkeypatch):
         (1, False),
         (2, True),
     ]
-    cli("key", "remove", "1")
+    assert "whose passphrase you gave" in cli("key", "remove", "1", status=1).err
+    fsarchive.open(passphrase="second").key("remove", 1)
     assert "wrong passphrase" in cli("key", "list", status=1).err
     assert fsarchive.open(passphrase="second").cat("nas:/r/a/keep") == b"nas"
     assert contents(arc.path) == before and not list(arc.path.rglob("key-1"))
@@ -61,6 +62,26 @@ def test_what_is_refused(arc, cli, monkeypatch, arguments, message):
     monkeypatch.setenv("FSARCHIVE_NEW_PASSPHRASE", PASSPHRASE)
     assert message in cli("key", *arguments, status=1 if "7" in arguments else 2).err
     assert column(fsarchive.open().key(), "id") == [1]
+
+
+def test_a_new_archive_says_where_its_passphrase_came_from(cli, monkeypatch):
+    monkeypatch.setenv("FSARCHIVE_NEW_PASSPHRASE", "left over")
+    assert "passphrase from FSARCHIVE_NEW_PASSPHRASE." in cli("key", "create").out
+    opened = fsarchive.open(passphrase="left over")
+    opened.key("add", new_passphrase="second")
+    assert column(opened.key("remove", 1, yes=True), "id") == [2]
+
+
+@pytest.mark.parametrize("its_passphrase", [PASSPHRASE, "other"])
+@pytest.mark.parametrize("copy", COPIES)
+def test_another_archives_key_is_damage(arc, tmp_path, copy, its_passphrase):
+    good, other = (
+        (arc.path / copy).read_bytes(),
+        fsarchive.open(tmp_path / "o", create=True, passphrase=its_passphrase),
+    )
+    shutil.copy(other.path / copy, arc.path / copy)
+    assert list(fsarchive.open().check(repair=True).select("file", "repaired").rows()) == [(copy, True)]
+    assert (arc.path / copy).read_bytes() == good
 
 
 def test_a_damaged_key_does_not_count_as_another(arc):

@@ -12,12 +12,13 @@ from pathlib import Path
 from random import Random
 
 import pyarrow.parquet as pq
+import pytest
 
 import fsarchive
 from fsarchive.posix import identity
 from fsarchive.storage import local
 from tests.encrypted import PASSPHRASE, also_encrypted, new_archive, only_encrypted
-from tests.support import command_process, make, size_on_disk
+from tests.support import column, command_process, make, size_on_disk
 
 NOISE = Random(1).randbytes(1_234_567)  # which no compression hides
 TREE = {"walrusfolder/narwhalfile.dugong": "password=manateesecret\n" * 3, "belugafolder/noise": NOISE}
@@ -28,6 +29,13 @@ import os, sys, fsarchive
 from fsarchive.scan import stages
 stages.read_contents = lambda *_, **__: os.kill(os.getpid(), 9)
 fsarchive.open().ingest(sys.argv[1], content="store")
+"""
+KILLED_WITH_A_COPY = """
+import os, sys, fsarchive
+(arc := fsarchive.open()).ingest(sys.argv[1], content="store")
+for _, file in arc.find("narwhal*").open():
+    file.local_path()
+    os.kill(os.getpid(), 9)
 """
 
 
@@ -144,14 +152,22 @@ def test_the_sizes_of_packs_do_not_tell_similar_files_apart(root, tmp_path, encr
 
 
 @only_encrypted
-def test_work_files_are_private_and_removed_even_after_a_kill(arc, root, tmp_path):
+@pytest.mark.parametrize("script", [KILLED_AFTER_LISTING, KILLED_WITH_A_COPY], ids=["scan", "copy"])
+def test_work_files_are_private_and_removed_even_after_a_kill(arc, root, tmp_path, script):
     (temporary := tmp_path / "tmp").mkdir()
     env = os.environ | {"TMPDIR": str(temporary)}
-    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_LISTING, make(root, TREE)], env=env)
+    killed = subprocess.run([sys.executable, "-c", script, make(root, TREE)], env=env)
     [left] = temporary.iterdir()
     assert killed.returncode == -9 and stat.S_IMODE(left.stat().st_mode) == 0o700
     (in_work := Observer(temporary)).look()
     (elsewhere := Observer(arc.path, tmp_path / "cache")).look()
-    assert in_work.finds([b"narwhalfile"]) and not elsewhere.finds(planted(root))
+    assert in_work.finds(planted(root)) and not elsewhere.finds(planted(root))
     command_process("ingest", root, "--content", "store", env=env)
     assert not list(temporary.iterdir())
+
+
+@only_encrypted
+def test_work_files_lie_neither_in_the_archive_nor_in_its_record(arc, root, cli):
+    assert "cannot lie in the encrypted archive" in cli("ingest", root, "--temp-dir", arc.path, status=2).err
+    command_process("ingest", root, env=os.environ | {"TMPDIR": str(root)})
+    assert column(arc.sql("from entries")) == [str(root)]

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-from fsarchive.storage import scratch
+from fsarchive.posix import scratch
 
 
 def test_threads_that_start_together_share_one_scratch_folder(monkeypatch, tmp_path):
