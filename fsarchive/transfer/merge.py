@@ -255,7 +255,11 @@ def _with_contents(
         )
     # Contents that change their label must not show under the new one before their source does.
     if store.is_remote and not aligned.has_relabelled:
-        catalog = sent(writer, aligned, catalog, reader, pieces) if tables.count(pieces) else catalog
+        catalog = (
+            sent(writer, aligned, catalog, reader, pieces, progress=progress)
+            if tables.count(pieces)
+            else catalog
+        )
     else:
         catalog = repack.with_contents(
             tables, catalog, repack.copied(tables, catalog.id, mine, reader, pieces)

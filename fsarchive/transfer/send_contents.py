@@ -6,6 +6,7 @@ from fsarchive import schema, sql
 from fsarchive.contents import repack
 from fsarchive.contents.arrivals import Arrivals, Stored, as_contents, as_pieces
 from fsarchive.contents.reader import ContentReader
+from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.snapshot import Snapshot
@@ -15,7 +16,15 @@ from fsarchive.transfer.align import Alignment
 from fsarchive.writing.writer import Writer
 
 
-def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentReader, pieces: str) -> Catalog:
+def sent(
+    writer: Writer,
+    aligned: Alignment,
+    catalog: Catalog,
+    reader: ContentReader,
+    pieces: str,
+    *,
+    progress: bool,
+) -> Catalog:
     """The catalog with these contents added. `aligned.head` moves on with each commit."""
     tables, chunks = aligned.tables, dict[str, list[Stored]]()
     places = [
@@ -38,10 +47,18 @@ def sent(writer: Writer, aligned: Alignment, catalog: Catalog, reader: ContentRe
         chunks[pack.path] = as_contents(pack, its_chunks)
         arrivals.expect(pack)
         arrivals.commit_if_due()
+        advance(sum(length for _, length in its_chunks))
 
     mine = tables.read(writer.store.contents(catalog).pieces, registry.PIECES)
     new = tables.saved(f"select {sql.listed(schema.PIECES)} from {pieces}")
-    with Arrivals(writer.store, commit) as arrivals:
+    lacking = sql.render(
+        "contents/to_move", pieces=new, places=f"({sql.render('contents/places', pieces=mine)})"
+    )
+    [(total,)] = tables.connection.execute(f"select sum(length) from ({lacking})").fetchall()
+    with (
+        progress_bar("Merging contents", "B", total, shown=progress, delay=1) as advance,
+        Arrivals(writer.store, commit) as arrivals,
+    ):
         placed, packs = repack.repack(tables, catalog.id, reader, new, mine, expect)
         arrivals.wait()
     return repack.with_added(tables, replace(catalog, contents=own(aligned.head).contents), placed, packs)

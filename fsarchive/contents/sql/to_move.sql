@@ -1,4 +1,4 @@
-select 0, any_value(length), chunk, min(pack) as pack, arg_min(slot, pack) as slot
+select 0, any_value(length) as length, chunk, min(pack) as pack, arg_min(slot, pack) as slot
 from (select * replace (coalesce(chunk, digest) as chunk) from $pieces where pack is not null)
 anti join $places using (chunk)
 group by chunk

@@ -60,6 +60,8 @@ def explained(error: Exception) -> str:
     text = re.sub(r"(?<=://)[^/\s]*@|\?\S*", "", text.strip().partition("\n")[0])
     if fault := re.search(r"InvalidCertificate\((?:\s*Other\w*\()*\s*(\w+)", str(error)):
         return f"its certificate is not trusted ({fault[1]}); see docs/credentials.md#certificates"
+    if cause := re.search(r'ConnectError\(.*?(?:message|error): "([^"]+)"', str(error), re.DOTALL):
+        return cause[1]
     values = (value for name, value in os.environ.items() if _SECRET.fullmatch(name))
     for secret in (part for value in values for part in re.findall(r"(?:^|Key=|sig=)([^;&]{4,})", value)):
         text = text.replace(secret, "***")

@@ -8,8 +8,10 @@ import pytest
 
 import fsarchive
 from fsarchive import ColdStorageError, SystemFailure
+from fsarchive.storage.bucket import timeouts
 from fsarchive.storage.bucket.objects import Objects
 from fsarchive.storage.location import BucketUrl
+from tests.sources import servers
 
 URL = BucketUrl("s3://backups/my lab.fsa")
 
@@ -121,3 +123,9 @@ def test_commands_keep_the_code_whatever_is_refused(s3, root, tmp_path, monkeypa
     monkeypatch.setenv("FSARCHIVE_CACHE", str(tmp_path / "empty"))
     s3.proxy.rule = lambda _, path: "forbidden" if refused in path else None
     assert "403 Forbidden, AccessDenied" in cli("-a", s3.url, "ingest", root, status=1).err
+
+
+def test_a_store_that_is_down_is_named_with_the_systems_reason(failure, monkeypatch):
+    monkeypatch.setitem(timeouts.RETRIES, "max_retries", 0)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{servers.free_port()}")
+    assert str(failure(200, "")) == f"cannot reach {URL}: Connection refused"

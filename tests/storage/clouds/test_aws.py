@@ -325,3 +325,11 @@ def test_a_labs_own_authority_is_trusted(store, profile, setenv, tmp_path, monke
         setenv(**{place: bundle})
     Objects(url).put("a", bytes(1 << 20))
     assert fsarchive.open(create=True).ingest(str(url)).status == "ok"
+
+
+def test_a_program_that_prints_no_keys_is_named(store, profile, monkeypatch):
+    url, _ = store()
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    profile("credential_process = echo Please log in")
+    with pytest.raises(PermissionError, match="credential_process printed no JSON"):
+        Objects(url)
