@@ -174,7 +174,7 @@ def test_sql_fails_only_if_it_reads_packs(bucket, root):
 
 def test_a_query_that_is_under_way_says_so(s3, root):
     store(s3, root, {"a": "1"})
-    [key] = store(s3, root, {"large": LARGE})
+    key = max(store(s3, root, {"large": LARGE}), key=lambda key: len(s3.get(key)))
     result = fsarchive.open(s3.url).sql("select max(value) from data_table")
     freeze(s3, [key])
     with pytest.raises(ColdStorageError) as raised:

@@ -51,6 +51,7 @@ export class Details {
     view.watch(["selection", "path", "stamp", "panel", ...COUNTED_BY], () => {
       const params = { place: view.get("selection") || view.get("path"), ...view.pick(COUNTED_BY) };
       this.#turn++;
+      fill(this.#actions); // at once, or Download would give the earlier selection
       if (!context.isShown("details")) return;
       loader.run(
         () => this.#load(params).catch((error) => ({ error })),
@@ -68,7 +69,6 @@ export class Details {
   /** The title changes with the cards, so that it never stands over those of another entry. */
   #draw(entry, params) {
     fill(this.#title, printable(params.place) || "All hosts");
-    fill(this.#actions);
     fill(this.#state, entry.gone && stateTag(howItWent(entry.gone)));
     this.element.dataset.gone = Boolean(entry.gone);
     if (this.#content.matches(":focus-within")) {
@@ -125,11 +125,10 @@ export class Details {
     const turn = this.#turn;
     let choices = 0;
     const show = (entry, at) => {
-      const [choice, asked] = [++choices, { place: params.place, at }];
+      const [choice, asked] = [choices, { place: params.place, at }];
       const load = (title, request, draw) =>
         entry.kind === "file" &&
         this.#loadedCard(title, request, asked, (answer) => choice === choices && draw(answer));
-      fill(this.#actions);
       fill(about, card("Attributes", entry.error ? failure(entry.error) : attributes(entry)));
       fill(
         members,
@@ -146,7 +145,9 @@ export class Details {
       );
     };
     const loader = new Loader(about);
-    const choose = ({ at }, label) =>
+    const choose = ({ at }, label) => {
+      choices++;
+      fill(this.#actions);
       loader.run(
         () => this.#load({ place: params.place, at }).catch((error) => ({ error })),
         (entry) => {
@@ -160,6 +161,7 @@ export class Details {
           show(entry, at);
         },
       );
+    };
     show(first, first.gone?.at ?? params.at);
     const versions = this.#loadedCard("Versions", "versions", params, (answer) =>
       this.#versions(answer, first.version, choose),
