@@ -177,12 +177,11 @@ def test_a_second_run_does_not_send_what_had_arrived(s3, arc, root, encrypted, c
         store = fsarchive.open(s3.url)._store
         return sum(pack.bytes for pack in store.contents(store.head().catalog()).packs)
 
-    with stalled(s3.proxy, after=3 * MIB) as is_stuck:
-        child = subprocess.Popen([*run, "--limit-upload", "1500K"], stderr=subprocess.PIPE, text=True)
+    # A merge commits between two packs, so for a kill the line keeps moving until there has been a commit.
+    with stalled(s3.proxy, after=(20 if sent == signal.SIGKILL else 3) * MIB) as is_stuck:
+        child = subprocess.Popen([*run, "--limit-upload", "800K"], stderr=subprocess.PIPE, text=True)
         try:
-            assert is_stuck.wait(60)
-            if sent == signal.SIGKILL:
-                until(lambda: committed() >= 2.9 * MIB)
+            until(lambda: committed() >= 3 * MIB if sent == signal.SIGKILL else is_stuck.is_set())
             child.send_signal(sent)
             message = child.communicate(timeout=30)[1]  # a stall would end it only after minutes
         finally:
