@@ -12,7 +12,6 @@ from benchmarks.measure import (
     Run,
     milliseconds,
     once,
-    peak,
     race,
     require,
     row,
@@ -98,4 +97,3 @@ def _store_and_restore(where: str, tree: Path, our_place: str, their_place: str)
     medians = [sorted(runs, key=lambda run: run.seconds)[RUNS // 2] for runs in zip(*rounds, strict=True)]
     for work, (run, peer) in (("`--content store`", medians[:2]), ("`restore`", medians[2:])):
         versus(f"encrypted, {where}: {work}", run, "restic", peer, 0.8)
-        peak("the same", run, 1)

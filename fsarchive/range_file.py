@@ -27,6 +27,10 @@ class RangeFile(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         return bytes(self._next(self.size if size < 0 else size))
 
+    def read_buffer(self, size: int) -> bytes | memoryview:
+        """Like `read`, but without a copy. PyArrow looks for this name."""
+        return self._next(size)
+
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer).cast("B")
         data = self._next(len(target))

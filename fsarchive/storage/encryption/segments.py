@@ -100,10 +100,6 @@ class Decrypted(RangeFile):
         segments = _Segments(key, name, stored, damage)
         super().__init__(segments.size, segments.plain)
 
-    def read_buffer(self, size: int) -> bytes | memoryview:
-        """PyArrow prefers this to `read`, and it saves a copy."""
-        return self._next(size)
-
     def close(self) -> None:
         self._stored.close()
         super().close()
@@ -133,7 +129,7 @@ class _Segments:
 
     def _decrypted(self, span: range) -> memoryview:
         self._stored.seek(span.start)
-        stored = memoryview(self._stored.read(len(span)))
+        stored = memoryview(getattr(self._stored, "read_buffer", self._stored.read)(len(span)))
         if len(stored) < len(span):
             raise self._damage()
         plain, filled = memoryview(bytearray(len(span))), 0
