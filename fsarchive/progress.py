@@ -66,5 +66,5 @@ def progress_bar(
         delay=max(delay, _NOTEBOOK_DELAY) if output else delay,
     ) as bar:
         yield bar.update
-    if not output:  # a bar beneath another leaves the cursor in the middle of a line
+    if sys.stderr.isatty():  # a bar beneath another leaves the cursor in the middle of a line
         print(end="\r", file=sys.stderr, flush=True)
