@@ -4,6 +4,7 @@ No system call does that. So each old and new name first becomes a link through 
 the pointer is turned, old names lead to their files and new names to an empty one; afterwards, the reverse.
 """
 
+import errno
 import fcntl
 import os
 import shutil
@@ -65,7 +66,7 @@ def _point(work: Path, name: Path, target: str) -> None:
 def _settle(work: Path) -> None:
     """Make each link what it leads to, whichever way the pointer stands."""
     for name in work.parent.iterdir():
-        if name.is_symlink() and (target := os.readlink(name)).startswith(f"{work.name}/live/"):
+        if (target := _target_of(name)).startswith(f"{work.name}/live/"):
             file = work.parent / target
             if file.is_symlink():
                 name.unlink()
@@ -73,3 +74,13 @@ def _settle(work: Path) -> None:
                 file.replace(name)
     durable.sync_folder(work.parent)
     shutil.rmtree(work)
+
+
+def _target_of(name: Path) -> str:
+    """Empty if it is no link. One call tells, since another swap in the folder may settle its own links meanwhile."""
+    try:
+        return os.readlink(name)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOENT):
+            raise
+        return ""

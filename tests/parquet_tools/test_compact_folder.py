@@ -1,5 +1,6 @@
 """compact on a plain tree of Parquet files."""
 
+import os
 import shutil
 import stat
 from random import Random
@@ -86,3 +87,18 @@ def test_a_crash_neither_loses_nor_doubles_a_row(root, tmp_path):
         fsarchive.compact(folder, yes=True)
         [left] = folder.iterdir()
         assert (left.is_symlink(), all_rows(folder)) == (False, before)
+
+
+def test_a_link_that_another_thread_settles_meanwhile_is_passed_over(root, monkeypatch):
+    write(root, "20240101.05.a.parquet", "20240101.05.b.parquet")
+    (other := root / "other").symlink_to("anywhere")
+    before, readlink = all_rows(root), os.readlink
+
+    def too_late(path, **options):
+        if path == other:
+            other.unlink()
+        return readlink(path, **options)
+
+    monkeypatch.setattr(os, "readlink", too_late)
+    fsarchive.compact(root, yes=True)
+    assert all_rows(root) == before and len(list(root.iterdir())) == 1
