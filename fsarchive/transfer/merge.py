@@ -253,17 +253,13 @@ def _with_contents(
             f"{origin.path} holds wrong bytes for {digest}; repair it, "
             f"or merge with {option('no_content', True)}"
         )
-    # Contents that change their label must not show under the new one before their source does.
-    if store.is_remote and not aligned.has_relabelled:
-        catalog = (
-            sent(writer, aligned, catalog, reader, pieces, progress=progress)
-            if tables.count(pieces)
-            else catalog
-        )
-    else:
-        catalog = repack.with_contents(
-            tables, catalog, repack.copied(tables, catalog.id, mine, reader, pieces)
-        )
+    # Contents that change their label must not show under the new one before their source does, so they
+    # wait for the one commit.
+    if not store.is_remote or aligned.has_relabelled:
+        contents = repack.copied(tables, catalog.id, mine, reader, pieces)
+        catalog = repack.with_contents(tables, catalog, contents)
+    elif tables.count(pieces):
+        catalog = sent(writer, aligned, catalog, reader, pieces, progress=progress)
     merged.bytes_stored += sum(pack.bytes for pack in store.contents(catalog).packs[len(mine.packs) :])
     return catalog
 

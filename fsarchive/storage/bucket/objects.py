@@ -153,9 +153,8 @@ class Objects:
     def _put_if_absent(self, path: str, data: bytes) -> str | None:
         def put() -> str | None:
             with translated(self.url):
-                return self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))[
-                    "e_tag"
-                ]
+                reply = self._connection.send(lambda client: obstore.put(client, path, data, mode="create"))
+            return reply["e_tag"]
 
         return UPLINK.asked(put)
 
