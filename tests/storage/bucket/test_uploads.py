@@ -40,12 +40,12 @@ def until(condition):
 
 
 @contextmanager
-def stalled(proxy, after=0):
-    """Packs get stuck once so many bytes of them have arrived. Gives an event that is set when one is."""
-    is_stuck, is_over = Event(), Event()
+def stalled(proxy, after):
+    """So many packs get through, and later ones get stuck. Gives an event that is set when one is."""
+    is_stuck, is_over, numbers = Event(), Event(), {}
 
     def on_block(path, _):
-        if "packs" in path and in_packs(proxy.arrived) >= after:
+        if "packs" in path and numbers.setdefault(path, len(numbers)) >= after:
             is_stuck.set()
             is_over.wait()
 
@@ -102,12 +102,13 @@ def test_an_upload_that_moves_outlasts_the_time_limit_and_its_lease(bucket, root
 
 def test_a_stalled_upload_is_cut_off_and_what_had_arrived_is_kept(s3, root, monkeypatch, impatient):
     monkeypatch.setattr(timeouts, "MOST_STALLS", 1)
+    monkeypatch.setattr(arrivals, "SHORTEST_PAUSE", 3600)  # so that only the failure makes it commit
     monkeypatch.setattr(uploads, "_AT_ONCE", 1)
     monkeypatch.setattr(uploads, "_LARGEST_PACK", 2 * MIB)
     arc, data = fsarchive.open(s3.url, create=True), noise(6 * MIB)
     with stalled(s3.proxy, after=1), pytest.raises(errors.SystemFailure, match="stalled"):
         arc.ingest(make(root, {"f": data}), content="store")
-    assert arc.ingest(root).bytes_stored < 4.1 * MIB
+    assert 3 * MIB < arc.ingest(root, content="store").bytes_stored < 4.1 * MIB
     assert arc.cat(root / "f") == data and not arc.check(read_data=True)
 
 
@@ -177,8 +178,11 @@ def test_a_second_run_does_not_send_what_had_arrived(s3, arc, root, encrypted, c
         store = fsarchive.open(s3.url)._store
         return sum(pack.bytes for pack in store.contents(store.head().catalog()).packs)
 
+    # The store answers late, so a pack may be there while its sender does not know yet. But at this rate at most
+    # two are on their way, so when the fourth begins, the sender knows of two, which hold 3 MiB or more.
+    s3.proxy.rule = lambda method, path: "slow" if method == "PUT" and "packs" in path else None
     # A merge commits between two packs, so for a kill the line keeps moving until there has been a commit.
-    with stalled(s3.proxy, after=(20 if sent == signal.SIGKILL else 3) * MIB) as is_stuck:
+    with stalled(s3.proxy, after=8 if sent == signal.SIGKILL else 3) as is_stuck:
         child = subprocess.Popen([*run, "--limit-upload", "800K"], stderr=subprocess.PIPE, text=True)
         try:
             until(lambda: committed() >= 3 * MIB if sent == signal.SIGKILL else is_stuck.is_set())
