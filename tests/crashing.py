@@ -1,12 +1,18 @@
 """Runs a step in a child process that is killed with SIGKILL at a chosen moment."""
 
 import fcntl
+import itertools
 import multiprocessing
 import multiprocessing.connection
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import threading
+from pathlib import Path
+
+from tests.soak import sample
 
 # Forked from a server that has the libraries loaded but no threads, so each child starts at once.
 CONTEXT = multiprocessing.get_context("forkserver")
@@ -53,18 +59,34 @@ class Failed(Exception):
 def killed_at(moment, archive, method, *arguments, **options):
     """Call a method of an archive, or with None a function of the package. Returns the number of moments it had, or None if it was killed."""
     receiver, sender = CONTEXT.Pipe(duplex=False)
-    child = CONTEXT.Process(
-        target=_run, args=(moment, sender, dict(os.environ), archive, method, arguments, options)
-    )
-    with _REAPING:
-        child.start()
-    multiprocessing.connection.wait([child.sentinel])
-    with _REAPING:
-        child.join()
+    # In a shared folder, the child would spend moments on clearing what other killed processes have left.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        environment = os.environ | {"TMPDIR": temporary}
+        child = CONTEXT.Process(
+            target=_run, args=(moment, sender, environment, archive, method, arguments, options)
+        )
+        with _REAPING:
+            child.start()
+        multiprocessing.connection.wait([child.sentinel])
+        with _REAPING:
+            child.join()
     assert child.exitcode in (0, -signal.SIGKILL)
     if isinstance(outcome := None if child.exitcode else receiver.recv(), tuple):
         raise Failed(*outcome)
     return outcome
+
+
+def killed_copies(count, archive, method, *arguments, **options):
+    """Copies of an archive in which a method was killed: at its first moment, at `count` more, and at its last."""
+    copies = (shutil.copytree(archive, Path(f"{archive}.{number}")) for number in itertools.count())
+    moments = killed_at(0, next(copies), method, *arguments, **options)
+    for percent in (0, *sample(range(1, 100), count), 100):
+        for copy in copies:
+            had = killed_at(1 + (moments - 1) * percent // 100, copy, method, *arguments, **options)
+            if had is None:
+                yield copy
+                break
+            moments = had  # threads make the number vary, and this run ended before its kill
 
 
 def _run(moment, sender, environment, archive, method, arguments, options):
@@ -72,6 +94,7 @@ def _run(moment, sender, environment, archive, method, arguments, options):
 
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = environment["TMPDIR"]
     if os.environ.get("TEST_WITHOUT_LOCKS"):
         fcntl.flock = lambda *_: None
     if expiry := os.environ.get("TEST_LEASE_SECONDS"):

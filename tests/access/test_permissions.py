@@ -2,7 +2,6 @@
 
 import grp
 import os
-import shutil
 import stat
 import subprocess
 import tempfile
@@ -15,8 +14,8 @@ import fsarchive
 from fsarchive.access.columns import parse_hint
 from tests import system
 from tests.archives import Machine, answers, holds
-from tests.crashing import CONTEXT, killed_at
-from tests.soak import long, sample
+from tests.crashing import CONTEXT, killed_copies
+from tests.soak import long
 from tests.support import column, make, only
 
 NOBODY = 65534
@@ -244,16 +243,10 @@ def test_drop_deletes_at_once_and_for_good(secured, root, cli):
     assert not secured.check(read_data=True)
 
 
-def test_a_crash_leaves_a_group_wholly_there_or_wholly_gone(secured, tmp_path):
-    moments, outcomes = (
-        killed_at(
-            0, shutil.copytree(secured.path, tmp_path / "whole"), "columns", "drop", "people", yes=True
-        ),
-        set(),
-    )
-    for moment in sample(range(1, moments, moments // 15), 5):
-        arc = fsarchive.open(shutil.copytree(secured.path, tmp_path / str(moment)))
-        killed_at(moment, arc.path, "columns", "drop", "people", yes=True)
+def test_a_crash_leaves_a_group_wholly_there_or_wholly_gone(secured):
+    outcomes = set()
+    for folder in killed_copies(4, secured.path, "columns", "drop", "people", yes=True):
+        arc = fsarchive.open(folder)
         outcomes.add(frozenset(column(arc.sql("from versions"), "owner")))
         assert not arc.check()
         arc.vacuum()

@@ -17,8 +17,8 @@ from fsarchive.maintenance.retention import Rules
 from fsarchive.sources.local import LocalTree
 from fsarchive.tables import parquet
 from tests.archives import EDITS, Machine, answers, holds, state_at
-from tests.crashing import killed_at
-from tests.soak import long, sample
+from tests.crashing import killed_copies
+from tests.soak import long
 from tests.support import (
     COMMAND,
     assert_matches,
@@ -198,12 +198,9 @@ def test_sigkill_leaves_all_or_nothing(fragmented, tmp_path, step):
         "forget": (["/r/f"], {"yes": True}),
     }[step]
     whole = shutil.copytree(fragmented.path, tmp_path / "whole.fsa")
-    moments = killed_at(0, whole, step, *arguments, **options)
+    getattr(fsarchive.open(whole), step)(*arguments, **options)
     either = [answers(arc, at_each_scan=False) for arc in (fragmented, fsarchive.open(whole))]
-    for moment in sample(range(moments - 2, 0, -(moments // 20)), 5):
-        folder = shutil.copytree(fragmented.path, tmp_path / f"{moment}.fsa")
-        # Threads make the number of moments vary by a few, so the very last may not come.
-        assert killed_at(moment, folder, step, *arguments, **options) is None or moment == moments - 2
+    for folder in killed_copies(4, fragmented.path, step, *arguments, **options):
         assert not fsarchive.open(folder).check(read_data=True)
         assert answers(fsarchive.open(folder), at_each_scan=False) in either
 

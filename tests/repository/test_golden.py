@@ -13,9 +13,9 @@ from fsarchive.version import FORMAT_VERSION
 from fsarchive.writing.writer import writing
 from tests import system
 from tests.archives import Machine, rows
-from tests.crashing import killed_at
+from tests.crashing import killed_copies
 from tests.repository.answers import recorded_answers
-from tests.soak import long, sample
+from tests.soak import long
 from tests.support import CHECKOUT, column, model_entries, only
 
 GOLDEN = CHECKOUT / "tests/golden"
@@ -85,13 +85,10 @@ def test_an_upgrade_changes_no_answer_and_rewrites_no_data(rich):
 
 
 @long
-def test_a_killed_upgrade(rich, tmp_path):
+def test_a_killed_upgrade(rich):
     step = "config", "add", "exclude", "*.tmp"  # which it has already
-    moments = killed_at(0, shutil.copytree(rich, tmp_path / "whole"), *step, host="nas")
     formats = set()
-    for moment in (1, *sample(range(2, moments - 5, moments // 12), 3), moments - 5):
-        folder = shutil.copytree(rich, tmp_path / str(moment))
-        assert killed_at(moment, folder, *step, host="nas") is None
+    for folder in killed_copies(3, rich, *step, host="nas"):
         formats.add(Store(folder).head().manifest.format)
         assert_as_0_2_answered(folder)
         fsarchive.open(folder).vacuum(grace="0")

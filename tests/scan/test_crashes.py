@@ -13,7 +13,7 @@ from fsarchive.sources.local import LocalTree
 from fsarchive.sources.local_files import LocalFolder
 from fsarchive.writing import vacuum
 from fsarchive.writing.writer import writing
-from tests.crashing import killed_at
+from tests.crashing import killed_at, killed_copies
 from tests.encrypted import also_encrypted, new_archive
 from tests.soak import long, sample
 from tests.support import (
@@ -32,20 +32,12 @@ pytestmark = long
 
 
 @also_encrypted
-def test_sigkill_all_through_a_scan(arc, root, tmp_path):
+def test_sigkill_all_through_a_scan(arc, root):
     arc.ingest(make(root, {"a/same": "1", "a/edited": "2", "gone": "3"}), content="store")
     before = model_entries(root)
     (make(root, {"a/edited": "22", "b/new": "4"}) / "gone").unlink()
-    moments = killed_at(0, shutil.copytree(arc.path, tmp_path / "whole.fsa"), "ingest", root)
     outcomes = set()
-    assert moments > 120
-    for step in (*sample(range(109), 12), 109):
-        # The number of moments depends on timing, so a scan may end before its kill. Then try again.
-        while True:
-            folder = shutil.copytree(arc.path, tmp_path / f"{step} of {moments}.fsa")
-            if (had := killed_at(1 + step * (moments - 10) // 109, folder, "ingest", root)) is None:
-                break
-            moments = had
+    for folder in killed_copies(11, arc.path, "ingest", root):
         survivor = fsarchive.open(folder)
         outcomes.add([before, model_entries(root)].index(recorded_entries(survivor)))
         assert survivor.ingest(root).status == "ok"
