@@ -30,8 +30,9 @@ def _folder() -> Path:
     atexit.register(_remove, folder, os.getpid())
     with suppress(OSError):  # without locks, a folder that a kill leaves behind stays
         _held.enter_context(durable.lock(folder / "new"))
-        os.rename(folder / "new", folder / "lock")  # so that no other process finds it unlocked
-        _remove_abandoned(folder, prefix)
+        if durable.is_locked(folder / "new"):  # where locks do nothing, a folder in use would look abandoned
+            os.rename(folder / "new", folder / "lock")  # so that no other process finds it unlocked
+            _remove_abandoned(folder, prefix)
     return folder
 
 

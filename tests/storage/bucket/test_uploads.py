@@ -97,7 +97,8 @@ def test_an_upload_that_moves_outlasts_the_time_limit_and_its_lease(bucket, root
     bucket.proxy.rule = rule
     bucket.proxy.slow_down(400_000)
     arc.ingest(make(root, {"f": (data := noise(2_000_000))}), content="store")
-    assert arc.cat(root / "f") == data and not bucket.proxy.cut_off and alive == [True]
+    assert arc.cat(root / "f") == data and not bucket.proxy.cut_off
+    assert set(alive) == {True}  # if `rule` is slow, the store's answer is late, and the pack is sent again
 
 
 def test_a_stalled_upload_is_cut_off_and_what_had_arrived_is_kept(s3, root, monkeypatch, impatient):
