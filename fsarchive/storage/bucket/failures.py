@@ -79,7 +79,8 @@ def _meaning(url: BucketUrl, error: Exception) -> OSError:
         return SystemFailure(f"the store of {url} refused a request: {_CAUSES[code]} ({reply})")
     if code in ("NoSuchBucket", "ContainerNotFound") or "specified bucket does not exist" in text:
         return SystemFailure(f"the bucket of {url} does not exist; make it first ({reply})")
-    if isinstance(error, FileNotFoundError):
+    # If the object goes while the client resumes a broken reply, only the code says so.
+    if isinstance(error, FileNotFoundError) or code in ("NoSuchKey", "BlobNotFound"):
         return FileNotFoundError(errno.ENOENT, f"No such object ({reply})")
     is_conflict = isinstance(error, exceptions.AlreadyExistsError | exceptions.PreconditionError)
     if is_conflict and (_EXISTS.search(code) if code else "performing PUT" in text):

@@ -109,6 +109,23 @@ def test_a_cold_object_is_named_with_its_class(failure):
     assert cold.storage_class == "INTELLIGENT_TIERING ARCHIVE_ACCESS"
 
 
+def test_an_object_that_goes_while_its_reply_is_resumed_is_missing(bucket):
+    objects = Objects(BucketUrl(bucket.url))
+    objects.put("f", bytes(1000))
+
+    def cut(*_):
+        bucket.proxy.rule = delete
+        return "reply cut"
+
+    def delete(*_):
+        bucket.proxy.rule = lambda *_: None
+        objects.delete("f")
+
+    bucket.proxy.rule = cut
+    with pytest.raises(FileNotFoundError):
+        objects.get("f")
+
+
 def test_a_refused_pack_keeps_the_code(s3, root):
     (root / "f").write_text("1")
     fsarchive.open(s3.url, create=True).ingest(root, content="store")
