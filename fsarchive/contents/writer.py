@@ -69,14 +69,17 @@ class ContentWriter(Packer):
     def _record(self, contents: list[Stored], packs: list[File]) -> None:
         if contents or packs:
             rows = as_pieces(contents, self.chunk_size)
-            with duck.named(self._tables.connection, rows) as new:
+            with self._tables.on_new_cursor() as tables, duck.named(tables.connection, rows) as new:
                 if self._holds_back:
-                    self.held_back = repack.added(self._tables, self.compartment, self.held_back, new, packs)
+                    self.held_back = repack.added(tables, self.compartment, self.held_back, new, packs)
                 else:
                     self._committer.commit(
                         lambda head: [
                             self._with_added(
-                                head.catalog(self.compartment).with_unfinished([self._scanned]), new, packs
+                                tables,
+                                head.catalog(self.compartment).with_unfinished([self._scanned]),
+                                new,
+                                packs,
                             )
                         ]
                     )
@@ -86,12 +89,12 @@ class ContentWriter(Packer):
         if self.held_back == Contents():
             return catalog
         pieces = self._tables.saved(f"from {self._tables.read(self.held_back.pieces, registry.PIECES)}")
-        return self._with_added(catalog, pieces, list(self.held_back.packs))
+        return self._with_added(self._tables, catalog, pieces, list(self.held_back.packs))
 
-    def _with_added(self, catalog: Catalog, pieces: str, packs: list[File]) -> Catalog:
+    def _with_added(self, tables: Tables, catalog: Catalog, pieces: str, packs: list[File]) -> Catalog:
         """But for the contents that another writer has stored meanwhile."""
         check_nothing_removed(self._found, self.writer.store.contents(catalog))
-        return repack.with_added(self._tables, catalog, pieces, packs)
+        return repack.with_added(tables, catalog, pieces, packs)
 
     def share_index(self, path: Path) -> None:
         """Copy the index, for packers in other processes."""

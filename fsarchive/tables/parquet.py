@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -78,6 +79,12 @@ class Tables:
     connection: Connection
     origin: FileStore | None = None  # the archive that `read` reads, if not the writer's
     max_bytes: int | None = None  # a file is closed once it passes this
+
+    @contextmanager
+    def on_new_cursor(self) -> Iterator["Tables"]:
+        """For a step that must still work after Ctrl-C, which may leave a cursor stuck in a query."""
+        with self.connection.cursor() as cursor:
+            yield replace(self, connection=cursor)
 
     def write(self, folder: str, layout: Layout, rows: str) -> Files:
         """Sort the rows of a table expression into new files."""

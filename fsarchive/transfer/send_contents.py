@@ -36,9 +36,9 @@ def sent(
 
     def commit(packs: list[File]) -> None:
         rows = as_pieces((chunk for pack in packs for chunk in chunks[pack.path]), 0)
-        with duck.named(tables.connection, rows) as arrived:
-            placed = tables.saved(sql.render("transfer/arrived_pieces", arrived=arrived, pieces=new))
-        changed = repack.with_added(tables, own(aligned.head).with_unfinished(places), placed, packs)
+        with tables.on_new_cursor() as fresh, duck.named(fresh.connection, rows) as arrived:
+            placed = fresh.saved(sql.render("transfer/arrived_pieces", arrived=arrived, pieces=new))
+            changed = repack.with_added(fresh, own(aligned.head).with_unfinished(places), placed, packs)
         aligned.head = writer.commit_on(aligned.head, [changed])
         for pack in packs:
             del chunks[pack.path]

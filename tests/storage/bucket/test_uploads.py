@@ -11,7 +11,7 @@ import pytest
 
 import fsarchive
 from fsarchive import errors, progress
-from fsarchive.contents import arrivals
+from fsarchive.contents import arrivals, repack
 from fsarchive.storage import uplink
 from fsarchive.storage.bucket import presence, sender, timeouts, uploads
 from fsarchive.storage.bucket.objects import Objects
@@ -111,6 +111,24 @@ def test_a_stalled_upload_is_cut_off_and_what_had_arrived_is_kept(s3, root, monk
         arc.ingest(make(root, {"f": data}), content="store")
     assert 3 * MIB < arc.ingest(root, content="store").bytes_stored < 4.1 * MIB
     assert arc.cat(root / "f") == data and not arc.check(read_data=True)
+
+
+@pytest.mark.parametrize("command", ["ingest", "merge"])
+def test_ctrl_c_in_a_query_of_a_commit_keeps_what_had_arrived(s3, arc, root, monkeypatch, command):
+    monkeypatch.setattr(arrivals, "SHORTEST_PAUSE", 0)
+    arc.ingest(make(root, {"f": noise(9 * MIB)}), content="store")
+    copy, with_added, unread = fsarchive.open(s3.url, create=True), repack.with_added, []
+
+    def interrupted_once(tables, *arguments):
+        if unread:
+            return with_added(tables, *arguments)
+        unread.append(tables.connection.sql("from range(9999999)").to_arrow_reader(9))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(repack, "with_added", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        copy.merge(arc) if command == "merge" else copy.ingest(root, content="store", limit_upload="8M")
+    assert copy._store.contents(copy._store.head().catalog()).packs and not copy.check(read_data=True)
 
 
 def test_a_line_that_was_fast_may_become_slow(s3, monkeypatch, impatient):
