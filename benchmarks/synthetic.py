@@ -67,12 +67,13 @@ class Copies:
 
     def list(self, tasks: Sequence[Task]) -> Listing:
         """A whole copy at a time; its folders are then empty when their turn comes."""
-        for task in tasks:
-            if task.folder == ROOT:
-                number = int(task.rest or b"0")
-                more = [Task(ROOT, rest=b"%d" % (number + 1))] * (number + 1 < self._copies)
-                return Listing(self._copy(number), more)
-        return Listing(self._system[:0])
+        first, *later = tasks
+        left = [task for task in later if task.folder.count("/") <= 2]
+        if first.folder == ROOT:
+            return Listing(pa.concat_tables(map(self._project, range(self._copies))).combine_chunks(), left)
+        if first.folder.count("/") == 2:
+            return Listing(self._copy(int(first.folder.removeprefix(f"{ROOT}/project"))), left)
+        return Listing(self._system[:0], left)
 
     def _copy(self, number: int) -> pa.Table:
         rows, random = self._system, np.random.default_rng(number)
@@ -86,7 +87,7 @@ class Copies:
         later = pa.array(
             random.integers(0, 10**9, len(rows)).cumsum() // 10**4 + edited * 10**9, pa.duration("us")
         )
-        rows = _with(
+        return _with(
             rows,
             parent=pc.utf8_replace_slice(rows["parent"], 0, len(SYSTEM), folder),
             name=pc.if_else(keep_name, rows["name"], tagged),
@@ -98,17 +99,18 @@ class Copies:
             uid=pa.repeat(1000 + number % USERS, len(rows)),
             owner=pa.repeat(f"user{number % USERS}", len(rows)),
         )
+
+    def _project(self, number: int) -> pa.Table:
         # One project in ten is open to all, three to a group of ten users, and the rest to their owner.
-        top = _with(
+        return _with(
             self._top,
             parent=pa.array([ROOT]),
-            name=pa.array([folder[len(ROOT) + 1 :]]),
-            uid=rows["uid"][:1],
-            owner=rows["owner"][:1],
+            name=pa.array([f"project{number:03}"]),
+            uid=pa.array([1000 + number % USERS]),
+            owner=pa.array([f"user{number % USERS}"]),
             gid=pa.array([2000 + number % USERS // 10]),
             mode=pa.array([(0o755, *[0o750] * 3, *[0o700] * 6)[number % 10]]),
         )
-        return pa.concat_tables([top, rows])
 
     def folder(self, path: str) -> NoReturn:
         raise TypeError("a made-up tree has no contents")

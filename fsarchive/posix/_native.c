@@ -77,13 +77,31 @@ static DIR *open_folder(const Task *task) {
     return folder;
 }
 
+static int compare_names(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+
+static int sort_names(Buffer *names, size_t count) {
+    char **each = malloc(count * sizeof *each), *sorted = malloc(names->used), *end = names->data;
+    if (!each || !sorted) return free(each), free(sorted), -1;
+    for (size_t i = 0; i < count; end += strlen(end) + 1) each[i++] = end;
+    qsort(each, count, sizeof *each, compare_names);
+    end = sorted;
+    for (size_t i = 0; i < count; i++) end = stpcpy(end, each[i]) + 1;
+    free(each);
+    free(names->data);
+    *names = (Buffer){sorted, names->used, names->used};
+    return 0;
+}
+
 static int read_names(DIR *folder, Buffer *names) {
+    size_t count = 0;
     for (;;) {
         errno = 0;
         struct dirent *entry = readdir(folder);
-        if (!entry) return errno ? -1 : 0;
+        if (!entry) return errno ? -1 : count > 1 ? sort_names(names, count) : 0;
         const char *name = entry->d_name;
-        if (strcmp(name, ".") && strcmp(name, "..") && append(names, name, strlen(name) + 1)) return -1;
+        if (!strcmp(name, ".") || !strcmp(name, "..")) continue;
+        if (append(names, name, strlen(name) + 1)) return -1;
+        count++;
     }
 }
 

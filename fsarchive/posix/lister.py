@@ -116,7 +116,7 @@ def _list(raw: Raw, task: int, request: Request, deadline: float) -> bytes:
     path, inode, given = request
     try:
         with closing(open_folder(path)) as folder:
-            names = given.split(b"\0")[:-1] or [os.fsencode(name) for name in os.listdir(folder)]
+            names = given.split(b"\0")[:-1] or sorted(map(os.fsencode, os.listdir(folder)))
             if not names and inode not in (0, os.fstat(folder).st_ino):
                 raise OSError(errno.ENOENT, "replaced by an empty folder")  # as when a share is unmounted
             has_atime = keeps_atime(folder)

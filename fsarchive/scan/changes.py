@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
@@ -17,6 +17,7 @@ from fsarchive.repository.groups import blanked, dropped_columns
 from fsarchive.scan.job import Job
 from fsarchive.scan.sections import Section
 from fsarchive.scan.sorted_files import Listed, SortedFiles
+from fsarchive.scan.stretches import without_same_stretches
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
@@ -50,11 +51,11 @@ class Terms:
     last_covered: str  # SQL for when an earlier scan last went over a recorded row
     listed: Columns
     shared_paths: bool
-    unmounted: list[str]  # folders whose listing is ignored
     gaps: Spooled
+    unmounted: tuple[str, ...] = ()  # folders whose listing is ignored
 
     @staticmethod
-    def of(job: Job, time: int, unmounted: list[str], gaps: Spooled) -> "Terms":
+    def of(job: Job, time: int, gaps: Spooled) -> "Terms":
         return Terms(
             source=replace(job.source, tables={}),
             folder=job.catalog.folder(job.source),
@@ -63,9 +64,12 @@ class Terms:
             last_covered=job.state.checked.sql([job.source], spans.subtree(job.scope)),
             listed=job.listed,
             shared_paths=job.tree.traits.shared_paths,
-            unmounted=unmounted,
             gaps=gaps,
         )
+
+    @property
+    def is_mounted(self) -> str:
+        return " and ".join(f"not {spans.subtree(path).condition}" for path in self.unmounted) or "true"
 
     @property
     def same_entry(self) -> str:
@@ -86,6 +90,14 @@ class Terms:
         # A scan that reads no contents cannot tell that a corrupt file was repaired.
         is_read = self.source.settings.content != "none"
         return f"(not {self.new_version} or {'false' if is_read else sql.render('scan/still_corrupt')})"
+
+
+class Piece(NamedTuple):
+    """A section whose listing is complete."""
+
+    terms: Terms
+    section: Section
+    listed: Listed
 
 
 class Applied(NamedTuple):
@@ -195,13 +207,23 @@ def _rounds(
     """The listed and the recorded rows in the buckets that differ, or that have a row `old` which is `lacking`."""
     db = tables.connection
     in_scope = f"{_stored(tables, section)} where {spans.subtree(terms.scope).condition}"
-    old = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
-    with duck.named(db, _to_record(terms, listed)) as entries:
+    recorded = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
+    with ExitStack() as stack:
+        rows, old = _to_record(terms, listed), recorded
+        if known is None:
+            has_work = f"last_seen is not null or (kind = 'file' and {lacking}) or not ({terms.is_mounted})"
+            query = f"select *, coalesce({has_work}, false) as has_work from {recorded} old"
+            compared = [name for name in terms.listed if name not in dropped_columns(tables.writer.groups)]
+            rows, others = without_same_stretches(rows, db.sql(query), compared)
+            if not len(rows) and not len(others):
+                return
+            old = stack.enter_context(duck.named(db, others))
+        entries = stack.enter_context(duck.named(db, rows))
         new = sql.render(
             "scan/listed",
             entries=blanked(entries, terms.listed, tables.writer.groups),
             gaps=terms.gaps.rows(),
-            is_mounted=" and ".join(f"not {spans.subtree(p).condition}" for p in terms.unmounted) or "true",
+            is_mounted=terms.is_mounted,
         )
         if known is None:
             query = sql.render(

@@ -7,11 +7,9 @@ from fsarchive.posix.mounts import Space
 from fsarchive.scan.job import Job
 from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
-from fsarchive.sources.tree import Gap, Measurable, Task
-from fsarchive.sql import literal
-from fsarchive.storage.duck import Connection
+from fsarchive.sources.tree import Gap, Listing, Measurable, Task
+from fsarchive.storage.files import Key
 from fsarchive.tables import spans
-from fsarchive.tables.spool import Spooled
 
 _KEPT = "its entries are kept as last seen. `fsarchive ingest --yes` records it as it is now"
 
@@ -35,6 +33,7 @@ class Guards:
         points = {path for path in points if names.within(path, job.scope) and job.reaches(limits, path)}
         self._entered = {*points, names.nearest(job.scope, self._now)}
         self._watched = [] if job.options.yes else sorted(filter(self._had_children, points))
+        self._unexplained = set(self._watched)
         self.unmounted: dict[str, Gap] = {}
 
     def check_before(self) -> None:
@@ -61,25 +60,34 @@ class Guards:
             if reason := self._other_disk(path):
                 self._take_as_unmounted(path, reason)
 
-    def check_after(self, connection: Connection, listing: str, gaps: Spooled) -> Spooled:
-        """Keep the old record of mount points that turned out empty, since a share can drop out during a scan.
+    def note(self, listing: Listing) -> None:
+        """A folder is not suspect once the listing has a row or a gap that explains it."""
+        if not self._unexplained:
+            return
+        self._unexplained -= set(listing.entries["parent"].unique().to_pylist())
+        if gaps := {gap.path for gap in listing.gaps}:
+            self._unexplained -= {names.split(path)[0] for path in gaps}
+            self._unexplained = {path for path in self._unexplained if not names.nearest(path, gaps)}
 
-        Returns the gaps, with one for each mount point that is not mounted.
+    def check_emptied(self, low: Key, high: Key, reached: Key) -> list[Gap]:
+        """Before a range of keys is written, look at its mount points of which the walk has shown nothing.
+
+        An empty one keeps its old record, since a share can drop out during a scan. Returns the new gaps.
         """
-        for path in self._watched:
-            seen = (
-                f"select 1 from {listing} where parent = {literal(path)} union all select 1 from {gaps.rows()} "
-                f"where is_within({literal(path)}, path) or parent_of(path) = {literal(path)} limit 1"
-            )
+        job, known = self._job, set(self.unmounted)
+        for path in sorted(self._unexplained):
+            if not spans.subtree(path).meets(low, high) or names.nearest(path, self.unmounted):
+                continue
             # If a nested root is missing from its own disk, it was deleted like any other folder.
-            deleted = self._job.nested and path not in self._before and not self._job.has_folder(path)
-            if not deleted and not connection.execute(seen).fetchall() and self._is_empty(path):
+            if job.nested and path not in self._before and not job.has_folder(path):
+                continue
+            found = job.tree.list([Task(path)])
+            will_be_explained = (path, "") >= reached and any(gap.kind == "unlisted" for gap in found.gaps)
+            if not len(found.entries) and not will_be_explained:
                 self._take_as_unmounted(
                     path, "is suddenly empty or gone, as if its disk or share were not mounted"
                 )
-        spool = gaps.continued()
-        spool.add_gaps(list(self.unmounted.values()))
-        return spool.finished()
+        return [gap for path, gap in self.unmounted.items() if path not in known]
 
     def mounts(self) -> dict[str, str | None]:
         """The mounts that the source should remember: the present ones, plus the old ones where this scan did

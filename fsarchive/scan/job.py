@@ -11,7 +11,6 @@ from fsarchive.posix.scratch import scratch
 from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan.options import Options
-from fsarchive.scan.sorted_files import Listed
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
 from fsarchive.sources.limits import ScanLimits
@@ -64,12 +63,12 @@ class Job:
             inner | unmounted,
         )
 
-    def query_memory(self, listed: Listed) -> int:
+    def query_memory(self, listed: int = 0) -> int:
         """DuckDB's share of the memory. Where files are read, it grows with their number."""
         if self.source.settings.content == "none":
             return self.options.query_memory(0)
         recorded = sum(part.rows for part in self.source.entries.current)
-        return self.options.query_memory(max(recorded, sum(mark.rows for mark in listed.marks)))
+        return self.options.query_memory(max(recorded, listed))
 
     def reaches(self, limits: ScanLimits, folder: str) -> bool:
         """Whether a crawl from the root would enter a folder."""

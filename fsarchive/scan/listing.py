@@ -1,76 +1,117 @@
-"""Crawling a job's folder into spools, with checkpoints from which an interrupted run goes on."""
+"""Crawling a job's folder, and handing over each section as soon as all its rows are listed."""
 
-import json
 import logging
-from collections.abc import Generator, Set
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict
-from typing import NamedTuple
+from dataclasses import replace
 
-from fsarchive import names, times
+from fsarchive import names
 from fsarchive.progress import progress_bar
+from fsarchive.scan.changes import Piece, Terms
+from fsarchive.scan.checkpoints import Checkpoint, Checkpoints
 from fsarchive.scan.cluster_tasks import ClusterTasks
+from fsarchive.scan.guards import Guards
 from fsarchive.scan.job import Job
+from fsarchive.scan.ordering import Ordering
 from fsarchive.scan.resume import resume
-from fsarchive.scan.sorted_files import Listed, SortedFiles
+from fsarchive.scan.sections import Sections
+from fsarchive.scan.sorted_files import Listed
 from fsarchive.scan.workspace import Workspace
 from fsarchive.sources.limits import Listable
 from fsarchive.sources.tree import Listing, Task
 from fsarchive.sources.walk import Walk
 from fsarchive.storage.duck import Connection
-from fsarchive.tables.spool import GAPS, Spool, Spooled
-from fsarchive.version import __version__
-from fsarchive.writing.private import RESUMABLE_FOR
+from fsarchive.storage.files import Files, Key
+from fsarchive.tables import spans
+from fsarchive.tables.spool import GapSpool
 
 log = logging.getLogger("fsarchive")
 
 
-class Crawled(NamedTuple):
-    entries: Listed
-    gaps: Spooled
-
-
 class Crawl:
-    def __init__(self, job: Job, work: Workspace, scan_time: int) -> None:
-        self._job, self._work = job, work
-        saved = work.load("listing")
-        # A saved listing can be reused only with the same settings, neighbouring sources, previous scan and
-        # release.
-        inner = sorted(job.limits().elsewhere)
-        self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner, __version__])
-        usable = (
-            job.tree.traits.folder_times
-            and saved.get("purpose") == self._purpose
-            and -times.SKEW < job.options.clock() - saved["saved_at"] < RESUMABLE_FOR
-        )
-        self._saved = saved if usable else {}
-        self.time: int = saved["time"] if usable else scan_time
-        self._entries = SortedFiles(work.folder, job.listed)
-        self._gaps = Spool(work.folder, GAPS)
+    def __init__(
+        self,
+        job: Job,
+        work: Workspace,
+        checkpoints: Checkpoints,
+        db: Connection,
+        guards: Guards,
+        cluster: ClusterTasks | None,
+    ) -> None:
+        self._checkpoints = checkpoints
+        self._job, self._work, self._db, self._guards, self._cluster = job, work, db, guards, cluster
+        self._entries = Ordering(work.folder, job.listed)
+        self._sections = Sections(job.source.entries.current)
+        self.gaps = GapSpool(work.folder)
+        self.gaps.add_gaps(list(guards.unmounted.values()))
+        self._walk: Walk | None = None
 
     @property
-    def resumed(self) -> bool:
-        return bool(self._saved)
+    def count(self) -> int:
+        """Of the listed entries that are not handed over yet."""
+        return sum(mark.rows for mark in self._entries.marks)
 
-    def run(self, db: Connection, unmounted: Set[str], cluster: ClusterTasks | None) -> Crawled:
+    def whole(self) -> Listed:
+        """List all before any section is handed over."""
+        for _ in self._steps(tuple):
+            pass
+        if self._cluster:
+            self._entries.spill()
+        self._entries.advance(spans.LAST)
+        return self._entries.passed()
+
+    def pieces(self, terms: Terms, written: Callable[[], Files]) -> Generator[Piece, None, None]:
+        """All sections, in order. `written` waits for the parts of those so far."""
+        if self._entries.reached != spans.LAST:
+            with closing(self._steps(written)) as steps:
+                for reached in steps:
+                    self._entries.advance(reached)
+                    yield from self._passed(terms)
+        self._entries.advance(spans.LAST)
+        yield from self._passed(terms)
+
+    def _passed(self, terms: Terms) -> Iterator[Piece]:
+        reached = self._entries.reached
+        sections = list(self._sections.before(reached, self._entries.marks))
+        if not sections:
+            return
+        low, high = sections[0].low, sections[-1].high
+        self.gaps.add_gaps(self._guards.check_emptied(low, high, reached))
+        terms = replace(terms, gaps=self.gaps.from_key(low), unmounted=tuple(self._guards.unmounted))
+        listed = self._entries.take([section.low for section in sections], high)
+        for section, rows in zip(sections, listed, strict=True):
+            yield Piece(terms, section, rows)
+
+    def _steps(self, written: Callable[[], Files]) -> Generator[Key, None, None]:
+        """Lists all. Now and then it gives the key before which all is listed."""
         with (
-            closing(self._listings(db, unmounted, cluster)) as listings,
+            closing(self._listings()) as listings,
             progress_bar("Listing", " entries", shown=self._job.options.progress) as advance,
         ):
             for listing in listings:
                 self._add(listing)
                 advance(listing.spooled_rows or len(listing.entries))
-        return Crawled(self._entries.finished(), self._gaps.finished())
+                if self._walk and self._entries.has_a_step:
+                    yield _reached(self._walk)
+                if self._is_resumable and self._work.checkpoint_due():
+                    self._checkpoint(written())
+        yield spans.LAST
+        if self._is_resumable and self._work.worth_keeping():
+            self._checkpoint(written())
 
-    def _listings(
-        self, db: Connection, unmounted: Set[str], cluster: ClusterTasks | None
-    ) -> Generator[Listing, None, None]:
+    @property
+    def _is_resumable(self) -> bool:
         job = self._job
-        if job.scope in unmounted:
+        return bool(self._walk) and job.tree.traits.folder_times and job.scope not in self._guards.unmounted
+
+    def _listings(self) -> Generator[Listing, None, None]:
+        job, cluster = self._job, self._cluster
+        if job.scope in self._guards.unmounted:
             return
-        limits = job.limits(unmounted, self._work.folder)
+        limits = job.limits(set(self._guards.unmounted), self._work.folder)
         top = job.tree.stat(job.scope)
-        self._gaps.add_gaps(top.gaps)
+        self.gaps.add_gaps(top.gaps)
+        self._guards.note(top)
         if top.entries["kind"].to_pylist() != ["dir"]:
             return
         self._entries.add(top.entries)
@@ -78,38 +119,34 @@ class Crawl:
             yield from job.tree.listings(job.scope, limits)
             return
         tasks = [Task(job.scope, top.entries["inode"][0].as_py())]
-        if self.resumed:
-            entries, gaps, tasks = resume(job, self._work.folder, self._saved, db, limits)
+        if self._checkpoints.resumed:
+            entries, gaps, tasks = resume(job, self._work.folder, self._checkpoints, self._db, limits)
             self._entries.adopt(entries)
-            self._gaps.adopt(list(gaps.files))
+            self.gaps.adopt(list(gaps.files))
         if cluster:
-            walk = Walk(job.tree, tasks, limits.apply, cluster.slots(), cluster.lister(limits))
+            self._walk = Walk(job.tree, tasks, limits.apply, cluster.slots(), cluster.lister(limits))
         else:
-            walk = Walk(job.tree, tasks, limits.apply, job.options.listers)
-        is_resumable = job.tree.traits.folder_times
-        for listing in walk:
-            yield listing
-            if is_resumable and self._work.checkpoint_due():
-                self._checkpoint(walk.frontier)
-        if is_resumable and self._work.worth_keeping():
-            self._checkpoint([])
+            self._walk = Walk(job.tree, tasks, limits.apply, job.options.listers)
+        yield from self._walk
 
     def _add(self, listing: Listing) -> None:
         if listing.spooled:
             self._entries.adopt(listing.spooled)
         else:
             self._entries.add(listing.entries)
-        self._gaps.add_gaps(listing.gaps)
+        self.gaps.add_gaps(listing.gaps)
+        self._guards.note(listing)
         if log.isEnabledFor(logging.DEBUG):
             for folder in listing.entries["parent"].unique().to_pylist():
                 log.debug("listed folder %s", names.printable(folder))
 
-    def _checkpoint(self, frontier: list[Task]) -> None:
-        checkpoint = {
-            "purpose": self._purpose,
-            "time": self.time,
-            "saved_at": self._job.options.clock(),
-            "spools": [[run.file for run in self._entries.sync()], self._gaps.sync()],
-            "frontier": [(task.folder, task.inode, task.rest.hex()) for task in frontier],
-        }
-        self._work.save("listing", checkpoint)
+    def _checkpoint(self, parts: Files) -> None:
+        assert self._walk
+        files, copies = self._entries.save()
+        checkpoint = Checkpoint(parts, self._sections.low, files, self.gaps.sync(), self._walk.frontier)
+        self._checkpoints.save(checkpoint, copies)
+
+
+def _reached(walk: Walk) -> Key:
+    folder = walk.next_folder
+    return spans.LAST if folder is None else (folder, "")

@@ -38,14 +38,16 @@ class MovedFolder(NamedTuple):
     label: str
 
 
+def is_needed(job: Job) -> bool:
+    """Whether a folder of the listing could have another label. Nothing may then be written before `check`."""
+    return not job.options.yes and bool(_within_reach(_labelled(job), job.source, job.tree).sources)
+
+
 def check(job: Job, tables: Tables, listing: str) -> None:
     """Refuse a listing with a folder that is recorded, now or in the past, under another label."""
-    others = tuple(c for c in job.base.catalogs() if c.label not in ("", job.catalog.label))
-    if job.options.yes:
+    if not is_needed(job):
         return
-    found = search(
-        tables.connection, job.state, job.tree, job.scope, listing, unfiltered(job.base.store, others)
-    )
+    found = search(tables.connection, job.state, job.tree, job.scope, listing, _labelled(job))
     if job.options.label:  # a label given for this very folder is the user's decision
         found = [moved for moved in found if moved.path != job.source.root]
     if found:
@@ -57,12 +59,7 @@ def search(
 ) -> list[MovedFolder]:
     """The topmost labelled folders in a listing of `top`. `own` has just the source that was listed."""
     [source] = own.sources
-    # This machine may have scanned the labelled folder under another host name.
-    labelled = labelled.narrowed(
-        lambda s: (
-            s.host == source.host or (s.is_disk and isinstance(tree, LocalTree) and s.machine == tree.origin)
-        )
-    )
+    labelled = _within_reach(labelled, source, tree)
     if not labelled.sources:
         return []
     listed = facts_on_any_host(own, _as_versions(listing, source))
@@ -82,6 +79,20 @@ def search(
                 found.add(MovedFolder(path, was, label))
     tops = {(moved.path, moved.label) for moved in found}
     return sorted(m for m in found if tops.isdisjoint((above, m.label) for above in names.ancestors(m.path)))
+
+
+def _labelled(job: Job) -> State:
+    others = tuple(c for c in job.base.catalogs() if c.label not in ("", job.catalog.label))
+    return unfiltered(job.base.store, others)
+
+
+def _within_reach(labelled: State, source: Source, tree: Tree) -> State:
+    """This machine may have scanned a labelled folder under another host name."""
+    return labelled.narrowed(
+        lambda s: (
+            s.host == source.host or (s.is_disk and isinstance(tree, LocalTree) and s.machine == tree.origin)
+        )
+    )
 
 
 def _facts(labelled: State) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from fsarchive import names, schema, sql
+from fsarchive.scan.checkpoints import Checkpoints
 from fsarchive.scan.job import Job
 from fsarchive.scan.sorted_files import Listed, SortedFile, SortedFiles
 from fsarchive.sources.limits import ScanLimits
@@ -19,16 +19,18 @@ _UNCHANGED = "parent, name, inode, mtime, mtime_ns, ctime, ctime_ns"
 
 
 def resume(
-    job: Job, work: Path, saved: dict[str, Any], db: Connection, limits: ScanLimits
+    job: Job, work: Path, checkpoints: Checkpoints, db: Connection, limits: ScanLimits
 ) -> tuple[list[SortedFile], Spooled, list[Task]]:
     """The entries and gaps that are known, and what is still to be listed."""
-    old_gaps = Spooled(work, GAPS, saved["spools"][1]).rows()
+    saved = checkpoints.last()
+    old_gaps = Spooled(work, GAPS, tuple(saved.gaps)).rows()
     with ExitStack() as stack:
 
         def table(rows: str | Listed) -> str:
             return stack.enter_context(duck.named(db, rows))
 
-        old = table(Listed(work, saved["spools"][0], schema.OBSERVED))
+        unwritten = table(Listed(work, saved.entries, schema.OBSERVED, low=saved.low))
+        old = f"(from {checkpoints.rows_in(saved.parts)} union all from {unwritten})"
         folders = table(f"select path_of(parent, name) as path, {_UNCHANGED} from {old} where kind = 'dir'")
         known = {"folders": folders, "gaps": old_gaps}
         restated = _restated(job, work, db, folders)
@@ -50,8 +52,7 @@ def resume(
         gaps = Spooled.of(db, sql.render("scan/resume_gaps", **known, new=new_gaps.rows()), work, GAPS)
         seen, gone = _paths(db, f"select path from {in_stale}"), _paths(db, f"from {vanished}")
 
-    frontier = (Task(path, inode, bytes.fromhex(rest)) for path, inode, rest in saved["frontier"])
-    left = [task for task in frontier if task.folder not in again]
+    left = [task for task in saved.frontier if task.folder not in again]
     left += [task for task in subfolders if task.folder not in seen]
     left = [task for task in left if gone.isdisjoint([*names.ancestors(task.folder), task.folder])]
     return entries.written(), gaps, left

@@ -35,16 +35,15 @@ class Mark(NamedTuple):
 class SortedFile(NamedTuple):
     file: str
     marks: list[Mark]
+    last: Key
 
 
 class SortedFiles(Segments[SortedFile]):
     def finished(self) -> "Listed":
-        runs = self.written()
-        marks = sorted(mark for run in runs for mark in run.marks)
-        return Listed(self._folder, [run.file for run in runs], self._columns, marks)
+        return Listed(self._folder, [run.file for run in self.written()], self._columns)
 
     def _write(self, rows: pa.Table, stem: str) -> SortedFile:
-        rows, name = keyed.in_order(rows), f"{stem}.arrow"
+        rows, name = keyed.in_order(rows).combine_chunks(), f"{stem}.arrow"
         batches = rows.to_batches(_BATCH_ROWS)
         keys = [*(keyed.key_at(batch, 0) for batch in batches), keyed.key_at(rows, -1)]
         columns = rows.schema.with_metadata({"keys": json.dumps(keys)})
@@ -57,13 +56,13 @@ class SortedFiles(Segments[SortedFile]):
         ):
             for batch in batches:
                 writer.write_batch(batch)
-        return SortedFile(name, list(_marks(rows)))
+        return SortedFile(name, list(marks_of(rows)), keys[-1])
 
     def _file_of(self, segment: SortedFile) -> str:
         return segment.file
 
 
-def _marks(rows: pa.Table) -> Iterator[Mark]:
+def marks_of(rows: pa.Table) -> Iterator[Mark]:
     width = rows.nbytes // len(rows) + 1
     step = max(1, min(parquet.PART_ROWS, parquet.PART_BYTES // width) // _MARKS_IN_A_PART)
     for start in range(0, len(rows), step):
@@ -81,7 +80,7 @@ class Listed:
     folder: Path
     files: Sequence[str]
     columns: Columns
-    marks: Sequence[Mark] = ()  # in order
+    in_memory: pa.Table | None = None  # more rows, in order
     low: Key = spans.FIRST
     high: Key = spans.LAST  # exclusive
 
@@ -89,7 +88,7 @@ class Listed:
         """File after file, so not in order."""
         return pa.concat_tables([*self._tables()] or [parquet.arrow_schema(self.columns).empty_table()])
 
-    def cut(self, starts: list[Key]) -> list["Listed"]:
+    def cut(self, starts: list[Key], end: Key = spans.LAST) -> list["Listed"]:
         """A piece from each start to the next, with just the files that may have rows in it."""
         found: list[list[str]] = [[] for _ in starts]
         for name in self.files:
@@ -99,11 +98,12 @@ class Listed:
                 for number, (first, last) in enumerate(list(pairwise(ranges))):
                     if last > first + 1:
                         ranges += _ranges_in(reader.get_batch(number), starts)
-            for number in set(ranges):
+            for number in set(ranges) - {-1}:
                 found[number].append(name)
+        rows = self.in_memory
         return [
-            replace(self, files=files, marks=(), low=low, high=high)
-            for files, (low, high) in zip(found, pairwise([*starts, spans.LAST]), strict=True)
+            replace(self, files=files, in_memory=rows and keyed.between(rows, low, high), low=low, high=high)
+            for files, (low, high) in zip(found, pairwise([*starts, end]), strict=True)
         ]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -112,6 +112,8 @@ class Listed:
         return reader.__arrow_c_stream__(requested_schema)
 
     def _tables(self) -> Iterator[pa.Table]:
+        if self.in_memory:
+            yield self.in_memory
         for name in self.files:
             with self._opened(name) as (reader, (*starts, _)):
                 numbers = range(max(0, bisect_left(starts, self.low) - 1), bisect_left(starts, self.high))

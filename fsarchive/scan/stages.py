@@ -16,6 +16,7 @@ from fsarchive.repository.catalog import Catalog, Json, Source
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import changes, moved_labels, moved_tags
 from fsarchive.scan.changes import Terms
+from fsarchive.scan.checkpoints import Checkpoints
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.guards import Guards, Missing
 from fsarchive.scan.job import Job
@@ -51,8 +52,8 @@ class _Run:
     def __init__(self, job: Job, work: Workspace, writer: Writer, db: duck.Connection, time: int) -> None:
         self.job, self.work, self.writer, self.db = job, work, writer, db
         self.tables = Tables(writer, db)
-        self.crawl, self._is_logged = Crawl(job, work, time), False
-        self.time, self.id, source = self.crawl.time, os.urandom(8).hex(), job.source
+        self.checkpoints, self._is_logged = Checkpoints(job, work, time), False
+        self.time, self.id, source = self.checkpoints.time, os.urandom(8).hex(), job.source
         # The run log names the folder, which a group that reads it may not know of yet.
         self._may_log = not job.is_held_back or (source.head is not None and job.scope == source.root)
         self.row: Json = {
@@ -71,7 +72,7 @@ class _Run:
 
     def logged(self) -> Scan:
         place = names.printable(f"{self.job.source.host}:{self.job.scope}")
-        log.info("scan %s of %s %s", self.id, place, "resumed" if self.crawl.resumed else "started")
+        log.info("scan %s of %s %s", self.id, place, "resumed" if self.checkpoints.resumed else "started")
         if self._may_log and not self.job.base.store.is_remote:
             self._log_start(self.tables)
         try:
@@ -128,23 +129,21 @@ class _Run:
         job, guards = self.job, Guards(self.job)
         guards.check_before()
         cluster = ClusterTasks(job.options.cluster, job, self.work) if job.options.cluster else None
-        listed, gaps = self.crawl.run(self.db, set(guards.unmounted), cluster)
-        duck.limit_memory(self.db, job.query_memory(listed))
-
-        with duck.named(self.db, listed) as listing:
-            moved_labels.check(job, self.tables, listing)
-            gaps = guards.check_after(self.db, listing, gaps)
-            # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
-            writers = cluster if job.base.store.holds_work else None
-            terms = Terms.of(job, self.time, list(guards.unmounted), gaps)
-            sections, read = SectionWriter(job, self.tables, writers, listed, terms), Read(gaps)
-            if job.source.settings.content != "none":
-                compared = sections.compare(unstored_folders(job, self.tables, self.work))
-                readers = Readers(job, self.work, self.writer, self.db, cluster, gaps)
-                read = read_contents(job, self.tables, readers, compared, listing)
+        crawl = Crawl(job, self.work, self.checkpoints, self.db, guards, cluster)
+        terms = Terms.of(job, self.time, crawl.gaps.finished())
+        # Sections are written from the work folder, which the workers of an archive in a bucket do not see.
+        sections = SectionWriter(job, self.tables, cluster if job.base.store.holds_work else None, terms)
+        if job.source.settings.content != "none" or cluster or moved_labels.is_needed(job):
+            read = self._write_after_listing(crawl, sections, terms, cluster)
+        else:
+            with closing(crawl.pieces(terms, sections.written)) as pieces:
+                sections.write(
+                    pieces, on_saved=self.checkpoints.keep if job.tree.traits.folder_times else None
+                )
+            read = Read(crawl.gaps.finished())
 
         errors = self._errors(read.gaps.rows())
-        source, changed = sections.write(read.compared, read.gaps, *self._open_errors(errors))
+        source, changed = sections.finish(*self._open_errors(errors))
         source = replace(
             source,
             origin=job.source.origin if job.scope in guards.unmounted else job.tree.origin,
@@ -166,6 +165,25 @@ class _Run:
             )
         )
         return result
+
+    def _write_after_listing(
+        self, crawl: Crawl, sections: SectionWriter, terms: Terms, cluster: ClusterTasks | None
+    ) -> Read:
+        """For the steps that need the whole listing before anything is written."""
+        job, listed = self.job, crawl.whole()
+        sections.memory = job.query_memory(crawl.count)
+        duck.limit_memory(self.db, sections.memory)
+        with duck.named(self.db, listed) as listing:
+            moved_labels.check(job, self.tables, listing)
+            pieces = list(crawl.pieces(terms, sections.written))
+            read = Read(crawl.gaps.finished())
+            if job.source.settings.content != "none":
+                compared = sections.compare(pieces, unstored_folders(job, self.tables, self.work))
+                readers = Readers(job, self.work, self.writer, self.db, cluster, read.gaps)
+                read = read_contents(job, self.tables, readers, compared, listing)
+        pieces = [piece._replace(terms=replace(piece.terms, gaps=read.gaps)) for piece in pieces]
+        sections.write(pieces, read.compared)
+        return read
 
     def _errors(self, gaps: str) -> str:
         """This scan's rows for the table of errors."""
@@ -200,7 +218,7 @@ class _Run:
             content="listed" if self.job.tree.traits.digests else source.settings.content,
             visibility=self.job.catalog.label,
             scanned_at=times.to_datetime(self.time),
-            resumed=self.crawl.resumed,
+            resumed=self.checkpoints.resumed,
             entries=folders + files,
             files=files,
             size=size,

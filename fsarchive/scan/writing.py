@@ -1,11 +1,10 @@
 """Turning a listing into the source's new tables, section by section, on threads or on a cluster's workers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from typing import Any, TypeVar
 
 from fsarchive import names
@@ -14,50 +13,70 @@ from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.scan import changes
-from fsarchive.scan.changes import Compared, Differences, Terms
+from fsarchive.scan.changes import Compared, Differences, Piece, Terms
 from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
-from fsarchive.scan.sections import sections
 from fsarchive.scan.sorted_files import Listed
+from fsarchive.scan.workers import Submit, on_cluster, on_threads
 from fsarchive.schema import IMPORTED
-from fsarchive.storage.files import Files, Key
+from fsarchive.storage.files import Files
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building
-from fsarchive.tables.parquet import Tables
+from fsarchive.tables.parquet import OnSaved, Tables
 from fsarchive.tables.spool import Spooled
-from fsarchive.tasks import in_order
 
 T = TypeVar("T")
 _FEW_CHANGES = 64  # with changes in more places, all folders are added up again
 
 
 class SectionWriter:
-    def __init__(
-        self, job: Job, tables: Tables, cluster: ClusterTasks | None, listed: Listed, terms: Terms
-    ) -> None:
-        self._job, self._tables, self._cluster = job, tables, cluster
-        self._listed, self._terms = listed, terms
-        self._sections = list(sections(job.source.entries.current, listed.marks))
-        self._pieces = self._cut(listed)
-        scope = spans.subtree(job.scope)
-        self._in_scope = {section.low: section for section in self._sections if section.meets(scope)}
+    def __init__(self, job: Job, tables: Tables, cluster: ClusterTasks | None, terms: Terms) -> None:
+        self._job, self._tables, self._cluster, self._terms = job, tables, cluster, terms
+        self.memory = job.query_memory()  # for DuckDB on a cluster's worker
+        self._scope = spans.subtree(job.scope)
+        self._results: list[changes.Applied | Future[changes.Applied]] = []  # of each section so far
 
-    def compare(self, unstored: Spooled) -> Compared:
+    def compare(self, pieces: list[Piece], unstored: Spooled) -> Compared:
         """`unstored` has the folders with a file that is hashed but not yet stored."""
-        calls = [
-            (self._terms, section, self._pieces[low], unstored) for low, section in self._in_scope.items()
-        ]
-        results = zip(self._in_scope, self._run("Comparing", changes.compare, calls), strict=True)
-        found = {low: differences for low, differences in results if differences}
+        wanted = [piece for piece in pieces if piece.section.meets(self._scope)]
+        results = self._run("Comparing", changes.compare, [(*piece, unstored) for piece in wanted])
+        found = {piece.section.low: each for piece, each in zip(wanted, results, strict=True) if each}
         files = [file for differences in found.values() for file in differences.candidates.files]
-        candidates = Listed(self._listed.folder, files, changes.CANDIDATES)
+        candidates = Listed(unstored.folder, files, changes.CANDIDATES)
         return Compared(candidates, {low: differences.rounds for low, differences in found.items()})
 
     def write(
-        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: bool
-    ) -> tuple[Source, Counter[str]]:
+        self, pieces: Iterable[Piece], read: Compared | None = None, on_saved: OnSaved | None = None
+    ) -> None:
+        """Write all sections, each as soon as it comes."""
+        known, count = {}, None
+        if isinstance(pieces, list):
+            count = len(pieces)
+        if read:
+            lows = [piece.section.low for piece in pieces]
+            known = {
+                rows.low: Differences(rows, read.rounds.get(rows.low, []))
+                for rows in read.candidates.cut(lows)
+            }
+        with self._workers("Writing", count, replace(self._tables, on_saved=on_saved)) as submit:
+            for piece in pieces:
+                section = piece.section
+                may_differ = section.low in read.rounds if read else section.meets(self._scope)
+                if may_differ or section.shares_parts:
+                    is_last = section.high == spans.LAST
+                    self._results.append(submit(changes.apply, (*piece, known.get(section.low)), is_last))
+                else:
+                    self._results.append(changes.Applied(section.parts, (), Counter(), []))
+            self.written()
+
+    def written(self) -> Files:
+        """Wait for the parts of the sections so far."""
+        return tuple(part for result in self._applied() for part in result.current)
+
+    def finish(self, errors: Spooled, errors_changed: bool) -> tuple[Source, Counter[str]]:
         """The source with its new tables, and the number of entries with each outcome."""
-        entries, results = self._entries(read, gaps)
+        results = self._applied()
+        entries = self._entries(results)
         source = self._indexed(self._job.source.with_tables(entries=entries))
         changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
         if changed != [] or not source.has_newest:
@@ -67,8 +86,8 @@ class SectionWriter:
             self._tables.writer.adopt(source.files())
         return source, sum((result.counts for result in results), Counter[str]())
 
-    def _cut(self, listed: Listed) -> dict[Key, Listed]:
-        return {piece.low: piece for piece in listed.cut([section.low for section in self._sections])}
+    def _applied(self) -> list[changes.Applied]:
+        return [each.result() if isinstance(each, Future) else each for each in self._results]
 
     def _indexed(self, source: Source) -> Source:
         """A damaged summary would stop the adding up, so its index is made again."""
@@ -88,51 +107,32 @@ class SectionWriter:
         self._tables.writer.adopt(file for index in built for file in index.files())
         return building.with_indexes(source, built)
 
-    def _entries(self, read: Compared | None, gaps: Spooled) -> tuple[Table, list[changes.Applied]]:
-        terms, changed, known = replace(self._terms, gaps=gaps), read.rounds if read else self._in_scope, {}
-        if read:
-            pieces = self._cut(read.candidates)
-            known = {low: Differences(piece, read.rounds.get(low, [])) for low, piece in pieces.items()}
-        to_write = [section for section in self._sections if section.low in changed or section.shares_parts]
-        calls = [(terms, section, self._pieces[section.low], known.get(section.low)) for section in to_write]
-        results = self._run("Writing", changes.apply, calls)
-        parts = {section.low: section.parts for section in self._sections}
-        parts |= {section.low: result.current for section, result in zip(to_write, results, strict=True)}
-        written = Table(tuple(chain(*parts.values())), tuple(chain(*(result.history for result in results))))
+    def _entries(self, results: list[changes.Applied]) -> Table:
+        written = Table(self.written(), tuple(file for result in results for file in result.history))
         self._tables.writer.adopt(written.files())
         history = self._job.source.entries.history
         if written.history:
-            [history] = self._run(
-                "Writing", _extended, [(f"{terms.folder}/history", history, written.history)]
-            )
-        return replace(self._job.source.entries, current=written.current, history=history), results
+            call = f"{self._terms.folder}/history", history, written.history
+            [history] = self._run("Writing", _extended, [call])
+        return replace(self._job.source.entries, current=written.current, history=history)
 
     def _run(self, title: str, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
-        """The results of calling a task with `Tables` of its own, and then each of these arguments."""
-
-        def here(arguments: tuple[Any, ...]) -> T:
-            with self._tables.connection.cursor() as cursor:
-                return task(Tables(self._tables.writer, cursor), *arguments)
-
         if not calls:
             return []
-        threads = self._job.options.writers
-        with (
-            progress_bar(title, " parts", len(calls), shown=self._job.options.progress) as advance,
-            ThreadPoolExecutor(threads, "fsarchive-write") as pool,
-            closing(in_order(pool, here, calls, threads)) as on_threads,
-        ):
-            coming: Iterable[T] = on_threads
+        with self._workers(title, len(calls), self._tables) as submit:
+            futures = [submit(task, call, call is calls[-1]) for call in calls]
+            return [future.result() for future in futures]
+
+    @contextmanager
+    def _workers(self, title: str, count: int | None, tables: Tables) -> Iterator[Submit]:
+        """Without a count there is no progress bar, as the listing has one."""
+        options = self._job.options
+        with progress_bar(title, " parts", count, shown=options.progress and count is not None) as advance:
             if self._cluster:
-                submit = self._cluster.writer(self._tables.writer.lease, self._job.query_memory(self._listed))
-                coming = map(Future.result, [submit(task, *arguments) for arguments in calls])
-            elif len(calls) == 1:  # on this thread, which Ctrl-C stops at once
-                coming = map(here, calls)
-            results = []
-            for result in coming:
-                results.append(result)
-                advance(1)
-        return results
+                yield on_cluster(self._cluster.writer(tables.writer.lease, self.memory), advance)
+            else:
+                with on_threads(tables, options.writers, advance) as submit:
+                    yield submit
 
 
 def _changed_folders(results: list[changes.Applied], changed: list[str]) -> list[str] | None:

@@ -1,14 +1,21 @@
-"""Listing a tree with many workers, so that on a network mount they wait for the server in parallel."""
+"""Listing a tree with many workers, so that on a network mount they wait for the server in parallel.
+
+The folders with the first paths go first. A subfolder's path comes after its parent's, so the rows arrive nearly in
+the order of their keys.
+"""
 
 import os
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import attrgetter
 from queue import SimpleQueue
 
 from fsarchive.sources.tree import Listing, Task, Tree
 
-BATCH = 2048  # folders in one call, at most
+BATCH = 1024  # folders in one call, at most
+_FOLDER = attrgetter("folder")
 
 Descend = Callable[[Listing], list[Task]]  # trims a listing, and names the subfolders to go on with
 Submit = Callable[[list[Task]], Future[Listing]]
@@ -51,13 +58,20 @@ class Walk:
         self, tree: Tree, tasks: list[Task], descend: Descend, workers: int, submit: Submit | None = None
     ) -> None:
         self._tree, self._descend, self._workers, self._submit = tree, descend, workers, submit
-        self._waiting = tasks  # a stack: going deep first keeps it short
+        self._waiting = sorted(tasks, key=_FOLDER)
         self._running: dict[Future[Listing], list[Task]] = {}
 
     @property
     def frontier(self) -> list[Task]:
         """All that is left after the listings yielded so far."""
         return self._waiting + [task for batch in self._running.values() for task in batch]
+
+    @property
+    def next_folder(self) -> str | None:
+        """The first path that the frontier has. No later listing has a row with an earlier parent."""
+        return min(
+            (tasks[0].folder for tasks in (self._waiting, *self._running.values()) if tasks), default=None
+        )
 
     def __iter__(self) -> Iterator[Listing]:
         finished: SimpleQueue[Future[Listing]] = SimpleQueue()
@@ -68,8 +82,8 @@ class Walk:
                 width = self._workers if self._submit else pace.threads()
                 while self._waiting and (idle := width - len(self._running)) > 0:
                     count = min(BATCH, -(-len(self._waiting) // idle))
-                    batch = self._waiting[-count:]
-                    del self._waiting[-count:]
+                    batch = self._waiting[:count]
+                    del self._waiting[:count]
                     future = submit(batch)
                     self._running[future] = batch
                     future.add_done_callback(finished.put)
@@ -77,5 +91,10 @@ class Walk:
                 listing = future.result()
                 del self._running[future]
                 pace.entries += len(listing.entries)
-                self._waiting += listing.unfinished
+                self._wait_for_a_worker(listing.unfinished)
                 yield listing
+
+    def _wait_for_a_worker(self, tasks: list[Task]) -> None:
+        """They belong near the front, so the rest need not be sorted again."""
+        end = bisect_right(self._waiting, max(map(_FOLDER, tasks), default=""), key=_FOLDER)
+        self._waiting[:end] = sorted(self._waiting[:end] + tasks, key=_FOLDER)

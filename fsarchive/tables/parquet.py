@@ -1,7 +1,7 @@
 """Writing rows as sorted Parquet files, each with its key range and checksum."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ PART_ROWS = 16 * ROW_GROUP
 PART_BYTES = 128 << 20  # in memory; only very long paths reach it first
 _NO_LIMIT = 1 << 30
 
+OnSaved = Callable[[File, bytes | memoryview], None]
 TIME = pa.timestamp("us", "UTC")
 _ARROW_TYPES = {
     "VARCHAR": pa.string(),
@@ -79,6 +80,7 @@ class Tables:
     connection: Connection
     origin: FileStore | None = None  # the archive that `read` reads, if not the writer's
     max_bytes: int | None = None  # a file is closed once it passes this
+    on_saved: OnSaved | None = None
 
     @contextmanager
     def on_new_cursor(self) -> Iterator["Tables"]:
@@ -187,11 +189,11 @@ class Tables:
 
     def _save(self, folder: str, data: pa.Buffer, *, may_seal: bool = True) -> File:
         """Sealing knows only the types of our own columns."""
-        if self.writer.compression != "zstd" or not may_seal:
-            return self.writer.write(folder, "parquet", memoryview(data))
-        sealed = sealing.seal(data)
-        file = self.writer.write(folder, "parquet", sealed)
-        return replace(file, footer=sealing.footer_of(sealed, self.connection))
+        sealed = sealing.seal(data) if self.writer.compression == "zstd" and may_seal else None
+        file = self.writer.write(folder, "parquet", sealed or memoryview(data))
+        if self.on_saved:
+            self.on_saved(file, sealed or memoryview(data))
+        return replace(file, footer=sealing.footer_of(sealed, self.connection)) if sealed else file
 
     def _encoded(self, rows: pa.Table, max_bytes: int | None = None) -> tuple[pa.Buffer, int]:
         """A file of the rows, or of as many as pass `max_bytes`; and their number."""

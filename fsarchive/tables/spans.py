@@ -40,6 +40,10 @@ class Span(NamedTuple):
     def overlaps(self, file: File) -> bool:
         return any(part.overlaps(file) for part in self.ranges)
 
+    def meets(self, low: Key, high: Key) -> bool:
+        """Whether it may hold a key from one up to, and without, another."""
+        return any(part.low < high and part.high > low for part in self.ranges)
+
 
 # Every parent is '' or starts with '/', and '0' is the character after '/'.
 FIRST: Key = ("", "")

@@ -6,18 +6,26 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsarchive.posix import durable
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Gap
 from fsarchive.storage import duck
+from fsarchive.storage.files import Key
+from fsarchive.tables import spans
 from fsarchive.tables.parquet import arrow_schema, conformed
 
 S = TypeVar("S")
 GAPS: Columns = {"path": "VARCHAR", "kind": "VARCHAR", "message": "VARCHAR"}
 PATHS: Columns = {"path": "VARCHAR"}
 SEGMENT_BYTES = 16 << 20
+
+
+def memory_of(rows: pa.Table) -> int:
+    """The bytes that a table keeps in use. Each counts for some, so that small ones cannot pile up."""
+    return int(rows.get_total_buffer_size()) + 10_000
 
 
 class Segments(ABC, Generic[S]):
@@ -38,7 +46,7 @@ class Segments(ABC, Generic[S]):
 
     def add(self, rows: pa.Table) -> None:
         self._buffered.append(rows)
-        self._buffered_bytes += rows.get_total_buffer_size() + 10_000  # so that small tables cannot pile up
+        self._buffered_bytes += memory_of(rows)
         if self._buffered_bytes >= SEGMENT_BYTES:
             self.written()
 
@@ -114,3 +122,21 @@ class Spool(Segments[str]):
 
     def _file_of(self, segment: str) -> str:
         return segment
+
+
+class GapSpool(Spool):
+    """A walk's gaps. Each section needs only those at or above its own paths."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, GAPS)
+        self._ends: dict[str, Key] = {}  # by file: no key beneath any of its paths comes this late
+
+    def from_key(self, low: Key) -> Spooled:
+        files = (file for file in self.written() if self._ends.get(file, spans.LAST) > low)
+        return Spooled(self._folder, GAPS, tuple(files))
+
+    def _write(self, rows: pa.Table, stem: str) -> str:
+        file = super()._write(rows, stem)
+        ends = pc.binary_join_element_wise(pc.utf8_rtrim(rows["path"], "/"), "0", "")
+        self._ends[file] = (pc.max(ends).as_py(), "")
+        return file

@@ -2,6 +2,6 @@
 with changed as (
   select path from $folders anti join $restated using ($unchanged)
   union
-  select path from $gaps where kind in ('unlisted', 'vanished', 'unreadable')
+  select path from $gaps where kind in ('unlisted', 'vanished', 'unreadable', 'unmounted')
 )
 select path from $folders where path in (from changed union select parent_of(path) from changed)
