@@ -62,10 +62,10 @@ class Sections:
 
 
 def _cuts(marks: Sequence[Mark], *, is_whole: bool) -> Iterator[Key]:
-    """Keys that divide the rows into parts, unless they nearly fit into one: evenly, or full ones if more may come."""
+    """Keys that divide the rows into full parts if more may come. Otherwise evenly, unless they nearly fit into one."""
     shares = [max(mark.rows / parquet.PART_ROWS, mark.bytes / parquet.PART_BYTES) for mark in marks]
     total = sum(shares)
-    if total <= _SPARE:
+    if total <= (_SPARE if is_whole else 1):
         return
     each, filled = total / ceil(total) if is_whole else 1, 0.0
     for mark, share in zip(marks, shares, strict=True):

@@ -67,6 +67,7 @@ class SectionWriter:
                     self._results.append(submit(changes.apply, (*piece, known.get(section.low)), is_last))
                 else:
                     self._results.append(changes.Applied(section.parts, (), Counter(), []))
+                del piece  # its rows would stay in memory until the next one is listed
             self.written()
 
     def written(self) -> Files:

@@ -27,8 +27,8 @@ class Lookups(NamedTuple):
 
 
 def to_table(raw: Raw, folders: Sequence[str], lookups: Lookups) -> pa.Table:
-    matrix = np.frombuffer(raw.stats, np.int64).reshape(-1, len(FIELDS)).T.copy()
-    field: dict[str, Numbers] = dict(zip(FIELDS, matrix, strict=True))
+    matrix = np.frombuffer(raw.stats, np.int64).reshape(-1, len(FIELDS))
+    field: dict[str, Numbers] = {name: matrix[:, number].copy() for number, name in enumerate(FIELDS)}
     name, links = _texts(raw.names, field["name_length"]), _texts(raw.links, field["link_length"])
     kind = field["mode"] & 0o170000
 

@@ -38,7 +38,7 @@ class _Pace:
     def __init__(self, most: int) -> None:
         self.entries = 0  # since the last look
         self._cores = os.cpu_count() or 1
-        self._most, self._fewest = most, min(most, self._cores + 1, 8)
+        self._most, self._fewest = most, min(most, max(2, self._cores), 8)
         self._threads, self._wall, self._cpu = self._fewest, time.monotonic(), time.process_time()
 
     def threads(self) -> int:

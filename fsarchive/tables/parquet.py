@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 
 import msgspec
@@ -63,8 +64,18 @@ def conformed(rows: pa.Table, columns: Columns) -> pa.Table:
             for name, kind in columns.items()
         }
     )
-    arrays = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in wanted]
+    arrays = [rows[f.name] if f.name in present else _nulls(len(rows), f.type) for f in wanted]
     return pa.Table.from_arrays(arrays, schema=wanted)
+
+
+def _nulls(count: int, kind: pa.DataType) -> pa.Array:
+    """Most columns are null for most sources, so they share their memory."""
+    return _shared_nulls(1 << count.bit_length(), kind)[:count]
+
+
+@lru_cache(64)
+def _shared_nulls(count: int, kind: pa.DataType) -> pa.Array:
+    return pa.nulls(count, kind)
 
 
 def dated(rows: pa.Table, time: int) -> pa.Table:
