@@ -38,7 +38,7 @@ def run(arguments, *, input=b"", cwd=None):
 
 def _start_afresh(patch, stack):
     """Give the command what a new process has, and keep what it sets from outliving it."""
-    patch.setattr(startup, "lighten", lambda: None)
+    patch.setattr(startup, "connect_ahead", lambda: None)
     patch.setattr(startup, "do_without_pandas", lambda: None)
     patch.setattr(signal, "signal", lambda *_: None)
 

@@ -13,6 +13,7 @@ import typer
 import fsarchive
 from fsarchive.api.browsing import Widgets
 from fsarchive.api.scanning import Places
+from fsarchive.cli import app  # noqa: F401 (it registers the commands)
 from fsarchive.cli import commands as command_line
 from fsarchive.parquet_tools.tables import Input, KeyNames
 from fsarchive.query.find import Found

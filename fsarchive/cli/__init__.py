@@ -1,27 +1,12 @@
 """The command line. Each command wraps the Archive method of the same name."""
 
-from fsarchive.cli import (
-    browsing,
-    contents,
-    deriving,
-    history,
-    maintenance,
-    queries,
-    reports,
-    scanning,
-    sharing,
-)
-from fsarchive.cli.app import main
+from typing import NoReturn
 
-__all__ = [
-    "browsing",
-    "contents",
-    "deriving",
-    "history",
-    "main",
-    "maintenance",
-    "queries",
-    "reports",
-    "scanning",
-    "sharing",
-]
+from fsarchive.cli import startup
+
+
+def main() -> NoReturn:
+    with startup.light_process():
+        from fsarchive.cli import app
+
+        app.main()

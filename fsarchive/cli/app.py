@@ -9,7 +9,18 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from fsarchive import names
-from fsarchive.cli import startup
+from fsarchive.cli import (  # noqa: F401 (importing them registers their commands)
+    browsing,
+    contents,
+    deriving,
+    history,
+    maintenance,
+    queries,
+    reports,
+    scanning,
+    sharing,
+    startup,
+)
 from fsarchive.cli.commands import ARCHIVE_HELP, COMMANDS, built
 from fsarchive.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, say, stop_printing
 from fsarchive.errors import ArchiveError, UsageError, command_line
@@ -96,7 +107,6 @@ def _start(
 
 
 def main() -> NoReturn:
-    startup.lighten()
     warnings.showwarning = lambda message, *_, **__: say(f"fsarchive: {message}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scan logs its end and can resume
     for stream in (sys.stdout, sys.stderr):

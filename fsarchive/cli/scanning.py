@@ -44,6 +44,7 @@ def ingest(
     """
     if "scheduler" not in call.given:  # Dask would warn that the workers have other packages
         startup.do_without_pandas()
+    startup.connect_ahead()  # a scan has a database of its own
     if log_file:
         _log_to(log_file)
     arc = _archive_for(call, places, _is_missing) if places else call.arc

@@ -2,19 +2,47 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 
-def lighten() -> None:
+@contextmanager
+def light_process() -> Iterator[None]:
+    """Around all that a command's process does, from before its first heavy import until it calls `sys.exit`."""
     # Nearly all that start-up allocates lives until the end, so looking for garbage in it is time lost.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     sys.setswitchinterval(0.0005)  # a thread that has hashed a small file should not wait 5 ms for the GIL
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread on each core
+    statuses = list[object]()
+    atexit.register(_leave, statuses)  # first, so that it runs after all other clearing up
+    connect_ahead()
+    try:
+        yield
+    except SystemExit as ending:
+        statuses.append(ending.code or 0)
+        raise
+
+
+def connect_ahead() -> None:
+    """Call it before heavy imports, once for each database that the command is likely to need."""
+    from fsarchive.storage import duck
+
+    duck.connect_ahead()
+
+
+def _leave(statuses: list[object]) -> None:
+    """End the process without freeing each object and database first. Any trouble is left to the usual exit."""
+    if statuses and isinstance(status := statuses[0], int):
+        with suppress(OSError, ValueError):
+            logging.shutdown()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
 
 
 def validate_only(parameters: list[Any], names: Collection[str]) -> None:

@@ -12,7 +12,6 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
-from importlib.machinery import PathFinder
 
 
 def main(parent: int, outbox: int, shared: int, folder: str) -> None:
@@ -59,29 +58,20 @@ def _become_worker(outbox: int, shared: int, folder: str) -> None:
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")  # if Linux runs out of memory, it should kill a worker and not the run
     sys.path[:] = pickle.load(inbox)
-    _put_off_package_import()
+    _import_own_package()
     from fsarchive.derive import worker
 
     worker.serve(inbox, outbox, shared, folder)
     os._exit(0)
 
 
-def _put_off_package_import() -> None:
-    """`fsarchive/__init__.py` takes 0.3 s, so it runs only if the function asks for one of its names."""
+def _import_own_package() -> None:
+    """The one that holds this script, whatever `sys.path` leads to by now."""
     folder = os.path.dirname(os.path.dirname(__file__))
     spec = importlib.util.spec_from_file_location("fsarchive", os.path.join(folder, "__init__.py"))
-    assert spec
+    assert spec and spec.loader
     package = sys.modules["fsarchive"] = importlib.util.module_from_spec(spec)
-
-    def load(name: str) -> object:
-        if PathFinder.find_spec(name, [folder]):
-            raise AttributeError(name)  # so that `from fsarchive import name` imports that module
-        assert spec and spec.loader
-        del vars(package)["__getattr__"]
-        spec.loader.exec_module(package)
-        return getattr(package, name)
-
-    vars(package)["__getattr__"] = load
+    spec.loader.exec_module(package)
 
 
 if __name__ == "__main__":

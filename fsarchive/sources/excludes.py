@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import pathspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +21,8 @@ _BRACKETS = re.compile(r"\\.|\[[!^]?\]?(?:\[:\w+:\]|[^]])*+\]", re.DOTALL)
 
 class Excludes:
     def __init__(self, patterns: Sequence[str], base: str) -> None:
+        import pathspec  # it takes 10 ms, and most scans exclude nothing
+
         self._base = base.rstrip("/")
         try:
             # By default it would take RE2 if that is installed, which refuses the surrogates.

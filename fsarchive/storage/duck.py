@@ -3,7 +3,9 @@
 import os
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 Connection = duckdb.DuckDBPyConnection
 
 FILE_SYSTEMS: dict[str, Any] = {}  # by protocol: those that back ends have added
+_ahead = deque[Future[Connection]]()
 _deadline = ContextVar[tuple[float, float] | None]("deadline", default=None)
 # DuckDB reads these as globs or separators, and takes only valid UTF-8.
 _AWKWARD = re.compile("[][*?\\\\\udc80-\udcff]")
@@ -44,20 +47,37 @@ class Database(NamedTuple):
 
 
 def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "disable_database_invalidation": True,  # a damaged page can cause an internal error
-        "python_enable_replacements": False,  # else a table name could mean one of our variables
-        "temp_directory": plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}",
-    }
-    connection = duckdb.connect(config=config)
-    connection.execute("set enable_progress_bar = false; set global parquet_metadata_cache = true")
-    connection.execute("set global asof_loop_join_threshold = 0")  # DuckDB underestimates unnested rows
-    connection.execute(sql.render("storage/macros"))
+    try:
+        connection = _ahead.popleft().result()
+    except IndexError:
+        connection = _new_connection()
+    folder = plain_path(spill or scratch()) + f"/spill-{os.urandom(6).hex()}"
+    connection.execute(f"set temp_directory = {sql.literal(folder)}")
     for file_system in list(FILE_SYSTEMS.values()):
         connection.register_filesystem(file_system)
     if memory_limit:
         limit_memory(connection, memory_limit)
+    return connection
+
+
+def connect_ahead() -> None:
+    """Have a thread make a connection for a later `connect`. That takes 30 ms, in which Python can import."""
+    pool = ThreadPoolExecutor(1, "fsarchive-connecting")
+    _ahead.append(pool.submit(_new_connection))
+    pool.shutdown(wait=False)
+
+
+def _new_connection() -> Connection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "disable_database_invalidation": True,  # a damaged page can cause an internal error
+            "python_enable_replacements": False,  # else a table name could mean one of our variables
+        }
+    )
+    connection.execute("set enable_progress_bar = false; set global parquet_metadata_cache = true")
+    connection.execute("set global asof_loop_join_threshold = 0")  # DuckDB underestimates unnested rows
+    connection.execute(sql.render("storage/macros"))
     return connection
 
 

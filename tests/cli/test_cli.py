@@ -197,3 +197,28 @@ def test_listing_imports_no_heavy_library(demo):
     assert not [
         name for name in (b"pandas", b"pyarrow", b"numpy", b"ipywidgets") if b" %s\n" % name in loaded
     ]
+
+
+def test_importing_the_package_changes_nothing_in_the_program():
+    script = """if True:
+        import gc, os, sys, threading
+        def setting(): return gc.isenabled(), gc.get_threshold(), sys.getswitchinterval(), threading.active_count()
+        before = setting(), dict(os.environ)
+        import fsarchive.cli.app
+        from fsarchive import *
+        assert (setting(), dict(os.environ)) == before
+        assert set(fsarchive.__all__) <= set(dir(fsarchive)) and fsarchive.names.decode
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_command_clears_up_and_flushes_before_its_process_ends(tmp_path):
+    script = (
+        "import atexit, sys; from fsarchive.cli import app, main; from fsarchive.posix.scratch import scratch\n"
+        "app.main = lambda: (scratch(), atexit.register(print, 'last', end=''), sys.exit(3))\n"
+        "main()"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONUNBUFFERED": ""}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
+    assert (done.returncode, done.stdout, done.stderr) == (3, b"last", b"")
+    assert not list(tmp_path.glob("fsarchive-*"))

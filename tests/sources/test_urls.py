@@ -93,7 +93,7 @@ def test_a_missing_extra_names_the_install_command(library, extra, arguments):
 
 def test_starting_loads_no_heavy_library():
     heavy = {"pyarrow", "pandas", "fsspec", "s3fs", "azure", "gcsfs", "asyncssh", "distributed"}
-    script = f"import sys, fsarchive.cli; sys.exit(', '.join({heavy} & sys.modules.keys()) or 0)"
+    script = f"import sys, fsarchive.cli.app; sys.exit(', '.join({heavy} & sys.modules.keys()) or 0)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
 
 

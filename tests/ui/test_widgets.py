@@ -111,5 +111,5 @@ def test_an_archive_sums_itself_up(arc, demo):
 
 
 def test_starting_loads_no_heavy_library():
-    code = "import sys, fsarchive.cli; print(*{'ipywidgets', 'pandas', 'pyarrow', 'starlette'} & set(sys.modules))"
+    code = "import sys, fsarchive.cli.app; print(*{'ipywidgets', 'pandas', 'pyarrow', 'starlette'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout == b"\n"
