@@ -5,8 +5,9 @@ they are two files.
 """
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from fsarchive import names, schema, sql
 from fsarchive.copies import containers, lasting, servers
@@ -27,33 +28,41 @@ STALE = "the copy was last seen before this file appeared, and may have been mov
 
 # The volumes of mounts that may show what is in a container. Some have no type of their own.
 _UNPACKS = r"'^fuse(\.(archivemount|ratarmount|fuse-archive|fuse-zip|mount-zip|avfsd|gvfsd-fuse))?:'"
+
+
+class _Rule(NamedTuple):
+    """When two rows count as one file. A wrong match only hides a copy; it never invents one."""
+
+    shared: str  # what they must have in common
+    applies: str = "true"  # to a row
+    provided: str = "true"  # of all the rows that are `alike`
+
+
 # With the size, since the subvolumes of one btrfs volume each number their own inodes.
-_ON_ONE_INODE = ("disk, inode, size", "inode is not null")
-# Each rule says what two rows must share to count as one file, and when it applies. A wrong match only hides
-# a copy; it never invents one.
+_ON_ONE_INODE = _Rule("disk, inode, size", "inode is not null")
 _RULES = (
     _ON_ONE_INODE,
-    ("disk, path", "true"),
+    _Rule("disk, path"),
     # FAT ignores case, and may give each spelling of a name an inode of its own.
-    ("disk, folded(path)", "medium = 'disk' and not has_true_inode"),
-    ("url", "url is not null"),
+    _Rule("disk, folded(path)", "medium = 'disk' and not has_true_inode"),
+    _Rule("url", "url is not null"),
     # A share seen from its server and from a client: the volumes differ, the inode and its times do not.
-    ("inode, size, mtime, ctime, ctime_ns", "inode is not null and ctime is not null"),
+    _Rule("inode, size, mtime, ctime, ctime_ns", "inode is not null and ctime is not null"),
     # Union mounts and some shares make inodes up, but no copy made by a program has its original's ctime.
-    (
+    _Rule(
         "size, mtime, ctime",
-        "ctime is not null and bool_or(regexp_matches(volume, ':|^//')) over alike "
-        "and min(disk) over alike <> max(disk) over alike",
+        "ctime is not null",
+        "bool_or(regexp_matches(volume, ':|^//')) over alike and min(disk) over alike <> max(disk) over alike",
     ),
 )
 # SFTP and sshfs report no real inode, and times only in whole seconds. A listing may give only a path.
 _ON_ONE_SERVER = "server, name, size, epoch_us(mtime) // 1000000"
 _REMOTE_RULES = (
-    (f"{_ON_ONE_SERVER}, tail", "tail is not null"),
-    ("server, origin", "bool_or(is_remote) over alike"),
+    _Rule(f"{_ON_ONE_SERVER}, tail", "tail is not null"),
+    _Rule("server, origin", provided="bool_or(is_remote) over alike"),
     # On any server, because one server can have many names.
-    ("origin, size, epoch_us(mtime) // 1000000", "bool_or(is_remote) over alike"),
-    ("origin", "bool_or(medium = 'listing') over alike"),
+    _Rule("origin, size, epoch_us(mtime) // 1000000", provided="bool_or(is_remote) over alike"),
+    _Rule("origin", provided="bool_or(medium = 'listing') over alike"),
 )
 _FACTS = (
     *("file", "medium", "in_zip", "disk", "volume", "site", "name", "inode", "has_true_inode", "size"),
@@ -116,15 +125,20 @@ class Evidence:
         remote_rules = _REMOTE_RULES if servers.any_in(self.state.on(*hosts or [None])) else ()
         if remote_rules:
             rows = f"({sql.render('copies/tails', rows=rows, alike=_ON_ONE_SERVER)})"
-        rows = f"(select *, row_number() over (order by host, path) as file from {rows})"
-        # The first rule is applied again at the end, to join rows that the other rules link only indirectly.
-        for shared, applies in (*_RULES, *remote_rules, _ON_ONE_INODE):
-            merged = f"case when {applies} then min(file) over alike else file end"
-            rows = (
-                f"(select * replace ({merged} as file) from {rows} window alike as (partition by {shared}))"
-            )
-        rows = f"(select *, max(checked_at) over (partition by file) as seen_at from {rows})"
+        rows = _with_files(rows, (*_RULES, *remote_rules))
         return f"(select *, struct_pack({sql.listed(_FACTS)}, is_member := false) as facts from {rows})"
+
+
+def _with_files(rows: str, rules: Sequence[_Rule]) -> str:
+    """Adds `file`, and when any name of that file was last seen."""
+    merged = "alike_rows"
+    # The first rule is applied again at the end, to join rows that the other rules link only indirectly.
+    for shared, applies, provided in (*rules, rules[0]):
+        file = f"case when {applies} and {provided} then min(file) over alike else file end"
+        merged = f"(select * replace ({file} as file) from {merged} window alike as (partition by {shared}))"
+    keys = ", ".join(f"hash({number}, {rule.shared})" for number, rule in enumerate(rules))
+    applying = ", ".join(rule.applies for rule in rules)
+    return f"({sql.render('copies/physical_files', rows=rows, keys=keys, applying=applying, merged=merged)})"
 
 
 def packed(files: str, members: str, *also: str) -> str:

@@ -1,7 +1,7 @@
 -- Files that share a size with one in the place, or whose size is not known.
-select * exclude (alike, is_wanted, sizeless) from (
-  select *, count(*) over sized as alike, bool_or($in_place) over sized as is_wanted, bool_or(size is null) over () as sizeless
+with sized as materialized (
   from $files where kind = 'file' and coalesce(size >= $min_size, true)
-  window sized as (partition by size)
 )
-where (alike > 1 and is_wanted) or sizeless
+from sized
+where size in (select size from sized group by size having count(*) > 1 and bool_or($in_place))
+   or exists (from sized where size is null)
