@@ -1,5 +1,6 @@
 """Finding the files that lack the hashes or stored bytes that the content level requires, and filling those in."""
 
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from fsarchive import schema, sql
@@ -52,10 +53,10 @@ def read_contents(job: Job, tables: Tables, readers: Readers, compared: Compared
     read, corrupt = SortedFiles(candidates.folder, CANDIDATES), 0
     if candidates.files:
         with readers, duck.named(db, candidates) as stream, duck.named(db, f"from {stream}") as table:
-            rows = _Candidates(job, tables, readers, table)
-            rows.fill_in_digests(listing)
-            corrupt = rows.mark_suspect()
-            read.add_query(db, f"from {table} where content_flag is distinct from 'gone'")
+            with _Candidates(job, tables, readers, table) as rows:
+                rows.fill_in_digests(listing)
+                corrupt = rows.mark_suspect()
+                read.add_query(db, f"from {rows.all} where content_flag is distinct from 'gone'")
     compared = compared._replace(candidates=read.finished())
     return Read(readers.gaps.finished(), compared, readers.bytes_read, corrupt, readers.content_writer)
 
@@ -78,18 +79,26 @@ def _lacking(job: Job, tables: Tables, uncommitted: Files = ()) -> str:
     return f"({unhashed} or {digest} not in (select digest from {pieces} where start = 0))"
 
 
-class _Candidates:
-    """A table of entries, which is changed in place as their digests become known."""
+class _Candidates(ExitStack):
+    """Entries that are changed in place as their digests become known.
+
+    Each round of reading moves its files to a new table, since DuckDB is slow to insert into an old one.
+    """
 
     def __init__(self, job: Job, tables: Tables, readers: Readers, table: str) -> None:
+        super().__init__()
+        self._parts = [table]
         self._job, self._tables, self._readers, self._db = job, tables, readers, tables.connection
         ignoring = sql.literal(job.source.settings.ignore_inodes)
         self._fragments = {
-            "candidates": table,
             "host": sql.literal(job.source.host),
             "c_identity": sql.render("scan/identity", e="c", ignore_inodes=ignoring),
             "r_identity": sql.render("scan/identity", e="r", ignore_inodes=ignoring),
         }
+
+    @property
+    def all(self) -> str:
+        return f"({' union all by name '.join(f'from {part}' for part in self._parts)})"
 
     def fill_in_digests(self, listing: str) -> None:
         for known in (_recorded(self._job, self._tables), self._readers.read_earlier.rows()):
@@ -107,22 +116,21 @@ class _Candidates:
         if not self._tables.count(f"(from {recorded} limit 1)"):
             return 0
         still_corrupt = sql.render("scan/still_corrupt")
-        self._db.execute(
-            self._sql(
-                "scan/mark_suspect", recorded=recorded, versions=state.versions(), still_corrupt=still_corrupt
-            )
+        self._change(
+            "scan/mark_suspect", recorded=recorded, versions=state.versions(), still_corrupt=still_corrupt
         )
-        return self._tables.count(f"{self._fragments['candidates']} where {is_rotten}")
+        return self._tables.count(f"{self.all} where {is_rotten}")
 
     def _hash_twins(self, listing: str) -> None:
         """Hash only the files that have the size of another, and then its sample too."""
         self._read_once("Hashing", _IN_DOUBT, "sha256", one_name=False)
         with duck.named(self._db, self._rivals(listing)) as rivals:
-            query = self._sql("scan/twins", rivals=rivals)
-            with duck.named(self._db, query) as twins:
+            with duck.named(
+                self._db, self._sql("scan/twins", rivals=rivals, sizes=f"size > {_SAMPLED_ABOVE}")
+            ) as twins:
                 sizes = f"select size from {twins} where not must_hash"
-                self._read("Sampling", f"size > {_SAMPLED_ABOVE} and size in ({sizes})", "sample")
-            with duck.named(self._db, query) as twins:
+                self._read("Sampling", f"size in ({sizes})", "sample")
+            with duck.named(self._db, self._sql("scan/twins", rivals=rivals, sizes="true")) as twins:
                 sizes = f"select size from {twins} where must_hash or size <= {_SAMPLED_ABOVE}"
                 sample = "size || ' ' || sample_digest"
                 samples = f"select {sample} from {twins} where files > 1"
@@ -160,16 +168,22 @@ class _Candidates:
         ) as files:
             if reads := self._readers.read(title, files, hashes):
                 rows = blanked(reads.rows(), CANDIDATES, self._tables.writer.groups)
-                with duck.named(self._db, self._sql("scan/as_read", reads=rows)) as read:
-                    gaps = self._readers.gaps.rows()
-                    self._db.execute(self._sql("scan/apply_reads", read=read, files=files, gaps=gaps))
+                read = self.enter_context(duck.named(self._db, self._sql("scan/as_read", reads=rows)))
+                self._change("scan/drop_read", read=read)
+                self._parts.append(read)
+                if (gaps := self._readers.gaps.finished()).files:
+                    self._change("scan/flag_unread", files=files, gaps=gaps.rows())
                 self._learn(f"(from {rows} where content_flag is null and nlink > 1)")
         return reads is not None
 
     def _learn(self, known: str) -> None:
         """Copy digests from rows that describe the same physical file."""
         if self._tables.count(f"(from {known} limit 1)"):  # the update is slow to plan, even for no rows
-            self._db.execute(self._sql("scan/learn", known=known))
+            self._change("scan/learn", known=known)
+
+    def _change(self, template: str, **fragments: object) -> None:
+        for part in self._parts:
+            self._db.execute(sql.render(template, candidates=part, **self._fragments, **fragments))
 
     def _sql(self, template: str, **fragments: object) -> str:
-        return sql.render(template, **self._fragments, **fragments)
+        return sql.render(template, candidates=self.all, **self._fragments, **fragments)

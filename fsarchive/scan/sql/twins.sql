@@ -1,4 +1,4 @@
--- For each size that several physical files have: how many of them have each sample.
+-- For each of these sizes that several physical files have: how many of them have each sample.
 select size, sample_digest, count(*) as files,
        -- If a file has no sample and will get none, the only way to rule it out is to hash the other files of its size.
        bool_or(bool_or(sample_digest is null and (hashed or not here))) over (partition by size) as must_hash
@@ -11,6 +11,7 @@ from (
     union all
     select *, false from $rivals
   )
+  where $sizes
   group by host, device, coalesce(inode::varchar, path_of(parent, name)), size, mtime
 )
 group by size, sample_digest

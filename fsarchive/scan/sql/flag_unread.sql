@@ -1,6 +1,3 @@
-delete from $candidates c using $read r where c.parent = r.parent and c.name = r.name and c.kind = 'file';
-insert into $candidates by name from $read;
-
 update $candidates c set content_flag = gap.flag
 from (
   select path, min(if(kind = 'archived', 'offline', kind)) as flag
