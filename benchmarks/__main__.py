@@ -1,5 +1,6 @@
 """`python -m benchmarks [PART…]`. Data goes to $BENCH_DIR and stays there; it takes about 30 GB."""
 
+import compileall
 import os
 import sys
 import tempfile
@@ -94,7 +95,7 @@ def latency() -> None:
 def contents() -> None:
     require("restic", "borg", "jdupes")
     _contents(data.made(WORK / "real", data.real_files), storing=0.75, restoring=1, comparing=1.5)
-    _contents(data.made(WORK / "small", data.small_files), storing=0.7, restoring=0.8, comparing=4)
+    _contents(data.made(WORK / "small", data.small_files), storing=0.6, restoring=0.8, comparing=4)
 
 
 def _contents(tree: Path, storing: float, restoring: float, comparing: float) -> None:
@@ -405,6 +406,7 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     WORK.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(Path(fsarchive.__file__).parent, quiet=1)  # as pip does; Python may be told not to
     print("| work | median | target: at most | |\n|---|---|---|---|")
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from fsarchive.content_file import Readable
@@ -73,7 +74,7 @@ class Hasher:
 
     def __init__(self, recent: Recent | None = None, *, md5: bool = True) -> None:
         self.size, self._recent = 0, recent
-        self._md5, self._sha256 = hashlib.md5(usedforsecurity=False) if md5 else None, hashlib.sha256()
+        self._md5, self._sha256 = _blank_md5().copy() if md5 else None, hashlib.sha256()
 
     def update(self, block: Block) -> None:
         for data in filled(block):
@@ -96,7 +97,23 @@ class Hasher:
         return self
 
     def digests(self) -> Digests:
-        return Digests(self.size, self._md5.hexdigest() if self._md5 else None, self._sha256.hexdigest())
+        return Digests(self.size, _hex(self._md5) if self._md5 else None, self._sha256.hexdigest())
+
+
+@cache
+def _blank_md5() -> Any:
+    """cryptography brings a recent OpenSSL, whose MD5 takes a quarter less time on Arm than that of OpenSSL 3.0."""
+    from cryptography.exceptions import InternalError, UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import hashes
+
+    try:
+        return hashes.Hash(hashes.MD5())
+    except (InternalError, UnsupportedAlgorithm):  # in FIPS mode
+        return hashlib.md5(usedforsecurity=False)
+
+
+def _hex(md5: Any) -> str:
+    return str(md5.hexdigest() if hasattr(md5, "hexdigest") else md5.copy().finalize().hex())
 
 
 class SparseHasher:

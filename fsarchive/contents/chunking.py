@@ -24,11 +24,16 @@ def chunks(blocks: Iterable[Block], chunk_size: int) -> Iterator[memoryview | in
         yield tail
 
 
+def is_one_chunk(length: int, chunk_size: int) -> bool:
+    """Whether that many bytes are too few to be cut, whatever they hold."""
+    return 0 < length <= (chunk_size or AVERAGE_CHUNK // 4)
+
+
 def _cut(data: memoryview, chunk_size: int) -> list[memoryview]:
+    if is_one_chunk(len(data), chunk_size):
+        return [data]
     if chunk_size:
         return [data[start : start + chunk_size] for start in range(0, len(data), chunk_size)]
-    if len(data) <= AVERAGE_CHUNK // 4:
-        return [data]
     return [
         data[chunk.offset : chunk.offset + chunk.length] for chunk in FastCDC(AVERAGE_CHUNK).cut_buf(data)
     ]

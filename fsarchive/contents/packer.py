@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fsarchive import digests
 from fsarchive.content_file import Readable
-from fsarchive.contents.chunking import chunks
+from fsarchive.contents.chunking import chunks, is_one_chunk
 from fsarchive.contents.index import Index, Slot
 from fsarchive.contents.packs import PackWriter, pack_name
 from fsarchive.contents.reader import Piece
@@ -78,14 +78,19 @@ class Packer:
 
     def store_whole(self, data: memoryview, found: Digests) -> None:
         """`store` and `keep`, for bytes that are in memory and hashed."""
-        if not self._holds(found):
+        if self._holds(found):
+            return
+        if is_one_chunk(found.size, self.chunk_size):
+            self.keep(found, [Piece(0, found.size, found.key, *self._place(found.key, data))])
+        else:
             self.keep(found, self._store_blocks([data], found))
 
     def keep(self, found: Digests, pieces: list[Piece]) -> None:
         """Record which pieces make up a content."""
+        key = found.key
         with self._lock:
-            if pieces and not self._index.has_content(found.key):
-                self._index.add_content(found.key, found.size)
+            if pieces and not self._index.has_content(key):
+                self._index.add_content(key, found.size)
                 self._kept.append((found, pieces))
 
     def unload(self) -> Load:

@@ -105,13 +105,16 @@ static int read_names(DIR *folder, Buffer *names) {
     }
 }
 
-/* Every kind of ACL is an attribute whose name begins with "system.". */
+/* Given what listxattr returned. Every kind of ACL is an attribute whose name begins with "system.". */
+static inline int may_name_acl(const char *names, ssize_t length) {
+    return length < 0 ? errno != ENOTSUP : memmem(names, length, "system.", 7) != NULL;
+}
+
 static int may_have_acl(const char *folder, const char *name) {
 #ifdef __linux__
     char path[PATH_MAX], names[512];
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path) return 1;
-    ssize_t length = llistxattr(path, names, sizeof names);
-    return length < 0 ? errno != ENOTSUP : memmem(names, length, "system.", 7) != NULL;
+    return may_name_acl(names, llistxattr(path, names, sizeof names));
 #else
     return 1;
 #endif
@@ -291,8 +294,17 @@ static int is_plain(const struct stat *s, Py_ssize_t size, long long settled) {
 
 static int is_same_time(struct timespec a, struct timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
 
+static int open_file_may_have_acl(int fd) {
+#ifdef __linux__
+    char names[512];
+    return may_name_acl(names, flistxattr(fd, names, sizeof names));
+#else
+    return 1;
+#endif
+}
+
 /* It asks for one byte more, to notice a file that holds more than its size. */
-static int read_file(int folder, const OldFile *file, long long settled, char *data, struct stat *s) {
+static int read_file(int folder, const OldFile *file, long long settled, char *data, struct stat *s, int *acl) {
     if (fstatat(folder, file->name, s, AT_SYMLINK_NOFOLLOW) || !is_plain(s, file->size, settled)) return 0;
     int fd = open_quietly(folder, file->name, O_NONBLOCK | O_NOCTTY);
     if (fd < 0) return 0;
@@ -300,6 +312,7 @@ static int read_file(int folder, const OldFile *file, long long settled, char *d
     int done = !fstat(fd, s) && is_plain(s, file->size, settled) && read(fd, data, file->size + 1) == file->size &&
                !fstat(fd, &after) && after.st_size == s->st_size && is_same_time(after.st_mtim, s->st_mtim) &&
                is_same_time(after.st_ctim, s->st_ctim);
+    *acl = done && open_file_may_have_acl(fd);
     close(fd);
     return done;
 }
@@ -307,10 +320,10 @@ static int read_file(int folder, const OldFile *file, long long settled, char *d
 static int read_all(const OldFile *files, Py_ssize_t count, long long settled, char *data, Output *out) {
     Cursor at = {.root = AT_FDCWD};
     struct stat s;
-    int failed = 0;
+    int failed = 0, acl;
     for (const OldFile *file = files; !failed && file < files + count; data += file++->size)
-        if (reach(&at, file->folder) >= 0 && read_file(at.fd, file, settled, data, &s))
-            failed = add_row(out, file - files, &s, 0, file->name, 0, may_have_acl(file->folder, file->name));
+        if (reach(&at, file->folder) >= 0 && read_file(at.fd, file, settled, data, &s, &acl))
+            failed = add_row(out, file - files, &s, 0, file->name, 0, acl);
     leave(&at);
     return failed;
 }

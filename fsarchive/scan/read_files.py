@@ -89,8 +89,9 @@ class FileReader(ExitStack):
                 self._packer.store_whole(data, found[-1])
         meter.total += (size := sum(map(len, contents.values())))
         meter.finish(size)
-        done = {small[number] for number in contents}
-        return [_with_digests(entries, found, [None] * len(found))], [f for f in wanted if f not in done]
+        declined = {file for number, file in enumerate(small) if number not in contents}
+        left = [file for file in wanted if file.size > _READ_WHOLE_UP_TO or (declined and file in declined)]
+        return [_with_digests(entries, found, [None] * len(found))], left
 
     def _read(self, folder: Folder, name: str, meter: "_Meter", attempt: int = 1) -> _Read:
         with folder.open(name) as file:

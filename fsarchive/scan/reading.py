@@ -52,11 +52,15 @@ def read_contents(job: Job, tables: Tables, readers: Readers, compared: Compared
     db, candidates = tables.connection, compared.candidates
     read, corrupt = SortedFiles(candidates.folder, CANDIDATES), 0
     if candidates.files:
-        with readers, duck.named(db, candidates) as stream, duck.named(db, f"from {stream}") as table:
-            with _Candidates(job, tables, readers, table) as rows:
-                rows.fill_in_digests(listing)
-                corrupt = rows.mark_suspect()
-                read.add_query(db, f"from {rows.all} where content_flag is distinct from 'gone'")
+        with (
+            readers,
+            duck.named(db, candidates) as stream,
+            duck.named(db, f"from {stream}") as table,
+            _Candidates(job, tables, readers, table) as rows,
+        ):
+            rows.fill_in_digests(listing)
+            corrupt = rows.mark_suspect()
+            read.add_query(db, f"from {rows.all} where content_flag is distinct from 'gone'")
     compared = compared._replace(candidates=read.finished())
     return Read(readers.gaps.finished(), compared, readers.bytes_read, corrupt, readers.content_writer)
 

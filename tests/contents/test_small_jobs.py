@@ -7,7 +7,9 @@ from random import Random
 from threading import Event, Timer
 
 import pytest
+from cryptography.exceptions import UnsupportedAlgorithm
 
+from fsarchive import digests
 from fsarchive.contents.index import Index
 from fsarchive.posix import lister
 from fsarchive.sources.local import LocalTree
@@ -108,3 +110,13 @@ def test_twins_get_their_md5_when_the_level_is_raised(arc, root, tmp_path, conte
     assert set(column(arc.sql("from files"), "md5")) == {hashlib.md5(b"twin").hexdigest()}
     assert set(column(arc.compare("friend:/copy", root), "status")) == {"same"}
     assert arc.ingest(root).bytes_read == 0
+
+
+def test_md5_is_computed_where_cryptography_refuses_it(monkeypatch, request):
+    def refuse(_):
+        raise UnsupportedAlgorithm("FIPS mode")
+
+    monkeypatch.setattr("cryptography.hazmat.primitives.hashes.Hash", refuse)
+    digests._blank_md5.cache_clear()
+    request.addfinalizer(digests._blank_md5.cache_clear)
+    assert digests.Hasher().add(b"abc").digests().md5 == hashlib.md5(b"abc").hexdigest()

@@ -45,10 +45,11 @@ def test_a_small_edit_to_a_large_file_stores_little(arc, root):
 
 def test_two_files_with_one_md5_are_both_kept(arc, root, monkeypatch):
     class Colliding:
+        copy = staticmethod(lambda: Colliding)
         update = staticmethod(lambda data: None)
         hexdigest = staticmethod(lambda: "0" * 32)
 
-    monkeypatch.setattr(hashlib, "md5", lambda **_: Colliding)
+    monkeypatch.setattr(digests, "_blank_md5", lambda: Colliding)
     arc.ingest(make(root, {"a/f": "one", "b/f": "two"}), content="store")
     assert set(column(arc.sql("from files"), "md5")) == {"0" * 32}
     assert (arc.cat(root / "a/f"), arc.cat(root / "b/f")) == (b"one", b"two")
