@@ -1,5 +1,8 @@
 """`ls`, `stat`, `du`, `history` and the run log."""
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 from fsarchive import schema, sql
 from fsarchive.errors import UsageError, option
 from fsarchive.output.result import Result
@@ -15,7 +18,22 @@ from fsarchive.views.filter import Filter
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.state import State
 
+if TYPE_CHECKING:
+    import pyarrow
+
 _LISTED = ("permissions", "owner", "kind", "total_size", "total_files", "mtime", "name")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class _Listing(Result):
+    _state: State
+    _span: Span
+    _plain: Result
+
+    def arrow(self) -> "pyarrow.Table":
+        from fsarchive.query import direct_listing
+
+        return direct_listing.table(self._state, self._span, self._plain)
 
 
 def ls(state: State, place: Place) -> Result:
@@ -37,7 +55,8 @@ def _listing(state: State, place: Place, span: Span, shown: tuple[str, ...]) -> 
     def explain(_: Result) -> str:
         return lines([*Coverage(state, place).notes_on_totals(), notes.unsized(state, place, Filter())])
 
-    return Result.of(state, described(state, span), shown=shown, explain=explain)
+    plain = Result.of(state, described(state, span), shown=shown, explain=explain)
+    return _Listing(**vars(plain), _span=span, _plain=plain)
 
 
 def described(state: State, span: Span) -> str:

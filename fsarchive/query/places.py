@@ -1,6 +1,7 @@
 """From what a user typed to a host and a stored path."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -287,10 +288,25 @@ def accent_forms(path: str) -> list[str]:
     return [unicodedata.normalize(form, path) for form in ("NFC", "NFD")]
 
 
+def _read_directly(state: State, path: str) -> dict[str, str]:
+    """`_matches` for a path that is plainly there. It saves milliseconds, which importing PyArrow would lose."""
+    if "pyarrow.parquet" not in sys.modules:
+        return {}
+    from fsarchive.views import direct
+
+    with suppress(direct.NeedsSqlError):
+        source = direct.origin(state, spans.only(path)).source
+        kinds = direct.rows(state, source, "entries", spans.only(path), ["kind"])["kind"].to_pylist()
+        return {source.host: "dir" if "dir" in kinds else kinds[0]}
+    return {}
+
+
 def _matches(state: State, path: str, ever: bool) -> dict[str, str]:
     """The hosts that have the path, each with its kind. A folder above a root counts."""
     if not state.sources:
         return {}
+    if not ever and (quick := _read_directly(state, path)):
+        return quick
     # A root is known without its files, so that a damaged source can be forgotten.
     roots = {source.host: "dir" for source in state.sources if ever and source.root == path}
     rows = state.narrowed(lambda source: source.host not in roots).stored(spans.only(path), ever=ever)
