@@ -1,5 +1,6 @@
 """Parts of a tree as ranges of the (parent, name) order, so that files and row groups can be skipped."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,13 @@ class Range(NamedTuple):
     low: Key
     high: Key  # exclusive
     condition: str
+    parents: Sequence[str] = ()  # in order; if given, only the files that may have their children are read
 
     def overlaps(self, file: File) -> bool:
-        return file.first < self.high and file.last >= self.low
+        if file.first >= self.high or file.last < self.low:
+            return False
+        parents = self.parents
+        return not parents or bisect_left(parents, file.first[0]) < bisect_right(parents, file.last[0])
 
 
 class Span(NamedTuple):
@@ -69,9 +74,9 @@ def only(path: str) -> Span:
 
 def among(paths: Iterable[str]) -> Span:
     keys = sorted(map(names.split, paths))
-    parents, wanted = literals(parent for parent, _ in keys), literals(names.join(*key) for key in keys)
-    condition = f"parent in ({parents}) and path_of(parent, name) in ({wanted})"
-    return Span("/", (Range(keys[0], (keys[-1][0], keys[-1][1] + "\0"), condition),))
+    parents, wanted = [parent for parent, _ in keys], literals(names.join(*key) for key in keys)
+    condition = f"parent in ({literals(parents)}) and path_of(parent, name) in ({wanted})"
+    return Span("/", (Range(keys[0], (keys[-1][0], keys[-1][1] + "\0"), condition, parents),))
 
 
 def children(path: str) -> Span:
@@ -80,7 +85,7 @@ def children(path: str) -> Span:
 
 def children_of(parents: Sequence[str]) -> Range:
     """`parents` is sorted, and not empty."""
-    return Range((parents[0],), (parents[-1] + "\0",), f"parent in ({literals(parents)})")
+    return Range((parents[0],), (parents[-1] + "\0",), f"parent in ({literals(parents)})", parents)
 
 
 def beneath(path: str, levels: int | None = None) -> Span:

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from fsarchive import sql
 from fsarchive.tables import spans
+from fsarchive.tables.spans import Span
 from fsarchive.ui.browse.filters import CLASSES
 from fsarchive.ui.browse.lists import Row, entries, records, totals
 from fsarchive.ui.browse.view import View
+from fsarchive.views import large
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.index.sums import folders_above
 from fsarchive.views.terms import AGES, UNKNOWN, Term
@@ -23,12 +25,13 @@ _SORTED_FILES = 2_000_000  # with more files than this, the small ones are not r
 
 def tiles(view: View) -> Row:
     """The large folders and files, and in each of those folders the rest, summed by class."""
-    state, place, leaves = view.state, view.place, _leaves(view)
+    state, place = view.state, view.place
     folder = totals(replace(view, filters={}))
     is_read = view.since is not None or (folder["total_files"] or 0) <= _SORTED_FILES // (
         8 if state.user else 1
     )
     if view.since is not None:
+        leaves = _leaves(view)
         [(total,)] = state.fetch(f"select coalesce(sum(weight), 0) from {leaves}")
     else:
         total = (totals(view) if view.filters else folder)[view.size_column] or 0
@@ -37,11 +40,7 @@ def tiles(view: View) -> Row:
         above = f"(select *, unnest({folders_above('parent', place.path)}) as folder from {leaves})"
         folders = f"(select host, folder as path, sum(weight) as weight, true as complete from {above} group by all)"
     else:
-        # A folder's share is never more than its total, which filters only lessen.
-        large = f"from {folder_totals(state, place.span)} where {view.size_column} >= {least}"
-        if view.filters and not is_read:
-            large += f" order by {view.size_column} desc, strlen(path), host, path limit {2 * _TILES}"
-        folders = f"(select host, path, bytes as weight, complete from {view.scope.sums.folder_shares(f'({large})', view.measure)})"
+        folders, leaves = _folders_and_leaves(view, least, with_small=is_read)
     query = sql.render(
         "ui/browse/tiles",
         folders=folders,
@@ -52,6 +51,22 @@ def tiles(view: View) -> Row:
         **{"class": _shown(view, _term(view).label("trait"))},
     )
     return {"tiles": records(state, query), "complete": folder["complete"], **tag_keys(view)}
+
+
+def _folders_and_leaves(view: View, least: int, *, with_small: bool) -> tuple[str, str]:
+    """The share of a folder or file is never more than its own bytes, which filters and hard links only lessen."""
+    state, top, total = view.state, view.place.path, view.size_column
+    if with_small:
+        span, leaves = view.place.span, _leaves(view)
+    else:
+        inside = large.beneath(state, top, total, least)
+        span = inside._replace(ranges=(*spans.only(top).ranges, *inside.ranges))
+        leaves = _leaves(view, f"{view.measure} >= {least}", inside)
+    rows = f"from {folder_totals(state, span)} where {total} >= {least}"
+    if view.filters and not with_small:
+        rows += f" order by {total} desc, strlen(path), host, path limit {2 * _TILES}"
+    shares = view.scope.sums.folder_shares(f"({rows})", view.measure)
+    return f"(select host, path, bytes as weight, complete from {shares})", leaves
 
 
 def tag_keys(view: View) -> Row:
@@ -94,9 +109,9 @@ def mine(view: View) -> Row:
     }
 
 
-def _leaves(view: View, condition: str = "true") -> str:
+def _leaves(view: View, condition: str = "true", span: Span | None = None) -> str:
     """Each file with its weight, and the trait that decides its class. When comparing, each changed file."""
-    span = spans.beneath(view.place.path)
+    span = span or spans.beneath(view.place.path)
     if view.since is not None:
         changed, _ = entries(view, span)
         return f"(select host, parent, path, abs(size_delta) as weight, trend as trait from ({changed}))"
