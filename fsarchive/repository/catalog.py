@@ -37,9 +37,10 @@ class PartsIndex:
     names: File | None = None  # an import leaves these three to `compact`
     endings: File | None = None
     trigrams: File | None = None
+    prefixes: File | None = None
 
     def files(self) -> Files:
-        return tuple(filter(None, (self.summary, self.names, self.endings, self.trigrams)))
+        return tuple(filter(None, (self.summary, self.names, self.endings, self.trigrams, self.prefixes)))
 
 
 @dataclass(frozen=True)

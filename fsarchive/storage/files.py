@@ -13,7 +13,7 @@ MANIFEST_NAME = re.compile(r"\d{8,}\.json")
 KEY_NAME = re.compile(r"key-([1-9]\d{0,8})")  # beside the manifests, so that one listing finds both
 ENCRYPTED_START = bytes([40])  # the length of an encrypted file's header
 _SET_ASIDE = re.compile(rf"{ASIDE}/(.+?)(?:\.[0-9a-f]{{8}})?")
-_INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet)", re.ASCII)
+_INSIDE = re.compile(r"(?:[\w-]+/)+[\w-]+\.(?:json|parquet|bloom)", re.ASCII)
 
 Key = tuple[str, ...]
 

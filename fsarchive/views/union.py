@@ -153,7 +153,7 @@ def _prefixed(number: str, catalog: Catalog, sources: list[Source]) -> Catalog:
         return Table(_moved(number, old.current), _moved(number, old.history), tuple(map(index, old.indexes)))
 
     def index(old: PartsIndex) -> PartsIndex:
-        files = (old.summary, old.names, old.endings, old.trigrams)
+        files = (old.summary, old.names, old.endings, old.trigrams, old.prefixes)
         return PartsIndex(old.parts, *(file and _moved(number, (file,))[0] for file in files))
 
     return replace(

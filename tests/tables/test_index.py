@@ -8,6 +8,7 @@ import pandas
 import pytest
 
 import fsarchive
+from fsarchive import sql
 from fsarchive.query import hits
 from fsarchive.repository.catalog import Table
 from fsarchive.repository.store import Store
@@ -17,6 +18,7 @@ from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.times import DAY
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
+from fsarchive.views.index import links, summaries
 from fsarchive.views.index.sums import Sums
 from fsarchive.views.terms import Term
 from tests.archives import START, Machine, holds, rows
@@ -45,6 +47,7 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(parquet, "PART_ROWS", 24)
     monkeypatch.setattr(parquet, "ROW_GROUP", 12)
     monkeypatch.setattr(summary_file, "_SAMPLES", 6)
+    monkeypatch.setattr(summaries, "_FEW_PARTS", 1)
     monkeypatch.setattr(building, "LAG", 1)
     monkeypatch.setattr(building, "_MOST_PARTS", 3)
 
@@ -177,7 +180,7 @@ def test_a_damaged_index_is_found_and_made_again(arc, root):
     before = rows(arc.find("1*")), rows(arc.report("types"))
     for file in next(s for _, s in Store(arc.path).head().sources()).entries.indexes[0].files():
         (arc.path / file.path).write_bytes(b"not Parquet")
-    assert column(arc.check(), "repairable") == [True] * 4
+    assert column(arc.check(), "repairable") == [True] * 5
     assert all(column(arc.check(repair=True), "repaired"))
     assert (rows(arc.find("1*")), rows(arc.report("types"))) == before
 
@@ -203,3 +206,22 @@ def test_an_import_leaves_the_names_to_compact(arc):
         assert (len(arc.find("1*")), column(arc.report("types"), "size"), len(arc.check())) == (11, [60], 0)
         arc.compact()
     assert "compact" in scan.note
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_further_names_are_counted_as_they_are_listed(arc, seed):
+    chance = random.Random(seed)
+    columns = dict.fromkeys(("host", "parent", "name", "ext"), "VARCHAR")
+    columns |= dict.fromkeys(("device", "inode", "size", "mtime", "allocated"), "BIGINT")
+    choices = {"host": "gh", "parent": ["/a", "/a b", "/a/b"], "ext": ["x"] * 5 + ["y", None]}
+    choices |= {"device": [1, None], "inode": range(12), "size": [5, None], "allocated": [8] * 9 + [None]}
+    values = [
+        {key: chance.choice(its) for key, its in choices.items()} | {"name": str(n)} for n in range(300)
+    ]
+    named = sql.rows(columns, values)
+
+    def grouped(rows, count):
+        return set(arc._state().fetch(f"select ext, size, allocated, {count} from {rows} group by all"))
+
+    listed = grouped(links.further_names(named), "count(*)")
+    assert grouped(links.further_counts(named, ["ext"]), "sum(names)") == listed and len(listed) > 5

@@ -13,19 +13,20 @@ from fsarchive.repository import registry
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files
 from fsarchive.tables import parquet
-from fsarchive.tables.index import trigrams
+from fsarchive.tables.index import prefixes, trigrams
 from fsarchive.tables.parquet import Tables
 
 Numbers = NDArray[np.int32]
 
 
-def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File]:
-    """The names, their endings, and the trigrams of each block of the names."""
+def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File, File]:
+    """The names, their endings, the trigrams of each block of the names, and the prefixes of both."""
     names, parents = _read(tables, parts)
     distinct = pa.table(
         {"name": names.dictionary, "number": np.arange(len(names.dictionary), dtype=np.int32)}
     )
     present: list[NDArray[np.bool_]] = []
+    seen = prefixes.Builder(len(distinct))
 
     def blocks(key: str, *, with_trigrams: bool) -> Iterator[pa.Table]:
         with tables.connection.cursor() as cursor, duck.named(cursor, distinct) as table:
@@ -40,15 +41,18 @@ def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File]:
         )  # a search for one name spends most of its time on the list of row groups
         for block, start in enumerate(range(0, len(rows), step)):
             its = slice(start, start + step)
+            its_keys = keys["key"].chunk(0)[ranks[its][0] : ranks[its][-1] + 1]
+            seen.add("names" if with_trigrams else "endings", its_keys)
             if with_trigrams:
-                present.append(_trigrams(keys["key"].chunk(0)[ranks[its][0] : ranks[its][-1] + 1]))
+                present.append(_trigrams(its_keys))
             its_parents = parents.dictionary.take(parents.indices.take(rows[its]))
             numbers = pa.repeat(block, len(its_parents))
             yield keys.take(ranks[its]).append_column("parent", its_parents).append_column("block", numbers)
 
     forwards = tables.write_whole(folder, registry.NAMES, blocks("stem", with_trigrams=True))
     backwards = tables.write_whole(folder, registry.NAMES, blocks("reversed(stem)", with_trigrams=False))
-    return forwards, backwards, tables.write_whole(folder, registry.TRIGRAMS, _by_trigram(present))
+    bloom = tables.writer.write(folder, "bloom", b"".join(seen.pages(forwards)))
+    return forwards, backwards, tables.write_whole(folder, registry.TRIGRAMS, _by_trigram(present)), bloom
 
 
 def _read(tables: Tables, parts: Files) -> tuple[pa.DictionaryArray, pa.DictionaryArray]:

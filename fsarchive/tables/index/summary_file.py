@@ -5,6 +5,7 @@ anchor holds in that part is then in the rows of the anchors within it, and any 
 """
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import pairwise
 
 import duckdb
@@ -45,8 +46,14 @@ def write(tables: Tables, folder: str, parts: Files) -> File | None:
                     cursor.execute(f"insert into {summary} by name {_query(entries, number, anchors)}")
             except duckdb.ConversionException:
                 return None
-        ordered = cursor.sql(f"from {summary} order by detail, anchor").to_arrow_reader(parquet.ROW_GROUP)
-        return tables.write_whole(folder, registry.SUMMARY, map(pa.table, ordered))
+        return tables.write_whole(folder, registry.SUMMARY, _row_groups(cursor, summary))
+
+
+def _row_groups(cursor: duck.Connection, summary: str) -> Iterator[pa.Table]:
+    """Each has one detail. Else reading a short detail would mean decoding its long neighbours."""
+    for detail in sorted([*columns.DETAILS, columns.ANCHORS, columns.LINKS]):
+        rows = cursor.sql(f"from {summary} where detail = '{detail}' order by anchor")
+        yield from map(pa.table, rows.to_arrow_reader(parquet.ROW_GROUP))
 
 
 def _query(entries: str, part: int, anchors: list[str]) -> str:

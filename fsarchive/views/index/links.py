@@ -88,6 +88,18 @@ def further_names(links: str, *, over_time: bool = False) -> str:
     return f"({sql.render('views/index/further_names', links=links, file=file)})"
 
 
+def further_counts(links: str, columns: Sequence[str]) -> str:
+    """How many `names` of `further_names` have each value of the columns, `size` and `allocated`."""
+    columns = [*columns, "allocated"]
+    fragments = {
+        "file": f"host, {SAME_FILE}",
+        "columns": sql.listed(columns),
+        "firsts": sql.listed(["size", *(f"first({name}) as {name}" for name in columns)]),
+        "further_of_mixed": further_names("mixed"),
+    }
+    return f"({sql.render('views/index/further_counts', links=links, **fragments)})"
+
+
 def _values(wanted: Sequence[str]) -> str:
     return sql.listed(
         [*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted if name not in _OWN)]

@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
+from itertools import compress
 from operator import and_
 from typing import NamedTuple
 
 from fsarchive import schema, sql
+from fsarchive.errors import DecryptionError, system_errors
 from fsarchive.repository.catalog import PartsIndex, Source
 from fsarchive.sql import literal
-from fsarchive.tables.index import trigrams
+from fsarchive.tables.index import prefixes, trigrams
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.views.parts import without_indexed_names
 from fsarchive.views.state import State
@@ -41,14 +44,17 @@ def candidates(state: State, span: Span, glob: str) -> str | None:
             for blocks, some in _by_blocks(state, searched, pieces).items()
         ]
     elif len(last) > len(first):
-        selects = [_select(state, searched, "endings", _starting(last[::-1]))]
+        some = _having(state, searched, {"endings": last[::-1]})
+        selects = [_select(state, some, "endings", _starting(last[::-1]))] if some else []
+    elif first == folded:
+        some = _having(state, searched, {"names": first, "endings": first[::-1]}, is_whole=True)
+        selects = [_select(state, some, "names", f"key = {literal(first)}")] if some else []
     else:
         matches = _starting(first)
         if longest != first:
             matches += f" and contains(key, {literal(longest)})"
-        selects = [
-            _select(state, searched, "names", f"key = {literal(first)}" if first == folded else matches)
-        ]
+        some = _having(state, searched, {"names": first})
+        selects = [_select(state, some, "names", matches)] if some else []
     return _with_unindexed(state, span, selects)
 
 
@@ -82,6 +88,27 @@ def _searched(state: State, span: Span) -> Iterator[_Searched]:
                     if number not in parts
                 )
                 yield _Searched(source, index, f"not ({' or '.join(replaced) or 'false'})")
+
+
+def _having(
+    state: State, searched: list[_Searched], texts: Mapping[str, str], *, is_whole: bool = False
+) -> list[_Searched]:
+    """The indexes that may have, in each order, a key that begins with its text."""
+    probes = {order: its for order, text in texts.items() if (its := prefixes.probe(text, is_whole=is_whole))}
+
+    def may_have(each: _Searched) -> bool:
+        bloom, names = each.files.prefixes, each.files.names
+        if not (probes and bloom and names):
+            return True
+        with (
+            system_errors(f"read {bloom.path}"),
+            suppress(FileNotFoundError, DecryptionError),  # `check` reports it; the answer does not need it
+            state.store.open(bloom) as stream,
+        ):
+            return all(prefixes.may_have(stream, bloom, names, *probe) for probe in probes.items())
+        return True
+
+    return list(compress(searched, state.store.each(may_have, searched)))
 
 
 def _starting(text: str) -> str:

@@ -19,6 +19,7 @@ from fsarchive.views.state import State
 Folders = Mapping[str, Collection[str]]  # paths, by host
 
 _MOST_EDGES = 64  # with more small folders to pick out of a part, it is quicker to read all of it
+_FEW_PARTS = 64  # for no more than these, a second select takes longer to plan than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ def counted(
         needed = _edges(state, parts, {s.id: _cuts(state, s, top, wanted, apart) for s in state.sources})
         parts = [each for each in parts if each not in needed or len(needed[each].folders) <= _MOST_EDGES]
         inside = spans.beneath(top).condition
-        selects = [rows(state, parts, detail, inside)] if parts else []
+        selects = [_rows_beneath(state, parts, detail, top)] if parts else []
         if read := [_edge_rows(state, each, needed[each]) for each in parts if each in needed]:
             values = "".join(f"{columns.IN_SUMMARY[name]} as {name}, " for name in wanted)
             fragments = {"values": values, "by": "".join(f"{name}, " for name in wanted), "inside": inside}
@@ -126,6 +127,19 @@ def rows(state: State, parts: Sequence[Summarised], detail: str, condition: str 
         f"(from (select {origin}, anchor as parent, null::timestamptz as valid_to, * replace (coalesce(name, '') as name) from {read} "
         f"where detail = '{detail}' and (({numbers}::bigint[])[file] >> part) & 1 = 1) where {condition})"
     )
+
+
+def _rows_beneath(state: State, parts: Sequence[Summarised], detail: str, top: str) -> str:
+    """Comparing anchors takes a third of the time, and is needless in a part that lies wholly beneath the folder."""
+    stem, inside = top.rstrip("/"), spans.beneath(top).condition
+    whole, edges = list[Summarised](), list[Summarised]()
+    for each in parts:
+        is_whole = each.part.first[0] >= stem + "/" and each.part.last[0] < stem + "0"
+        (whole if is_whole else edges).append(each)
+    if len(whole) <= _FEW_PARTS:
+        return rows(state, parts, detail, inside)
+    groups = ((whole, "true"), (edges, inside))
+    return sql.union((f"from {rows(state, some, detail, its)}" for some, its in groups if some), {})
 
 
 def _cuts(

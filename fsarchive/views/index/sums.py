@@ -190,11 +190,14 @@ class Sums:
         found = [
             f"select {sql.listed(columns)}, false as is_further, null::varchar as previous, count, size, allocated from {rows}"
         ]
-        if _BY_FILE.keys() & amounts and self._linked.sources:
-            found.append(
-                f"select {sql.listed(columns)}, true, previous, -1, -size, -allocated from {self._further(terms, tags, since)}"
-            )
-        return sql.union(found, {})
+        if not (_BY_FILE.keys() & amounts and self._linked.sources):
+            return sql.union(found, {})
+        if apart == () and since is None:  # then it does not matter where the other names are
+            counts = links.further_counts(self._kept_links(terms, tags), columns)
+            further = f"null, -names, -names::hugeint * size, -names::hugeint * allocated from {counts}"
+        else:
+            further = f"previous, -1, -size, -allocated from {self._further(terms, tags, since)}"
+        return sql.union([*found, f"select {sql.listed(columns)}, true, {further}"], {})
 
     def links(self, needed: Sequence[str] = (), since: int | None = None) -> str:
         """The entries whose file may have other names, kept or not, as `links.linked` gives them."""
@@ -207,11 +210,15 @@ class Sums:
         self, terms: Mapping[str, Term] = {}, tags: Mapping[str, str] = {}, since: int | None = None
     ) -> str:
         """`links.further_names` among the kept entries."""
+        return links.further_names(self._kept_links(terms, tags, since), over_time=since is not None)
+
+    def _kept_links(
+        self, terms: Mapping[str, Term], tags: Mapping[str, str], since: int | None = None
+    ) -> str:
         rows = self.links(self._columns(*terms.values()), since)
         own = f"host, source, parent, name, {SAME_FILE}, allocated"
         rows = f"(select {own}, {_values(terms, {})} from {self._kept(rows, terms, {}, since)})"
-        rows = self._with_tags(rows, tags, since, path="path_of(parent, name)")
-        return links.further_names(rows, over_time=since is not None)
+        return self._with_tags(rows, tags, since, path="path_of(parent, name)")
 
     def _columns(self, *terms: Term) -> list[str]:
         columns = [name for term in (*terms, *self._filter.terms()) for name in term.columns]
