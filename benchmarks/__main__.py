@@ -180,6 +180,13 @@ def hundred() -> None:
     hundred_million.reports(archive)
 
 
+def growth() -> None:
+    """Needs the archives that `scale` and `hundred` leave."""
+    from benchmarks.growth import compare
+
+    compare(sorted(WORK.glob("synthetic1*0.fsa"), key=lambda path: len(path.name)))
+
+
 def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
@@ -382,6 +389,7 @@ PARTS = {
         scale,
         hundred,
         queries,
+        growth,
         browser,
         years,
         sources,
