@@ -30,7 +30,7 @@ _ENCODINGS = {
 _HEADER_END = b"\x15\x06\x15\x06\0\0"  # what follows the encoding in a sealed page's header
 _LONGEST_HEADER = 32
 _KEPT_FOOTERS = 32
-_FOOTERS: dict[str, pq.FileMetaData] = {}  # by the checksum of the file
+_FOOTERS: dict[File, pq.FileMetaData] = {}
 
 
 class NeedsSqlError(Exception):
@@ -72,10 +72,10 @@ def rows(state: State, source: Source, table: str, span: Span, columns: Collecti
 
 def _read(state: State, part: File, keys: Range, columns: list[str]) -> list[pa.Table]:
     with state.store.open(part) as stream:
-        file = pq.ParquetFile(stream, metadata=_FOOTERS.get(part.sha256), pre_buffer=False)
+        file = pq.ParquetFile(stream, metadata=_FOOTERS.get(part), pre_buffer=False)
         if len(_FOOTERS) >= _KEPT_FOOTERS:
             _FOOTERS.clear()
-        _FOOTERS[part.sha256] = footer = file.metadata
+        _FOOTERS[part] = footer = file.metadata
         groups = [n for n in range(footer.num_row_groups) if _may_hold(footer.row_group(n), keys)]
         if len(groups) > _MOST_GROUPS:
             raise NeedsSqlError

@@ -9,6 +9,7 @@ from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 _MOST = 50_000  # with more large folders, nearly every part has one
+_MOST_SHARE = 0.5  # of the parts; they are read again for the answer, so more would save nothing
 
 
 def beneath(state: State, top: str, total: str, least: int) -> Span:
@@ -22,11 +23,13 @@ def beneath(state: State, top: str, total: str, least: int) -> Span:
     # A folder above a root may be large because of that source.
     roots = {folder for source in state.sources for folder in (*names.ancestors(source.root), source.root)}
     folders = {top, *(folder for folder in roots if names.within(folder, top))}
-    parts = [part for source in state.sources for part in source.totals.current]
+    parts = [part for source in state.sources for part in source.totals.current if whole.overlaps(part)]
     read = set[str]()
     while len(folders) <= _MOST:
         children = whole.ranges[0]._replace(parents=sorted(folders))
         new = {part.path for part in parts if children.overlaps(part)} - read
+        if len(read | new) > _MOST_SHARE * len(parts):
+            break
         found = _large_in(state, new, whole, f"{total} >= {least:d}")
         if found <= folders:
             return whole._replace(ranges=(children,))

@@ -36,6 +36,7 @@ READERS = {
     "totals": [lambda arc: arc.du("nas:/r", depth=2)],
     "index": [
         lambda arc: arc.find("f1*").select("path"),
+        lambda arc: arc.find("f12.txt").select("path"),
         lambda arc: arc.find("*7.txt").select("path"),
         lambda arc: arc.find("*12.t*").select("path"),
         lambda arc: arc.report("types"),

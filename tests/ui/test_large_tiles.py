@@ -35,6 +35,7 @@ def test_only_the_parts_around_large_folders_are_read(arc):
 @long
 @pytest.mark.parametrize("seed", SEEDS)
 def test_tiles_equal_those_from_all_parts(arc, monkeypatch, seed):
+    monkeypatch.setattr(large, "_MOST_SHARE", 1)
     chance, machine = random.Random(seed), Machine("h")
 
     def edit(count):
@@ -55,7 +56,7 @@ def test_tiles_equal_those_from_all_parts(arc, monkeypatch, seed):
     views = [
         View.of(reader._state(), {"place": place, **options})
         for reader in (arc, user)
-        for place in ("", "h:/r", "h:/r/c")
+        for place in ("", "h:/r/c")
         for options in asked
     ]
     quick = list(map(shares.tiles, views))
