@@ -34,7 +34,7 @@ class PartsIndex:
 
     parts: tuple[Covered, ...]
     summary: File | None
-    names: File | None = None  # an import leaves these three to `compact`
+    names: File | None = None  # imports by 0.3.0 and earlier lack these three
     endings: File | None = None
     trigrams: File | None = None
 

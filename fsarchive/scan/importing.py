@@ -25,7 +25,6 @@ from fsarchive.sources.listings.tree import ImportedTree
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.tables import spans
-from fsarchive.tables.index import building
 from fsarchive.units import counted
 from fsarchive.views.state import State
 from fsarchive.views.unfiltered import unfiltered
@@ -66,10 +65,6 @@ def import_listing(store: Store, listing: object, told: Told, options: Options) 
             open_tree=lambda _: tree,
         )
         scan = ingest.record(store, host, tree.root, options)
-    if building.is_lagging(store.head().labelled(scan.visibility)):
-        scan = replace(
-            scan, note="; ".join(filter(None, [scan.note, "for quick searches, run `fsarchive compact`"]))
-        )
     return scan if tree.has_hashes else replace(scan, content="none")
 
 

@@ -19,7 +19,6 @@ from fsarchive.scan.cluster_tasks import ClusterTasks
 from fsarchive.scan.job import Job
 from fsarchive.scan.sections import sections
 from fsarchive.scan.sorted_files import Listed
-from fsarchive.schema import IMPORTED
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.index import building
@@ -80,11 +79,7 @@ class SectionWriter:
         source, batches = building.parts_to_index(
             self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
         )
-        # Sorting an import's names would take as long as all the rest of it.
-        with_names = self._job.tree.origin != IMPORTED
-        built = self._run(
-            "Indexing", building.build, [(self._terms.folder, parts, with_names) for parts in batches]
-        )
+        built = self._run("Indexing", building.build, [(self._terms.folder, parts) for parts in batches])
         self._tables.writer.adopt(file for index in built for file in index.files())
         return building.with_indexes(source, built)
 

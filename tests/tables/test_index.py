@@ -12,7 +12,7 @@ from fsarchive.query import hits
 from fsarchive.repository.catalog import Table
 from fsarchive.repository.store import Store
 from fsarchive.tables import parquet, spans
-from fsarchive.tables.index import building, summary_file
+from fsarchive.tables.index import building, name_files, summary_file
 from fsarchive.tables.index.summary_columns import DETAILS
 from fsarchive.times import DAY
 from fsarchive.views.directories import folder_totals
@@ -191,15 +191,29 @@ def test_a_secured_column_is_in_no_summary(arc, root):
     assert column(secured.report("owners"), "files") == [60]
 
 
-def test_an_import_leaves_the_names_to_compact(arc):
-    scan = arc.import_(
-        pandas.DataFrame({"path": [f"/d/{number}.txt" for number in range(60)], "size": 1}), host="nas"
-    )
-    for is_compacted in (False, True):
-        [(_, source)] = Store(arc.path).head().sources()
-        assert [(bool(index.summary), bool(index.names)) for index in source.entries.indexes] == [
-            (True, is_compacted)
-        ]
-        assert (len(arc.find("1*")), column(arc.report("types"), "size"), len(arc.check())) == (11, [60], 0)
+def sixty_rows():
+    return pandas.DataFrame({"path": [f"/d/{number}.txt" for number in range(60)], "size": 1})
+
+
+def indexed_names(arc):
+    [(_, source)] = Store(arc.path).head().sources()
+    assert (len(arc.find("1*")), column(arc.report("types"), "size"), len(arc.check())) == (11, [60], 0)
+    return [bool(index.names) for index in source.entries.indexes]
+
+
+def test_an_import_indexes_its_names(arc):
+    arc.import_(sixty_rows(), host="nas")
+    assert indexed_names(arc) == [True]
+
+
+@pytest.mark.parametrize("step", ["import", "compact"])
+def test_an_earlier_release_s_import_gets_its_names_indexed(arc, monkeypatch, step):
+    with monkeypatch.context() as patch:
+        patch.setattr(name_files, "write", lambda *_: ())
+        arc.import_(sixty_rows(), host="nas")
+    assert indexed_names(arc) == [False]
+    if step == "import":
+        arc.import_(sixty_rows(), host="nas")
+    else:
         arc.compact()
-    assert "compact" in scan.note
+    assert indexed_names(arc) == [True]

@@ -18,7 +18,8 @@ def parts_to_index(
     catalog: Catalog, source: Source, most_parts: int = _MOST_PARTS, threads: int = 1
 ) -> tuple[Source, list[Files]]:
     """The source without the indexes that need replacing, and the parts that each new index will cover."""
-    table, others = source.entries, (s.entries for s in catalog.sources if s.id != source.id)
+    table = source.entries.with_only_name_indexes()
+    others = (s.entries for s in catalog.sources if s.id != source.id)
     table = replace(table, indexes=tuple(index for index, _ in table.indexed))
     lagging = sum(part.rows for each in (table, *others) for part in each.unindexed)
     if not table.unindexed or lagging <= LAG * parquet.PART_ROWS:
@@ -29,13 +30,13 @@ def parts_to_index(
     return source.with_tables(entries=table), list(_batches(table.unindexed, most, threads))
 
 
-def build(tables: Tables, folder: str, parts: Files, with_names: bool = True) -> PartsIndex:
+def build(tables: Tables, folder: str, parts: Files) -> PartsIndex:
     """`folder` is the source's."""
     from fsarchive.tables.index import name_files, summary_file
 
     folder = f"{folder}/index"
     covered = tuple(Covered(part.name, part.first, part.last) for part in parts)
-    names = name_files.write(tables, folder, parts) if with_names else ()
+    names = name_files.write(tables, folder, parts)
     return PartsIndex(covered, summary_file.write(tables, folder, parts), *names)
 
 
@@ -48,9 +49,7 @@ def indexed(tables: Tables, catalog: Catalog) -> Catalog:
     for source in sorted(catalog.sources, key=lambda s: -_rows_without_names(s)):
         if not is_lagging(catalog):
             break
-        source, batches = parts_to_index(
-            catalog, source.with_tables(entries=source.entries.with_only_name_indexes())
-        )
+        source, batches = parts_to_index(catalog, source)
         if all(map(tables.writer.store.is_intact, (part for parts in batches for part in parts))):
             built = [build(tables, catalog.folder(source), parts) for parts in batches]
             catalog = catalog.with_sources(with_indexes(source, built))
