@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from fsarchive import sql
@@ -20,6 +20,9 @@ from fsarchive.targets import local_path
 
 # A spreadsheet would run a cell that starts with one of these.
 _FORMULA = r"^([=+\-@\t\r])"
+_NEVER_QUOTED = re.compile(
+    r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|BOOLEAN|TIMESTAMP WITH TIME ZONE"
+)
 _OTHER_ENDINGS = {"ndjson": "jsonl", "pq": "parquet", "htm": "html"}
 # A program that opens files with these endings could not read a text table.
 _UNWRITTEN = re.compile(
@@ -34,26 +37,50 @@ def table(result: Result, *, exact: bool = False) -> Iterator[bytes]:
     )
 
 
-def separated(result: Result, dialect: str) -> Iterator[bytes]:
-    def text(column: str, kind: str) -> str:
-        value = sql.identifier(column)
-        return rf"regexp_replace({value}, '{_FORMULA}', '''\1')" if kind == "VARCHAR" else f"{value}::varchar"
+def separated(result: Result, delimiter: str) -> Iterator[bytes]:
+    """As Python's `csv` writes it, with an apostrophe before text that a spreadsheet would run."""
+    fields = f", '{delimiter}', ".join(_field(*column, delimiter) for column in result.types.items())
+    if len(result.columns) == 1:  # readers pass over an empty line
+        fields = f"""coalesce(nullif({fields}, ''), '""')"""
+    chunks = _chunks(result, f"concat({fields}, chr(13) || chr(10))")
+    first = next(chunks, b"")  # a query that fails at once prints no header
+    yield _header(result.columns, delimiter) + first
+    yield from chunks
 
-    rows = result.then(
-        f"select {', '.join(text(*column) for column in result.types.items())} from result"
-    ).rows()
-    header = [re.sub(_FORMULA, r"'\1", column) for column in result.columns]
-    batch: list[Sequence[object]] = [header, *islice(rows, 2048)]
-    while batch:
-        buffer = io.StringIO()
-        csv.writer(buffer, dialect).writerows(batch)
-        yield buffer.getvalue().encode()
-        batch = list(islice(rows, 2048))
+
+def _header(columns: Sequence[str], delimiter: str) -> bytes:
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=delimiter).writerow(re.sub(_FORMULA, r"'\1", name) for name in columns)
+    return buffer.getvalue().encode()
+
+
+def _field(column: str, kind: str, delimiter: str) -> str:
+    value = f"({sql.identifier(column)}::varchar collate c)"  # columns' collations would clash in one line
+    if _NEVER_QUOTED.fullmatch(kind):
+        return value
+    needs_quotes = f'[{delimiter}"\\r\\n]'
+    guarded, awkward = value, needs_quotes
+    if kind == "VARCHAR":
+        guarded, awkward = rf"regexp_replace({value}, '{_FORMULA}', '''\1')", f"{_FORMULA}|{needs_quotes}"
+    return sql.render(
+        "output/field", value=value, guarded=guarded, awkward=awkward, needs_quotes=needs_quotes
+    )
+
+
+def _chunks(result: Result, text: str) -> Iterator[bytes]:
+    """The SQL expression's text for each row, end to end. DuckDB makes it many times sooner than Python."""
+    rows = result.then(f"select encode({text}) from result _row").rows()
+    while chunk := b"".join(chain.from_iterable(islice(rows, 2048))):
+        yield chunk
 
 
 def json_lines(result: Result) -> Iterator[bytes]:
+    return _objects(result, "concat(to_json(_row), chr(10))")
+
+
+def _objects(result: Result, text: str) -> Iterator[bytes]:
     finite = _replaced(result, ("DOUBLE", "FLOAT"), "if(isfinite({0}), {0}, null)")  # JSON has no NaN
-    return (f"{line}\n".encode() for (line,) in finite.then("select to_json(_row) from result _row").rows())
+    return _chunks(finite, text)
 
 
 def _replaced(result: Result, kinds: Sequence[str], expression: str) -> Result:
@@ -64,8 +91,8 @@ def _replaced(result: Result, kinds: Sequence[str], expression: str) -> Result:
 
 def json_array(result: Result) -> Iterator[bytes]:
     yield b"["
-    for number, line in enumerate(json_lines(result)):
-        yield (b",\n" if number else b"\n") + line.rstrip()
+    for number, chunk in enumerate(_objects(result, "concat(',', chr(10), to_json(_row))")):
+        yield chunk if number else chunk.removeprefix(b",")
     yield b"\n]\n"
 
 
@@ -102,8 +129,8 @@ class _Drained(io.BytesIO):
 
 FORMATS: dict[str, Callable[[Result], Iterator[bytes]]] = {
     "table": table,
-    "csv": partial(separated, dialect="excel"),
-    "tsv": partial(separated, dialect="excel-tab"),
+    "csv": partial(separated, delimiter=","),
+    "tsv": partial(separated, delimiter="\t"),
     "json": json_array,
     "jsonl": json_lines,
     "html": web_page,
