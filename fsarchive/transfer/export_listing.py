@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from itertools import chain, islice
+from json.encoder import encode_basestring
 from typing import Any
 
 from fsarchive import names, sql
@@ -13,6 +14,7 @@ from fsarchive.query.coverage import Coverage
 from fsarchive.query.gaps import UNLISTED
 from fsarchive.query.places import Place
 from fsarchive.storage import duck
+from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.units import counted
 from fsarchive.version import __version__
 from fsarchive.views.state import State
@@ -27,7 +29,6 @@ _TYPES = {
     "device": stat.S_IFCHR,
 }
 _ESCAPES = {b"\\": b"\\\\", b"\n": b"\\n", b"\r": b"\\r"}
-_NUMBERS = ("asize", "dsize", "uid", "gid", "mode", "mtime", "dev", "ino", "nlink")
 
 
 def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
@@ -53,7 +54,14 @@ def export_listing(state: State, place: Place, format: str) -> Iterator[bytes]:
         )
         cut = f"(kind in {UNLISTED} or kind = 'restricted') and kind <> 'unscanned'"
         gaps = f"(from {coverage.unread()} where {cut} union all from {coverage.forgotten()})"
-        query = sql.render("transfer/ncdu", entries=entries, gaps=gaps, top=sql.literal(top))
+        query = sql.render(
+            "transfer/ncdu",
+            entries=entries,
+            gaps=gaps,
+            top=sql.literal(top),
+            file_types=" ".join(f"when '{kind}' then {bits}" for kind, bits in _TYPES.items()),
+            may_be_link=MAY_BE_LINK,
+        )
         rows = _rows(state, query)
         first = list(islice(rows, 1))  # runs the query, which fails if a column is denied
         return _ncdu(state, top, entries, chain(first, rows))
@@ -96,33 +104,28 @@ def _checksum_line(digest: str, path: str) -> bytes:
 def _ncdu(state: State, top: str, entries: str, rows: Iterator[tuple[Any, ...]]) -> Iterator[bytes]:
     [(checked,)] = state.fetch(f"select epoch_us(max(checked_at)) // 1000000 from {entries}")
     made = state.at // 1_000_000 if state.at is not None else checked
-    yield b"[1,2," + _json({"progname": "fsarchive", "progver": __version__, "timestamp": made})
+    about = {"progname": "fsarchive", "progver": __version__, "timestamp": made}
+    pieces = chain(["[1,2,", json.dumps(about, separators=(",", ":"))], _nested(top, rows), ["]\n"])
+    while text := "".join(islice(pieces, 2048)):
+        # ncdu wants a name's own bytes, UTF-8 or not, and refuses a bare DEL.
+        yield names.decode(text.replace("\x7f", "\\u007f"))
+
+
+def _nested(top: str, rows: Iterator[tuple[Any, ...]]) -> Iterator[str]:
+    """A folder is a list of its own object, then its entries."""
     opened: list[str] = []
-    for path, kind, failed, *numbers in rows:
-        parent = names.split(path)[0]
-        while opened and not names.within(parent, opened[-1]):
-            opened.pop()
-            yield b"]"
-        if path != top:  # the folders above a source's root have no entries
-            for folder in names.steps(opened[-1], parent) if opened else [top, *names.steps(top, parent)]:
-                opened.append(folder)
-                yield b",\n[" + _json({"name": _name(folder, top)})
-        info = {key: value for key, value in zip(_NUMBERS, numbers, strict=True) if value is not None}
-        if "mode" in info:
-            info["mode"] |= _TYPES.get(kind, 0)
-        flags = {"hlnkc": "ino" in info, "notreg": kind not in ("file", "dir"), "read_error": failed}
-        info |= {flag: True for flag, is_set in flags.items() if is_set}
-        yield (b",\n[" if kind == "dir" else b",\n") + _json({"name": _name(path, top), **info})
-        if kind == "dir":
-            opened.append(path)
-    yield b"]" * len(opened) + b"]\n"
-
-
-def _name(path: str, top: str) -> str:
-    return names.decode(path if path == top else names.split(path)[1]).decode(errors="surrogateescape")
-
-
-def _json(info: dict[str, object]) -> bytes:
-    """ncdu wants a name's own bytes, UTF-8 or not, and refuses a bare DEL."""
-    text = json.dumps(info, ensure_ascii=False, separators=(",", ":"))
-    return text.replace("\x7f", "\\u007f").encode(errors="surrogateescape")
+    for parent, name, is_dir, rest in rows:
+        if not opened or parent != opened[-1]:
+            while opened and not names.within(parent, opened[-1]):
+                opened.pop()
+                yield "]"
+            if names.join(parent, name) != top:  # the folders above a source's root have no entries
+                for folder in names.steps(opened[-1], parent) if opened else [top, *names.steps(top, parent)]:
+                    yield f',\n[{{"name":{encode_basestring(names.split(folder)[1] if opened else top)}}}'
+                    opened.append(folder)
+        if is_dir:
+            yield f',\n[{{"name":{encode_basestring(name if opened else top)}{rest}}}'
+            opened.append(names.join(parent, name))
+        else:
+            yield f',\n{{"name":{encode_basestring(name)}{rest}}}'
+    yield "]" * len(opened)

@@ -1,13 +1,16 @@
 import json
 import os
+import random
+import stat
 
 import pytest
 
-from fsarchive import errors
+from fsarchive import errors, names
 from fsarchive.transfer.export_listing import export_listing
 from tests import system
 from tests.sources.backends import Zip
 from tests.sources.listings.test_ncdu import AWKWARD, ncdu
+from tests.strategies import AWKWARD_NAMES
 from tests.support import Link, make, model_hashes, output_of
 
 
@@ -44,6 +47,64 @@ def test_ncdu_reads_an_export_as_it_reads_the_folder(arc, root):
         system.program("ncdu"), "--ignore-config", "-e", "-f-", "-o-", input=exported(arc, root, "ncdu")
     )
     assert flattened(reread) == flattened(ncdu("-e", root))
+
+
+def plain_ncdu(path):
+    """From the disk, a value at a time."""
+    status = os.lstat(path)
+    info = {"asize": status.st_size, "dsize": status.st_blocks * 512, "uid": status.st_uid}
+    info |= {"gid": status.st_gid, "mode": status.st_mode}
+    if status.st_mtime >= 0:
+        info["mtime"] = status.st_mtime_ns // 10**9
+    info["dev"] = status.st_dev
+    if stat.S_ISDIR(status.st_mode):
+        return info
+    if status.st_nlink > 1:
+        info |= {"ino": status.st_ino, "nlink": status.st_nlink, "hlnkc": True}
+    return info if stat.S_ISREG(status.st_mode) else info | {"notreg": True}
+
+
+def plain_export(path, name):
+    info = {"name": os.fsdecode(name), **plain_ncdu(path)}
+    text = os.fsencode(json.dumps(info, ensure_ascii=False, separators=(",", ":")).replace("\x7f", "\\u007f"))
+    if not stat.S_ISDIR(info["mode"]):
+        return b",\n" + text
+
+    def order(child):
+        is_dir = stat.S_ISDIR(os.lstat(path + b"/" + child).st_mode)
+        return is_dir, names.encode(child + b"/" if is_dir else child)
+
+    inside = (plain_export(path + b"/" + child, child) for child in sorted(os.listdir(path), key=order))
+    return b",\n[" + text + b"".join(inside) + b"]"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_an_export_for_ncdu_equals_a_plain_writer_s(arc, root, seed):
+    system.linux()
+    chance, spelt = random.Random(seed), [*AWKWARD_NAMES, b"\x7f\x1f\x08\xc2\x85"]
+    folders, files = [bytes(root)], []
+    for _ in range(2500):
+        path = chance.choice(folders) + b"/" + chance.choice(spelt)
+        if os.path.lexists(path):
+            continue
+        kind = chance.choice(["dir", "file", "file", "link", "fifo", *(["twin"] if files else [])])
+        if kind == "dir":
+            os.mkdir(path)
+            folders.append(path)
+        elif kind == "file":
+            os.mknod(path)
+            os.truncate(path, chance.randrange(9000))
+            os.utime(path, (0, chance.randrange(-(10**8), 10**9)))
+            files.append(path)
+        elif kind == "link":
+            os.symlink("nowhere", path)
+        elif kind == "twin":
+            os.link(chance.choice(files), path)
+        else:
+            os.mkfifo(path)
+    arc.ingest(root)
+    export = exported(arc, root, "ncdu")
+    assert export[export.index(b",\n") :] == plain_export(bytes(root), bytes(root)) + b"]\n"
 
 
 def test_gdu_reads_an_export_with_the_folders_above_a_root(arc, root):
