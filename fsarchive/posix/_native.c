@@ -67,12 +67,45 @@ static int open_quietly(int folder, const char *name, int flags) {
     return fd < 0 && errno == EPERM ? openat(folder, name, flags) : fd;
 }
 
-/* The inode check is what keeps a link put in a parent's place from being followed. */
+/* The folder last reached from a root, which the next file is likely to be in too. */
+typedef struct { int root, fd; const char *path; } Cursor;
+
+static void leave(Cursor *at) {
+    if (at->path && at->fd >= 0) close(at->fd);
+}
+
+/* One name at a time, so that any depth works and no link is followed. */
+static int reach(Cursor *at, const char *path) {
+    if (at->path && !strcmp(at->path, path)) return at->fd;
+    leave(at);
+    at->path = path;
+    int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    at->fd = openat(at->root, *path == '/' ? "/" : ".", flags);
+    while (at->fd >= 0 && *(path += *path == '/')) {
+        size_t length = strcspn(path, "/");
+        char *name = strndup(path, length);
+        int parent = at->fd;
+        at->fd = name ? openat(parent, name, flags) : -1;
+        free(name);
+        close(parent);
+        path += length;
+    }
+    return at->fd;
+}
+
+static int open_without_links(const char *path) {
+    Cursor at = {.root = AT_FDCWD};
+    int fd = reach(&at, path) < 0 ? -1 : open_quietly(at.fd, ".", O_DIRECTORY);
+    leave(&at);
+    return fd;
+}
+
+/* Where the inode is known, checking it is what keeps a link put in a parent's place from being followed. */
 static DIR *open_folder(const Task *task) {
-    int fd = open_quietly(AT_FDCWD, task->path, O_DIRECTORY);
+    int fd = task->inode ? open_quietly(AT_FDCWD, task->path, O_DIRECTORY) : open_without_links(task->path);
     if (fd < 0) return NULL;
     struct stat status;
-    DIR *folder = fstat(fd, &status) == 0 && status.st_ino == task->inode ? fdopendir(fd) : NULL;
+    DIR *folder = !task->inode || (fstat(fd, &status) == 0 && status.st_ino == task->inode) ? fdopendir(fd) : NULL;
     if (!folder) close(fd);
     return folder;
 }
@@ -232,32 +265,6 @@ done:
     free(out.names.data);
     free(out.links.data);
     return result;
-}
-
-/* The folder last reached from a root, which the next file is likely to be in too. */
-typedef struct { int root, fd; const char *path; } Cursor;
-
-static void leave(Cursor *at) {
-    if (at->path && at->fd >= 0) close(at->fd);
-}
-
-/* One name at a time, so that any depth works and no link is followed. */
-static int reach(Cursor *at, const char *path) {
-    if (at->path && !strcmp(at->path, path)) return at->fd;
-    leave(at);
-    at->path = path;
-    int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    at->fd = openat(at->root, *path == '/' ? "/" : ".", flags);
-    while (at->fd >= 0 && *(path += *path == '/')) {
-        size_t length = strcspn(path, "/");
-        char *name = strndup(path, length);
-        int parent = at->fd;
-        at->fd = name ? openat(parent, name, flags) : -1;
-        free(name);
-        close(parent);
-        path += length;
-    }
-    return at->fd;
 }
 
 typedef struct { const char *folder, *name; Py_ssize_t size; } OldFile;

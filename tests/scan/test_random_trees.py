@@ -85,13 +85,14 @@ def test_names_survive_as_valid_text(raw):
     assert names.decode(names.encode(raw).encode("utf-8").decode("utf-8")) == raw
 
 
+@pytest.mark.parametrize("knows_inodes", [True, False])
 @given(strategies.trees)
-def test_the_c_lister_equals_the_portable_one(tmp_path_factory, tree):
+def test_the_c_lister_equals_the_portable_one(tmp_path_factory, knows_inodes, tree):
     if not lister.NATIVE:
         system.unavailable("needs a C compiler at install time")
     root = make(tmp_path_factory.mktemp("case"), {".": tree})
     folders = [path for path in walk(root) if os.path.isdir(path) and not os.path.islink(path)]
-    requests = tuple((path, os.stat(path).st_ino, b"") for path in folders)
+    requests = tuple((path, os.stat(path).st_ino if knows_inodes else 0, b"") for path in folders)
     with mock.patch.object(lister, "NATIVE", False):
         for _ in range(2):  # reading a link moves its access time, until that is later than its other times
             time.sleep(0.01)
