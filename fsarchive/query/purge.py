@@ -6,8 +6,9 @@ long as the file is as it was recorded.
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import groupby
 
 import pyarrow as pa
@@ -30,6 +31,9 @@ from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
 _AT_ONCE = 8192
+_ANY_NAME = (
+    "\0"  # stands for the names in a folder that are no root or mount point, so that one look-up serves all
+)
 _SPARED = "they are folders with something in them that does not match, or was not scanned"
 _NO_ATIME = "no access time is kept (noatime, chattr +A), or the file cannot be opened to ask; go by mtime"
 _UNWATCHED = "their scans ignore inodes and ctimes, so a derived value may be from before an edit"
@@ -78,6 +82,10 @@ def _kind(filters: Filter) -> str:
     return _VERSION if filters.derived_values else "kind"
 
 
+def _last_names(paths: Iterable[str]) -> set[str]:
+    return {names.split(path)[1] for path in ("/", *paths)}
+
+
 def _checked(found: Result, checker: "_Checker", warn: Callable[[str], None]) -> Iterator[bytes]:
     hits = found.then("from result order by all").rows()
     for source, rows in groupby(hits, lambda row: checker.source_of(*row[:3])):
@@ -94,8 +102,13 @@ class _Checker:
         self._disks, self._named, self._tree = disks, named, LocalTree()
         self._condition, self._needs_atime = filters.live_condition(state.at), filters.needs_atime
         self._kind, self._db = _kind(filters), duck.connect()
+        self._roots = _last_names(source.root for catalog in state.catalogs for source in catalog.sources)
+        self._source_at = lru_cache(_AT_ONCE)(self._look_up_source)
 
     def source_of(self, host: str, parent: str, name: str) -> Source:
+        return self._source_at(host, parent, name if name in self._roots else _ANY_NAME)
+
+    def _look_up_source(self, host: str, parent: str, name: str) -> Source:
         return next(self._owners.around(host, names.join(parent, name)))[1]
 
     def real_folder(self, folder: Folder) -> str | None:
@@ -112,16 +125,15 @@ class _Checker:
             self.passed_over[_UNWATCHED] += len(hits)
             return
         here = defaultdict[tuple[str, str], set[str]](set)
-        for parent, name, kind in hits:
-            path = names.join(parent, name)
-            if real := self._real(source, path):
-                if self._lacks_atime(real):
+        for (parent, name, kind), real in zip(hits, self._real_keys(source, hits), strict=True):
+            if real:
+                if self._needs_atime and self._lacks_atime(names.join(*real)):
                     self.passed_over[_NO_ATIME] += 1
-                elif kind == "dir" and (source.host, path) in self.spared:
+                elif kind == "dir" and (source.host, names.join(parent, name)) in self.spared:
                     self.passed_over[_SPARED] += 1
                 else:
-                    here[names.split(real)].add(kind)
-            elif not self._is_for_another_machine(source, path):
+                    here[real].add(kind)
+            elif not self._is_for_another_machine(source, path := names.join(parent, name)):
                 self.passed_over[f"the disk of {source.host}:{source.root} is not mounted here"] += 1
             elif kind == "dir":
                 self.passed_over[_UNSEEN] += 1
@@ -132,6 +144,23 @@ class _Checker:
         ]
         self.passed_over["gone or unreadable, or the filters no longer hold"] += len(here) - len(live)
         yield from (names.decode(names.join(*key)) for key in live)
+
+    def _real_keys(self, source: Source, hits: list[Hit]) -> Iterator[tuple[str, str] | None]:
+        """Where each hit is now. A folder's entries are all on its disk, but for mount points, then or now."""
+
+        @cache
+        def look_up(parent: str, name: str) -> tuple[str, str] | None:
+            real = self._real(source, names.join(parent, name))
+            return names.split(real) if real else None
+
+        self._disks.find(source)  # which may set off an automounter
+        points = _last_names([*source.mounts, *self._disks.table])
+        for parent, name, _ in hits:
+            if name in points:
+                yield look_up(parent, name)
+            else:
+                real = look_up(parent, _ANY_NAME)
+                yield real and (real[0], name)
 
     def _real(self, source: Source, path: str) -> str | None:
         is_listed_here = source.is_imported and source.host == identity.host_name()

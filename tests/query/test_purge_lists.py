@@ -1,12 +1,14 @@
 """`find -0` and `sql -0`, as lists for rm."""
 
 import os
+import random
 import subprocess
 import time
 
 import pytest
 
 from fsarchive.posix import lister
+from fsarchive.query import purge
 from tests import system
 from tests.archives import Machine
 from tests.support import HOST, Link, column, make, output_of, relative
@@ -210,6 +212,49 @@ def test_another_disk_at_the_mount_point_is_not_purged(arc, root, disk, cli):
     assert cli("find", "f", "--host", "red", "-0").stdout == b""
     first.plug(root / "moved")
     assert printed(cli("find", "f", "--host", "red", "-0"), root) == ["moved/f"]
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_no_path_leads_through_a_link_that_took_a_folder_s_place(arc, root, monkeypatch, native):
+    monkeypatch.setattr(lister, "NATIVE", native and lister.NATIVE)
+    arc.ingest(make(root, {"a/f": "", "a/b/f": "", "c/f": ""}))
+    (root / "a").rename(root.parent / "moved")
+    (root / "a").symlink_to("../moved")
+    assert list(arc.find("f").raw_paths()) == [bytes(root / "c/f")]
+
+
+class EveryName:
+    def __contains__(self, name):
+        return True
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_look_up_for_a_folder_equals_one_for_each_path(arc, root, mount, monkeypatch, seed):
+    chance = random.Random(seed)
+    tree = {f"{a}/{b}/{c}": "1" for a in "abc" for b in "def" for c in "gh"}
+    make(root, tree)
+    gone, nested, late = (root / a / b for a, b in zip("abc", chance.sample("def", 3), strict=True))
+    make(mount(gone), {"g": "1"})
+    arc.ingest(nested)
+    arc.ingest(root)
+    output_of("umount", gone)
+    make(mount(late), {"g": "1"})
+    covered = nested / "g"
+    output_of("mount", "--bind", late / "g", covered)
+
+    def answers():
+        said = []
+        searches = (arc.find(), arc.find(kind="dir"), arc.find(kind="file"))
+        return [list(found.raw_paths(said.append)) for found in searches], said
+
+    try:
+        quick = answers()
+        monkeypatch.setattr(purge, "_last_names", lambda _: EveryName())
+        assert quick == answers()
+    finally:
+        output_of("umount", covered)
+    kept = {root / path for path in tree if (root / path).parent not in (gone, late)} - {covered}
+    assert quick[0][2] == sorted(map(bytes, kept))
 
 
 def test_sql_prints_raw_paths(arc, root, cli):
