@@ -5,11 +5,12 @@ long as the file is as it was recorded.
 """
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import groupby, islice
+from operator import itemgetter
 
 import pyarrow as pa
 
@@ -25,7 +26,6 @@ from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task
 from fsarchive.sources.walk import Walk
 from fsarchive.storage import duck
-from fsarchive.tasks import batched
 from fsarchive.units import counted
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
@@ -88,8 +88,8 @@ def _last_names(paths: Iterable[str]) -> set[str]:
 
 def _checked(found: Result, checker: "_Checker", warn: Callable[[str], None]) -> Iterator[bytes]:
     hits = found.then("from result order by all").rows()
-    for source, rows in groupby(hits, lambda row: checker.source_of(*row[:3])):
-        for batch in batched((row[1:] for row in rows), lambda _: 0, (_AT_ONCE, 1)):
+    for source, rows in groupby(hits, checker.source_of):
+        while batch := [row[1:] for row in islice(rows, _AT_ONCE)]:
             yield from checker.passing(source, batch)
     for reason, count in (+checker.passed_over).items():
         warn(f"Passed over {counted(count, 'path')}: {reason}.")
@@ -105,7 +105,8 @@ class _Checker:
         self._roots = _last_names(source.root for catalog in state.catalogs for source in catalog.sources)
         self._source_at = lru_cache(_AT_ONCE)(self._look_up_source)
 
-    def source_of(self, host: str, parent: str, name: str) -> Source:
+    def source_of(self, row: tuple[str, ...]) -> Source:
+        host, parent, name, _ = row
         return self._source_at(host, parent, name if name in self._roots else _ANY_NAME)
 
     def _look_up_source(self, host: str, parent: str, name: str) -> Source:
@@ -124,7 +125,7 @@ class _Checker:
         if self._kind == _VERSION and source.settings.ignore_inodes:
             self.passed_over[_UNWATCHED] += len(hits)
             return
-        here = defaultdict[tuple[str, str], set[str]](set)
+        here: list[Hit] = []  # by their real paths
         for (parent, name, kind), real in zip(hits, self._real_keys(source, hits), strict=True):
             if real:
                 if self._needs_atime and self._lacks_atime(names.join(*real)):
@@ -132,18 +133,17 @@ class _Checker:
                 elif kind == "dir" and (source.host, names.join(parent, name)) in self.spared:
                     self.passed_over[_SPARED] += 1
                 else:
-                    here[real].add(kind)
+                    here.append((*real, kind))
             elif not self._is_for_another_machine(source, path := names.join(parent, name)):
                 self.passed_over[f"the disk of {source.host}:{source.root} is not mounted here"] += 1
             elif kind == "dir":
                 self.passed_over[_UNSEEN] += 1
             else:
                 yield names.decode(path)
-        live = [
-            (parent, name) for parent, name, kind in self._still_matching(here) if kind in here[parent, name]
-        ]
-        self.passed_over["gone or unreadable, or the filters no longer hold"] += len(here) - len(live)
-        yield from (names.decode(names.join(*key)) for key in live)
+        keys, wanted = dict.fromkeys(hit[:2] for hit in here), set(here)
+        live = [names.join(hit[0], hit[1]) for hit in self._still_matching(keys) if hit in wanted]
+        self.passed_over["gone or unreadable, or the filters no longer hold"] += len(keys) - len(live)
+        yield from map(names.decode, live)
 
     def _real_keys(self, source: Source, hits: list[Hit]) -> Iterator[tuple[str, str] | None]:
         """Where each hit is now. A folder's entries are all on its disk, but for mount points, then or now."""
@@ -183,8 +183,8 @@ class _Checker:
     def _still_matching(self, keys: Collection[tuple[str, str]]) -> list[Hit]:
         tables = [self._tree.stat("/").entries] if ("", "/") in keys else []
         tasks = [
-            Task(parent, None, b"".join(names.decode(name) + b"\0" for _, name in siblings))
-            for parent, siblings in groupby(keys, lambda key: key[0])
+            Task(parent, None, names.decode("".join(f"{name}\0" for _, name in siblings)))
+            for parent, siblings in groupby(keys, itemgetter(0))
             if parent
         ]
         tables += (listing.entries for listing in Walk(self._tree, tasks, lambda _: [], 64))

@@ -151,8 +151,8 @@ def cells(data):
 
 def values(data):
     return (
-        CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-        .get_sheet_by_index(0)
+        CalamineWorkbook.from_filelike(io.BytesIO(data))
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()
     )
 
