@@ -28,6 +28,7 @@ def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File]:
     present: list[NDArray[np.bool_]] = []
 
     def blocks(key: str, *, with_trigrams: bool) -> Iterator[pa.Table]:
+        pa.default_memory_pool().release_unused()  # DuckDB's sort cannot use what Arrow has freed
         with tables.connection.cursor() as cursor, duck.named(cursor, distinct) as table:
             keys = (
                 cursor.sql(sql.render("tables/index/keys", names=table, key=key))
