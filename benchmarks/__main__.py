@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import fsarchive
-from benchmarks import containers, data, inside
+from benchmarks import containers, data, inside, outputs
 from benchmarks.browser import timings
 from benchmarks.measure import FSARCHIVE, Run, milliseconds, peak, race, require, row, shell, size_of, versus
 
@@ -364,6 +364,10 @@ def members() -> None:
     containers.many(WORK)
 
 
+def output() -> None:
+    outputs.measure(WORK)
+
+
 def lost() -> None:
     archive = WORK / "lost.fsa"
     shell(f"rm -rf {archive} && {sys.executable} -m benchmarks.lost {archive} {10 * MILLION}")
@@ -387,6 +391,7 @@ PARTS = {
         sources,
         labels,
         depth,
+        output,
         imports,
         buckets,
         encrypted_queries,
