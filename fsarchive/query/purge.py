@@ -31,9 +31,8 @@ from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
 _AT_ONCE = 8192
-_ANY_NAME = (
-    "\0"  # stands for the names in a folder that are no root or mount point, so that one look-up serves all
-)
+# Stands for the names in a folder that are no root or mount point, so that one look-up serves them all.
+_ANY_NAME = "\0"
 _SPARED = "they are folders with something in them that does not match, or was not scanned"
 _NO_ATIME = "no access time is kept (noatime, chattr +A), or the file cannot be opened to ask; go by mtime"
 _UNWATCHED = "their scans ignore inodes and ctimes, so a derived value may be from before an edit"
