@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import fsarchive
-from benchmarks import containers, data, inside
+from benchmarks import containers, data, inside, outputs
 from benchmarks.browser import timings
 from benchmarks.measure import FSARCHIVE, Run, milliseconds, peak, race, require, row, shell, size_of, versus
 
@@ -372,6 +372,10 @@ def members() -> None:
     containers.many(WORK)
 
 
+def output() -> None:
+    outputs.measure(WORK)
+
+
 def lost() -> None:
     archive = WORK / "lost.fsa"
     shell(f"rm -rf {archive} && {sys.executable} -m benchmarks.lost {archive} {10 * MILLION}")
@@ -396,6 +400,7 @@ PARTS = {
         sources,
         labels,
         depth,
+        output,
         imports,
         buckets,
         encrypted_queries,

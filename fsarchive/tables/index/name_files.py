@@ -29,6 +29,7 @@ def write(tables: Tables, folder: str, parts: Files) -> tuple[File, File, File, 
     seen = prefixes.Builder(len(distinct))
 
     def blocks(key: str, *, with_trigrams: bool) -> Iterator[pa.Table]:
+        pa.default_memory_pool().release_unused()  # DuckDB's sort cannot use what Arrow has freed
         with tables.connection.cursor() as cursor, duck.named(cursor, distinct) as table:
             keys = (
                 cursor.sql(sql.render("tables/index/keys", names=table, key=key))
