@@ -14,12 +14,12 @@ _TIME = pa.timestamp("us", "UTC")
 def roll_up(folders: pa.Table, amounts: pa.Table) -> tuple[pa.Table, pa.Table]:
     """The rows of the totals table for the folders that are not settled; and the amounts for folders above them all.
 
-    The columns of both arguments are those of `amounts.sql`.
+    The arguments are the rows of `folders.sql` and `amounts.sql`.
     """
     text = pa.large_string()  # the paths may pass 2 GB
     paths, count = folders["path"].cast(text).combine_chunks(), len(folders)
     below = pa.chunked_array([*folders["parent"].chunks, *amounts["path"].chunks], pa.string()).cast(text)
-    found, exact = _holders(below, paths)
+    found, exact = _holders(below, paths, pc.min(folders["parent"]).cast(text))
     parents, holders, levels = found[:count], found[count:], _deepest_first(paths)
     is_settled = np.append(np.asarray(folders["is_settled"]), False)
     # The last slot collects the amounts that are not wanted here.
@@ -70,19 +70,28 @@ def _numbers(column: pa.ChunkedArray, if_null: int = 0) -> Numbers:
     return np.asarray(column.cast(pa.int64()).fill_null(if_null))
 
 
-def _holders(paths: pa.ChunkedArray, folders: pa.Array) -> tuple[Numbers, NDArray[np.bool_]]:
+def _holders(
+    paths: pa.ChunkedArray, folders: pa.Array, first_parent: pa.Scalar
+) -> tuple[Numbers, NDArray[np.bool_]]:
     """For each path, the number of the deepest folder that is or holds it, else -1; and whether it is that folder."""
     found = np.array(pc.index_in(paths, folders).fill_null(-1), np.int64)
     exact, rows = found >= 0, np.flatnonzero(found < 0)
-    paths, shortest = paths.take(rows), pc.min(pc.binary_length(folders))
+    paths = paths.take(rows)
     while len(rows):
-        lower = pc.greater(pc.binary_length(paths), shortest).fill_null(False)
-        rows = rows[np.asarray(lower)]
-        paths = pc.replace_substring_regex(paths.filter(lower), "^(/)[^/]*$|/[^/]*$", r"\1")  # their parents
+        # Each lookup hashes all the folders. None of them holds a path once the way up has passed their parents.
+        paths = _parents(paths)
+        is_open = pc.and_(pc.not_equal(paths, ""), pc.greater_equal(_parents(paths), first_parent)).fill_null(
+            False
+        )
+        rows, paths = rows[np.asarray(is_open)], paths.filter(is_open)
         if len(rows):
             found[rows] = pc.index_in(paths, folders).fill_null(-1)
             rows, paths = rows[found[rows] < 0], paths.filter(found[rows] < 0)
     return found, exact
+
+
+def _parents(paths: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(paths, "^(/)[^/]+$|/[^/]*$", r"\1")
 
 
 def _deepest_first(paths: pa.Array) -> list[Numbers]:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from fsarchive import names, sql
-from fsarchive.history import scan_log, totals
+from fsarchive.history import changed, scan_log, totals
+from fsarchive.history.counting import Since
 from fsarchive.history.folders_above import folders_between
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.tables import spans
@@ -43,12 +44,10 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
         )
 
     errors = f"(from {open_errors(state)} where not is_within(path, {sql.literal(span.top)}))"
-    changed = None if source.has_links else [span.top]
+    since = None if source.has_links else Since(changed.subtree(span.top))
     scans = state.checked.times[source.id].items()
     return replace(
-        totals.update(
-            tables, catalog, source.with_each_table(rest), errors, source.scanned_at, changed=changed
-        ),
+        totals.update(tables, catalog, source.with_each_table(rest), errors, source.scanned_at, since=since),
         scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
     ).with_only_mounts(lambda path: not names.within(path, span.top))

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsarchive import names, schema, sql
+from fsarchive import schema, sql
+from fsarchive.history.changed import NOTHING, Changed, by_edits
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
@@ -22,7 +23,6 @@ from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import keyed, parquet, spans
-from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
@@ -92,8 +92,7 @@ class Applied(NamedTuple):
     current: Files
     history: Files
     counts: Counter[str]
-    # Paths that contain all its changes; None if any folder's totals may have changed.
-    changed: list[str] | None
+    changed: Changed | None  # None if any folder's totals may have changed
 
 
 class Differences(NamedTuple):
@@ -151,15 +150,13 @@ def apply(
         tally = f"select change, count(*) from {edits} where change is not null group by all"
         counts = Counter(dict(db.execute(tally).fetchall()))
         if not counts and not section.shares_parts:
-            return Applied(section.parts, (), counts, [])
+            return Applied(section.parts, (), counts, NOTHING)
         stored, ended = _stored(tables, section), f"(from {edits} where valid_to is not null)"
         history = tables.write(entries.history_folder, entries.history_layout, ended)
-        reach = sql.render("scan/reach", edits=edits, stored=stored, may_be_link=MAY_BE_LINK)
-        [(first, last, has_links)] = db.execute(reach).fetchall()
+        changed = by_edits(db, edits, stored)
         patched = db.sql(f"from {entries.patched(stored, edits)}").to_arrow_table()
     current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(patched))
-    changed = [names.common_folder([first[:-1], last[:-1]])] if first else []
-    return Applied(current, history, counts, None if has_links else changed)
+    return Applied(current, history, counts, changed)
 
 
 def _to_record(terms: Terms, listed: Listed) -> pa.Table:

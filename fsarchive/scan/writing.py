@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
 
-from fsarchive import names
 from fsarchive.history import totals
+from fsarchive.history.changed import NOTHING, together
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
@@ -28,7 +28,6 @@ from fsarchive.tables.spool import Spooled
 from fsarchive.tasks import in_order
 
 T = TypeVar("T")
-_FEW_CHANGES = 64  # with changes in more places, all folders are added up again
 
 
 class SectionWriter:
@@ -59,9 +58,11 @@ class SectionWriter:
         """The source with its new tables, and the number of entries with each outcome."""
         entries, results = self._entries(read, gaps)
         source = self._indexed(self._job.source.with_tables(entries=entries))
-        changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
-        if changed != [] or not source.has_newest:
-            with_log = Catalog(self._job.catalog.id, scans=self._job.catalog.scans)
+        changed, job = together(result.changed for result in results), self._job
+        if changed != NOTHING or errors_changed or not source.has_newest:
+            with_log = Catalog(
+                job.catalog.id, sources=(job.source,), scans=job.catalog.scans, errors=job.catalog.errors
+            )
             call = with_log, source, errors, self._terms.time, self._job.scope, changed
             [source] = self._run("Adding up", totals.finish_scan_totals, [call])
             self._tables.writer.adopt(source.files())
@@ -133,16 +134,6 @@ class SectionWriter:
                 results.append(result)
                 advance(1)
         return results
-
-
-def _changed_folders(results: list[changes.Applied], changed: list[str]) -> list[str] | None:
-    """Folders that contain every change; None if all folders are to be added up again."""
-    for result in results:
-        if result.changed is None:
-            return None
-        changed = [*changed, *result.changed]
-    tops = names.topmost(changed)
-    return tops if len(tops) <= _FEW_CHANGES else None
 
 
 def _extended(tables: Tables, folder: str, history: Files, added: Files) -> Files:

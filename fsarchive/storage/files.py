@@ -38,6 +38,7 @@ class File:
     until: int | None = None  # in history: when the last of its versions ended
     since: int | None = None  # when the last of its versions began
     lacks_atimes: bool | None = None  # and whether some regular file has no access time
+    has_links: bool | None = None  # and whether some entry may be a hard link
     secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
     group: str | None = None  # in such a file: its group,
     columns: tuple[str, ...] = ()  # and its columns

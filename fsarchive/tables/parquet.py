@@ -175,6 +175,7 @@ class Tables:
                     until=pc.max(rows["valid_to"]).value if "valid_to" in layout.columns else None,
                     since=pc.max(rows["valid_from"]).value if "valid_from" in layout.columns else None,
                     lacks_atimes=_lacks_atimes(rows) if layout is ENTRIES and not secured else None,
+                    has_links=_has_links(rows) if layout is ENTRIES and not secured else None,
                     secured=tuple(self._write_secured(folder, rows, *group) for group in secured.items()),
                 )
             )
@@ -233,6 +234,12 @@ def recipes_of(pieces: str) -> str:
 def _lacks_atimes(rows: pa.Table) -> bool:
     """Totals do not tell this. With it, a search for unused folders can pass over most parts."""
     return bool(pc.any(pc.and_(pc.equal(rows["kind"], "file"), pc.is_null(rows["atime"]))).as_py())
+
+
+def _has_links(rows: pa.Table) -> bool:
+    """Whether any row is `MAY_BE_LINK`. With it, a search for hard links can pass over most parts."""
+    is_counted = pc.and_(pc.greater(rows["nlink"], 1).fill_null(True), pc.is_valid(rows["inode"]))
+    return bool(pc.any(pc.and_(is_counted, pc.not_equal(rows["kind"], "dir"))).as_py())
 
 
 def _first_row(rows: pa.Table) -> str | None:

@@ -1,19 +1,11 @@
--- Amounts that will be added when their folder is counted. `parent` and `name` are the key of their path.
-with pairs as (
-  -- The folders of each name of a hard-linked file and of its previous name, with their closing slashes.
-  select prefix_of(parent) as prefix, prefix_of(previous) as previous, sum(allocated) as allocated from $further group by all
-), forks as (
-  select *, list_position(list_transform(list_zip(string_split(prefix, '/')[:-2], string_split(previous, '/')[:-2]),
-                                         lambda pair: pair[1] is distinct from pair[2]), true) as fork
-  from pairs
+-- Amounts that wait until their folder is counted, one row for each path.
+-- In the order of their stretches, each one's rows are found without reading the others.
+select * exclude (start) replace (least(stretch, $latest) as stretch) from (
+  select path, sum(columns('^(dirs|files|total_dirs|total_files|total_errors)$$'))::bigint,
+         if(abs(sum(columns('total_size|total_allocated'))) > $most, sign(sum(columns('total_size|total_allocated'))) * $most,
+            sum(columns('total_size|total_allocated')))::bigint,
+         max(columns('newest_'))
+  from $amounts group by path
 )
-select *, parent_of(path) as parent, name_of(path) as name from (
-  from $no_amounts
-  union all by name
-  -- Each extra name is subtracted, in the deepest folder that also holds the previous name.
-  select folder_at(prefix, coalesce(fork - 2, depth_of(prefix || 'x') - 1)) as path,
-         -if(allocated > $most, $most, allocated)::bigint as total_allocated
-  from forks
-  union all by name
-  select path, 1 as total_errors from $errors
-)
+asof join $starts on parent_of(path) || chr(0) || name_of(path) >= start
+order by stretch

@@ -28,10 +28,11 @@ def linked(
     """
     wanted = [name for name in wanted if name not in _OWN]
     values = _values(wanted)
-    parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
+    linking = with_parts(state, lambda part: part.has_links is not False)
+    parts = summaries.summarised(linking, span) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
         f"select {values} from {rows} where {MAY_BE_LINK}"
-        for rows in summaries.rest(state, parts, span, since)
+        for rows in summaries.rest(linking, parts, span, since)
     ]
     if parts:
         found = state.shown(summaries.rows(state, parts, LINKS, span.condition), span)
