@@ -44,7 +44,7 @@ class Format1Snapshot(Snapshot):
                 with suppress(DamagedError):
                     catalog = self.catalog(compartment)
                     yield from (file for source in catalog.sources for file in source.files())
-                    yield from self._files_of(catalog, seen)
+                    yield from self._catalog_files(catalog, seen)
                     yield from self._name_indexes(compartment)
 
     def _name_indexes(self, compartment: str) -> Iterator[File]:

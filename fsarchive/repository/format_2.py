@@ -6,6 +6,7 @@ They are read as they are. The first commit writes the tags to their compartment
 from dataclasses import dataclass, field, fields
 
 from fsarchive.repository.catalog import Catalog, Json, Source, Tagging
+from fsarchive.repository.slices import Stored
 from fsarchive.repository.snapshot import Snapshot
 
 
@@ -36,10 +37,10 @@ class Format2Snapshot(Snapshot):
             for t in source.tags
         )
 
-    def _source(self, key: str, name: str) -> Source:
+    def _stored(self, key: str, name: str) -> Stored:
         stored = self.store.document(key, name, _Source)
         kept = {each.name: getattr(stored, each.name) for each in fields(Source)}
-        return Source(**kept | scan_times(stored.root, stored.checked))
+        return Stored(Source(**kept | scan_times(stored.root, stored.checked)), {})
 
 
 def scan_times(root: str, checked: dict[str, int]) -> Json:

@@ -37,11 +37,13 @@ class NewFiles:
         self._write_spare(path, data)
         return File(path, len(data), hashlib.sha256(data).hexdigest())
 
-    def write_document(self, compartment: str, document: object) -> File:
-        """It is named by its checksum."""
+    def write_document(self, compartment: str, document: object, kept: Iterable[str] = ()) -> File:
+        """It is named by its checksum. `kept` names documents of the head, of which an equal one serves instead."""
         checksum = self.store.backend.document_hash()
         checksum.update(data := msgspec.json.encode(document))
         digest = checksum.hexdigest()
+        if name := next((name for name in kept if name.endswith(digest[:32])), None):
+            return File(f"{compartment}/catalog/{name}.json", len(data), digest)
         path = f"{compartment}/catalog/{self.lease}-{digest[:32]}.json"
         if path not in self._documents:
             self._uncommitted.add(path)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from fsarchive import labels
 from fsarchive.errors import AccessError, DamagedError
-from fsarchive.repository.catalog import Catalog, Contents, Source
+from fsarchive.repository.catalog import Catalog, Contents, Source, Table
 from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.manifest import Index, Manifest, document
 from fsarchive.repository.owners import Owners
+from fsarchive.repository.slices import SourceDocument, Stored, joined
 from fsarchive.storage.files import PUBLIC, File
 
 
@@ -137,14 +139,30 @@ class Snapshot:
                     if is_new(name):
                         yield document(key, name)
                         with suppress(DamagedError):
-                            loaded = self._source(key, name) if "/" in key else self._catalog(key, name)
-                            yield from self._files_of(loaded, seen)
+                            if "/" in key:
+                                yield from self._source_files(key, name, is_new)
+                            else:
+                                yield from self._catalog_files(self._catalog(key, name), seen)
 
-    def _files_of(self, loaded: Catalog | Source, seen: set[str]) -> Iterator[File]:
-        yield from loaded.files()
-        if isinstance(loaded, Catalog) and loaded.contents and loaded.contents.path not in seen:
-            seen.add(loaded.contents.path)
-            yield from self.store.document(f"{loaded.id} contents", loaded.contents, Contents).files()
+    def slices_of(self, key: str) -> list[str]:
+        """The names of a source's slices."""
+        return list(chain(*self._stored(key, self.index[key]).slices.values()))
+
+    def _source_files(self, key: str, name: str, is_new: Callable[[str], bool]) -> Iterator[File]:
+        stored = self._stored(key, name)
+        yield from stored.source.files()
+        for table, names in stored.slices.items():
+            for number, its_name in enumerate(names):
+                if is_new(its_name):
+                    yield document(key, its_name)
+                    with suppress(DamagedError):
+                        yield from self._slice(key, table, number, its_name).files()
+
+    def _catalog_files(self, catalog: Catalog, seen: set[str]) -> Iterator[File]:
+        yield from catalog.files()
+        if catalog.contents and catalog.contents.path not in seen:
+            seen.add(catalog.contents.path)
+            yield from self.store.document(f"{catalog.id} contents", catalog.contents, Contents).files()
 
     def _load(self, compartment: str) -> Catalog:
         catalog = self._catalog(compartment, self.index.get(compartment, ""))
@@ -157,4 +175,18 @@ class Snapshot:
         return self.store.document(key, name, Catalog)
 
     def _source(self, key: str, name: str) -> Source:
-        return self.store.document(key, name, Source)
+        source, sliced = self._stored(key, name)
+        if not sliced:
+            return source
+        return source.with_tables(
+            **{table: self._table(key, table, names) for table, names in sliced.items()}
+        )
+
+    def _stored(self, key: str, name: str) -> Stored:
+        return self.store.document(key, name, SourceDocument).stored
+
+    def _table(self, key: str, table: str, names: tuple[str, ...]) -> Table:
+        return joined(self.store.each(lambda each: self._slice(key, table, *each), enumerate(names)))
+
+    def _slice(self, key: str, table: str, number: int, name: str) -> Table:
+        return self.store.document(f"{key} {table} {number}", name, Table)

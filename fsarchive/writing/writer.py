@@ -13,7 +13,7 @@ from itertools import count
 from fsarchive import times
 from fsarchive.errors import BusyError, DamagedError, FormatError, system_errors
 from fsarchive.posix.durable import Access
-from fsarchive.repository import manifest, registry
+from fsarchive.repository import manifest, registry, slices
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.repository.manifest import Index, Manifest
 from fsarchive.repository.new_files import NewFiles
@@ -198,14 +198,22 @@ class Writer(NewFiles):
             its_keys = () if catalog.id in lost else head.compartments.get(catalog.id, ())
             index |= {key: head.index[key] for key in its_keys if key not in before and key not in lost}
             for key, document in _documents(catalog).items():
-                is_same = (
-                    not is_upgrade
-                    and key in head.index
-                    and key in before
-                    and (before[key] is document or before[key] == document)
-                )
-                index[key] = head.index[key] if is_same else _name(self.write_document(catalog.id, document))
+                is_known = not is_upgrade and key in head.index and key in before
+                if is_known and (before[key] is document or before[key] == document):
+                    index[key] = head.index[key]
+                elif isinstance(document, Source):
+                    index[key] = self._write_source(
+                        catalog.id, document, head.slices_of(key) if is_known else []
+                    )
+                else:
+                    index[key] = _name(self.write_document(catalog.id, document))
         return index
+
+    def _write_source(self, compartment: str, source: Source, kept: list[str]) -> str:
+        document = slices.document_of(
+            source, lambda each: _name(self.write_document(compartment, each, kept))
+        )
+        return _name(self.write_document(compartment, document))
 
     def _pages(self, head: Snapshot, index: Index) -> tuple[str, ...]:
         before = list(zip(head.pages, head.manifest.pages, strict=True))

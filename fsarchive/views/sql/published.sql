@@ -20,6 +20,25 @@ set variable fsarchive_names = (
         from (select unnest(fsarchive_documents(getvariable('fsarchive_names'))) as page))
   where split_part(e.key, '/', 1) = 'public');
 set variable fsarchive_documents = fsarchive_documents(getvariable('fsarchive_names'));
+-- A large table has its files in slices, which are joined here and put in its place.
+set variable fsarchive_slices = (
+  select coalesce(list({'source': source, 'of': entry.key, 'names': entry.value}), [])
+  from (select content->>'id' as source, unnest(map_entries((content->'slices')::map(varchar, varchar[]))) as entry
+        from unnest(getvariable('fsarchive_documents')) documents(content)));
+set variable fsarchive_names = list_sort(flatten([sliced.names for sliced in getvariable('fsarchive_slices')]));
+set variable fsarchive_documents = (
+  with slices as (
+    select unnest(getvariable('fsarchive_names')) as name, unnest(fsarchive_documents(getvariable('fsarchive_names'))) as content
+  ), tables as (
+    select source, "of", {'current': flatten(list(content->'$$.current[*]' order by name)),
+                          'history': flatten(list(content->'$$.history[*]' order by name))} as lists
+    from (select source, "of", unnest(names) as name from (select unnest(getvariable('fsarchive_slices'), max_depth := 2)))
+    join slices using (name) group by all
+  )
+  select coalesce(list(if(patch is null, content, json_merge_patch(content, patch)::varchar)), [])
+  from unnest(getvariable('fsarchive_documents')) documents(content)
+  left join (select source, json_object('tables', json_group_object("of", lists)) as patch from tables group by source)
+  on source = (content->>'id'));
 set variable fsarchive_sources = (
   select coalesce(list(from_json(content, json_merge_patch(
     '{"id": "VARCHAR", "host": "VARCHAR", "root": "VARCHAR", "origin": "VARCHAR", "head": "VARCHAR", "has_links": "BOOLEAN",
