@@ -14,7 +14,6 @@ from typing import NamedTuple
 from fsarchive import sql
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files
-from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.spans import Range
 
 _IN_A_PART = 16  # ranges; with more, one range over them all is quicker to read
@@ -28,29 +27,17 @@ class Folders(NamedTuple):
     last: str
 
 
-class Changed(NamedTuple):
-    folders: tuple[Folders, ...] = ()  # those whose own entry, or an entry in them, has changed
-    has_links: bool = False  # whether any of those entries is or was a hard link
-
-
-NOTHING = Changed()
-
-
-def by_edits(db: duck.Connection, edits: str, stored: str) -> Changed:
-    """For the edits of about one part. `stored` has its rows from before."""
-    [(last_parent, has_links)] = db.execute(
-        sql.render("history/edited", edits=edits, stored=stored, may_be_link=MAY_BE_LINK)
-    ).fetchall()
+def by_edits(db: duck.Connection, edits: str) -> list[Folders]:
+    """The folders that the edits of about one part lie in, or are."""
     paths = f"(select parent as path from {edits} union select path_of(parent, name) from {edits} where kind = 'dir')"
     # The entries of a later folder may lie in any later part.
-    is_near = f"path <= {sql.literal(last_parent)}"
-    return Changed(ranges(db, paths, is_near), bool(has_links))
+    return ranges(db, paths, f"path <= (select max(parent) from {edits})")
 
 
-def ranges(db: duck.Connection, paths: str, is_near: str = "false") -> tuple[Folders, ...]:
+def ranges(db: duck.Connection, paths: str, is_near: str = "false") -> list[Folders]:
     """Ranges that take in each `path` of some rows. Those that are near have their entries in one part."""
     query = sql.render("history/ranges", paths=paths, is_near=is_near, near=_IN_A_PART, far=_FAR_APART)
-    return tuple(map(Folders._make, db.execute(query).fetchall()))
+    return list(map(Folders._make, db.execute(query).fetchall()))
 
 
 def subtree(path: str) -> list[Folders]:
@@ -58,15 +45,14 @@ def subtree(path: str) -> list[Folders]:
     return [Folders(path, path), Folders(f"{stem}/", f"{stem}0")]
 
 
-def together(changes: Iterable[Changed | None]) -> Changed | None:
-    """None stands for any change."""
-    folders, has_links = list[Folders](), False
-    for each in changes:
-        if each is None:
+def together(changes: Iterable[list[Folders] | None]) -> list[Folders] | None:
+    """None stands for all folders."""
+    found: list[Folders] = []
+    for folders in changes:
+        if folders is None:
             return None
-        folders += each.folders
-        has_links |= each.has_links
-    return Changed(tuple(folders), has_links)
+        found += folders
+    return found
 
 
 @dataclass(frozen=True)
@@ -90,6 +76,10 @@ class Wanted:
             f"select * exclude (first, last), coalesce({path} <= last, false) as is_wanted "
             f"from {rows} asof left join {self.table} on {path} >= first"
         )
+
+    def among(self, rows: str) -> str:
+        """The rows whose `path` is wanted."""
+        return f"(select * exclude (is_wanted) from ({self.marked(rows, 'path')}) where is_wanted)"
 
     def _between(self, low: str, high: str) -> list[Folders]:
         start = bisect_left(self.folders, low, key=lambda each: each.last)

@@ -3,21 +3,21 @@
 All that lies beneath a folder has later keys than the folder's own entry, so it has been added up by then.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from fsarchive import schema, sql
-from fsarchive.history import changed
+from fsarchive.history import changed, hard_links
 from fsarchive.history.changed import Folders, Wanted
 from fsarchive.history.roll_up import UNKNOWN_TIME, roll_up
 from fsarchive.storage import duck
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.spans import Range, Span
 from fsarchive.tables.versioned import neighbours
-from fsarchive.views.index.links import FEW, further_names, linked
+from fsarchive.views.index.links import further_names
 from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
@@ -31,52 +31,26 @@ class Counted(NamedTuple):
     stored: str  # the totals that they replace
 
 
-class Since(NamedTuple):
-    """What has changed since the stored totals were counted."""
+def count(db: duck.Connection, state: State, errors: str) -> Iterator[Counted]:
+    """All totals of the state's one source, given the paths of its open errors."""
+    with hard_links.found(db, state) as links:
+        yield from count_with(db, state, errors, links.rows)
 
-    folders: Sequence[Folders]
-    links: str | None = None  # `links_of` the source at that time, if any may have changed
 
-
-def count(
-    db: duck.Connection,
-    state: State,
-    errors: str,
-    since: Since | None = None,
-    refreshing: Collection[str] = (),
+def count_with(
+    db: duck.Connection, state: State, errors: str, links: str, folders: list[Folders] | None = None
 ) -> Iterator[Counted]:
-    """The totals of the state's one source, given the paths of its open errors.
-
-    With `since`, only those of the changed folders and of all above them. `refreshing` has the folders
-    of a refresh that is not in the log yet.
-    """
-    links = links_of(db, state, errors, refreshing)
-    if not since:
-        yield from _counted(db, state, _corrections(links, errors), None)
+    """With `folders`, only the totals of those and of all above them."""
+    if folders is None:
+        yield from _counted(db, state, _corrections(_repeated(links), errors), None)
         return
-    with ExitStack() as tables:
-        folders = since.folders
-        if since.links:
-            links = tables.enter_context(duck.named(db, f"from {links}"))
-            folders = [*folders, *_with_outdated_names(db, since.links, links)]
-        wanted = tables.enter_context(changed.wanted(db, folders, state.sources[0].entries.current))
-        state = with_parts(state, wanted.overlaps, ("entries", "totals"))
-        yield from _counted(db, state, _corrections(links, errors, wanted), wanted)
-
-
-def links_of(db: duck.Connection, state: State, errors: str, refreshing: Collection[str] = ()) -> str:
-    unread = db.execute(f"select distinct path from {errors} limit {FEW + 1}").fetchall()
-    return linked(state, spans.EVERYTHING, odd=[*(path for (path,) in unread), *refreshing])
-
-
-def _with_outdated_names(db: duck.Connection, *links: str) -> tuple[Folders, ...]:
-    """The folders of the names that count as hard links only because of another name.
-
-    A folder counts each file once, whatever names it has elsewhere. So a change to one name affects no other's folder,
-    unless it makes that name begin or cease to count as a link.
-    """
-    paths = (f"select parent as path from {each} where nlink <= 1" for each in links)
-    return changed.ranges(db, sql.union(paths, {}))
+    with changed.wanted(db, folders, state.sources[0].entries.current) as wanted:
+        # A file whose names all lie in one settled folder is in that folder's stored totals.
+        spread = wanted.among(_joining(sql.render("history/spread", links=links)))
+        with duck.named(db, f"select unnest(inodes) as inode from {spread}") as inodes:
+            repeated = wanted.among(_repeated(hard_links.among(db, links, inodes)))
+            state = with_parts(state, wanted.overlaps, ("entries", "totals"))
+            yield from _counted(db, state, _corrections(repeated, errors), wanted)
 
 
 def _counted(db: duck.Connection, state: State, corrections: str, wanted: Wanted | None) -> Iterator[Counted]:
@@ -127,12 +101,24 @@ def _span(keys: Range, wanted: Wanted | None) -> Span:
     return Span("/", (wanted.entries_in(keys) if wanted else keys,))
 
 
-def _corrections(links: str, errors: str, wanted: Wanted | None = None) -> str:
-    repeated = "repeated"
-    if wanted:
-        repeated = f"(select * exclude (is_wanted) from ({wanted.marked(repeated, 'path')}) where is_wanted)"
-    fragments = {"no_amounts": sql.rows(_AMOUNTS), "further": further_names(links), "errors": errors}
-    return f"({sql.render('history/corrections', **_SHARED, **fragments, wanted=repeated)})"
+def _repeated(links: str) -> str:
+    """The space of each file's further names, in the deepest folder that also holds the name before."""
+    pairs = "prefix_of(parent) as one, prefix_of(previous) as other, sum(allocated) as allocated"
+    return _joining(f"select {pairs} from {further_names(links)} group by all")
+
+
+def _joining(pairs: str) -> str:
+    return f"({sql.render('history/joining_folders', pairs=f'({pairs})')})"
+
+
+def _corrections(repeated: str, errors: str) -> str:
+    """The amounts that no entry has by itself: a hard-linked file takes its space once, and errors count."""
+    selects = (
+        f"from {sql.rows(_AMOUNTS)}",
+        f"select path, -allocated as total_allocated from {repeated}",
+        f"select path, 1 as total_errors from {errors}",
+    )
+    return f"({' union all by name '.join(selects)})"
 
 
 def _pending(amounts: str, starts: str, latest: int) -> str:

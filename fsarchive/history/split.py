@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from fsarchive import names, sql
 from fsarchive.history import changed, scan_log, totals
-from fsarchive.history.counting import Since
 from fsarchive.history.folders_above import folders_between
 from fsarchive.repository.catalog import Catalog, Source, Table
 from fsarchive.tables import spans
@@ -44,10 +43,12 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
         )
 
     errors = f"(from {open_errors(state)} where not is_within(path, {sql.literal(span.top)}))"
-    since = None if source.has_links else Since(changed.subtree(span.top))
+    folders = None if source.has_links else changed.subtree(span.top)
     scans = state.checked.times[source.id].items()
     return replace(
-        totals.update(tables, catalog, source.with_each_table(rest), errors, source.scanned_at, since=since),
+        totals.update(
+            tables, catalog, source.with_each_table(rest), errors, source.scanned_at, folders=folders
+        ),
         scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
     ).with_only_mounts(lambda path: not names.within(path, span.top))

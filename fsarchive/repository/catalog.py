@@ -164,6 +164,7 @@ class Source:
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of kept scans between which all scans were pruned
     verified_at: int = 0  # when `verify` last changed a flag, which it does without a scan
     has_links: bool = False
+    outdated_in: tuple[str, ...] | None = None  # see `parts_with_outdated_names`
     has_newest: bool = False  # whether its totals have the newest times, which those of format 1 lack
     has_moves: bool = False  # whether its table has the moves in all its history, which older formats lack
     above: tuple[FolderAbove, ...] = ()  # the oldest first
@@ -229,6 +230,14 @@ class Source:
     @property
     def moves(self) -> Table:
         return self.table("moves")
+
+    @property
+    def parts_with_outdated_names(self) -> set[str] | None:
+        """The names of the only parts that may have a hard link with the link count 1; None if that is not known."""
+        if self.outdated_in is None:
+            return None
+        parts = {*self.outdated_in}
+        return None if parts and not parts <= {part.name for part in self.entries.current} else parts
 
     def with_moves_of(self, later: Source) -> Source:
         """A scan of another source may add to them, even while this one is being scanned."""

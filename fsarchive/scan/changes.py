@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsarchive import schema, sql
-from fsarchive.history.changed import NOTHING, Changed, by_edits
+from fsarchive.history.changed import Folders, by_edits
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
@@ -92,7 +92,7 @@ class Applied(NamedTuple):
     current: Files
     history: Files
     counts: Counter[str]
-    changed: Changed | None  # None if any folder's totals may have changed
+    changed: list[Folders] | None  # None if any folder's totals may have changed
 
 
 class Differences(NamedTuple):
@@ -150,10 +150,10 @@ def apply(
         tally = f"select change, count(*) from {edits} where change is not null group by all"
         counts = Counter(dict(db.execute(tally).fetchall()))
         if not counts and not section.shares_parts:
-            return Applied(section.parts, (), counts, NOTHING)
+            return Applied(section.parts, (), counts, [])
         stored, ended = _stored(tables, section), f"(from {edits} where valid_to is not null)"
         history = tables.write(entries.history_folder, entries.history_layout, ended)
-        changed = by_edits(db, edits, stored)
+        changed = by_edits(db, edits)
         patched = db.sql(f"from {entries.patched(stored, edits)}").to_arrow_table()
     current = tables.write_ordered(entries.current_folder, registry.ENTRIES, keyed.in_order(patched))
     return Applied(current, history, counts, changed)

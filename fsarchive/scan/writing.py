@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from fsarchive.history import totals
-from fsarchive.history.changed import NOTHING, together
+from fsarchive.history.changed import together
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
@@ -59,11 +59,11 @@ class SectionWriter:
         entries, results = self._entries(read, gaps)
         source = self._indexed(self._job.source.with_tables(entries=entries))
         changed, job = together(result.changed for result in results), self._job
-        if changed != NOTHING or errors_changed or not source.has_newest:
+        if changed != [] or errors_changed or not source.has_newest:
             with_log = Catalog(
                 job.catalog.id, sources=(job.source,), scans=job.catalog.scans, errors=job.catalog.errors
             )
-            call = with_log, source, errors, self._terms.time, self._job.scope, changed
+            call = with_log, source, errors, self._terms.time, changed
             [source] = self._run("Adding up", totals.finish_scan_totals, [call])
             self._tables.writer.adopt(source.files())
         return source, sum((result.counts for result in results), Counter[str]())
@@ -72,12 +72,6 @@ class SectionWriter:
         return {piece.low: piece for piece in listed.cut([section.low for section in self._sections])}
 
     def _indexed(self, source: Source) -> Source:
-        """A damaged summary would stop the adding up, so its index is made again."""
-        is_intact = self._tables.writer.store.is_intact
-        sound = tuple(
-            index for index in source.entries.indexes if not index.summary or is_intact(index.summary)
-        )
-        source = source.with_tables(entries=replace(source.entries, indexes=sound))
         source, batches = building.parts_to_index(
             self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
         )

@@ -77,6 +77,36 @@ def test_a_name_that_ceases_to_count_as_a_link_has_its_folder_counted(arc, root)
     assert_sound(arc)
 
 
+def test_an_outdated_name_is_remembered_and_other_parts_are_not_searched(arc, root, monkeypatch):
+    monkeypatch.setattr(parquet, "PART_ROWS", 8)
+    arc.ingest(make(root, {f"{folder}/{name}": "x" * 9000 for folder in "abcde" for name in "stuvwxyz"}))
+    os.link(root / "b/u", root / "e/link")
+    refresh = arc.ingest(root / "e")
+    [source] = arc._state().sources
+    [unrelated] = (part for part in source.entries.current if part.first[0] == f"{root}/c")
+    (arc.path / unrelated.path).rename(away := root.parent / "away")
+    arc.ingest(make(root, {"e/new": ""}) / "e")
+    away.rename(arc.path / unrelated.path)
+    assert recorded_totals(arc, root) == model_totals(walk(root))
+    for at in (None, refresh.id):
+        assert list(arc.du(root, owner=os.getuid(), at=at)) == list(arc.du(root, at=at))
+
+
+def test_a_damaged_summary_stops_no_scan(arc, root, monkeypatch):
+    monkeypatch.setattr(parquet, "PART_ROWS", 8)
+    monkeypatch.setattr(building, "LAG", 0)
+    make(root, {f"{folder}/{name}": "x" for folder in "abc" for name in "stuvwxyz"})
+    os.link(root / "a/z", root / "b/link")
+    arc.ingest(root)
+    monkeypatch.setattr(building, "LAG", 100)
+    for index in arc._state().sources[0].entries.indexes:
+        path = arc.path / index.summary.path
+        path.write_bytes(bytes(index.summary.footer.start) + path.read_bytes()[index.summary.footer.start :])
+    arc.ingest(make(root, {"c/z": "longer"}) / "c")
+    assert not arc._state().sources[0].entries.indexes
+    assert recorded_totals(arc, root) == model_totals(walk(root))
+
+
 def test_an_error_that_comes_and_goes_counts_only_the_folders_above_it(arc, root, counted, unprivileged):
     make(root, {"a/closed": {}, "b/f": "1"})
     arc.ingest(root)

@@ -1,47 +1,67 @@
 """Hard links: which entries are names of one file. Every total takes them from here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from fsarchive import sql
-from fsarchive.tables import spans
 from fsarchive.tables.index.summary_columns import EXPRESSIONS, LINKS, MAY_BE_LINK, SAME_FILE
 from fsarchive.tables.spans import Span
+from fsarchive.times import LATEST
+from fsarchive.views.checked import by_source
 from fsarchive.views.index import summaries
 from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
 _OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
-FEW = 200  # odd folders; with more, all are searched
 
 
-def linked(
-    state: State,
-    span: Span,
-    wanted: Sequence[str] = (),
-    since: int | None = None,
-    odd: Collection[str] = (),
-) -> str:
+def linked(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
     """The entries whose file may have other names, with `SAME_FILE` and the `wanted` columns, as a summary has them.
 
     With `since`, also the versions that have ended since then.
-    `odd` has the paths that were not last seen along with the rest, besides the refreshes in the run log.
     """
+    rows = recorded(state, span, wanted, since)
+    if search := _search(state.narrowed(lambda source: source.has_links), span, since):
+        searched, files = search
+        return sql.union([rows, outdated(searched, span, files, wanted, since)], {})
+    return rows
+
+
+def recorded(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
+    """Like `linked`, but only those whose own link count tells."""
+    state = with_parts(state, lambda part: part.has_links is not False)
     wanted = [name for name in wanted if name not in _OWN]
     values = _values(wanted)
-    linking = with_parts(state, lambda part: part.has_links is not False)
-    parts = summaries.summarised(linking, span) if set(wanted) <= EXPRESSIONS.keys() else []
+    parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
         f"select {values} from {rows} where {MAY_BE_LINK}"
-        for rows in summaries.rest(linking, parts, span, since)
+        for rows in summaries.rest(state, parts, span, since)
     ]
     if parts:
         found = state.shown(summaries.rows(state, parts, LINKS, span.condition), span)
         selects.append(f"select {sql.listed([*_OWN, *wanted])} from {found}")
-    state = state.narrowed(lambda source: source.has_links)
-    odd = {*odd, *(path for source in state.sources for path in state.checked.refreshed(source, span.top))}
-    if outdated := _outdated(state, span, sql.union(selects, {}), odd, since):
-        selects.append(f"select {values} from {outdated}")
     return sql.union(selects, {})
+
+
+def lacking(links: str, also: str = "") -> str:
+    return f"({sql.render('views/index/lacking_names', links=links, same_file=SAME_FILE, also=also)})"
+
+
+def alone(state: State, span: Span, since: int | None = None) -> str:
+    """The entries that were recorded as their file's only name."""
+    [entries] = summaries.rest(state, [], span, since)
+    return f"(from {entries} where kind <> 'dir' and nlink <= 1)"
+
+
+def outdated(
+    state: State, span: Span, files: str, wanted: Sequence[str] = (), since: int | None = None
+) -> str:
+    """The names that were recorded with the link count 1, of some files that are `lacking` names."""
+    same = " and ".join(
+        f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
+    )
+    rows = f"{alone(state, span, since)} e semi join {files} l on e.inode = l.inode and {same}"
+    return f"(select {_values(wanted)} from (from {rows}))"
 
 
 def linked_from_others(
@@ -61,16 +81,15 @@ def linked_from_others(
     if not others.sources or {*SAME_FILE.split(", "), "nlink"} & state.columns.withheld.keys():
         return None
     links = linked(linking, span, ["valid_from"])
-    lacking = f"({sql.render('views/index/names_elsewhere', links=links, same_file=SAME_FILE)})"
+    elsewhere = f"({sql.render('views/index/names_elsewhere', links=links, same_file=SAME_FILE)})"
     # Both answers are kept, and the second is needed only until the other sources have been scanned again.
-    [(latest,)] = state.fetch_once(f"select epoch_us(max(seen_from)) from {lacking}")
+    [(latest,)] = state.fetch_once(f"select epoch_us(max(seen_from)) from {elsewhere}")
     others = others.narrowed(lambda source: state.checked.at(source, span.top) < (latest or 0))
     if not others.sources:
         return None
 
     def among(state: State) -> str:
-        [entries] = summaries.rest(state, [], span, since)
-        return f"(from (from {entries} where kind <> 'dir' and nlink <= 1) semi join {lacking} using (host, {SAME_FILE}))"
+        return f"(from {alone(state, span, since)} semi join {elsewhere} using (host, {SAME_FILE}))"
 
     holders = state.fetch_once(f"select distinct source from {among(others)}")
     if not holders:
@@ -95,31 +114,33 @@ def _values(wanted: Sequence[str]) -> str:
     )
 
 
-def _outdated(state: State, span: Span, links: str, odd: set[str], since: int | None) -> str | None:
-    """The names that were recorded with the link count 1, though their file has others.
+def _search(state: State, span: Span, since: int | None) -> tuple[State, str] | None:
+    """The parts in which there may be outdated names, and the files that may have some."""
+    known = [source.parts_with_outdated_names for source in state.sources]
+    if state.at is None and since is None and None not in known:
+        parts = {name for names in known for name in names or ()}
+        if not parts:
+            return None
+        return with_parts(state, lambda part: part.name in parts), lacking(recorded(state, span))
 
-    Only another scan can have seen those. So one of the two names lies in a folder that is `odd`: it was
-    scanned at another time than the rest.
-    """
-    if not odd or not state.sources:
+    # One scan sees the same link count at each name. So one of two that disagree is later than the last whole scan.
+    whole, latest = {s.id: state.checked.at(s, span.top) for s in state.sources}, _latest_scans(state)
+    state = state.narrowed(lambda source: latest.get(source.id, 0) > whole[source.id])
+    if not state.sources:
         return None
-    searched = spans.EVERYTHING
-    if len(odd) <= FEW:
-        searched = Span("/", tuple(keys for path in odd for keys in spans.subtree(path).ranges))
-    lacking = sql.render(
-        "views/index/lacking_names",
-        links=links,
-        same_file=SAME_FILE,
-        is_odd=searched.condition,
-    )
-    [(is_any_odd,)] = state.fetch(f"select bool_or(is_odd) from ({lacking})")
-    if is_any_odd is None:
+    times = {source.id: whole[source.id] for source in state.sources}
+    links = recorded(state, span, ["valid_from"], since)
+    files = lacking(links, f", bool_or(valid_from > {by_source(times)}) as is_later")
+    [(is_any_later,)] = state.fetch(f"select bool_or(is_later) from {files}")
+    if is_any_later is None:
         return None
-    if not is_any_odd:
-        state = with_parts(state, searched.overlaps)
-    same = " and ".join(
-        f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
-    )
-    [entries] = summaries.rest(state, [], span, since)
-    alone = f"(from {entries} where kind <> 'dir' and nlink <= 1)"
-    return f"(from {alone} e semi join ({lacking}) l on e.inode = l.inode and {same})"
+    if not is_any_later:
+        state = with_parts(state, lambda part: (part.since or LATEST) > min(times.values()))
+    return state, files
+
+
+def _latest_scans(state: State) -> dict[str, int]:
+    if state.at is None or not state.sources:
+        return {source.id: source.scanned_at for source in state.sources}
+    scans = f"{replace(state, portable=False).scans()} where status in {sql.CHAINED}"
+    return dict(state.fetch_once(f"select source, epoch_us(max(scanned_at)) from {scans} group by source"))

@@ -1,2 +1,3 @@
-select source, $same_file, bool_or($is_odd) as is_odd from $links
+-- The files that have more names than are recorded as links.
+select source, $same_file$also from $links
 group by source, $same_file having count(distinct (parent, name)) < max(nlink)
