@@ -4,9 +4,10 @@ A name is *outdated* if it was recorded with the link count 1, and a later scan 
 """
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
+from fsarchive import sql
 from fsarchive.history import changed
 from fsarchive.history.changed import Folders
 from fsarchive.repository.catalog import Source
@@ -59,9 +60,10 @@ def _add_since(db: duck.Connection, outdated: str, state: State, before: State) 
             _add(db, outdated, state, recorded)
             unsure = f"select parent from {outdated}"
         else:
-            with duck.named(
-                db, f"select distinct inode from {recorded} semi join {alone} using (inode)"
-            ) as shared:
+            with (
+                duck.named(db, f"select inode from {recorded}") as inodes,
+                _shared(db, alone, inodes) as shared,
+            ):
                 _add(db, outdated, searched, among(db, recorded, shared))
             _add(db, outdated, state, among(db, recorded, edited))
             unsure = f"select parent from {among(db, outdated, edited)}"
@@ -70,17 +72,29 @@ def _add_since(db: duck.Connection, outdated: str, state: State, before: State) 
 
 def among(db: duck.Connection, rows: str, inodes: str) -> str:
     """The rows that have one of a table's inodes. Mostly it has none, and then they are not read."""
-    return f"(from {rows} semi join {inodes} using (inode) where {_has_rows(db, inodes)})"
+    [(low, high)] = db.execute(f"select min(inode), max(inode) from {inodes}").fetchall()
+    if low is None:
+        return f"(from {rows} where false)"
+    # As a plain semi join, DuckDB may hash the rows instead of the inodes: it guesses their number from the first file.
+    is_listed = f"(inode in (select inode from {inodes})) is true"
+    return f"(from {rows} where inode between {low:d} and {high:d} and {is_listed})"
 
 
 def _add(db: duck.Connection, outdated: str, searched: State, recorded: str) -> None:
     with duck.named(db, f"from {links.lacking(recorded)}") as lacking:
-        if _has_rows(db, lacking):
-            db.execute(f"insert into {outdated} {links.outdated(searched, EVERYTHING, lacking)}")
+        if not db.execute(f"from {lacking} limit 1").fetchall():
+            return  # even naming the parts would check each one's footer
+        alone = links.alone(searched, EVERYTHING)
+        with (
+            _shared(db, alone, lacking) as shared,
+            duck.named(db, f"select {sql.listed(links.OWN)} from {among(db, alone, shared)}") as candidates,
+        ):
+            db.execute(f"insert into {outdated} {links.outdated(candidates, lacking)}")
 
 
-def _has_rows(db: duck.Connection, table: str) -> bool:
-    return bool(db.execute(f"from {table} limit 1").fetchall())
+def _shared(db: duck.Connection, rows: str, inodes: str) -> AbstractContextManager[str]:
+    """Those of a table's inodes that the rows have. Reading only this column first is several times quicker."""
+    return duck.named(db, f"select distinct inode from {among(db, rows, inodes)}")
 
 
 def _parts(state: State) -> set[str]:

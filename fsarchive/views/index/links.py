@@ -12,7 +12,7 @@ from fsarchive.views.index import summaries
 from fsarchive.views.parts import with_parts
 from fsarchive.views.state import State
 
-_OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
+OWN = ("host", "source", "parent", "name", *SAME_FILE.split(", "), "nlink", "allocated")
 
 
 def linked(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
@@ -23,14 +23,14 @@ def linked(state: State, span: Span, wanted: Sequence[str] = (), since: int | No
     rows = recorded(state, span, wanted, since)
     if search := _search(state.narrowed(lambda source: source.has_links), span, since):
         searched, files = search
-        return sql.union([rows, outdated(searched, span, files, wanted, since)], {})
+        return sql.union([rows, outdated(alone(searched, span, since), files, wanted)], {})
     return rows
 
 
 def recorded(state: State, span: Span, wanted: Sequence[str] = (), since: int | None = None) -> str:
     """Like `linked`, but only those whose own link count tells."""
     state = with_parts(state, lambda part: part.has_links is not False)
-    wanted = [name for name in wanted if name not in _OWN]
+    wanted = [name for name in wanted if name not in OWN]
     values = _values(wanted)
     parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
@@ -39,7 +39,7 @@ def recorded(state: State, span: Span, wanted: Sequence[str] = (), since: int | 
     ]
     if parts:
         found = state.shown(summaries.rows(state, parts, LINKS, span.condition), span)
-        selects.append(f"select {sql.listed([*_OWN, *wanted])} from {found}")
+        selects.append(f"select {sql.listed([*OWN, *wanted])} from {found}")
     return sql.union(selects, {})
 
 
@@ -53,14 +53,12 @@ def alone(state: State, span: Span, since: int | None = None) -> str:
     return f"(from {entries} where kind <> 'dir' and nlink <= 1)"
 
 
-def outdated(
-    state: State, span: Span, files: str, wanted: Sequence[str] = (), since: int | None = None
-) -> str:
-    """The names that were recorded with the link count 1, of some files that are `lacking` names."""
+def outdated(names: str, files: str, wanted: Sequence[str] = ()) -> str:
+    """Of some names that are `alone`, those of the files that are `lacking` names."""
     same = " and ".join(
         f"e.{name} is not distinct from l.{name}" for name in ("source", *SAME_FILE.split(", "))
     )
-    rows = f"{alone(state, span, since)} e semi join {files} l on e.inode = l.inode and {same}"
+    rows = f"{names} e semi join {files} l on e.inode = l.inode and {same}"
     return f"(select {_values(wanted)} from (from {rows}))"
 
 
@@ -110,7 +108,7 @@ def further_names(links: str, *, over_time: bool = False) -> str:
 
 def _values(wanted: Sequence[str]) -> str:
     return sql.listed(
-        [*_OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted if name not in _OWN)]
+        [*OWN, *(f"{EXPRESSIONS.get(name, name)} as {name}" for name in wanted if name not in OWN)]
     )
 
 
