@@ -180,6 +180,13 @@ def hundred() -> None:
     hundred_million.reports(archive)
 
 
+def commits() -> None:
+    """Needs the archive that `hundred` leaves."""
+    from benchmarks.commits import small_commits
+
+    small_commits(WORK / "synthetic100.fsa", WORK / "small.fsa")
+
+
 def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
@@ -381,6 +388,7 @@ PARTS = {
         contents,
         scale,
         hundred,
+        commits,
         queries,
         browser,
         years,

@@ -13,6 +13,7 @@ from fsarchive import schema, sql
 from fsarchive.history import changed, hard_links
 from fsarchive.history.changed import Folders, Wanted
 from fsarchive.history.roll_up import UNKNOWN_TIME, roll_up
+from fsarchive.repository.catalog import Json
 from fsarchive.storage import duck
 from fsarchive.tables import parquet, spans
 from fsarchive.tables.spans import Range, Span
@@ -132,5 +133,7 @@ def _stretches(state: State) -> list[Range]:
 
 
 def _starts(stretches: list[Range]) -> str:
-    rows = ({"stretch": number, "start": "\0".join(keys.low)} for number, keys in enumerate(stretches))
+    rows: Iterator[Json] = (
+        {"stretch": number, "start": "\0".join(keys.low)} for number, keys in enumerate(stretches)
+    )
     return sql.rows({"stretch": "INTEGER", "start": "VARCHAR"}, rows)

@@ -34,7 +34,8 @@ class SourceDocument(Source):
     def stored(self) -> Stored:
         whole = (name for name in self.tables if name not in self.slices)
         tables = {name: msgspec.json.decode(self.tables[name], type=Table) for name in whole}
-        return Stored(Source(**_fields(self) | {"tables": tables}), self.slices)
+        values: Json = _fields(self) | {"tables": tables}
+        return Stored(Source(**values), self.slices)
 
 
 def document_of(source: Source, write: Callable[[Table], str]) -> Json:
