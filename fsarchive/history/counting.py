@@ -61,9 +61,7 @@ def _counted(db: duck.Connection, state: State, corrections: str, wanted: Wanted
         duck.named(db, _pending(corrections, starts, len(stretches) - 1)) as pending,
     ):
         for number, keys in reversed(list(enumerate(stretches))):
-            # The present entries of a stretch are whole parts, and comparing each one's key is slow.
-            whole = keys if state.at is not None else keys._replace(condition="true")
-            entries = state.stored(_span(whole, wanted))
+            entries = _entries(state, keys, wanted)
             own = sql.render("history/amounts", **_SHARED, entries=entries)
             amounts = (
                 f"{own} union all by name select * exclude (stretch) from {pending} where stretch = {number}"
@@ -96,6 +94,14 @@ def _folders(
             sql.render("history/settled", **_SHARED, folders=f"({folders})", settled=settled),
             f"(from {marked} where is_wanted)",
         )
+
+
+def _entries(state: State, keys: Range, wanted: Wanted | None) -> str:
+    if state.at is not None:
+        return state.stored(_span(keys, wanted))
+    # The present ones are whole parts. Comparing each row's key, and planning its `checked_at`, would be slow.
+    parts = state.read(filter(keys.overlaps, state.sources[0].entries.current), schema.ENTRIES)
+    return f"(from {parts} where {_span(keys._replace(condition='true'), wanted).condition})"
 
 
 def _span(keys: Range, wanted: Wanted | None) -> Span:
