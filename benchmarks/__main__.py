@@ -188,6 +188,13 @@ def growth() -> None:
     compare(sorted(WORK.glob("synthetic1*0.fsa"), key=lambda path: len(path.name)))
 
 
+def commits() -> None:
+    """Needs the archive that `hundred` leaves."""
+    from benchmarks.commits import small_commits
+
+    small_commits(WORK / "synthetic100.fsa", WORK / "small.fsa")
+
+
 def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
@@ -393,6 +400,7 @@ PARTS = {
         contents,
         scale,
         hundred,
+        commits,
         queries,
         growth,
         browser,

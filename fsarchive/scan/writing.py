@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from fsarchive import names
 from fsarchive.history import totals
+from fsarchive.history.changed import together
 from fsarchive.progress import progress_bar
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Catalog, Source, Table
@@ -25,7 +25,6 @@ from fsarchive.tables.parquet import OnSaved, Tables
 from fsarchive.tables.spool import Spooled
 
 T = TypeVar("T")
-_FEW_CHANGES = 64  # with changes in more places, all folders are added up again
 
 
 class SectionWriter:
@@ -78,10 +77,12 @@ class SectionWriter:
         results = self._applied()
         entries = self._entries(results)
         source = self._indexed(self._job.source.with_tables(entries=entries))
-        changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
-        if changed != [] or not source.has_newest:
-            with_log = Catalog(self._job.catalog.id, scans=self._job.catalog.scans)
-            call = with_log, source, errors, self._terms.time, self._job.scope, changed
+        changed, job = together(result.changed for result in results), self._job
+        if changed != [] or errors_changed or not source.has_newest:
+            with_log = Catalog(
+                job.catalog.id, sources=(job.source,), scans=job.catalog.scans, errors=job.catalog.errors
+            )
+            call = with_log, source, errors, self._terms.time, changed
             [source] = self._run("Adding up", totals.finish_scan_totals, [call])
             self._tables.writer.adopt(source.files())
         return source, sum((result.counts for result in results), Counter[str]())
@@ -90,12 +91,6 @@ class SectionWriter:
         return [each.result() if isinstance(each, Future) else each for each in self._results]
 
     def _indexed(self, source: Source) -> Source:
-        """A damaged summary would stop the adding up, so its index is made again."""
-        is_intact = self._tables.writer.store.is_intact
-        sound = tuple(
-            index for index in source.entries.indexes if not index.summary or is_intact(index.summary)
-        )
-        source = source.with_tables(entries=replace(source.entries, indexes=sound))
         source, batches = building.parts_to_index(
             self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
         )
@@ -129,16 +124,6 @@ class SectionWriter:
             else:
                 with on_threads(tables, options.writers, advance) as submit:
                     yield submit
-
-
-def _changed_folders(results: list[changes.Applied], changed: list[str]) -> list[str] | None:
-    """Folders that contain every change; None if all folders are to be added up again."""
-    for result in results:
-        if result.changed is None:
-            return None
-        changed = [*changed, *result.changed]
-    tops = names.topmost(changed)
-    return tops if len(tops) <= _FEW_CHANGES else None
 
 
 def _extended(tables: Tables, folder: str, history: Files, added: Files) -> Files:
