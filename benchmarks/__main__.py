@@ -398,6 +398,7 @@ PARTS = {
         tenfold,
         lost,
         members,
+        changed,
     )
 }
 

@@ -115,6 +115,7 @@ SCANS: Columns = {
     "previous": "VARCHAR",
     "inherited": "BOOLEAN",
     "volumes": "VARCHAR",
+    "from_list": "BOOLEAN",
 }
 
 ERRORS: Columns = {

@@ -1,8 +1,9 @@
 """Putting things into an archive."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Annotated, Any, Literal, overload
+from typing import IO, Annotated, Any, Literal, overload
 
 from fsarchive import names
 from fsarchive.api.base import Base
@@ -36,6 +37,13 @@ class Scanning(Base):
         place: Typed | Places | None = None,
         *,
         changes: Annotated[Changes, ChangesTo(Settings)],
+        changed: Annotated[
+            Typed | IO[Any] | Iterable[Typed] | None,
+            Help(
+                "Look only at the paths in this file, one a line or ended by NULs; - is standard input.",
+                "FILE",
+            ),
+        ] = None,
         vis: Vis = None,
         host: Annotated[
             str | None,
@@ -61,14 +69,15 @@ class Scanning(Base):
         """Scan a folder or a URL. Settings left at None stay as its source remembers them.
 
         With a list of folders, or with none for those that `config` lists, it returns a Scan for each,
-        and one that fails does not stop the rest.
+        and one that fails does not stop the rest. `changed` may also be a list of paths.
         """
         from fsarchive.derive import after_scan
-        from fsarchive.scan import cluster, ingest
+        from fsarchive.scan import change_list, cluster, ingest
 
         chosen = replace(
             run,
             changes=with_implied(changes),
+            changed=None if changed is None else change_list.read(changed),
             host=host,
             label=None if vis is None else names.typed(vis),
             yes=yes,

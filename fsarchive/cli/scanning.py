@@ -19,6 +19,7 @@ from fsarchive.cli.output import (
 )
 from fsarchive.errors import NotAnArchiveError, NotFoundError, UsageError, system_errors
 from fsarchive.options import Help
+from fsarchive.scan import change_list
 from fsarchive.scan.outcome import Scan
 from fsarchive.sources import addresses
 from fsarchive.storage.destinations import refuse_inside_archive
@@ -40,12 +41,15 @@ def ingest(
 
     \b
     fsarchive ingest /data --content hash --exclude '*.tmp'
+    fsarchive ingest /data --changed paths.txt
     fsarchive ingest s3://photos/2026 --storage-option profile=lab
     """
     if "scheduler" not in call.given:  # Dask would warn that the workers have other packages
         startup.do_without_pandas()
     if log_file:
         _log_to(log_file)
+    if "changed" in call.given:  # a pipe could not be read again after a confirmation
+        call.given["changed"] = change_list.read(call.given["changed"])
     arc = _archive_for(call, places, _is_missing) if places else call.arc
     if columns:
         arc._secure_once(columns)

@@ -16,6 +16,7 @@ from fsarchive.query.gaps import explained
 from fsarchive.reading.reach import Reach
 from fsarchive.repository.catalog import Catalog, Source
 from fsarchive.scan import moved_labels
+from fsarchive.scan.extent import Extent
 from fsarchive.scan.job import limits_of
 from fsarchive.scan.options import Options
 from fsarchive.sources.tree import Gap, Task, Tree
@@ -122,7 +123,9 @@ def _labelled_folders(state: State, source: Source, tree: Tree, top: str, listin
     """Where the folders that are hidden from this reader lie now, if they were moved since their scans."""
     hidden = replace(state, catalogs=(Catalog(sources=state.hidden),)).withheld_as_null()
     with state.store.database.cursor() as cursor:
-        found = moved_labels.search(cursor, state.only(source).withheld_as_null(), tree, top, listing, hidden)
+        found = moved_labels.search(
+            cursor, state.only(source).withheld_as_null(), tree, Extent.of([top]), listing, hidden
+        )
     return sorted({moved.path for moved in found})
 
 

@@ -20,11 +20,12 @@ _SINCE = attrgetter("since")
 
 
 def with_folders_now(
-    base: Snapshot, state: State, tree: Tree, scope: str, time: int
+    base: Snapshot, state: State, tree: Tree, scope: str, time: int, *, from_list: bool = False
 ) -> tuple[FolderAbove, ...]:
     """The record of the folders above, brought up to date by a scan of `scope`. `state` has just its source.
 
-    A folder inside the root is noted only if it differs from its entry.
+    A folder inside the root is noted only if it differs from its entry. A scan from a list, which
+    may run every minute, notes any folder only if it has changed.
     """
     [source] = state.sources
     root = source.root
@@ -46,10 +47,10 @@ def with_folders_now(
         # If a disk has moved, the recorded folders above its old mount point no longer lead to it.
         found = tree.stat(path).entries.to_pylist() if names.within(path, moved_from) else []
         permissions = {column: row.get(column) for row in found for column in _COLUMNS}
-        is_whole = names.within(max(path, root, key=len), scope)
+        is_whole = names.within(max(path, root, key=len), scope) and not from_list
         now = FolderAbove(path, time, **permissions, is_whole=is_whole)
         known = noted[path] or ([entries[path]] if path in entries else [])
-        if names.within(path, root):
+        if names.within(path, root) or (from_list and known):
             last = replace(known[-1], since=time) if known else None
             noted[path] += [now] if found and last not in (now, replace(now, is_whole=True)) else []
         elif found or not known:

@@ -71,6 +71,13 @@ def with_doubt(
     return extended(tables, catalog, errors=sql.rows(schema.ERRORS, [row]))
 
 
+def with_cleared(errors: str, paths: str, scan: Json) -> str:
+    """A scan from a list covers no folder in the log. So beside its errors, it notes which earlier ones it has ended."""
+    ids = f"{sql.literal(scan['source'])} as source, {sql.literal(scan['id'])} as scan"
+    cleared = f"select {ids}, {sql.timestamp(scan['scanned_at'])} as scanned_at, path, 'cleared' as kind from {paths}"
+    return f"(from {errors} union all by name {cleared})"
+
+
 def with_forgotten(tables: Tables, catalogs: list[Catalog], host: str, path: str) -> list[Catalog]:
     """The catalogs, with the folder that held a forgotten path marked as doubtful until it is scanned again."""
     folder = names.split(path)[0]
@@ -95,7 +102,7 @@ def scrubbed(tables: Tables, catalog: Catalog, host: str, path: str) -> Catalog:
     errors = f"(from {errors} where list_contains({kept}, source) or not {there})"
 
     def names_it(row: dict[str, str], column: str) -> bool:
-        return row["host"] == host and names.within(row[column], path)
+        return row["host"] == host and names.within(row[column] or row["root"], path)
 
     return replace(
         rewritten(tables, catalog, scans=scans, errors=errors),

@@ -49,7 +49,9 @@ def without(tables: Tables, catalog: Catalog, source: Source, span: Span, *, is_
         totals.update(
             tables, catalog, source.with_each_table(rest), errors, source.scanned_at, changed=changed
         ),
-        scanned_at=max((time for path, time in scans if not names.within(path, span.top)), default=0),
+        scanned_at=max(
+            [source.listed_at, *(time for path, time in scans if not names.within(path, span.top))]
+        ),
         above=tuple(folder for folder in source.above if not names.within(folder.path, span.top)),
     ).with_only_mounts(lambda path: not names.within(path, span.top))
 
@@ -79,8 +81,10 @@ def inheriting(inner: Source, state: State) -> Source:
         backing=outer.backing,
         head=outer.head,
         scanned_at=max(
-            checked.at(outer, path) for path in (inner.root, *checked.refreshed(outer, inner.root))
+            outer.listed_at,
+            *(checked.at(outer, path) for path in (inner.root, *checked.refreshed(outer, inner.root))),
         ),
+        listed_at=outer.listed_at,
         fully_scanned_at=checked.at(outer, inner.root),
         has_links=outer.has_links,
         has_newest=outer.has_newest,

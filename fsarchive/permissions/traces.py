@@ -32,7 +32,8 @@ def without_traces(source: Source, rules: Rules, everything: State) -> Source:
         backing={},
         above=tuple(folder for folder in source.above if not names.within(folder.path, source.root)),
         scanned_at=max(
-            time for path, time in everything.checked.times[source.id].items() if rules.shows(path)
+            source.listed_at,
+            *(time for path, time in everything.checked.times[source.id].items() if rules.shows(path)),
         ),
         head=None,  # it may be the scan of a hidden folder
     )

@@ -39,6 +39,7 @@ class Coverage(Gaps):
         return [
             *([] if is_complete else self._why_incomplete()),
             labelled,
+            self._only_listed(),
             self._pruned(),
             self.above_roots(),
         ]
@@ -53,7 +54,9 @@ class Coverage(Gaps):
         if any(since < end and start < until for s in state.sources for since, until in s.pruned):
             notes.append("Some scans of the period were pruned; the scan before them holds for their time.")
         during = f"scanned_at >= {sql.timestamp(start)} and scanned_at < {sql.timestamp(end)}"
-        related = f"kind <> 'forgotten' and (is_within(path, {path}) or is_within({path}, path))"
+        related = (
+            f"kind not in ('forgotten', 'cleared') and (is_within(path, {path}) or is_within({path}, path))"
+        )
         then = replace(self, state=state.as_of(start))
         if then._excluded() and not self._excluded():
             notes.append("The scans at the start of the period left out some excluded paths.")
@@ -96,6 +99,13 @@ class Coverage(Gaps):
     def _named(self, items: list[str], instead: str = "at least one folder") -> str:
         """Every note names its paths through this."""
         return instead if self.is_discreet else names.printable(first_few(items, 3))
+
+    def _only_listed(self) -> str:
+        tops = [(times.format_time(time)[:10], place) for time, place in self.listed_tops()]
+        if not tops:
+            return ""
+        named = self._named([f"{place} ({day})" for day, place in tops], f"the oldest was on {tops[0][0]}")
+        return f"Only listed changes were recorded since the last full scan: {named}."
 
     def _excluded(self) -> str:
         patterns = {pattern for source in self.owners.sources for pattern in self.excluding(source)}

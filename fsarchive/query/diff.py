@@ -125,7 +125,7 @@ def _points(state: State, place: Place, since: int | None) -> Points:
             for source in state.sources
             if source.id in firsts
         }
-    covering = f"status in {sql.RETAINED} and (is_within({sql.literal(place.path)}, path) or path = root)"
+    covering = f"status in {sql.RETAINED} and (is_within({sql.literal(place.path)}, path) or path = root or from_list)"
     latest = state.fetch(
         f"select source, max(epoch_us(scanned_at), 2) from {state.scans()} where {covering} group by all"
     )

@@ -44,6 +44,7 @@ class _Scan(NamedTuple):
     path: str
     time: int
     left_out: str | None  # from the scan's summary; None if that was removed to hide a label
+    from_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,17 @@ class Gaps:
             if s.id in self.last_scanned and (s.entries.current or self.state.at)
         )
 
+    def listed_tops(self) -> list[tuple[int, str]]:
+        """The same, where scans from lists of changes have followed."""
+        state, found = self.owners, []
+        for source in (source for source in state.sources if source.listed_at):
+            time = state.checked.at(source, self.top(source))
+            if source.listed_at > time and (
+                state.at is None or any(scan.from_list for scan in self.latest_scans.get(source.id, ()))
+            ):
+                found.append((time, f"{source.host}:{self.top(source)}"))
+        return sorted(found)
+
     def limited_periods(self) -> Iterator[tuple[str, int, int]]:
         """The host, start and end of each period in which totals lack something although no scan failed."""
         yield from self.gone_periods()
@@ -177,22 +189,27 @@ class Gaps:
 
     @cached_property
     def latest_scans(self) -> dict[str, list[_Scan]]:
-        """By source, the last scan that covers its share of the place, and the later ones of folders in it."""
+        """By source, the last scan that covers its share of the place, and the later ones of folders in it.
+
+        The scans from lists count among those later ones, as they may have left something out.
+        """
         logged, found = defaultdict[str, list[_Scan]](list), {}
         log = self.owners.scans()
         if user := self.state.user:  # a view's log has no messages, but its notes name only kinds of gap
             told = f"(select source, id, message, entries from {user.everything.scans()})"
             log = f"(from (select * exclude (message, entries) from {log}) join {told} using (source, id))"
-        query = f"select source, path, time, left_out from {last_scans(log)}"
+        query = f"select source, path, time, left_out, false from {last_scans(log)}"
+        if any(source.listed_at for source in self.owners.sources):
+            query += f" union all {sql.render('query/scans_from_lists', scans=log)}"
         for source_id, *scan in self.state.fetch_once(query):
             logged[source_id].append(_Scan(*scan))
         for source in self.owners.sources:
             top, scans = self.top(source), logged[source.id]
-            if covering := [scan for scan in scans if names.within(top, scan.path)]:
+            if covering := [scan for scan in scans if names.within(top, scan.path) and not scan.from_list]:
                 last = max(covering, key=lambda scan: scan.time)
                 found[source.id] = [
                     last,
-                    *(s for s in scans if s.time > last.time and names.within(s.path, top)),
+                    *(s for s in scans if s.time > last.time and (s.from_list or names.within(s.path, top))),
                 ]
         return found
 

@@ -84,10 +84,12 @@ def history(state: State, place: Place) -> Result:
 def scans(state: State, place: Place, host: str | None) -> Result:
     """Any host may be named: one whose every scan failed has no source."""
     path = sql.literal(place.path)
-    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and coalesce(is_within(path, {path}) or is_within({path}, path), true)"
+    folder = "if(from_list, root, path)"
+    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and coalesce(is_within({folder}, {path}) or is_within({path}, {folder}), true)"
     query = f"select * exclude (inherited, volumes) from {state.scans()} where not inherited and status not in ('pruned', 'absent') and {related} order by started_at"
     shown = ("id", "scanned_at", "status", "entries", "added", "changed", "removed", "errors", "host", "path")
-    return Result.of(state, query, shown=shown)
+    of_lists = ("root", "from_list") if any(source.listed_at for source in state.sources) else ()
+    return Result.of(state, query, shown=(*shown, *of_lists))
 
 
 def configuration(state: State, host: str | None) -> Result:

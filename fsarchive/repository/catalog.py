@@ -159,6 +159,8 @@ class Source:
     head: str | None = None  # the latest scan
     scanned_at: int = 0  # the time of that scan
     fully_scanned_at: int = 0  # that of the latest scan of the root. The run log has the refreshes since
+    listed_at: int = 0  # that of the latest scan from a list of changes
+    has_only_lists: bool = False  # whether all scans since the full one are known to be from lists
     earlier_limits: tuple[Limits, ...] = ()  # the oldest first; `settings` has the present ones
     excludes_since: int = 0  # the scans before this time had other excludes than `settings` has
     pruned: tuple[tuple[int, int], ...] = ()  # pairs of kept scans between which all scans were pruned
@@ -177,6 +179,11 @@ class Source:
         Its path then belongs to the surrounding source again.
         """
         return self.is_earlier_name and not self.entries.current
+
+    @property
+    def has_refreshes(self) -> bool:
+        """Whether a folder may have been scanned since the last full scan."""
+        return self.fully_scanned_at < self.scanned_at and not self.has_only_lists
 
     @property
     def owned_until(self) -> int | None:

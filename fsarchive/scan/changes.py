@@ -14,6 +14,7 @@ from fsarchive import names, schema, sql
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.repository.groups import blanked, dropped_columns
+from fsarchive.scan.extent import Extent
 from fsarchive.scan.job import Job
 from fsarchive.scan.sections import Section
 from fsarchive.scan.sorted_files import Listed, SortedFiles
@@ -26,6 +27,7 @@ from fsarchive.tables.index.summary_columns import MAY_BE_LINK
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
+from fsarchive.views.checked import of_version
 
 FAILED, LEFT_OUT = sql.literal(get_args(Failed)), sql.literal(get_args(LeftOut))
 CANDIDATES = schema.OBSERVED | schema.DIGESTS
@@ -45,7 +47,8 @@ class Terms:
 
     source: Source  # without its tables
     folder: str  # the source's, in the archive
-    scope: str
+    extent: Extent
+    from_list: bool
     time: int
     last_covered: str  # SQL for when an earlier scan last went over a recorded row
     listed: Columns
@@ -58,9 +61,10 @@ class Terms:
         return Terms(
             source=replace(job.source, tables={}),
             folder=job.catalog.folder(job.source),
-            scope=job.scope,
+            extent=job.extent,
+            from_list=bool(job.look),
             time=time,
-            last_covered=job.state.checked.sql([job.source], spans.subtree(job.scope)),
+            last_covered=of_version(job.state.checked.sql([job.source], spans.subtree(job.scope))),
             listed=job.listed,
             shared_paths=job.tree.traits.shared_paths,
             unmounted=unmounted,
@@ -79,6 +83,13 @@ class Terms:
         columns = _VERSIONED + (() if self.source.settings.ignore_inodes else _UNSTABLE)
         columns += tuple(digest for digest in schema.DIGESTS if digest in self.listed)
         return sql.render("scan/new_version", differ=sql.differ(columns, "new", "old"))
+
+    @property
+    def kept_current(self) -> list[str]:
+        """The columns for which a row is written again. A scan from a list leaves an unchanged row its old
+        `checked_at`, so a new access time would seem to have been known by then.
+        """
+        return [column for column in CANDIDATES if column != "atime" or not self.from_list]
 
     @property
     def same_content(self) -> str:
@@ -194,7 +205,7 @@ def _rounds(
 ) -> Iterator[_Round]:
     """The listed and the recorded rows in the buckets that differ, or that have a row `old` which is `lacking`."""
     db = tables.connection
-    in_scope = f"{_stored(tables, section)} where {spans.subtree(terms.scope).condition}"
+    in_scope = f"{_stored(tables, section)} where {terms.extent.condition(section.low, section.high)}"
     old = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
     with duck.named(db, _to_record(terms, listed)) as entries:
         new = sql.render(
@@ -275,7 +286,7 @@ def _edits(
                     time=sql.timestamp(terms.time),
                     same_entry=terms.same_entry,
                     new_version=terms.new_version,
-                    differ=sql.differ(CANDIDATES, "new", "old"),
+                    differ=sql.differ(terms.kept_current, "new", "old"),
                     left_out=LEFT_OUT,
                     last_covered=terms.last_covered,
                     ignore_inodes=terms.source.settings.ignore_inodes,

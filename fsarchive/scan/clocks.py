@@ -76,6 +76,7 @@ def _redated(tables: Tables, catalog: Catalog, source: Source, now: int) -> Cata
         source.with_each_table(table),
         scanned_at=moved.get(source.scanned_at, source.scanned_at),
         fully_scanned_at=moved.get(source.fully_scanned_at, source.fully_scanned_at),
+        listed_at=moved.get(source.listed_at, source.listed_at),
         earlier_limits=tuple(
             replace(e, until=moved.get(e.until, min(e.until, now))) for e in source.earlier_limits
         ),

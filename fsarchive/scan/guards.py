@@ -32,7 +32,7 @@ class Guards:
             path: volume for path, volume in self._now.items() if not names.nearest(path, limits.elsewhere)
         }
         points = {job.source.root, *self._before, *self._now}
-        points = {path for path in points if names.within(path, job.scope) and job.reaches(limits, path)}
+        points = {path for path in points if job.extent.holds(path) and job.reaches(limits, path)}
         self._entered = {*points, names.nearest(job.scope, self._now)}
         self._watched = [] if job.options.yes else sorted(filter(self._had_children, points))
         self.unmounted: dict[str, Gap] = {}
@@ -85,11 +85,11 @@ class Guards:
         """The mounts that the source should remember: the present ones, plus the old ones where this scan did
         not look.
         """
-        scope, root = self._job.scope, self._job.source.root
+        extent, root = self._job.extent, self._job.source.root
 
         def looked_at(path: str) -> bool:
             path = max(path, root, key=len)
-            return names.within(path, scope) and not names.nearest(path, self.unmounted)
+            return extent.holds(path) and not names.nearest(path, self.unmounted)
 
         old = {path: volume for path, volume in self._before.items() if not looked_at(path)}
         return old | {path: volume for path, volume in self._now.items() if looked_at(path)}
@@ -106,7 +106,7 @@ class Guards:
     def whole_since(self, now: int) -> int | None:
         """As `Source.whole_since`. A machine's own name stands for more than one of its disks."""
         source, tree = self._job.source, self._job.tree
-        if self._job.scope != source.root or source.root in self.unmounted:
+        if not self._job.is_full or source.root in self.unmounted:
             return source.whole_since
         is_top = isinstance(tree, LocalTree) and tree.is_top_of_volume(source.root)
         return (source.whole_since or now) if is_top and source.host != identity.host_name() else None

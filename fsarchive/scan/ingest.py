@@ -27,7 +27,9 @@ from fsarchive.repository.catalog import Catalog
 from fsarchive.repository.settings import Settings
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.scan import clocks, config, plan
+from fsarchive.scan import change_list, clocks, config, plan
+from fsarchive.scan.change_list import Meanings
+from fsarchive.scan.hints import Hints
 from fsarchive.scan.job import Job
 from fsarchive.scan.known_folders import as_recorded, labelled_elsewhere
 from fsarchive.scan.moved_labels import LabelMoved
@@ -84,9 +86,9 @@ def _ingest(store: Store, place: TypedPlace, options: Options) -> Scan:
         host = checked_host(options.host) or address.host
         options = config.with_defaults(store.head(), identity.host_name(), options)
         with ExitStack() as clients:
-            return record(
-                store, host, address.path, replace(options, open_tree=_opener(address, options, clients))
-            )
+            options = replace(options, open_tree=_opener(address, options, clients))
+            changed = None if options.changed is None else change_list.at_url(options.changed, address)
+            return record(store, host, address.path, options, changed)
     named, path = locate(names.decode(address.path) if address else place, options.host)
     host = named or identity.host_name()
     if store.holds(os.fsdecode(names.decode(path))):
@@ -99,8 +101,14 @@ def _ingest(store: Store, place: TypedPlace, options: Options) -> Scan:
     ):
         with suppress(NotFoundError, UsageError):
             record(store, host, written, replace(options, changes={}, label=None))
+
+    def changed_in(recorded: str) -> Meanings | None:
+        return (
+            None if options.changed is None else change_list.on_disk(options.changed, written, path, recorded)
+        )
+
     if options.open_tree is not local_tree:
-        return record(store, host, path, options)
+        return record(store, host, path, options, changed_in(path))
     *known, options = as_recorded(store.head(), named, path, options)
     # With `yes`, a folder may be recorded a second time, but it keeps its labels.
     for folder, its_label in labelled_elsewhere(store.head(), known[0], path) if options.yes else ():
@@ -108,7 +116,7 @@ def _ingest(store: Store, place: TypedPlace, options: Options) -> Scan:
             record(store, known[0], names.rebased(folder, path, known[1]), replace(options, label=its_label))
         elif options.label is None:
             options = replace(options, label=its_label)
-    done = record(store, known[0], known[1], options)
+    done = record(store, known[0], known[1], options, changed_in(known[1]))
     return done if known == [host, path] else replace(done, found_at=f"{host}:{path}")
 
 
@@ -131,8 +139,9 @@ def _opener(address: addresses.Address, options: Options, clients: ExitStack) ->
     return open_tree
 
 
-def record(store: Store, host: str, path: str, options: Options) -> Scan:
+def record(store: Store, host: str, path: str, options: Options, changed: Meanings | None = None) -> Scan:
     """Scan a folder of the tree that the options open, and then the sources nested in it."""
+    hints = Hints(changed, store.head(), host, path, options)
     with system_errors(f"write to the archive {store.path}"):
         damage.refuse_lost(store.head(), host, path)
         vacuum_if_due(store)
@@ -151,13 +160,17 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
             if damage.check(writer, host, path, restart=options.restart and options.yes):
                 options = replace(options, note="its earlier history was damaged, and is given up")
-            main = _scan(_prepared(writer, host, path, options), writer, options.dated or options.clock())
+            job = _prepared(writer, host, path, options)
+            time = options.dated or options.clock()
+            with hints.applied(job) as job:
+                main = _scan(job, writer, time)
             # All sources get the same scan time, so that in `--at` the main scan's id stands for the whole folder.
             time = times.from_datetime(main.scanned_at) if main.scanned_at else options.clock()
-            roots = plan.nested_roots(store.head(), host, main.path)
-            nested = [
-                _scan(plan.nested_job(store.head(), host, root, options), writer, time) for root in roots
-            ]
+            nested = []
+            for root in filter(hints.may_concern, plan.nested_roots(store.head(), host, main.path)):
+                with hints.applied(plan.nested_job(store.head(), host, root, options)) as job:
+                    if hints.concerns(job):
+                        nested.append(_scan(job, writer, time))
         # Apply the label before the scan, so that nothing new is recorded unlabelled. Apply it again
         # afterwards, as the scan may reveal another name of the folder.
         notes += _label_others(store, host, path, options.label, options)
@@ -173,7 +186,7 @@ def record(store: Store, host: str, path: str, options: Options) -> Scan:
         if options.label:
             for catalog, name, _ in labelling.labelled_names(store.head(), host, path, options.label):
                 notes.append(f"its history under the earlier name {name} keeps the label '{catalog.label}'")
-    return (replace(main, note="; ".join(notes)) if notes else main).including(nested)
+    return replace(main, note="; ".join(notes) or main.note, listed=hints.counts()).including(nested)
 
 
 def _label_others(store: Store, host: str, path: str, label: str | None, options: Options) -> list[str]:

@@ -10,6 +10,8 @@ from fsarchive.history.folders_above import with_folders_now
 from fsarchive.posix.scratch import scratch
 from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.scan.extent import Extent
+from fsarchive.scan.look import Look
 from fsarchive.scan.options import Options
 from fsarchive.scan.sorted_files import Listed
 from fsarchive.sources import addresses
@@ -33,6 +35,16 @@ class Job:
     tree: Tree
     options: Options
     nested: bool = False  # scanned because a folder above it was asked for
+    look: Look | None = None  # from a list of changes. The scope is then the root, but is not walked
+
+    @property
+    def extent(self) -> Extent:
+        return self.look.extent if self.look else Extent.of([self.scope])
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it goes over the whole source."""
+        return self.scope == self.source.root and not self.look
 
     @property
     def state(self) -> State:
@@ -52,7 +64,7 @@ class Job:
         return schema.OBSERVED | ({"md5": "VARCHAR", "sha256": "VARCHAR"} if self.tree.traits.digests else {})
 
     def folders_above(self, time: int) -> tuple[FolderAbove, ...]:
-        return with_folders_now(self.base, self.state, self.tree, self.scope, time)
+        return with_folders_now(self.base, self.state, self.tree, self.scope, time, from_list=bool(self.look))
 
     def limits(self, unmounted: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
         store = self.base.store

@@ -40,6 +40,7 @@ class Crawl:
         self._purpose = json.dumps([asdict(job.source.settings), job.source.head, inner, __version__])
         usable = (
             job.tree.traits.folder_times
+            and not job.look
             and saved.get("purpose") == self._purpose
             and -times.SKEW < job.options.clock() - saved["saved_at"] < RESUMABLE_FOR
         )
@@ -67,6 +68,9 @@ class Crawl:
     ) -> Generator[Listing, None, None]:
         job = self._job
         if job.scope in unmounted:
+            return
+        if job.look:
+            yield from job.look.listings(unmounted)
             return
         limits = job.limits(unmounted, self._work.folder)
         top = job.tree.stat(job.scope)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fsarchive import names, schema, sql
 from fsarchive.errors import ConfirmationError, option
 from fsarchive.repository.catalog import Source
+from fsarchive.scan.extent import Extent
 from fsarchive.scan.job import Job
 from fsarchive.sources.local import LocalTree
 from fsarchive.sources.tree import Task, Tree
@@ -44,7 +45,7 @@ def check(job: Job, tables: Tables, listing: str) -> None:
     if job.options.yes:
         return
     found = search(
-        tables.connection, job.state, job.tree, job.scope, listing, unfiltered(job.base.store, others)
+        tables.connection, job.state, job.tree, job.extent, listing, unfiltered(job.base.store, others)
     )
     if job.options.label:  # a label given for this very folder is the user's decision
         found = [moved for moved in found if moved.path != job.source.root]
@@ -53,9 +54,9 @@ def check(job: Job, tables: Tables, listing: str) -> None:
 
 
 def search(
-    db: Connection, own: State, tree: Tree, top: str, listing: str, labelled: State
+    db: Connection, own: State, tree: Tree, extent: Extent, listing: str, labelled: State
 ) -> list[MovedFolder]:
-    """The topmost labelled folders in a listing of `top`. `own` has just the source that was listed."""
+    """The topmost labelled folders in a listing. `own` has just the source that was listed."""
     [source] = own.sources
     # This machine may have scanned the labelled folder under another host name.
     labelled = labelled.narrowed(
@@ -66,7 +67,7 @@ def search(
     if not labelled.sources:
         return []
     listed = facts_on_any_host(own, _as_versions(listing, source))
-    recorded = facts_on_any_host(own, own.stored(spans.subtree(top)))
+    recorded = facts_on_any_host(own, extent.recorded(own))
     arrived = f"({sql.render('scan/arrived', listed=listed, own=recorded)})"
     if not db.execute(f"select 1 from {arrived} where kind = 'dir' limit 1").fetchall():
         return []

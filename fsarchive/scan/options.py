@@ -76,6 +76,7 @@ class Options:
     ] = False
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # they hold credentials
     cluster: "Cluster | None" = None
+    changed: tuple[str, ...] | None = None  # the only paths to look at, as the user's list has them
     dated: int | None = None  # when an imported listing was made
     note: str = ""  # what else it tells, for the run log
     open_tree: Callable[[Settings], "Tree"] = local_tree

@@ -34,6 +34,7 @@ class Scan:
     visibility: str = ""
     scanned_at: datetime | None = None
     resumed: bool = False
+    from_list: bool = False  # it looked only at a list of changed paths
     entries: int = 0
     files: int = 0
     size: int | None = 0  # None: the source does not tell
@@ -45,6 +46,8 @@ class Scan:
     bytes_stored: int = 0
     corrupt: int = 0  # files that failed `verify`, and whose good bytes are not back
     skipped: Counter[str] = field(default_factory=Counter)
+    # The paths of a list of changes: `looked_at`, or passed over as `outside`, `excluded` or `unknown`.
+    listed: Counter[str] | None = None
     problems: tuple[str, ...] = ()  # the first few errors; `scan_errors` has all
     nested: tuple["Scan", ...] = ()
     note: str = ""
@@ -130,6 +133,7 @@ class Scan:
             "recorded": f"{counted(self.files, 'file')} and {counted(self.entries - self.files, 'folder')}, "
             + ("sizes not known" if self.size is None else format_size(self.size)),
             "changes": f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed",
+            "list": self._of_list,
             "contents": contents,
             "derived": "; ".join(self.derived),
             "nested": ", ".join(names.printable(scan.path + scan._own_label(self)) for scan in self.nested),
@@ -144,6 +148,21 @@ class Scan:
         }
         body = (f"  {title:<9} {text}" for title, text in lines.items() if text)
         return "\n".join([f"Scanned {place} (scan {self.id}, {self.status})", *body])
+
+    @property
+    def _of_list(self) -> str:
+        if self.listed is None:
+            return ""
+        reasons = {
+            "outside": "outside the folder",
+            "excluded": "that scans leave out",
+            "unknown": "neither there nor recorded",
+        }
+        passed = ", ".join(
+            f"{self.listed[kind]:,} {why}" for kind, why in reasons.items() if self.listed[kind]
+        )
+        looked = f"looked {'only ' if self.from_list else ''}at {counted(self.listed['looked_at'], 'path')}"
+        return f"{looked}; passed over {passed}" if passed else looked
 
     def _own_label(self, outer: "Scan") -> str:
         return (

@@ -15,7 +15,6 @@ from fsarchive.scan.sorted_files import SortedFiles
 from fsarchive.scan.workspace import Workspace
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files
-from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import PATHS, Spooled
 from fsarchive.views.unfiltered import unfiltered
@@ -61,9 +60,9 @@ def read_contents(job: Job, tables: Tables, readers: Readers, compared: Compared
 
 
 def _recorded(job: Job, tables: Tables) -> str:
-    span = spans.subtree(job.scope)
-    stored = tables.read(filter(span.overlaps, job.source.entries.current), registry.ENTRIES)
-    return f"(select *, coalesce(sha256, sparse_digest) as digest from {stored} where {span.condition})"
+    extent = job.extent
+    stored = tables.read(filter(extent.overlaps, job.source.entries.current), registry.ENTRIES)
+    return f"(select *, coalesce(sha256, sparse_digest) as digest from {stored} where {extent.condition()})"
 
 
 def _lacking(job: Job, tables: Tables, uncommitted: Files = ()) -> str:
@@ -135,7 +134,7 @@ class _Candidates:
         state = unfiltered(
             job.base.store, tuple(c for c in job.base.catalogs() if c.label in ("", job.catalog.label))
         )
-        in_scope = f"source = {sql.literal(job.source.id)} and {spans.subtree(job.scope).condition}"
+        in_scope = f"source = {sql.literal(job.source.id)} and {job.extent.condition()}"
         others = f"(from {state.entries()} where not ({in_scope}))"
         return self._sql("scan/rivals", recorded=_recorded(job, self._tables), others=others, listing=listing)
 

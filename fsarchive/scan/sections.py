@@ -8,7 +8,6 @@ from typing import NamedTuple
 from fsarchive.scan.sorted_files import Mark
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
-from fsarchive.tables.spans import Span
 from fsarchive.tables.versioned import neighbours
 
 _SPARE = 1.25
@@ -23,9 +22,6 @@ class Section(NamedTuple):
     @property
     def condition(self) -> str:
         return spans.between(self.low, self.high).condition
-
-    def meets(self, span: Span) -> bool:
-        return any(part.low < self.high and part.high > self.low for part in span.ranges)
 
 
 def sections(parts: Files, marks: Sequence[Mark]) -> Iterator[Section]:

@@ -36,6 +36,7 @@ from fsarchive.writing.writer import Writer
 
 log = logging.getLogger("fsarchive")
 _LOGGED_AFTER = 3.0  # seconds
+_FEW_ERRORS = 64
 
 
 def scan(job: Job, writer: Writer, time: int) -> Scan:
@@ -59,7 +60,8 @@ class _Run:
             "id": self.id,
             "host": source.host,
             "root": source.root,
-            "path": job.scope,
+            "path": None if job.look else job.scope,  # the folder that it covers
+            "from_list": bool(job.look),
             "status": "running",
             "scanned_at": self.time,
             "started_at": max(time, job.options.clock()),
@@ -154,7 +156,9 @@ class _Run:
             head=self.id,
             above=job.folders_above(self.time) if job.scope not in guards.unmounted else source.above,
             scanned_at=self.time,
-            fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
+            fully_scanned_at=self.time if job.is_full else source.fully_scanned_at,
+            listed_at=self.time if job.look else source.listed_at,
+            has_only_lists=bool(job.look) and not source.has_refreshes,
         ).with_limits_of(job.catalog.source(source.id), self.time)
         result = self._outcome(source, changed, read, errors)
         if result.corrupt:
@@ -174,13 +178,14 @@ class _Run:
             sql.render("scan/errors", **ids, time=sql.timestamp(self.time), gaps=gaps, failed=changes.FAILED)
         )
 
-    def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
-        """The paths of the source's open errors, and whether that set has changed."""
+    def _open_errors(self, errors: str) -> tuple[Spooled, list[str]]:
+        """The paths of the source's open errors, and paths that contain every change to that set."""
         before = self.tables.saved(f"select path from {open_errors(self.job.state)}")
-        scope = sql.literal(self.job.scope)
-        now = f"(from {before} where not is_within(path, {scope}) union all select path from {errors})"
+        now = f"(from {before} anti join {self.job.extent.among(before)} using (path) union all select path from {errors})"
         differing = f"((from {before} except from {now}) union (from {now} except from {before}))"
-        return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), bool(self.tables.count(differing))
+        changed = [path for (path,) in self.db.execute(f"from {differing} limit {_FEW_ERRORS}").fetchall()]
+        changed = changed if len(changed) < _FEW_ERRORS else [self.job.scope]
+        return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), changed
 
     def _outcome(self, source: Source, changed: Counter[str], read: Read, failures: str) -> Scan:
         left_out = f"list_contains({changes.LEFT_OUT}, kind) or kind in ('offline', 'archived')"
@@ -201,6 +206,7 @@ class _Run:
             visibility=self.job.catalog.label,
             scanned_at=times.to_datetime(self.time),
             resumed=self.crawl.resumed,
+            from_list=bool(self.job.look),
             entries=folders + files,
             files=files,
             size=size,
@@ -247,6 +253,10 @@ class _Run:
         notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]
         message = "; ".join(filter(None, notes))
         row = self._finished(result.status, message) | counts
+        if self.job.look and catalog.errors:
+            errors = scan_log.with_cleared(
+                errors, self.job.extent.among(open_errors(self.job.state)), self.row
+            )
         return scan_log.ended(self.tables, scan_log.extended(self.tables, catalog, errors=errors), row)
 
     def _with_moves(self, head: Snapshot, catalog: Catalog, result: Scan) -> list[Catalog]:

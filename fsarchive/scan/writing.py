@@ -21,7 +21,7 @@ from fsarchive.scan.sections import sections
 from fsarchive.scan.sorted_files import Listed
 from fsarchive.schema import IMPORTED
 from fsarchive.storage.files import Files, Key
-from fsarchive.tables import parquet, spans
+from fsarchive.tables import parquet
 from fsarchive.tables.index import building
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import Spooled
@@ -39,8 +39,7 @@ class SectionWriter:
         self._listed, self._terms = listed, terms
         self._sections = list(sections(job.source.entries.current, listed.marks))
         self._pieces = self._cut(listed)
-        scope = spans.subtree(job.scope)
-        self._in_scope = {section.low: section for section in self._sections if section.meets(scope)}
+        self._in_scope = {s.low: s for s in self._sections if terms.extent.meets(s.low, s.high)}
 
     def compare(self, unstored: Spooled) -> Compared:
         """`unstored` has the folders with a file that is hashed but not yet stored."""
@@ -54,12 +53,12 @@ class SectionWriter:
         return Compared(candidates, {low: differences.rounds for low, differences in found.items()})
 
     def write(
-        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: bool
+        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: list[str]
     ) -> tuple[Source, Counter[str]]:
         """The source with its new tables, and the number of entries with each outcome."""
         entries, results = self._entries(read, gaps)
         source = self._indexed(self._job.source.with_tables(entries=entries))
-        changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
+        changed = _changed_folders(results, errors_changed)
         if changed != [] or not source.has_newest:
             with_log = Catalog(self._job.catalog.id, scans=self._job.catalog.scans)
             call = with_log, source, errors, self._terms.time, self._job.scope, changed

@@ -16,6 +16,7 @@ from fsarchive.tables.versioned import Versioned
 from fsarchive.times import EARLIEST
 from fsarchive.views import chains
 from fsarchive.views.chains import Chain
+from fsarchive.views.checked import of_version
 from fsarchive.views.unfiltered import unfiltered_source
 
 _KEEP_CORRUPT = (
@@ -94,7 +95,7 @@ def caught_up(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copie
 def _last_covered(tables: Tables, catalog: Catalog, source: Source) -> str:
     """The merged log may have later scans than this copy of the source."""
     state = unfiltered_source(tables.writer.store, catalog, source).as_of(source.scanned_at)
-    return state.checked.sql([source], spans.EVERYTHING)
+    return of_version(state.checked.sql([source], spans.EVERYTHING))
 
 
 def with_their_moves(tables: Tables, origin: FileStore, catalog: Catalog, copies: Copies) -> Catalog:

@@ -1,6 +1,7 @@
 """When a scan last went over each path.
 
 A source's document has the time of its last full scan. The refreshes since then are rows of the run log.
+A scan from a list of changes goes over no folder: it dates only the versions that it begins.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -56,6 +57,11 @@ class Checked:
         number = f"list_position({sql.texts([path[start:] for _, path in inside])}, name)"
         is_inside = f"{its_source} = {sql.literal(source_id)} and parent = {sql.literal(span.top)}"
         return f"greatest({whole}, make_timestamptz(if({is_inside}, '{times}'::bigint[], [])[{number}]))"
+
+
+def of_version(covered: str) -> str:
+    """SQL for when a current row was last seen, given when a scan last went over its path."""
+    return f"greatest(valid_from, {covered})"
 
 
 def last_scans(scans: str) -> str:

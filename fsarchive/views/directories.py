@@ -56,7 +56,11 @@ def _gone_roots(state: State) -> list[dict[str, str]]:
     state, missing = replace(state, portable=False), "where kind = 'missing'"
     if not state.fetch_once(f"select 1 from {state.log('errors', schema.ERRORS)} {missing} limit 1"):
         return []
-    rows = sql.render("views/open_errors", errors=f"(from {state.errors()} {missing})", scans=state.scans())
+    rows = sql.render(
+        "views/open_errors",
+        errors=f"(from {state.errors()} where kind in ('missing', 'cleared'))",
+        scans=state.scans(),
+    )
     return [row for (row,) in state.fetch_once(f"select struct_pack(source, path, kind) from ({rows})")]
 
 

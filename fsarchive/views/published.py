@@ -122,7 +122,10 @@ def _script(snapshot: Snapshot) -> bytes:
         "make_timestamptz(owned_by.fully_scanned_at)", "source", "getvariable('fsarchive_refreshes')"
     )
     current = sql.render(
-        "views/published_current", rows=parts["entries_current"], used=USED, last_covered=covered
+        "views/published_current",
+        rows=parts["entries_current"],
+        used=USED,
+        last_covered=checked.of_version(covered),
     )
     history = f"select *, last_seen as checked_at, {USED} from ({parts['entries_history']})"
     entries = f"({sql.render('views/entries', stored=f'({current})', also='')})"

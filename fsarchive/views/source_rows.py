@@ -11,7 +11,7 @@ from fsarchive.schema import Columns
 from fsarchive.storage.files import File
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Range, Span
-from fsarchive.views.checked import Checked
+from fsarchive.views.checked import Checked, of_version
 
 USED = "greatest(atime, mtime) as used"
 _FEW = 8  # with this few files, reading them is quicker than parsing their first rows
@@ -78,7 +78,11 @@ def _select(
     elif checked:
         whole = f"make_timestamptz({each([str(checked.at(s, span.top)) for s in sources])}::bigint)"
         covered = checked.with_refreshes(whole, ids, sources, span)
-        columns += ["null::varchar as ended", f"coalesce(last_seen, {covered}) as checked_at", USED]
+        columns += [
+            "null::varchar as ended",
+            f"coalesce(last_seen, {of_version(covered)}) as checked_at",
+            USED,
+        ]
     condition = keys.condition
     if span.is_roots:
         roots = [source.root for source in sources]

@@ -18,7 +18,7 @@ from fsarchive.tables import spans
 from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.times import EARLIEST, LATEST
 from fsarchive.views import tag_log
-from fsarchive.views.checked import Checked, by_source, last_scans
+from fsarchive.views.checked import Checked, by_source, last_scans, of_version
 from fsarchive.views.column_access import ColumnAccess
 from fsarchive.views.source_rows import selects
 from fsarchive.views.tags import Tags, periods_in
@@ -106,7 +106,7 @@ class State:
         """When each path was last scanned, at the state's time."""
         at = LATEST if self.at is None else self.at
         times = {s.id: {s.root: min(s.fully_scanned_at, s.last_kept_time(at))} for s in self.sources}
-        in_log = {s.id for s in self.sources if s.fully_scanned_at < s.scanned_at or at < s.fully_scanned_at}
+        in_log = {s.id for s in self.sources if s.has_refreshes or at < s.fully_scanned_at}
         if in_log:
             rows = last_scans(replace(self, portable=False).scans())
             logged = self.fetch_once(
@@ -146,7 +146,7 @@ class State:
         was_read = f"{seen_later} and atime > greatest({time}, coalesce(ctime, mtime))"
         unstable = literal([source.id for source in self.sources if source.settings.ignore_inodes])
         known = (
-            f"least(checked_at, {self.checked.sql(self.sources, span)}) as checked_at",
+            f"least(checked_at, {of_version(self.checked.sql(self.sources, span))}) as checked_at",
             *(f"if({was_read}, null, {column}) as {column}" for column in ("atime", "used")),
             f"if({seen_later} and ctime > {time} and list_contains({unstable}, source), null, ctime) as ctime",
         )

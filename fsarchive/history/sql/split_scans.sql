@@ -4,6 +4,6 @@ select id, host, $root as root,
        scanned_at, started_at, finished_at, status, content, $inner as source, previous, true as inherited,
        null::bigint as entries, null::bigint as added, null::bigint as changed, null::bigint as removed,
        null::bigint as errors, null::bigint as bytes_read, null::bigint as bytes_stored,
-       coalesce(message, if(s.entries is null, null, '')) as message, volumes
+       coalesce(message, if(s.entries is null, null, '')) as message, volumes, from_list
 from $scans s
 where s.source = $outer and status in $chained_statuses

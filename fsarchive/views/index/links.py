@@ -28,7 +28,7 @@ def linked(
     """
     wanted = [name for name in wanted if name not in _OWN]
     values = _values(wanted)
-    parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
+    parts = summaries.summarised(state, span, wanted) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
         f"select {values} from {rows} where {MAY_BE_LINK}"
         for rows in summaries.rest(state, parts, span, since)

@@ -70,7 +70,7 @@ def counted(
     # A summary cannot tell the time for which its entries were closed to a user.
     was_closed = since is not None and state.user and state.user.was_closed(state, span)
     parts, found = list[Summarised](), list[Rows]()
-    if detail and apart is not None and not was_closed and (parts := summarised(state, span)):
+    if detail and apart is not None and not was_closed and (parts := summarised(state, span, wanted)):
         needed = _edges(state, parts, {s.id: _cuts(state, s, top, wanted, apart) for s in state.sources})
         parts = [each for each in parts if each not in needed or len(needed[each].folders) <= _MOST_EDGES]
         inside = spans.beneath(top).condition
@@ -84,15 +84,23 @@ def counted(
     return found + [Rows(f"(select *, 1 as count from {each})", columns.EXPRESSIONS) for each in entries]
 
 
-def summarised(state: State, span: Span) -> list[Summarised]:
+def summarised(state: State, span: Span, wanted: Sequence[str] = ()) -> list[Summarised]:
     """The parts that overlap the span and have a summary. The past has none."""
+
+    def lacks_days(source: Source, part: File) -> bool:
+        """A summary does not tell which of its rows a scan from a list has dated later than the rest."""
+        return "checked_day" in wanted and (
+            min(part.since or source.listed_at, source.listed_at) // times.DAY
+            > source.fully_scanned_at // times.DAY
+        )
+
     return [
         Summarised(source, index.summary, number, part)
         for source in state.sources
         if state.at is None and span.reaches(source.root)
         for index, parts in source.entries.indexed
         for number, part in parts.items()
-        if index.summary and span.overlaps(part)
+        if index.summary and span.overlaps(part) and not lacks_days(source, part)
     ]
 
 

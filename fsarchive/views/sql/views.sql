@@ -34,7 +34,7 @@ create or replace view scans as
 select * exclude (inherited, volumes) from $scans where not inherited and status not in ('pruned', 'absent') order by started_at;
 
 create or replace view scan_errors as
-select scan, scanned_at, host, path, kind, message from $errors;
+select scan, scanned_at, host, path, kind, message from $errors where kind <> 'cleared';
 
 create or replace view conf as
 from $conf;
