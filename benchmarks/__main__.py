@@ -180,6 +180,13 @@ def hundred() -> None:
     hundred_million.reports(archive)
 
 
+def changed() -> None:
+    """Needs the archive that `hundred` leaves."""
+    from benchmarks.changed import run
+
+    run(WORK / "synthetic100.fsa")
+
+
 def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"

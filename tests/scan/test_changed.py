@@ -199,7 +199,7 @@ def test_an_error_stays_until_its_own_path_is_seen(arc, root, first, unprivilege
     assert column(arc.sql("from scan_errors"), "kind") == ["unlisted"] * 2
     arc.ingest(root / "b/deep", vis="secret")
     assert is_complete()
-    assert arc.check().ok
+    assert not list(arc.check())
 
 
 def test_a_folder_that_was_opened_is_scanned_in_full(arc, root):

@@ -56,6 +56,7 @@ class Editor:
 
     def __init__(self, root, seed):
         self.root, self.random, self.listed = os.fsencode(root), random.Random(seed), set()
+        self.linked = set()  # if a link comes and goes between two scans, only the list can tell of its file
 
     def edit(self):
         found = walk(self.root)
@@ -96,6 +97,8 @@ class Editor:
             self._write(path + name)
 
     def _remove(self, path):
+        ending = {status.st_ino for status in walk(path).values()} & self.linked
+        self.listed |= {other for other in self.files if os.lstat(other).st_ino in ending}
         (shutil.rmtree if path in self.folders else os.unlink)(path)
 
     def create(self):
@@ -108,7 +111,8 @@ class Editor:
         self._write(self._some(self.files))
 
     def link(self):
-        os.link(self.random.choice(self.files), self._free())
+        os.link(file := self.random.choice(self.files), self._free())
+        self.linked.add(os.lstat(file).st_ino)
 
     def copy(self):
         shutil.copyfile(self.random.choice(self.files), self._free())
@@ -162,7 +166,7 @@ def test_a_true_list_gives_what_a_full_scan_does(root, tmp_path, monkeypatch, ca
             arc.ingest(root / "inner", vis="secret")
 
     for round_ in range(4):
-        editor.listed.clear()
+        editor.listed, editor.linked = set(), set()
         for _ in range(5):
             editor.edit()
         expected, scan = full.ingest(root, yes=True), listed.ingest(root, changed=editor.listed, yes=True)
@@ -184,4 +188,4 @@ def test_a_true_list_gives_what_a_full_scan_does(root, tmp_path, monkeypatch, ca
             assert rows(listed, query) == rows(full, query), query
     if not settings:
         assert_matches(listed, root)
-    assert listed.check().ok
+    assert not list(listed.check())
