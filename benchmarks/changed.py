@@ -93,7 +93,7 @@ def files_in(arc: fsarchive.Archive, projects: Sequence[str], folders: int) -> l
 def run(original: Path) -> None:
     archive, listed = original.with_name("changed.fsa"), original.with_name("changed.txt")
     shutil.rmtree(archive, ignore_errors=True)
-    shutil.copytree(original, archive, copy_function=os.link)
+    shutil.copytree(original, archive, copy_function=os.link, ignore=shutil.ignore_patterns("locks"))
     before = fsarchive.open(original)
     projects = [
         path for (path,) in before.ls(ROOT).where("starts_with(name, 'project')").select("path").rows()

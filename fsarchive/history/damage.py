@@ -1,13 +1,17 @@
 """A source with damaged entries cannot be compared with a listing. It must be repaired, or started afresh."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from fsarchive import names, sql, times
 from fsarchive.errors import DamagedError
 from fsarchive.history import scan_log
 from fsarchive.repository import registry
+from fsarchive.repository.catalog import Source
+from fsarchive.repository.file_store import FileStore
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.storage import duck
+from fsarchive.storage.files import File
 from fsarchive.tables import spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.views.unfiltered import unfiltered
@@ -36,6 +40,17 @@ def refuse_lost(head: Snapshot, host: str, path: str) -> None:
             raise error
 
 
+def refuse_damaged(store: FileStore, source: Source, is_needed: Callable[[File], bool]) -> None:
+    """Reads the current parts that a scan needs."""
+    needed = (file for part in filter(is_needed, source.entries.current) for file in (part, *part.secured))
+    if bad := next((file for file in needed if not store.is_intact(file)), None):
+        raise DamagedError(
+            f"the record of {source.host}:{source.root} is damaged in {store.path / bad.path}. Take that file from a copy "
+            "with `fsarchive check --repair --from COPY`; or give up the source's history, by scanning its root "
+            "with `fsarchive ingest --restart --yes`"
+        )
+
+
 def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
     """With `restart`, a damaged source loses its record, but keeps its settings and its label.
 
@@ -45,22 +60,11 @@ def check(writer: Writer, host: str, path: str, *, restart: bool) -> bool:
     if not (owner := base.owner_of(host, path)):
         return False
     catalog, source = owner
-    is_afresh = restart and source.root == path
-    needed = (
-        source.entries.files(indexes=False)
-        if is_afresh
-        else (
-            f for p in filter(spans.subtree(path).overlaps, source.entries.current) for f in (p, *p.secured)
-        )
-    )
-    if not (bad := next((file for file in needed if not writer.store.is_intact(file)), None)):
+    if not (restart and source.root == path):
+        refuse_damaged(writer.store, source, spans.subtree(path).overlaps)
         return False
-    if not is_afresh:
-        raise DamagedError(
-            f"the record of {host}:{source.root} is damaged in {writer.store.path / bad.path}. Take that file from a copy "
-            "with `fsarchive check --repair --from COPY`; or give up the source's history, by scanning its root "
-            "with `fsarchive ingest --restart --yes`"
-        )
+    if all(map(writer.store.is_intact, source.entries.files(indexes=False))):
+        return False
     with duck.connect() as db:
         tables, its = Tables(writer, db), f"source = {sql.literal(source.id)}"
         scans = tables.read(catalog.scans, registry.SCANS)

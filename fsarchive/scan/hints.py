@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fsarchive import names
+from fsarchive.history import damage
 from fsarchive.posix.scratch import scratch
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.scan import looking
@@ -30,7 +31,7 @@ class Hints:
         self._every = {each for meanings in listed or () for each in meanings}
         self._paths = sorted(self._every)
         self._in_full = {"/"} if listed is None else set[str]()
-        self._passed_over = dict[str, str]()
+        self._outcomes = dict[str, str]()
         # A folder that is split off has its new settings by the time that its job is made.
         owner = head.owner_of(host, path)
         self._has_new_settings = bool(owner and options.applied_to(owner[1].settings) != owner[1].settings)
@@ -46,36 +47,33 @@ class Hints:
     @contextmanager
     def applied(self, job: Job) -> Iterator[Job]:
         """The job, cut down to the list if its source's record allows that."""
-        if self._is_in_full(job.scope):
-            yield self._whole(job)
+        if self._listed is None:
+            yield job
             return
-        if reason := "its settings have changed" if self._has_new_settings else looking.why_in_full(job):
-            yield self._whole(job, reason)
-            return
-        paths, store = self._within(job.source.root), job.base.store
         with TemporaryDirectory(prefix="fsarchive-", dir=job.options.temp_dir or scratch()) as folder:
-            with translated_errors(store):
-                look = looking.look(job, set(paths), Path(folder))
-            if not look:
-                yield self._whole(
-                    job, "its root may be another folder now, has other permissions, or was not seen"
-                )
-                return
-            self._in_full |= look.extent.trees
-            self._passed_over |= {path: look.passed_over.get(path, "looked_at") for path in paths}
-            yield replace(job, scope=job.source.root, look=look)
+            with translated_errors(job.base.store):
+                job = self._narrowed(job, Path(folder))
+            damage.refuse_damaged(job.base.store, job.source, job.extent.overlaps)
+            self._in_full |= job.extent.trees
+            passed_over = job.look.passed_over if job.look else {}
+            self._outcomes |= {path: passed_over.get(path, "looked_at") for path in self._within(job.scope)}
+            yield job
+
+    def _narrowed(self, job: Job, folder: Path) -> Job:
+        if self._is_in_full(job.scope):
+            return job
+        reason = looking.NEW_SETTINGS if self._has_new_settings else looking.why_in_full(job)
+        if not reason and (look := looking.look(job, set(self._within(job.source.root)), folder)):
+            return replace(job, scope=job.source.root, look=look)
+        reason = reason or "its root may be another folder now, has other permissions, or was not seen"
+        note = "; ".join(filter(None, (job.options.note, f"scanned in full, as {reason}")))
+        return replace(job, options=replace(job.options, note=note))
 
     def counts(self) -> Counter[str] | None:
         if self._listed is None:
             return None
-        outcomes = ([self._passed_over.get(each, "looked_at") for each in its] for its in self._listed)
+        outcomes = ([self._outcomes.get(each, "looked_at") for each in its] for its in self._listed)
         return Counter(min(its, key=_OUTCOMES.index, default="outside") for its in outcomes)
-
-    def _whole(self, job: Job, reason: str = "") -> Job:
-        self._in_full.add(job.scope)
-        self._passed_over |= dict.fromkeys(self._within(job.scope), "looked_at")
-        note = "; ".join(filter(None, (job.options.note, reason and f"scanned in full, as {reason}")))
-        return replace(job, options=replace(job.options, note=note))
 
     def _is_in_full(self, folder: str) -> bool:
         return not self._in_full.isdisjoint((*names.ancestors(folder), folder))

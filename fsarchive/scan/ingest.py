@@ -158,7 +158,11 @@ def record(store: Store, host: str, path: str, options: Options, changed: Meanin
         notes = _label_others(store, host, path, options.label, options)
         confirm = partial(exposure.confirm_commit, yes=options.yes, adds_history=False)
         with _claimed(store, host, path, options), writing(store, confirm=confirm) as writer:
-            if damage.check(writer, host, path, restart=options.restart and options.yes):
+            # A scan from a list checks the parts that it needs once it knows them.
+            is_checked_later = changed is not None and not options.restart
+            if not is_checked_later and damage.check(
+                writer, host, path, restart=options.restart and options.yes
+            ):
                 options = replace(options, note="its earlier history was damaged, and is given up")
             job = _prepared(writer, host, path, options)
             time = options.dated or options.clock()

@@ -24,6 +24,7 @@ from fsarchive.views.unfiltered import unfiltered_source
 from fsarchive.writing import exposure
 
 _ALL_BUT_FOLDERS = ("*", "!*/")
+_BUSY_PARTS = 16
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,13 @@ class Job:
     def listed(self) -> schema.Columns:
         """The columns of its listing."""
         return schema.OBSERVED | ({"md5": "VARCHAR", "sha256": "VARCHAR"} if self.tree.traits.digests else {})
+
+    def parts_that_may_wait(self, written: Source) -> int:
+        """How many more parts than usual may go without an index. What one list names, the next often names again."""
+        if not self.look:
+            return 0
+        before = {part.path for part in self.source.entries.current}
+        return min(_BUSY_PARTS, sum(part.path not in before for part in written.entries.current))
 
     def folders_above(self, time: int) -> tuple[FolderAbove, ...]:
         return with_folders_now(self.base, self.state, self.tree, self.scope, time, from_list=bool(self.look))

@@ -38,6 +38,7 @@ _IDENTITY = ("volume", "inode", "btime")
 _ACCESS = ("mode", "uid", "gid", "has_acl", "acl")
 _COMPARED = (*_IDENTITY, *_ACCESS, "ctime", "ctime_ns")
 _TIMES = ("btime", "ctime")
+NEW_SETTINGS = "its settings have changed"
 
 
 def why_in_full(job: Job) -> str | None:
@@ -48,7 +49,7 @@ def why_in_full(job: Job) -> str | None:
     # After a split, the record is still that of the outer source's settings.
     is_split = before.excludes_since == LATEST or before.limits_at(None) != before.limits
     if is_split or before.settings != job.source.settings:
-        return "its settings have changed"
+        return NEW_SETTINGS
     if before.is_imported:
         return "its record is another tool's listing"
     return "it is a zip file" if before.is_zip else None

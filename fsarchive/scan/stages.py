@@ -36,7 +36,6 @@ from fsarchive.writing.writer import Writer
 
 log = logging.getLogger("fsarchive")
 _LOGGED_AFTER = 3.0  # seconds
-_FEW_ERRORS = 64
 
 
 def scan(job: Job, writer: Writer, time: int) -> Scan:
@@ -178,14 +177,12 @@ class _Run:
             sql.render("scan/errors", **ids, time=sql.timestamp(self.time), gaps=gaps, failed=changes.FAILED)
         )
 
-    def _open_errors(self, errors: str) -> tuple[Spooled, list[str]]:
-        """The paths of the source's open errors, and paths that contain every change to that set."""
+    def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
+        """The paths of the source's open errors, and whether that set has changed."""
         before = self.tables.saved(f"select path from {open_errors(self.job.state)}")
         now = f"(from {before} anti join {self.job.extent.among(before)} using (path) union all select path from {errors})"
         differing = f"((from {before} except from {now}) union (from {now} except from {before}))"
-        changed = [path for (path,) in self.db.execute(f"from {differing} limit {_FEW_ERRORS}").fetchall()]
-        changed = changed if len(changed) < _FEW_ERRORS else [self.job.scope]
-        return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), changed
+        return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), bool(self.tables.count(differing))
 
     def _outcome(self, source: Source, changed: Counter[str], read: Read, failures: str) -> Scan:
         left_out = f"list_contains({changes.LEFT_OUT}, kind) or kind in ('offline', 'archived')"

@@ -53,12 +53,12 @@ class SectionWriter:
         return Compared(candidates, {low: differences.rounds for low, differences in found.items()})
 
     def write(
-        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: list[str]
+        self, read: Compared | None, gaps: Spooled, errors: Spooled, errors_changed: bool
     ) -> tuple[Source, Counter[str]]:
         """The source with its new tables, and the number of entries with each outcome."""
         entries, results = self._entries(read, gaps)
         source = self._indexed(self._job.source.with_tables(entries=entries))
-        changed = _changed_folders(results, errors_changed)
+        changed = _changed_folders(results, [self._job.scope] if errors_changed else [])
         if changed != [] or not source.has_newest:
             with_log = Catalog(self._job.catalog.id, scans=self._job.catalog.scans)
             call = with_log, source, errors, self._terms.time, self._job.scope, changed
@@ -77,7 +77,11 @@ class SectionWriter:
         )
         source = source.with_tables(entries=replace(source.entries, indexes=sound))
         source, batches = building.parts_to_index(
-            self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
+            self._job.catalog,
+            source,
+            self._job.options.indexed_parts,
+            self._job.options.writers,
+            self._job.parts_that_may_wait(source),
         )
         # Sorting an import's names would take as long as all the rest of it.
         with_names = self._job.tree.origin != IMPORTED

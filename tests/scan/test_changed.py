@@ -13,8 +13,9 @@ import pytest
 
 import fsarchive
 from fsarchive import names, times
-from fsarchive.errors import ConfirmationError, NotFoundError, UsageError
+from fsarchive.errors import ConfirmationError, DamagedError, NotFoundError, UsageError
 from fsarchive.scan import change_list
+from fsarchive.tables import parquet
 from tests import system
 from tests.encrypted import also_encrypted
 from tests.support import (
@@ -237,6 +238,28 @@ def test_the_twin_of_a_listed_file_is_hashed_too(arc, root):
     make(root, {"copy": "333"})
     arc.ingest(root, changed=["copy"])
     assert relative(arc.sql("from files where sha256 is not null"), root) == ["b/deep/three", "copy"]
+
+
+def test_only_damage_in_what_it_needs_stops_it(arc, root, monkeypatch):
+    monkeypatch.setattr(parquet, "PART_ROWS", 4)
+    arc.ingest(make(root, {f"{folder}/{number}": "" for folder in "az" for number in range(12)}))
+    [(_, source)] = arc._store.head().sources()
+    last = arc.path / source.entries.current[-1].path
+    last.chmod(0o600)
+    last.write_bytes(b"damaged")
+    arc = fsarchive.open(arc.path)
+
+    assert arc.ingest(root, changed=["a/0"]).status == "ok"
+    with pytest.raises(DamagedError):
+        arc.ingest(root, changed=["z/9"])
+
+
+def test_a_users_view_follows_it(arc, root, first):
+    make(root, {"a/new": ""})
+    scan = arc.ingest(root, changed=["a/new"])
+    view = fsarchive.open(arc.path, as_user=str(os.getuid()))
+    assert checked_at(view, root / "a/new") == scan.scanned_at
+    assert "Only listed changes" in repr(view.du(root))
 
 
 def test_a_url(arc):

@@ -15,13 +15,13 @@ _MOST_PARTS = 16
 
 
 def parts_to_index(
-    catalog: Catalog, source: Source, most_parts: int = _MOST_PARTS, threads: int = 1
+    catalog: Catalog, source: Source, most_parts: int = _MOST_PARTS, threads: int = 1, spare: int = 0
 ) -> tuple[Source, list[Files]]:
     """The source without the indexes that need replacing, and the parts that each new index will cover."""
     table, others = source.entries, (s.entries for s in catalog.sources if s.id != source.id)
     table = replace(table, indexes=tuple(index for index, _ in table.indexed))
     lagging = sum(part.rows for each in (table, *others) for part in each.unindexed)
-    if not table.unindexed or lagging <= LAG * parquet.PART_ROWS:
+    if not table.unindexed or lagging <= (LAG + spare) * parquet.PART_ROWS:
         return source.with_tables(entries=table), []
     most = min(_MOST_PARTS, most_parts)
     # Small indexes, and those whose parts were mostly replaced, are joined with the new ones.
