@@ -64,7 +64,8 @@ class Hints:
             return job
         reason = looking.NEW_SETTINGS if self._has_new_settings else looking.why_in_full(job)
         if not reason and (look := looking.look(job, set(self._within(job.source.root)), folder)):
-            return replace(job, scope=job.source.root, look=look)
+            # A cluster's workers would not see the look's working files.
+            return replace(job, scope=job.source.root, look=look, options=replace(job.options, cluster=None))
         reason = reason or "its root may be another folder now, has other permissions, or was not seen"
         note = "; ".join(filter(None, (job.options.note, f"scanned in full, as {reason}")))
         return replace(job, options=replace(job.options, note=note))

@@ -68,7 +68,7 @@ def look(job: Job, paths: Set[str], folder: Path) -> Look | None:
 
 class _Looker:
     def __init__(self, job: Job, paths: Set[str], folder: Path, advance: Advance) -> None:
-        self._job, self._state, self._advance = job, job.state, advance
+        self._job, self._state, self._folder, self._advance = job, job.state, folder, advance
         self._limits = job.limits(work=folder)
         self._entries, self._gaps = Spool(folder, job.listed), Spool(folder, GAPS)
         self._listed = {*paths}
@@ -133,7 +133,7 @@ class _Looker:
         return Look(extent, self._entries.finished(), self._gaps.finished(), passed_over)
 
     def _extent(self) -> Extent:
-        return Extent.of(self._trees, self._looked)
+        return Extent.of(self._trees, self._looked).kept_in(self._folder)
 
     def _new_steps(self, paths: Iterable[str]) -> set[str]:
         steps = set[str]()
@@ -149,7 +149,7 @@ class _Looker:
             return
         values = ", ".join(f"{c}: epoch_us({c})" if c in _TIMES else f"{c}: {c}" for c in _COMPARED)
         folder = f"case when kind = 'dir' then {{{values}, is_unseen: last_seen is not null}} end"
-        rows = Extent.of((), paths).recorded(self._state)
+        rows = Extent.of((), paths).kept_in(self._folder).recorded(self._state)
         for path, row in self._state.fetch(f"select path_of(parent, name), {folder} from {rows}"):
             self._known.add(path)
             if row:
@@ -197,8 +197,10 @@ class _Looker:
             )
             return task._replace(rest=rest) if rest else None
 
-        with ThreadPoolExecutor(self._job.options.listers, "fsarchive-list") as pool:
-            return list(filter(None, pool.map(narrowed, tasks)))
+        threads = max(1, min(self._job.options.listers, len(tasks)))
+        with ThreadPoolExecutor(threads, "fsarchive-list") as pool:
+            shares = pool.map(lambda start: list(map(narrowed, tasks[start::threads])), range(threads))
+            return [task for share in shares for task in share if task]
 
     def _one_level(self, tasks: list[Task]) -> Iterable[Listing]:
         return Walk(self._job.tree, tasks, lambda _: [], self._job.options.listers)

@@ -32,15 +32,16 @@ def db():
 
 
 @given(st.lists(_PATHS, max_size=5), st.lists(_PATHS, max_size=5), st.lists(_PATHS, min_size=1), st.data())
-def test_an_extent_holds_what_it_was_given(db, monkeypatch, trees, entries, others, data):
+def test_an_extent_holds_what_it_was_given(db, tmp_path, monkeypatch, trees, entries, others, data):
     monkeypatch.setattr(extent, "_FEW", data.draw(st.sampled_from([0, 16])))
     monkeypatch.setattr(extent, "_FEW_FOLDERS", data.draw(st.sampled_from([0, 200])))
+    monkeypatch.setattr(extent, "_SPELT_OUT", data.draw(st.sampled_from([0, 4096])))
     keys = sorted(set(map(names.split, (*trees, *entries, *others))))
     low, high = sorted(data.draw(st.lists(st.sampled_from([*keys, spans.LAST]), min_size=2, max_size=2)))
     paths = {names.join(*key) for key in keys if low <= key < high}
     expected = {path for path in paths if path in entries or names.nearest(path, trees)}
 
-    looked = Extent.of(trees, entries)
+    looked = Extent.of(trees, entries).kept_in(tmp_path)
 
     rows = sql.rows(
         {"parent": "VARCHAR", "name": "VARCHAR"},
@@ -147,6 +148,7 @@ def test_a_true_list_gives_what_a_full_scan_does(root, tmp_path, monkeypatch, ca
     system.linux()
     monkeypatch.setattr(parquet, "PART_ROWS", 16)
     monkeypatch.setattr(extent, "_FEW", 1)
+    monkeypatch.setattr(extent, "_SPELT_OUT", 8)
     if case == "no birth times":
         without_birth_times(monkeypatch)
     settings = {
