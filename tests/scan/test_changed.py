@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 import shlex
@@ -254,12 +255,35 @@ def test_only_damage_in_what_it_needs_stops_it(arc, root, monkeypatch):
         arc.ingest(root, changed=["z/9"])
 
 
-def test_a_users_view_follows_it(arc, root, first):
+def test_a_users_view_follows_it(arc, root, tmp_path, first):
     make(root, {"a/new": ""})
     scan = arc.ingest(root, changed=["a/new"])
-    view = fsarchive.open(arc.path, as_user=str(os.getuid()))
+    view = fsarchive.open(arc.path, as_user=f"{os.getuid()}:{os.getgid()}")
     assert checked_at(view, root / "a/new") == scan.scanned_at
     assert "Only listed changes" in repr(view.du(root))
+    exported = fsarchive.open(view.export(tmp_path / "mine.fsa"))
+    assert [checked_at(exported, root / "a" / name) for name in ("new", "one")] == [
+        scan.scanned_at,
+        first.scanned_at,
+    ]
+    assert "Only listed changes" in repr(exported.du(root))
+
+
+def test_a_stock_duckdb_dates_the_entries_alike(arc, root, first):
+    make(root, {"a/new": ""})
+    arc.ingest(root, changed=["a/new"])
+    query = "select name, epoch_us(checked_at) as time from files order by name"
+    stock = output_of(shutil.which("duckdb"), "-init", "views.sql", "-json", "-c", query, cwd=arc.path)
+    assert json.loads(stock) == list(arc.sql(query))
+
+
+def test_with_secured_and_dropped_columns(arc, root, first):
+    arc.columns("secure", f"[uid, owner] secure by group:{os.getegid()}", name="who")
+    arc.columns("secure", f"[inode, acl] secure by group:{os.getegid()}", name="gone")
+    arc.columns("drop", "gone", yes=True)
+    make(root, {"a/new": "", "b/deep/new": ""})
+    assert arc.ingest(root, changed=["a/new", "b"]).from_list
+    assert files(arc, root) == sorted([*TREE, "a/new", "b/deep/new"])
 
 
 def test_a_url(arc):
