@@ -104,8 +104,8 @@ def _address(text: str) -> addresses.Address | None:
 
 
 def _of_each(paths: Iterable[str], meanings: Callable[[str], Iterable[str]]) -> Meanings:
-    """A carriage return may end the line, as on Windows, or the name, as macOS's icon files have it."""
-    return [
-        tuple({each for spelling in {path, path.removesuffix("\r") or path} for each in meanings(spelling)})
-        for path in paths
-    ]
+    def spellings(path: str) -> Iterable[str]:
+        """A carriage return or a space may just end the line, or belong to the name, as in macOS's icon files."""
+        return filter(None, {path, path.removesuffix("\r"), path.rstrip(" \t\r")})
+
+    return [tuple({each for spelling in spellings(path) for each in meanings(spelling)}) for path in paths]

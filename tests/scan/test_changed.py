@@ -94,6 +94,7 @@ def test_paths_as_they_are_written(arc, cli, root, first, monkeypatch):
     spellings = {
         "crlf": "crlf\r",
         "Icon\r": "Icon\r",
+        "padded": "padded  ",
         "dotted": "./a/..//dotted",
         "from cwd": "data/from cwd",
         "through link": f"{root.parent}/door/through link",
@@ -104,7 +105,7 @@ def test_paths_as_they_are_written(arc, cli, root, first, monkeypatch):
 
     done = cli("ingest", "door/", "--changed", "-", input="\n".join(spellings.values()).encode())
 
-    assert "looked only at 7 paths\n" in done.out
+    assert "looked only at 8 paths\n" in done.out
     assert_matches(arc, root)
 
 
