@@ -4,6 +4,7 @@ import hashlib
 from datetime import UTC, datetime
 
 ADDED_SINCE = (
+    "from_list",
     "storage_class",
     "compartment",
     "closed",

@@ -158,8 +158,8 @@ def test_a_true_list_gives_what_a_full_scan_does(root, tmp_path, monkeypatch, ca
     editor = Editor(make(root, {"inner/deep/file": "labelled"}), f"{case} {seed}")
     archives = [fsarchive.open(tmp_path / name, create=True, all_auths=True) for name in ("full", "listed")]
     full, listed = archives
-    if case == "nested and labelled":
-        editor.link = editor.create  # a list reaches the other names in one source only
+    if case in ("nested and labelled", "excludes and depth"):
+        editor.link = editor.create  # a listed name leads to the others only if one source has them all
     for _ in range(8):
         editor.edit()
     for arc in archives:
