@@ -195,6 +195,13 @@ def commits() -> None:
     small_commits(WORK / "synthetic100.fsa", WORK / "small.fsa")
 
 
+def changed() -> None:
+    """Needs the archive that `hundred` leaves."""
+    from benchmarks.changed import run
+
+    run(WORK / "synthetic100.fsa")
+
+
 def queries() -> None:
     """Needs the archive that `scale` leaves."""
     arc, folder = fsarchive.open(WORK / "synthetic10.fsa"), "/big/project077/share"
@@ -420,6 +427,7 @@ PARTS = {
         tenfold,
         lost,
         members,
+        changed,
     )
 }
 

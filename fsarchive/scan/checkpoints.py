@@ -20,7 +20,6 @@ from fsarchive.scan.workspace import Workspace
 from fsarchive.sources.tree import Task
 from fsarchive.storage import duck
 from fsarchive.storage.files import File, Files, Key
-from fsarchive.tables import spans
 from fsarchive.version import __version__
 from fsarchive.writing.private import RESUMABLE_FOR
 
@@ -94,13 +93,13 @@ class Checkpoints:
         same = self._job.base.store.read((p for p in parts if p.path in self._recorded), schema.ENTRIES)
         return (
             f"(select {sql.listed(schema.OBSERVED)} from (from {new} union all by name from {same}) "
-            f"where last_seen is null and {spans.subtree(self._job.scope).condition})"
+            f"where last_seen is null and {self._job.extent.condition()})"
         )
 
     def _is_usable(self, saved: dict[str, Any]) -> bool:
         age = self._job.options.clock() - saved["saved_at"]
         is_fresh: bool = -times.SKEW < age < RESUMABLE_FOR
-        return is_fresh and self._job.tree.traits.folder_times and saved["purpose"] == self._purpose()
+        return is_fresh and self._job.is_resumable and saved["purpose"] == self._purpose()
 
     def _purpose(self) -> str:
         """A listing can be reused only with the same settings, neighbouring sources, record and release."""

@@ -4,6 +4,7 @@ from fsarchive import names
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError, option
 from fsarchive.posix import identity
 from fsarchive.posix.mounts import Space
+from fsarchive.scan.extent import Extent
 from fsarchive.scan.job import Job
 from fsarchive.schema import is_disk
 from fsarchive.sources.local import LocalTree
@@ -30,7 +31,7 @@ class Guards:
             path: volume for path, volume in self._now.items() if not names.nearest(path, limits.elsewhere)
         }
         points = {job.source.root, *self._before, *self._now}
-        points = {path for path in points if names.within(path, job.scope) and job.reaches(limits, path)}
+        points = {path for path in points if job.extent.holds(path) and job.reaches(limits, path)}
         self._entered = {*points, names.nearest(job.scope, self._now)}
         self._watched = [] if job.options.yes else sorted(filter(self._had_children, points))
         self._unexplained = set(self._watched)
@@ -76,7 +77,7 @@ class Guards:
         """
         job, known = self._job, set(self.unmounted)
         for path in sorted(self._unexplained):
-            if not spans.subtree(path).meets(low, high) or names.nearest(path, self.unmounted):
+            if not Extent.of([path]).meets(low, high) or names.nearest(path, self.unmounted):
                 continue
             # If a nested root is missing from its own disk, it was deleted like any other folder.
             if job.nested and path not in self._before and not job.has_folder(path):
@@ -93,11 +94,11 @@ class Guards:
         """The mounts that the source should remember: the present ones, plus the old ones where this scan did
         not look.
         """
-        scope, root = self._job.scope, self._job.source.root
+        extent, root = self._job.extent, self._job.source.root
 
         def looked_at(path: str) -> bool:
             path = max(path, root, key=len)
-            return names.within(path, scope) and not names.nearest(path, self.unmounted)
+            return extent.holds(path) and not names.nearest(path, self.unmounted)
 
         old = {path: volume for path, volume in self._before.items() if not looked_at(path)}
         return old | {path: volume for path, volume in self._now.items() if looked_at(path)}
@@ -114,7 +115,7 @@ class Guards:
     def whole_since(self, now: int) -> int | None:
         """As `Source.whole_since`. A machine's own name stands for more than one of its disks."""
         source, tree = self._job.source, self._job.tree
-        if self._job.scope != source.root or source.root in self.unmounted:
+        if not self._job.is_full or source.root in self.unmounted:
             return source.whole_since
         is_top = isinstance(tree, LocalTree) and tree.is_top_of_volume(source.root)
         return (source.whole_since or now) if is_top and source.host != identity.host_name() else None

@@ -10,6 +10,8 @@ from fsarchive.history.folders_above import with_folders_now
 from fsarchive.posix.scratch import scratch
 from fsarchive.repository.catalog import Catalog, FolderAbove, Source
 from fsarchive.repository.snapshot import Snapshot
+from fsarchive.scan.extent import Extent
+from fsarchive.scan.look import Look
 from fsarchive.scan.options import Options
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
@@ -21,6 +23,7 @@ from fsarchive.views.unfiltered import unfiltered_source
 from fsarchive.writing import exposure
 
 _ALL_BUT_FOLDERS = ("*", "!*/")
+_BUSY_PARTS = 16
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,20 @@ class Job:
     tree: Tree
     options: Options
     nested: bool = False  # scanned because a folder above it was asked for
+    look: Look | None = None  # from a list of changes. The scope is then the root, but is not walked
+
+    @property
+    def extent(self) -> Extent:
+        return self.look.extent if self.look else Extent.of([self.scope])
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it goes over the whole source."""
+        return self.scope == self.source.root and not self.look
+
+    @property
+    def is_resumable(self) -> bool:
+        return self.tree.traits.folder_times and not self.look
 
     @property
     def state(self) -> State:
@@ -50,8 +67,15 @@ class Job:
         """The columns of its listing."""
         return schema.OBSERVED | ({"md5": "VARCHAR", "sha256": "VARCHAR"} if self.tree.traits.digests else {})
 
+    def parts_that_may_wait(self, written: Source) -> int:
+        """How many more parts than usual may go without an index. What one list names, the next often names again."""
+        if not self.look:
+            return 0
+        before = {part.path for part in self.source.entries.current}
+        return min(_BUSY_PARTS, sum(part.path not in before for part in written.entries.current))
+
     def folders_above(self, time: int) -> tuple[FolderAbove, ...]:
-        return with_folders_now(self.base, self.state, self.tree, self.scope, time)
+        return with_folders_now(self.base, self.state, self.tree, self.scope, time, from_list=bool(self.look))
 
     def limits(self, unmounted: Set[str] = frozenset(), work: Path | None = None) -> ScanLimits:
         store = self.base.store

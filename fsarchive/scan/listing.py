@@ -102,11 +102,14 @@ class Crawl:
     @property
     def _is_resumable(self) -> bool:
         job = self._job
-        return bool(self._walk) and job.tree.traits.folder_times and job.scope not in self._guards.unmounted
+        return bool(self._walk) and job.is_resumable and job.scope not in self._guards.unmounted
 
     def _listings(self) -> Generator[Listing, None, None]:
         job, cluster = self._job, self._cluster
         if job.scope in self._guards.unmounted:
+            return
+        if job.look:
+            yield from job.look.listings(set(self._guards.unmounted))
             return
         limits = job.limits(set(self._guards.unmounted), self._work.folder)
         top = job.tree.stat(job.scope)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from fsarchive.scan.sorted_files import Mark
 from fsarchive.storage.files import Files, Key
 from fsarchive.tables import parquet, spans
-from fsarchive.tables.spans import Span
 from fsarchive.tables.versioned import neighbours
 
 _SPARE = 1.25
@@ -24,9 +23,6 @@ class Section(NamedTuple):
     @property
     def condition(self) -> str:
         return spans.between(self.low, self.high).condition
-
-    def meets(self, span: Span) -> bool:
-        return span.meets(self.low, self.high)
 
 
 class Sections:

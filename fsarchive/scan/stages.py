@@ -60,7 +60,8 @@ class _Run:
             "id": self.id,
             "host": source.host,
             "root": source.root,
-            "path": job.scope,
+            "path": None if job.look else job.scope,  # the folder that it covers
+            "from_list": bool(job.look),
             "status": "running",
             "scanned_at": self.time,
             "started_at": max(time, job.options.clock()),
@@ -137,9 +138,7 @@ class _Run:
             read = self._write_after_listing(crawl, sections, terms, cluster)
         else:
             with closing(crawl.pieces(terms, sections.written)) as pieces:
-                sections.write(
-                    pieces, on_saved=self.checkpoints.keep if job.tree.traits.folder_times else None
-                )
+                sections.write(pieces, on_saved=self.checkpoints.keep if job.is_resumable else None)
             read = Read(crawl.gaps.finished())
 
         errors = self._errors(read.gaps.rows())
@@ -153,7 +152,9 @@ class _Run:
             head=self.id,
             above=job.folders_above(self.time) if job.scope not in guards.unmounted else source.above,
             scanned_at=self.time,
-            fully_scanned_at=self.time if job.scope == source.root else source.fully_scanned_at,
+            fully_scanned_at=self.time if job.is_full else source.fully_scanned_at,
+            listed_at=self.time if job.look else source.listed_at,
+            has_only_lists=bool(job.look) and not source.has_refreshes,
         ).with_limits_of(job.catalog.source(source.id), self.time)
         result = self._outcome(source, changed, read, errors)
         if result.corrupt:
@@ -195,8 +196,7 @@ class _Run:
     def _open_errors(self, errors: str) -> tuple[Spooled, bool]:
         """The paths of the source's open errors, and whether that set has changed."""
         before = self.tables.saved(f"select path from {open_errors(self.job.state)}")
-        scope = sql.literal(self.job.scope)
-        now = f"(from {before} where not is_within(path, {scope}) union all select path from {errors})"
+        now = f"(from {before} anti join {self.job.extent.among(before)} using (path) union all select path from {errors})"
         differing = f"((from {before} except from {now}) union (from {now} except from {before}))"
         return Spooled.of(self.db, f"from {now}", self.work.folder, PATHS), bool(self.tables.count(differing))
 
@@ -219,6 +219,7 @@ class _Run:
             visibility=self.job.catalog.label,
             scanned_at=times.to_datetime(self.time),
             resumed=self.checkpoints.resumed,
+            from_list=bool(self.job.look),
             entries=folders + files,
             files=files,
             size=size,
@@ -265,6 +266,10 @@ class _Run:
         notes = [result.left_out and f"left out: {result.left_out}", result.still_corrupt, result.note]
         message = "; ".join(filter(None, notes))
         row = self._finished(result.status, message) | counts
+        if self.job.look and catalog.errors:
+            errors = scan_log.with_cleared(
+                errors, self.job.extent.among(open_errors(self.job.state)), self.row
+            )
         return scan_log.ended(self.tables, scan_log.extended(self.tables, catalog, errors=errors), row)
 
     def _with_moves(self, head: Snapshot, catalog: Catalog, result: Scan) -> list[Catalog]:

@@ -31,12 +31,11 @@ class SectionWriter:
     def __init__(self, job: Job, tables: Tables, cluster: ClusterTasks | None, terms: Terms) -> None:
         self._job, self._tables, self._cluster, self._terms = job, tables, cluster, terms
         self.memory = job.query_memory()  # for DuckDB on a cluster's worker
-        self._scope = spans.subtree(job.scope)
         self._results: list[changes.Applied | Future[changes.Applied]] = []  # of each section so far
 
     def compare(self, pieces: list[Piece], unstored: Spooled) -> Compared:
         """`unstored` has the folders with a file that is hashed but not yet stored."""
-        wanted = [piece for piece in pieces if piece.section.meets(self._scope)]
+        wanted = [piece for piece in pieces if piece.is_looked_at]
         results = self._run("Comparing", changes.compare, [(*piece, unstored) for piece in wanted])
         found = {piece.section.low: each for piece, each in zip(wanted, results, strict=True) if each}
         files = [file for differences in found.values() for file in differences.candidates.files]
@@ -59,7 +58,7 @@ class SectionWriter:
         with self._workers("Writing", count, replace(self._tables, on_saved=on_saved)) as submit:
             for piece in pieces:
                 section = piece.section
-                may_differ = section.low in read.rounds if read else section.meets(self._scope)
+                may_differ = section.low in read.rounds if read else piece.is_looked_at
                 if may_differ or section.shares_parts:
                     is_last = section.high == spans.LAST
                     self._results.append(submit(changes.apply, (*piece, known.get(section.low)), is_last))
@@ -92,7 +91,11 @@ class SectionWriter:
 
     def _indexed(self, source: Source) -> Source:
         source, batches = building.parts_to_index(
-            self._job.catalog, source, self._job.options.indexed_parts, self._job.options.writers
+            self._job.catalog,
+            source,
+            self._job.options.indexed_parts,
+            self._job.options.writers,
+            self._job.parts_that_may_wait(source),
         )
         built = self._run("Indexing", building.build, [(self._terms.folder, parts) for parts in batches])
         self._tables.writer.adopt(file for index in built for file in index.files())

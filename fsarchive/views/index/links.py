@@ -32,7 +32,7 @@ def recorded(state: State, span: Span, wanted: Sequence[str] = (), since: int | 
     state = with_parts(state, lambda part: part.has_links is not False)
     wanted = [name for name in wanted if name not in OWN]
     values = _values(wanted)
-    parts = summaries.summarised(state, span) if set(wanted) <= EXPRESSIONS.keys() else []
+    parts = summaries.summarised(state, span, wanted) if set(wanted) <= EXPRESSIONS.keys() else []
     selects = [
         f"select {values} from {rows} where {MAY_BE_LINK}"
         for rows in summaries.rest(state, parts, span, since)
