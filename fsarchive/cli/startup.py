@@ -18,6 +18,8 @@ def light_process() -> Iterator[None]:
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # a thread that has hashed a small file should not wait 5 ms for the GIL
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a spinning thread on each core
+    # Arrow's own allocator keeps some 100 MB for each thread, and is no quicker here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     statuses = list[object]()
     atexit.register(_leave, statuses)  # first, so that it runs after all other clearing up
     connect_ahead()

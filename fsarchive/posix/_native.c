@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,6 +26,9 @@
 #endif
 #ifndef O_PATH
 #define O_PATH O_RDONLY
+#endif
+#ifndef RUSAGE_THREAD
+#define RUSAGE_THREAD RUSAGE_SELF
 #endif
 #ifdef __APPLE__
 #define st_atim st_atimespec
@@ -59,6 +63,12 @@ static double seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* How often this thread has slept. */
+static long waits_so_far(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
 }
 
 static int open_quietly(int folder, const char *name, int flags) {
@@ -264,10 +274,13 @@ static PyObject *stat_folders(PyObject *Py_UNUSED(module), PyObject *args) {
         if (parse_task(PyTuple_GET_ITEM(given, i), &tasks[i])) goto done;
     }
 
+    long waits;
     Py_BEGIN_ALLOW_THREADS
     double deadline = seconds() + budget;
+    waits = waits_so_far();
     for (; started < count && (!started || seconds() < deadline); started++)
         run_task(&tasks[started], started, deadline, &out);
+    waits = waits_so_far() - waits;
     Py_END_ALLOW_THREADS
 
     if (!(rests = PyList_New(started))) goto done;
@@ -276,8 +289,8 @@ static PyObject *stat_folders(PyObject *Py_UNUSED(module), PyObject *args) {
         if (!rest) goto done;
         PyList_SET_ITEM(rests, i, rest);
     }
-    result = Py_BuildValue("NNNO", bytearray_from(&out.stats), bytearray_from(&out.names),
-                           bytearray_from(&out.links), rests);
+    result = Py_BuildValue("NNNOl", bytearray_from(&out.stats), bytearray_from(&out.names),
+                           bytearray_from(&out.links), rests, waits);
 done:
     Py_XDECREF(rests);
     for (Py_ssize_t i = 0; i < count; i++) free(tasks[i].names.data);

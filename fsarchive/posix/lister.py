@@ -43,6 +43,7 @@ class Raw:
     links: bytearray = field(default_factory=bytearray)  # likewise
     rests: list[bytes] = field(default_factory=list)  # for each request begun: the names still to stat
     errors: list[tuple[int, bytes, OSError]] = field(default_factory=list)  # no name: the folder itself
+    waits: int | None = None  # how often the C lister waited for a disk or a server
 
     def add(
         self,
@@ -86,8 +87,8 @@ def list_folders(requests: Sequence[Request], budget: float, *, file_acls: bool 
     """Work through the requests for about `budget` seconds, so that slow mounts spread over the workers."""
     raw, deadline = Raw(), time.monotonic() + budget
     if NATIVE:
-        stats, names, links, rests = stat_folders(tuple(requests), budget, file_acls)
-        raw = Raw(stats, names, links)
+        stats, names, links, rests, waits = stat_folders(tuple(requests), budget, file_acls)
+        raw = Raw(stats, names, links, waits=waits)
         raw.rests = [
             _list(raw, n, requests[n], deadline) if rest is None else rest for n, rest in enumerate(rests)
         ]

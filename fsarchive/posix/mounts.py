@@ -69,7 +69,9 @@ class Remount(NamedTuple):
     now: str = "/"
 
     def real(self, path: str) -> str:
-        return names.rebased(path, self.then, self.now) if names.within(path, self.then) else path
+        if self.then == self.now or not names.within(path, self.then):
+            return path
+        return names.rebased(path, self.then, self.now)
 
     def recorded(self, path: str) -> str:
         return Remount(self.now, self.then).real(path)

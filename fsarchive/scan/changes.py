@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
@@ -19,12 +19,11 @@ from fsarchive.scan.extent import Extent
 from fsarchive.scan.job import Job
 from fsarchive.scan.sections import Section
 from fsarchive.scan.sorted_files import Listed, SortedFiles
-from fsarchive.scan.stretches import without_same_stretches
 from fsarchive.schema import Columns
 from fsarchive.sources.tree import Failed, LeftOut
 from fsarchive.storage import duck
 from fsarchive.storage.files import Files, Key
-from fsarchive.tables import keyed, parquet, spans
+from fsarchive.tables import fingerprint, keyed, parquet, spans
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.spool import Spooled
 from fsarchive.tables.versioned import Versioned
@@ -70,10 +69,6 @@ class Terms:
             shared_paths=job.tree.traits.shared_paths,
             gaps=gaps,
         )
-
-    @property
-    def is_mounted(self) -> str:
-        return " and ".join(f"not {spans.subtree(path).condition}" for path in self.unmounted) or "true"
 
     @property
     def same_entry(self) -> str:
@@ -170,6 +165,8 @@ def apply(
     """Write a section's parts and history. If files are read, `compare` has found the differences already."""
     if not section.parts:
         return _first_written(tables, terms, read.candidates.table() if read else _to_record(terms, listed))
+    if not read and _is_as_recorded(terms, section, listed):
+        return Applied(section.parts, (), Counter(), [])
     db, entries = tables.connection, Versioned(tables, terms.folder, "entries")
     with duck.named(db, f"from {sql.rows(_EDITS)}") as edits:
         for query in _edits(tables, terms, section, listed, read):
@@ -196,6 +193,23 @@ def _to_record(terms: Terms, listed: Listed) -> pa.Table:
     return pa.table({name: (rows if name in kept else bare)[name] for name in rows.column_names})
 
 
+def _is_as_recorded(terms: Terms, section: Section, listed: Listed) -> bool:
+    """Whether the parts' fingerprints show that nothing has changed. If not, their rows must tell."""
+    if section.shares_parts or not terms.listed.keys() <= fingerprint.COLUMNS.keys():
+        return False
+    if Extent.of(terms.unmounted).meets(section.low, section.high):
+        return False
+    rows = _to_record(terms, listed)
+    if len(rows) != sum(part.rows for part in section.parts):
+        return False
+    rows = parquet.conformed(keyed.in_order(rows), fingerprint.COLUMNS)
+    for part in section.parts:
+        if not part.fingerprint or part.fingerprint != fingerprint.fingerprint(rows[: part.rows]):
+            return False
+        rows = rows[part.rows :]
+    return True
+
+
 def _first_written(tables: Tables, terms: Terms, rows: pa.Table) -> Applied:
     """With nothing recorded, there is nothing to compare."""
     rows = parquet.dated(keyed.in_order(rows), terms.time)
@@ -219,23 +233,13 @@ def _rounds(
     """The listed and the recorded rows in the buckets that differ, or that have a row `old` which is `lacking`."""
     db = tables.connection
     in_scope = f"{_stored(tables, section)} where {terms.extent.condition(section.low, section.high)}"
-    recorded = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
-    with ExitStack() as stack:
-        rows, old = _to_record(terms, listed), recorded
-        if known is None:
-            has_work = f"last_seen is not null or (kind = 'file' and {lacking}) or not ({terms.is_mounted})"
-            query = f"select *, coalesce({has_work}, false) as has_work from {recorded} old"
-            compared = [name for name in terms.listed if name not in dropped_columns(tables.writer.groups)]
-            rows, others = without_same_stretches(rows, db.sql(query), compared)
-            if not len(rows) and not len(others):
-                return
-            old = stack.enter_context(duck.named(db, others))
-        entries = stack.enter_context(duck.named(db, rows))
+    old = f"(select *, coalesce(sha256, sparse_digest) as digest from {in_scope})"
+    with duck.named(db, _to_record(terms, listed)) as entries:
         new = sql.render(
             "scan/listed",
             entries=blanked(entries, terms.listed, tables.writer.groups),
             gaps=terms.gaps.rows(),
-            is_mounted=terms.is_mounted,
+            is_mounted=" and ".join(f"not {spans.subtree(p).condition}" for p in terms.unmounted) or "true",
         )
         if known is None:
             query = sql.render(

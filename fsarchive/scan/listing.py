@@ -93,7 +93,7 @@ class Crawl:
                 advance(listing.spooled_rows or len(listing.entries))
                 if self._walk and self._entries.has_a_step:
                     yield _reached(self._walk)
-                if self._is_resumable and self._work.checkpoint_due():
+                if self._is_resumable and self._work.checkpoint_due(self._entries.rows_in_memory):
                     self._checkpoint(written())
         yield spans.LAST
         if self._is_resumable and self._work.worth_keeping():

@@ -41,6 +41,10 @@ class Ordering:
         """Whether enough has come for `advance` to be worth its cost."""
         return self._arrived_rows * _STEPS_IN_A_PART >= parquet.PART_ROWS
 
+    @property
+    def rows_in_memory(self) -> int:
+        return len(self._passed) + sum(map(len, self._not_passed()))
+
     def add(self, rows: pa.Table) -> None:
         if not len(rows):
             return

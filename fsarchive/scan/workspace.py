@@ -17,6 +17,7 @@ from fsarchive.writing import private
 
 FIRST_CHECKPOINT = 2.0  # seconds; shorter work is cheaper to redo than to save
 LONGEST_CHECKPOINT = 120.0
+_ROWS_TO_WAIT_FOR = 100_000
 
 
 class Workspace:
@@ -25,10 +26,11 @@ class Workspace:
         self.scratch = folder / "scratch"  # what no later run can use
         self._began = self._last_checkpoint = time.monotonic()
 
-    def checkpoint_due(self) -> bool:
-        """True once in a while; less often as the scan goes on, to keep the cost small."""
+    def checkpoint_due(self, rows: int = 0) -> bool:
+        """True once in a while; less often as the scan goes on, or with many rows to write, to keep the cost small."""
         now = time.monotonic()
-        interval = min(LONGEST_CHECKPOINT, max(FIRST_CHECKPOINT, (now - self._began) / 10))
+        least = FIRST_CHECKPOINT * (1 + rows / _ROWS_TO_WAIT_FOR)
+        interval = min(LONGEST_CHECKPOINT, max(least, (now - self._began) / 10))
         is_due = now - self._last_checkpoint >= interval
         if is_due:
             self._last_checkpoint = now

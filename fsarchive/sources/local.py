@@ -137,7 +137,7 @@ class LocalTree:
         return self._listing(raw, [file.parent for file in local]).entries
 
     def _listing(self, raw: lister.Raw, folders: Sequence[str]) -> Listing:
-        listing = Listing(columns.to_table(raw, folders, self._lookups))
+        listing = Listing(columns.to_table(raw, folders, self._lookups), waits=raw.waits)
         for task, name, error in raw.errors:
             path = names.join(folders[task], names.encode(name)) if name else folders[task]
             raced = error.errno in (*GONE, errno.EINVAL)  # EINVAL: it stopped being a link

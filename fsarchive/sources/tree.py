@@ -59,6 +59,7 @@ class Listing:
     # Where a cluster's worker has left the entries. `entries` then only names their folders, as `parent`.
     spooled: list[Any] = field(default_factory=list)
     spooled_rows: int = 0
+    waits: int | None = None  # how often it waited for a disk or a server, if that is known
 
 
 class Skipped(Exception):

@@ -34,20 +34,27 @@ class _Pace:
 
     _INTERVAL = 0.1
     _BRISK = 200_000  # entries a second; at that rate idle processors mean the GIL or a quota, not waiting
+    _SELDOM = 2000  # entries for each wait
 
     def __init__(self, most: int) -> None:
-        self.entries = 0  # since the last look
+        self._entries = self._waits = 0  # since the last look
         self._cores = os.cpu_count() or 1
         self._most, self._fewest = most, min(most, max(2, self._cores), 8)
         self._threads, self._wall, self._cpu = self._fewest, time.monotonic(), time.process_time()
 
+    def note(self, listing: Listing) -> None:
+        self._entries += len(listing.entries)
+        self._waits += len(listing.entries) if listing.waits is None else listing.waits
+
     def threads(self) -> int:
         wall, cpu = time.monotonic(), time.process_time()
         if (passed := wall - self._wall) >= self._INTERVAL:
-            busy = max((cpu - self._cpu) / self._cores, self.entries / self._BRISK) / passed
+            busy = max((cpu - self._cpu) / self._cores, self._entries / self._BRISK) / passed
+            if self._waits * self._SELDOM < self._entries:  # so other programs have the processors
+                busy = 1
             factor = 4 if busy < 0.3 else 2 if busy < 0.6 else 1 if busy < 0.85 else 0.8
             self._threads = max(self._fewest, min(self._most, int(self._threads * factor)))
-            self._wall, self._cpu, self.entries = wall, cpu, 0
+            self._wall, self._cpu, self._entries, self._waits = wall, cpu, 0, 0
         return self._threads
 
 
@@ -90,7 +97,7 @@ class Walk:
                 future = finished.get()
                 listing = future.result()
                 del self._running[future]
-                pace.entries += len(listing.entries)
+                pace.note(listing)
                 self._wait_for_a_worker(listing.unfinished)
                 yield listing
 

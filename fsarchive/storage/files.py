@@ -39,6 +39,7 @@ class File:
     since: int | None = None  # when the last of its versions began
     lacks_atimes: bool | None = None  # and whether some regular file has no access time
     has_links: bool | None = None  # and whether some entry may be a hard link
+    fingerprint: str | None = None  # of current entries
     secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
     group: str | None = None  # in such a file: its group,
     columns: tuple[str, ...] = ()  # and its columns

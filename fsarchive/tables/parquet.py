@@ -23,6 +23,7 @@ from fsarchive.storage import duck
 from fsarchive.storage.duck import Connection
 from fsarchive.storage.files import File, Files
 from fsarchive.tables import sealing
+from fsarchive.tables.fingerprint import fingerprint
 
 ROW_GROUP = 16_384
 PART_ROWS = 16 * ROW_GROUP
@@ -189,6 +190,7 @@ class Tables:
                     since=pc.max(rows["valid_from"]).value if "valid_from" in layout.columns else None,
                     lacks_atimes=_lacks_atimes(rows) if layout is ENTRIES and not secured else None,
                     has_links=_has_links(rows) if layout is ENTRIES and not secured else None,
+                    fingerprint=fingerprint(rows) if layout is ENTRIES and not secured else None,
                     secured=tuple(self._write_secured(folder, rows, *group) for group in secured.items()),
                 )
             )

@@ -5,6 +5,7 @@ docs/format.md describes a sealed file. PyArrow cannot write one, so its pages a
 
 import tempfile
 import zlib
+from functools import cache
 from operator import length_hint
 from typing import Any
 
@@ -31,11 +32,12 @@ def seal(written: pa.Buffer) -> bytes:
     data, metadata = memoryview(written).cast("B"), pq.read_metadata(pa.BufferReader(written))
     sealed, footer = bytearray(b"PAR1"), _FooterEditor(bytes(data[-8 - metadata.serialized_size : -8]))
     position = len(sealed)
+    sealed_pages = cache(_sealed_pages)  # a column with one value has the same bytes in each row group
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         old_start, new_start = position, len(sealed)
         for column in map(group.column, range(group.num_columns)):
             size, start = column.total_compressed_size, len(sealed)
-            dictionary, values = _sealed_pages(data[position : position + size], column.physical_type)
+            dictionary, values = sealed_pages(bytes(data[position : position + size]), column.physical_type)
             sealed += dictionary + values + _NO_PAGE
             footer.skip_to(b"\x26" + number(column.file_offset) + b"\x1c")
             footer.replace(
@@ -95,9 +97,9 @@ def _group_place(start: int, size: int) -> bytes:
     return b"\x26" + number(start) + b"\x16" + number(size)
 
 
-def _sealed_pages(chunk: memoryview, kind: str) -> tuple[bytes, bytes]:
+def _sealed_pages(chunk: bytes, kind: str) -> tuple[bytes, bytes]:
     """A column chunk's dictionary page, which may be absent, and its data page."""
-    dictionary, values, rest, zstd = b"", b"", bytes(chunk), pa.Codec("zstd")
+    dictionary, values, rest, zstd = b"", b"", chunk, pa.Codec("zstd")
     while rest:
         header = thrift.struct(unread := iter(rest))
         start = len(rest) - length_hint(unread)

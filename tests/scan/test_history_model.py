@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 import fsarchive
 from fsarchive import names
-from fsarchive.scan import changes, stretches
+from fsarchive.scan import changes
 from fsarchive.tables import parquet
 from tests import system
 from tests.soak import long
@@ -129,7 +129,6 @@ class History(RuleBasedStateMachine):
             system.without_root_powers(),
             mock.patch.multiple(parquet, PART_ROWS=4, ROW_GROUP=2),
             mock.patch.object(changes, "ROUND_BYTES", 2000),
-            mock.patch.object(stretches, "STRETCH", 2),
         ):
             scan = self.arc.ingest(place, content=content, yes=True)
             scope = names.decode(scan.path)

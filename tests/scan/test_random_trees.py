@@ -98,7 +98,7 @@ def test_the_c_lister_equals_the_portable_one(tmp_path_factory, knows_inodes, tr
             time.sleep(0.01)
             lister.list_folders(requests, 60)
         portable = lister.list_folders(requests, 60)
-    native = lister.Raw(*lister.stat_folders(requests, 60, False))
+    native = lister.Raw(*lister.stat_folders(requests, 60, False)[:4])
     for raw in (native, portable):  # only the C lister can tell that there is no ACL
         raw.stats = [row[:-1] for row in lister._ROW.iter_unpack(raw.stats)]
     assert native == portable

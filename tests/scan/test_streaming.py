@@ -5,11 +5,12 @@ import shutil
 import time
 from itertools import pairwise
 from random import Random
+from unittest import mock
 
 import pytest
 
 from fsarchive.repository.store import Store
-from fsarchive.scan import changes, ordering, stretches, workspace
+from fsarchive.scan import changes, ordering, workspace
 from fsarchive.sources import walk
 from fsarchive.sources.local import LocalTree
 from fsarchive.tables import parquet
@@ -23,7 +24,6 @@ NAMES = ["a", "a-b", "a.b", "a b", "a0", "b", "é", "z"]  # some sort between `a
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
     monkeypatch.setattr(parquet, "PART_ROWS", 12)
-    monkeypatch.setattr(stretches, "STRETCH", 3)
     monkeypatch.setattr(walk, "BATCH", 2)
 
 
@@ -98,19 +98,13 @@ def test_parts_are_written_during_the_walk_and_no_listing_is_kept(arc, root, bef
     assert_parts_follow_each_other(arc)
 
 
-def test_only_the_stretches_that_differ_are_joined(arc, root, monkeypatch):
+def test_only_the_parts_that_differ_are_compared_row_by_row(arc, root, monkeypatch):
     arc.ingest(shelves(root))
+    compared = mock.Mock(wraps=changes._edits)
+    monkeypatch.setattr(changes, "_edits", compared)
     (root / "3/4").write_text("longer than it was")
-    left = []
-
-    def noted(*arguments):
-        listed, recorded = stretches.without_same_stretches(*arguments)
-        left.append(len(listed) + len(recorded))
-        return listed, recorded
-
-    monkeypatch.setattr(changes, "without_same_stretches", noted)
-    assert arc.ingest(root).changed == 1
-    assert 2 <= sum(left) <= 6
+    assert (arc.ingest(root).changed, compared.call_count) == (1, 1)
+    assert (arc.ingest(root).changed, compared.call_count) == (0, 1)
 
 
 @long
