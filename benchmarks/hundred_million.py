@@ -21,10 +21,12 @@ SYNTHETIC = f"{sys.executable} -m benchmarks.synthetic"
 
 
 def ingest(archive: Path, tenth: Path) -> None:
-    small, large = (
-        Run(f"{SYNTHETIC} {a} {n}", f"rm -rf {a}") for a, n in ((tenth, ENTRIES // 10), (archive, ENTRIES))
-    )
-    race(small, rounds=1)
+    small = first_ingest(tenth, ENTRIES // 10)
+    versus("first ingest", first_ingest(archive, ENTRIES), "10 million", small, 11)
+
+
+def first_ingest(archive: Path, entries: int) -> Run:
+    run = Run(f"{SYNTHETIC} {archive} {entries}", f"rm -rf {archive}")
     done, work = Event(), [0]
 
     def watch() -> None:
@@ -33,12 +35,12 @@ def ingest(archive: Path, tenth: Path) -> None:
                 work.append(size_of(archive / "public/work"))
 
     Thread(target=watch, daemon=True).start()
-    race(large, rounds=1)
+    race(run, rounds=1)
     done.set()
-    versus("first ingest", large, "10 million", small, 11)
-    peak("first ingest", large, 2)
-    for what, size, most in (("work files", max(work), 80), ("archive size", size_of(archive), 38)):
-        row(what, f"{size / ENTRIES:.1f} bytes an entry", size / ENTRIES, most)
+    peak(f"first ingest of {entries:,} entries ({run.seconds:.0f} s)", run, 2)
+    for what, size, most in (("work files", max(work), 5), ("archive size", size_of(archive), 38)):
+        row(what, f"{size / entries:.1f} bytes an entry", size / entries, most)
+    return run
 
 
 def answers(archive: Path) -> None:

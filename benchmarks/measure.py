@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from pathlib import Path
 import psutil
 
 FSARCHIVE = str(Path(sys.executable).with_name("fsarchive"))
+WORK = Path(os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir(), "fsarchive-bench")).resolve()
+MILLION = 10**6
 RUNS = int(os.environ.get("BENCH_RUNS", "3"))
 
 
@@ -22,6 +25,14 @@ class Run:
     before: str = ""  # untimed, before each run
     seconds: float = 0
     peak_bytes: int = 0
+
+
+def command(archive: Path, arguments: str) -> str:
+    return f"{FSARCHIVE} -a {archive} {arguments}"
+
+
+def warmed(folder: Path) -> str:
+    return f"find {folder} -type f -exec cat {{}} +"
 
 
 def shell(command: str) -> int:
