@@ -129,7 +129,7 @@ def _pruned(chain: Chain, rules: Rules, losses: list[int]) -> Chain:
     """Whatever the rules say, the last scan before each of the losses is kept."""
     retained = [link.time for link in chain if link.is_retained]
     last_good = {max((time for time in retained if time < end), default=0) for end in losses}
-    kept = rules.kept(retained, times.now()) | last_good
+    kept = rules.kept(retained, times.now(), {link.time for link in chain if link.from_list}) | last_good
     return [
         link._replace(status="pruned") if link.is_retained and link.time not in kept else link
         for link in chain

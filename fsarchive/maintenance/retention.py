@@ -1,5 +1,6 @@
 """The rules that say which scans `prune` keeps."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -34,7 +35,7 @@ class Rules:
         if min(given) < 0:
             raise UsageError("a rule cannot keep a negative number of scans")
 
-    def kept(self, scans: list[int], now: int) -> set[int]:
+    def kept(self, scans: list[int], now: int, from_lists: Set[int] = frozenset()) -> set[int]:
         """Which scans to keep, given the times of one source's scans, oldest first."""
         # Scans that a wrong clock dated in the future are kept, and do not count for any rule.
         keep = {time for time in scans if time > now + times.SKEW}
@@ -46,7 +47,9 @@ class Rules:
             has_leapt = len(scans) > 1 and scans[-1] - scans[-2] > max(self.keep_within, _LONG_LEAP)
             start = scans[-2 if has_leapt else -1] - self.keep_within
             keep.update(time for time in scans if time >= start)
+        # A scan from a list stands for its period only if there is no other.
+        preferred_last = sorted(scans, key=lambda time: time not in from_lists)
         for rule, period in _PERIODS.items():
-            latest = {times.to_datetime(time).astimezone().strftime(period): time for time in scans}
+            latest = {times.to_datetime(time).astimezone().strftime(period): time for time in preferred_last}
             keep.update(sorted(latest.values(), reverse=True)[: getattr(self, f"keep_{rule}") or 0])
         return keep

@@ -84,12 +84,13 @@ def _totals(state: State, source: Source, span: Span, rows: pa.Table) -> Arrays:
 
 
 def _checked_at(state: State, source: Source, span: Span, columns: Arrays) -> pa.ChunkedArray:
-    checked, seen = state.checked, columns["last_seen"]
+    checked, seen, begun = state.checked, columns["last_seen"], columns["valid_from"]
     later = pa.array(list(checked.refreshed(source, span.top)) if span.levels else [], pa.string())
     later = later.filter(pc.is_in(later, columns["path"]))
     times = pa.array([checked.at(source, path) for path in later.to_pylist()], seen.type)
     whole = pa.scalar(checked.at(source, span.top), seen.type)
-    return pc.coalesce(seen, times.take(pc.index_in(columns["path"], later)), whole)
+    covered = pc.coalesce(times.take(pc.index_in(columns["path"], later)), whole)
+    return pc.coalesce(seen, pc.if_else(pc.greater(begun, covered), begun, covered))
 
 
 def _is_dir(rows: pa.Table) -> pa.ChunkedArray:

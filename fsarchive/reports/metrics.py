@@ -118,7 +118,12 @@ def _volumes(state: State) -> list[Row]:
 
 
 def _last_scans(state: State) -> list[Row]:
-    """The worst first. A folder whose every scan failed has no source, but is here."""
-    whole = f"max(epoch_us(scanned_at)) filter (status in {sql.RETAINED} and path = root)"
-    query = f"select host, root, {whole}, arg_max(status, started_at) from {state.scans()} where status in {_STATUSES} group by all"
+    """The worst first. A folder whose every scan failed has no source, but is here.
+
+    A full scan still counts once it is pruned. A scan from a list that went well says nothing of the whole source.
+    """
+    whole = f"max(epoch_us(scanned_at)) filter (status in {sql.CHAINED} and path = root)"
+    tells = f"status in {_STATUSES} and not (status = 'ok' and from_list is true)"
+    status = f"coalesce(arg_max(status, started_at) filter ({tells}), 'ok')"
+    query = f"select host, root, {whole}, {status} from {state.scans()} group by all having bool_or(status in {_STATUSES})"
     return state.fetch(f"from ({query}) order by #4 = 'ok', #3 nulls first, 1, 2")

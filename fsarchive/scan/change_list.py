@@ -105,7 +105,14 @@ def _address(text: str) -> addresses.Address | None:
 
 def _of_each(paths: Iterable[str], meanings: Callable[[str], Iterable[str]]) -> Meanings:
     def spellings(path: str) -> Iterable[str]:
-        """A carriage return or a space may just end the line, or belong to the name, as in macOS's icon files."""
-        return filter(None, {path, path.removesuffix("\r"), path.rstrip(" \t\r")})
+        """A carriage return or a space may just end the line, or belong to the name, as in macOS's icon files.
+
+        So may the quotes around a path, which a spreadsheet or a file manager adds.
+        """
+        bare = path.rstrip(" \t\r")
+        found = {path, path.removesuffix("\r"), bare}
+        if bare.startswith('"') and bare.endswith('"'):
+            found.add(bare[1:-1].replace('""', '"'))
+        return filter(None, found)
 
     return [tuple({each for spelling in spellings(path) for each in meanings(spelling)}) for path in paths]

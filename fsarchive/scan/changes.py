@@ -48,7 +48,6 @@ class Terms:
     source: Source  # without its tables
     folder: str  # the source's, in the archive
     extent: Extent
-    from_list: bool
     time: int
     last_covered: str  # SQL for when an earlier scan last went over a recorded row
     listed: Columns
@@ -62,7 +61,6 @@ class Terms:
             source=replace(job.source, tables={}),
             folder=job.catalog.folder(job.source),
             extent=job.extent,
-            from_list=bool(job.look),
             time=time,
             last_covered=of_version(job.state.checked.sql([job.source], spans.subtree(job.scope))),
             listed=job.listed,
@@ -82,13 +80,6 @@ class Terms:
         columns = _VERSIONED + (() if self.source.settings.ignore_inodes else _UNSTABLE)
         columns += tuple(digest for digest in schema.DIGESTS if digest in self.listed)
         return sql.render("scan/new_version", differ=sql.differ(columns, "new", "old"))
-
-    @property
-    def kept_current(self) -> list[str]:
-        """The columns for which a row is written again. A scan from a list leaves an unchanged row its old
-        `checked_at`, so a new access time would seem to have been known by then.
-        """
-        return [column for column in CANDIDATES if column != "atime" or not self.from_list]
 
     @property
     def same_content(self) -> str:
@@ -313,7 +304,7 @@ def _edits(
                     time=sql.timestamp(terms.time),
                     same_entry=terms.same_entry,
                     new_version=terms.new_version,
-                    differ=sql.differ(terms.kept_current, "new", "old"),
+                    differ=sql.differ(CANDIDATES, "new", "old"),
                     left_out=LEFT_OUT,
                     last_covered=terms.last_covered,
                     ignore_inodes=terms.source.settings.ignore_inodes,

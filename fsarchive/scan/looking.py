@@ -79,7 +79,7 @@ class _Looker:
         self._trees = set[str]()
         self._entered = dict[str, Task]()
         self._recorded_folders = dict[str, Row]()
-        self._refilled = list[str]()  # folders all of whose children are still to be looked at
+        self._refilled = list[str]()  # listed folders whose names have changed, and are still to be compared
 
     def enter_root(self) -> bool:
         root = self._job.source.root
@@ -225,14 +225,17 @@ class _Looker:
         return all(old[column] in (None, now[column]) for column in compared)
 
     def _enter(self, task: Task, now: Row) -> None:
-        """Without a birth time, a new folder may have the old one's inode. Then its children tell."""
         self._entered[task.folder] = task
         old = self._recorded_folders[task.folder]
         is_untouched = old["ctime"] is not None and all(old[c] == now[c] for c in ("ctime", "ctime_ns"))
-        if task.folder in self._listed and old["btime"] is None and not is_untouched:
+        if task.folder in self._listed and not is_untouched:
             self._refilled.append(task.folder)
 
     def _children_of_refilled(self) -> set[str]:
+        """Those that are gone, which `find` and its like cannot name.
+
+        Without a birth time, a new folder may have the old one's inode. Then all its children count.
+        """
         folders, self._refilled = sorted(self._refilled), []
         if not folders:
             return set()
@@ -242,9 +245,12 @@ class _Looker:
             lambda part: bisect_left(folders, part.first[0]) < bisect_right(folders, part.last[0]),
         )
         query = f"select path_of(parent, name) from {state.stored(spans.Span('/', (keys,)))}"
-        children = {path for (path,) in self._state.fetch(query)}
+        recorded, present = {path for (path,) in self._state.fetch(query)}, set[str]()
         for listing in self._one_level([self._entered[folder] for folder in folders]):
-            children.update(_paths(listing.entries), (gap.path for gap in listing.gaps))
+            present.update(_paths(listing.entries), (gap.path for gap in listing.gaps))
+        unsure = {folder for folder in folders if self._recorded_folders[folder]["btime"] is None}
+        children = recorded - present
+        children.update(path for path in present if names.split(path)[0] in unsure)
         self._listed |= children
         return children
 

@@ -12,6 +12,7 @@ class Link(NamedTuple):
     id: str
     time: int
     status: str  # ok or partial; pruned here; or absent, having been pruned before it was merged
+    from_list: bool
 
     @property
     def is_retained(self) -> bool:
@@ -22,7 +23,9 @@ Chain = list[Link]
 
 
 def load(state: State, scans: str | None = None) -> dict[str, Chain]:
-    query = f"select source, id, epoch_us(scanned_at), status from {scans or state.scans()}"
+    query = (
+        f"select source, id, epoch_us(scanned_at), status, from_list is true from {scans or state.scans()}"
+    )
     found = defaultdict[str, Chain](list)
     for source, *link in state.fetch(f"{query} where status in {sql.CHAINED} order by scanned_at"):
         found[source].append(Link(*link))

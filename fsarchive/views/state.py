@@ -143,7 +143,10 @@ class State:
             return rows
         # These columns are updated in place, so a later value has overwritten the one that held at that time.
         seen_later, time = f"checked_at > {self._time}", self._time
-        was_read = f"{seen_later} and atime > greatest({time}, coalesce(ctime, mtime))"
+        # A scan from a list brings an access time up to date, but not `checked_at`.
+        listed_later = literal([source.id for source in self.sources if (source.listed_at or 0) > self.at])
+        may_be_later = f"({seen_later} or list_contains({listed_later}, source))"
+        was_read = f"{may_be_later} and atime > greatest({time}, coalesce(ctime, mtime))"
         unstable = literal([source.id for source in self.sources if source.settings.ignore_inodes])
         known = (
             f"least(checked_at, {of_version(self.checked.sql(self.sources, span))}) as checked_at",

@@ -56,6 +56,9 @@ def test_a_real_tree_is_read_directly(arc, root, by_duckdb):
     arc.ingest(root, content="hash", xattrs=True)
     arc.ls(root).arrow()
     assert compare(arc, [root, root / "a", root / "a/b.TXT", root / "a/link"], by_duckdb) == 8
+    arc.ingest(make(root, {"a/new": ""}), changed=["a/new"])
+    arc.ls(root).arrow()
+    assert compare(arc, [root / "a", root / "a/new"], by_duckdb) == 4
 
 
 @long

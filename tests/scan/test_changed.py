@@ -95,6 +95,7 @@ def test_paths_as_they_are_written(arc, cli, root, first, monkeypatch):
         "crlf": "crlf\r",
         "Icon\r": "Icon\r",
         "padded": "padded  ",
+        'in, "quotes"': '"in, ""quotes"""\r',
         "dotted": "./a/..//dotted",
         "from cwd": "data/from cwd",
         "through link": f"{root.parent}/door/through link",
@@ -105,7 +106,7 @@ def test_paths_as_they_are_written(arc, cli, root, first, monkeypatch):
 
     done = cli("ingest", "door/", "--changed", "-", input="\n".join(spellings.values()).encode())
 
-    assert "looked only at 8 paths\n" in done.out
+    assert "looked only at 9 paths\n" in done.out
     assert_matches(arc, root)
 
 
@@ -330,14 +331,48 @@ def test_no_later_answer_takes_it_for_a_full_scan(arc, root, tmp_path, first):
     assert note not in repr(arc.du(root))
 
 
-def test_a_read_is_not_dated_back_to_the_last_full_scan(arc, root):
-    make(root, {"file": "x"})
-    os.utime(root / "file", (1000, 1000))
+def test_a_listed_read_counts_and_is_not_dated_back_to_the_last_full_scan(arc, root):
+    make(root, {"read/file": "x", "unread/file": "x"})
+    for folder in ("read", "unread"):
+        os.utime(root / folder / "file", (1000, 1000))
     first = arc.ingest(root)
-    before = only(arc.stat(root / "file"))["atime"]
-    (root / "file").read_bytes()
-    arc.ingest(root, changed=["file"])
-    assert only(arc.stat(root / "file", at=first.id))["atime"] == before
+    (root / "read/file").read_bytes()
+    arc.ingest(root, changed=["read/file"])
+    assert relative(arc.report("cold", root), root) == ["unread"]
+    assert only(arc.stat(root / "read/file", at=first.id))["atime"] is None
+
+
+def test_a_list_from_find_is_enough_for_what_went_away(arc, root, first):
+    time.sleep(0.02)
+    (since := root.parent / "since").touch()
+    time.sleep(0.02)
+    (root / "a/two").unlink()
+    (root / "b/deep").rename(root / "b/renamed")
+    found = subprocess.run(
+        ["find", root, "-cnewer", since, "-print0"], capture_output=True, check=True
+    ).stdout
+    assert arc.ingest(root, changed=io.BytesIO(found)).from_list
+    assert_matches(arc, root)
+
+
+def test_the_metrics_keep_to_the_last_full_scan(arc, root, first, unprivileged):
+    def last_scan():
+        lines = [line for line in arc.metrics().splitlines() if line.startswith("fsarchive_last_scan")]
+        return [line for line in lines if "age_seconds" not in line]
+
+    (root / "b").chmod(0)
+    assert arc.ingest(root).status == "partial"
+    before = last_scan()
+    assert arc.ingest(make(root, {"a/one": "longer"}), changed=["a/one"]).status == "ok"
+    assert last_scan() == before
+    arc.prune(keep_last=1, yes=True)
+    assert "timestamp" in before[0] and before[0] in last_scan()
+
+
+def test_prune_prefers_a_full_scan(arc, root, first):
+    scans = [arc.ingest(make(root, {"a/one": text}), changed=["a/one"]).id for text in ("22", "333")]
+    arc.prune(keep_yearly=2, yes=True)
+    assert column(arc.scans(), "id") == [first.id, scans[-1]]
 
 
 def test_ages_are_the_same_with_and_without_summaries(arc, root, monkeypatch):
@@ -366,7 +401,7 @@ def script(block, root):
 def test_the_recipe_for_rsync(arc, root, first):
     system.program("rsync")
     incoming = make(root.parent / "incoming", {"a/one": "other", "c/é -> \\#012": "", "c/link": Link("x y")})
-    make(incoming, {b"a/new\nline \xe8": "", "a/back\\slash": "", "a/ spaced ": Link("one")})
+    make(incoming, {b"a/new\nline \xe8": "", "a/back\\slash": "", "  lead": "", "a/ spaced ": Link("one")})
     [block] = recipe("rsync")
 
     output_of("bash", "-ec", script(block, root))
