@@ -22,7 +22,7 @@ def _hashes(column: pa.ChunkedArray) -> Iterator[bytes]:
     if column.null_count == len(column):
         return
     if column.null_count:
-        yield xxhash.xxh3_128_digest(np.packbits(np.asarray(column.is_valid())))
+        yield xxhash.xxh3_128_digest(np.packbits(np.asarray(column.is_valid())).data)
         column = column.drop_null()
     if pa.types.is_map(column.type):
         yield xxhash.xxh3_128_digest(repr(column.to_pylist()).encode())
@@ -34,7 +34,7 @@ def _hashes(column: pa.ChunkedArray) -> Iterator[bytes]:
         start, end = chunk.offset, chunk.offset + len(chunk)
         if pa.types.is_string(chunk.type):
             offsets = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * start)
-            lengths.update(np.diff(offsets))
+            lengths.update(np.diff(offsets).data)
             start, end = offsets[0], offsets[-1]
         else:
             start, end = start * chunk.type.byte_width, end * chunk.type.byte_width
