@@ -54,7 +54,7 @@ _KEY = tuple(schema.KEY)
 ENTRIES = Layout(schema.ENTRIES, _KEY, keeps_first_row=True)
 ENTRY_HISTORY = Layout(schema.ENTRY_HISTORY, _KEY, ("valid_from",))
 # Any change rewrites the part of each folder above it, so these are small.
-TOTALS = Layout(schema.TOTALS, _KEY, keeps_first_row=True, part_share=0.25)
+TOTALS = Layout(schema.TOTALS, _KEY, keeps_first_row=True, part_share=0.5)
 TOTAL_HISTORY = Layout(schema.TOTAL_HISTORY, _KEY, ("valid_from",))
 MOVES = Layout(schema.MOVES, _KEY, ("valid_from",))
 NAMES = Layout(schema.NAMES, ("key",))
@@ -65,7 +65,7 @@ ERRORS = Layout(schema.ERRORS, ("source",), ("scanned_at", "path"), joined_below
 TAGS = Layout(schema.TAGS, ("host",), ("path", "made_at"), joined_below=1024)
 PIECES = Layout(schema.PIECES, ("digest",), ("start",))
 RECIPES = Layout(schema.RECIPES, ("digest",), ("start",))
-DECLARED = Layout(schema.DECLARED, ("content",), ("position",), part_share=0.25)
+DECLARED = Layout(schema.DECLARED, ("content",), ("position",), part_share=0.5)
 
 SOURCE_TABLES = {
     table.name: table

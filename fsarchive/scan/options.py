@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MIN_MEMORY = 200 << 20
 DEFAULT_MEMORY = 1 << 30
 # Measured with the benchmark's made-up entries.
-_FOR_THE_PROGRAM, _FOR_A_WRITER, _FOR_AN_INDEXED_PART = 400 << 20, 600 << 20, 50 << 20
+_FOR_THE_PROGRAM, _FOR_A_WRITER, _FOR_AN_INDEXED_PART = 400 << 20, 600 << 20, 25 << 20
 
 Changes = dict[str, Any]  # fields of Settings
 

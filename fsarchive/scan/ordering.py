@@ -17,7 +17,7 @@ from fsarchive.tables import keyed, parquet, spans
 from fsarchive.tables.spool import memory_of
 
 MOST_AHEAD = 64 << 20  # bytes
-_STEPS_IN_A_PART = 8  # rows are merged in steps that fit the processor's cache
+_STEPS_IN_A_PART = 4  # rows are merged in steps that fit the processor's cache
 
 
 class Ordering:

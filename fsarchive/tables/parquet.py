@@ -26,7 +26,7 @@ from fsarchive.tables import sealing
 from fsarchive.tables.fingerprint import fingerprint
 
 ROW_GROUP = 16_384
-PART_ROWS = 16 * ROW_GROUP
+PART_ROWS = 8 * ROW_GROUP  # one change rewrites a part, and a scan holds a few in memory
 PART_BYTES = 128 << 20  # in memory; only very long paths reach it first
 _NO_LIMIT = 1 << 30
 

@@ -10,8 +10,8 @@ from fsarchive.tables import parquet
 from fsarchive.tables.parquet import Tables
 from fsarchive.tables.versioned import neighbours
 
-LAG = 5  # full parts in a compartment that may go without; reading so few is as quick as an index
-_MOST_PARTS = 16
+LAG = 10  # full parts in a compartment that may go without; reading so few is as quick as an index
+_MOST_PARTS = 32
 
 
 def parts_to_index(

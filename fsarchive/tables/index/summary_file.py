@@ -21,7 +21,7 @@ from fsarchive.tables import parquet
 from fsarchive.tables.index import summary_columns as columns
 from fsarchive.tables.parquet import Tables
 
-_SAMPLES = 128  # rows sampled per full part; a folder with two consecutive samples is an anchor
+_SAMPLES = 64  # rows sampled per full part; a folder with two consecutive samples is an anchor
 _MOST_PRIVATE = 256
 _STORED = (
     *("parent", "name", "kind", "uid", "gid", "owner", "group_name", "storage_class", "size", "allocated"),

@@ -19,7 +19,7 @@ from fsarchive.views.state import State
 Folders = Mapping[str, Collection[str]]  # paths, by host
 
 _MOST_EDGES = 64  # with more small folders to pick out of a part, it is quicker to read all of it
-_FEW_PARTS = 64  # for no more than these, a second select takes longer to plan than it saves
+_FEW_PARTS = 128  # for no more than these, a second select takes longer to plan than it saves
 
 
 @dataclass(frozen=True, eq=False)
