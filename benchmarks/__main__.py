@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fsarchive
 from benchmarks import containers, data, inside, outputs
+from benchmarks.commands import every_command
 from benchmarks.measure import (
     MILLION,
     WORK,
@@ -159,6 +160,7 @@ PARTS = {
         lost,
         members,
         changed,
+        every_command,
         billion,
     )
 }
