@@ -19,12 +19,12 @@ def too_few(state: State, place: Place, wanted: int, among: str = "true") -> tup
     inside = f"coalesce(host = {sql.literal(place.host)}, true) and is_within(path, {sql.literal(place.path)}) and {among}"
     if not zips.is_in_zip(state, place):  # a member is a copy, but needs none: its zip file does
         inside += " and not in_zip"
-    files = evidence.identified(
+    files = (
         f"(select *, {evidence.fleeting()} as fleeting from {evidence.files(_EVERYWHERE)} "
         "where kind = 'file' and size is distinct from 0)"
     )
     holders = holder_rows(state, evidence.disks)
-    copies = _with_members(state, files, IS_WHOLE)
+    copies = _with_members(state, evidence.identified(files), IS_WHOLE)
     query = sql.render("copies/volumes", files=copies, holders=holders, inside=inside, wanted=int(wanted))
     return query, lambda: advice(
         state, f"select distinct source from {files} where {inside} and digest is null"
