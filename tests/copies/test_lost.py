@@ -253,7 +253,7 @@ def test_stored_bytes_and_pruned_history(arc, root, monkeypatch):
         all("damaged" in reason for reason in reasons(damaged).values()) and len(damaged.report("lost")) == 3
     )
     arc.ingest(root)
-    monkeypatch.setattr(Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]})
+    monkeypatch.setattr(Rules, "kept", lambda _, scans, *others: {scans[0], scans[-1]})
     arc.prune(keep_last=1, yes=True)
     assert fates(arc, root) == {"stored": ("stored", "stored"), "edited": ("unknown", None)}
     assert "pruned" in reasons(arc)["edited"] and "pruned" in arc.report("lost").note
@@ -451,7 +451,7 @@ def test_a_time_whose_scan_was_pruned_has_the_answer_of_the_scan_before(arc, roo
         for name in names:
             (root / name).unlink()
         scans.append(arc.ingest(root))
-    monkeypatch.setattr(Rules, "kept", lambda _, times, now: {times[0], times[1], times[3]})
+    monkeypatch.setattr(Rules, "kept", lambda _, times, *others: {times[0], times[1], times[3]})
     arc.prune(keep_last=1, yes=True)
     expected = {"packed": ("packed", "t.tar/packed"), "lost": ("stored", "lost")}
     assert fates(arc, root, at=scans[2].scanned_at) == expected

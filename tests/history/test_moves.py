@@ -73,7 +73,7 @@ def test_prune_keeps_the_chain_of_names(arc, nas, is_older):
     if is_older:
         as_before_format_3(arc)
         assert moves(arc, "/r") == [("a", "c", True), ("c", "d", True)]
-    with mock.patch.object(Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]}):
+    with mock.patch.object(Rules, "kept", lambda _, scans, *others: {scans[0], scans[-1]}):
         arc.prune(keep_last=1, yes=True)
     assert moves(arc, "/r") == [("a", "c", True), ("c", "d", True)]
     arc.forget("/r/d", yes=True)
@@ -301,7 +301,7 @@ def test_forget_spares_what_had_the_name_before_in_a_moved_folder(arc, nas, forg
 def test_a_label_covers_the_moves_under_a_name_that_was_pruned(arc, nas):
     for old, new in (("a", "c"), ("c/keep", "c/dismissal"), ("c/dismissal", "c/done"), ("c", "hr")):
         moved(arc, nas, old, new)
-    with mock.patch.object(Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]}):
+    with mock.patch.object(Rules, "kept", lambda _, scans, *others: {scans[0], scans[-1]}):
         arc.prune(keep_last=1, yes=True)
     nas.scan(arc, folder="/hr", vis="hr")
     assert moves(arc, "/r") == [] and not holds(arc.path / "public", "dismissal")

@@ -17,6 +17,7 @@ from fsarchive.repository.store import Store
 from fsarchive.storage import duck
 from fsarchive.storage.bucket import ranges
 from fsarchive.tables import parquet, sealing
+from fsarchive.tables.index import building
 from tests.archives import Machine, rows
 from tests.encrypted import also_encrypted, new_archive
 from tests.soak import IS_SOAK, long
@@ -51,6 +52,7 @@ def fill(arc, monkeypatch):
     """Several parts of several row groups, with an index, a history and contents."""
     with monkeypatch.context() as small:
         small.setattr(parquet, "PART_ROWS", 48)
+        small.setattr(building, "LAG", 5)
         small.setattr(parquet, "ROW_GROUP", 24)
         nas, random = Machine("nas"), Random(1)
         nas.scan(arc, [(f"d{n % 7}/f{n}.txt", random.randbytes(n % 40)) for n in range(300)])

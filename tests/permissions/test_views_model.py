@@ -149,7 +149,7 @@ def test_a_view_keeps_to_the_three_rules(arc, top, held, tmp_path, monkeypatch, 
     numbers = range(len(world.rounds))
     before = {p: {n: assert_past(view_of(arc, p), world, p, n) for n in numbers} for p in PEOPLE}
     kept = [*sorted(rng.sample(numbers[:-1], rng.choice([1, 2]))), numbers[-1]]
-    monkeypatch.setattr(prune.Rules, "kept", lambda _, scans, now: {scans[number] for number in kept})
+    monkeypatch.setattr(prune.Rules, "kept", lambda _, scans, *others: {scans[number] for number in kept})
     arc.prune(keep_last=1, yes=True)
     for person in PEOPLE:
         view = view_of(arc, person)

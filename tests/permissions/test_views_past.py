@@ -18,7 +18,7 @@ def old_names(arc, person, top):
 
 
 def prune_all_but_the_ends(arc, monkeypatch):
-    monkeypatch.setattr(prune.Rules, "kept", lambda _, scans, now: {scans[0], scans[-1]})
+    monkeypatch.setattr(prune.Rules, "kept", lambda _, scans, *others: {scans[0], scans[-1]})
     arc.prune(keep_last=1, yes=True)
 
 

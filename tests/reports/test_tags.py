@@ -138,7 +138,7 @@ def test_a_move_that_a_pruned_scan_found_leaves_no_gap_in_a_bill(arc, nas):
     nas.scan(arc, content="none")
     nas.scan(arc, content="none")
     before = list(arc.report("bill", by="tag:project", **period))
-    with mock.patch.object(prune.Rules, "kept", lambda _, scans, now: {scans[0], scans[2]}):
+    with mock.patch.object(prune.Rules, "kept", lambda _, scans, *others: {scans[0], scans[2]}):
         arc.prune(keep_last=1, yes=True)
     assert list(arc.report("bill", by="tag:project", **period)) == [pytest.approx(row) for row in before]
 

@@ -15,6 +15,7 @@ from fsarchive.scan import extent
 from fsarchive.scan.extent import Extent
 from fsarchive.storage import duck
 from fsarchive.tables import parquet, spans
+from fsarchive.tables.index import building
 from tests import system
 from tests.soak import SEEDS, long
 from tests.strategies import AWKWARD_NAMES
@@ -147,6 +148,7 @@ def rows(arc, query):
 def test_a_true_list_gives_what_a_full_scan_does(root, tmp_path, monkeypatch, case, seed):
     system.linux()
     monkeypatch.setattr(parquet, "PART_ROWS", 16)
+    monkeypatch.setattr(building, "LAG", 5)
     monkeypatch.setattr(extent, "_FEW", 1)
     monkeypatch.setattr(extent, "_SPELT_OUT", 8)
     if case == "no birth times":
