@@ -54,7 +54,7 @@ def refused(shared, monkeypatch):
     def refused(step, *arguments, match="the archive is shared", **options):
         with monkeypatch.context() as patch, pytest.raises(ConfirmationError, match=match):
             patch.setattr(exposure, "confirm_commit", watched)
-            patch.setattr(Workspace, "checkpoint_due", lambda _: True)
+            patch.setattr(Workspace, "checkpoint_due", lambda *_: True)
             step(*arguments, **options)
         assert not seen and not leaked(shared)
 
@@ -72,7 +72,7 @@ def test_a_closed_folder_needs_yes_once(shared, top, refused):
 
 
 def test_what_is_open_needs_no_yes_and_is_stored_once(shared, top, monkeypatch):
-    monkeypatch.setattr(Workspace, "checkpoint_due", lambda _: True)
+    monkeypatch.setattr(Workspace, "checkpoint_due", lambda *_: True)
     files = {f"file-{n}": f"{n:04}" for n in range(1500)}
     scan = shared.ingest(make(top / "more", files), content="store")
     assert scan.bytes_read == 6000
