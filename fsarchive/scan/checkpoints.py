@@ -8,6 +8,7 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -60,7 +61,7 @@ class Checkpoints:
                 durable.sync(file)
         self._synced.update(kept)
         document = {
-            "purpose": self._purpose(),
+            "purpose": self._purpose,
             "time": self.time,
             "saved_at": self._job.options.clock(),
             "parts": msgspec.to_builtins(checkpoint.parts),
@@ -99,8 +100,9 @@ class Checkpoints:
     def _is_usable(self, saved: dict[str, Any]) -> bool:
         age = self._job.options.clock() - saved["saved_at"]
         is_fresh: bool = -times.SKEW < age < RESUMABLE_FOR
-        return is_fresh and self._job.is_resumable and saved["purpose"] == self._purpose()
+        return is_fresh and self._job.is_resumable and saved["purpose"] == self._purpose
 
+    @cached_property
     def _purpose(self) -> str:
         """A listing can be reused only with the same settings, neighbouring sources, record and release."""
         source, inner = self._job.source, sorted(self._job.limits().elsewhere)

@@ -62,13 +62,13 @@ class Crawl:
 
     def pieces(self, terms: Terms, written: Callable[[], Files]) -> Generator[Piece, None, None]:
         """All sections, in order. `written` waits for the parts of those so far."""
-        if self._entries.reached != spans.LAST:
-            with closing(self._steps(written)) as steps:
-                for reached in steps:
-                    self._entries.advance(reached)
-                    yield from self._passed(terms)
-        self._entries.advance(spans.LAST)
-        yield from self._passed(terms)
+        if self._entries.reached == spans.LAST:  # after `whole`
+            yield from self._passed(terms)
+            return
+        with closing(self._steps(written)) as steps:
+            for reached in steps:
+                self._entries.advance(reached)
+                yield from self._passed(terms)
 
     def _passed(self, terms: Terms) -> Iterator[Piece]:
         reached = self._entries.reached

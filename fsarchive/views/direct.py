@@ -3,7 +3,6 @@
 This is only a shortcut. Whatever is unusual or damaged raises `NeedsSqlError`, and the caller then asks DuckDB.
 """
 
-from bisect import bisect_left
 from collections.abc import Collection
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +14,8 @@ from fsarchive.errors import DecryptionError
 from fsarchive.repository import registry
 from fsarchive.repository.catalog import Source
 from fsarchive.storage import thrift
-from fsarchive.storage.files import File, Key
+from fsarchive.storage.files import File
+from fsarchive.tables import keyed
 from fsarchive.tables.spans import Range, Span
 from fsarchive.views.state import State
 
@@ -85,7 +85,7 @@ def _read(state: State, part: File, keys: Range, columns: list[str]) -> list[pa.
     # A damaged count in a page's header cuts its column short.
     if any(len(each) != footer.row_group(n).num_rows for n, each in zip(groups, read, strict=True)):
         raise NeedsSqlError
-    return [found for each in read if len(found := _within(each, keys))]
+    return [found for each in read if len(found := keyed.between(each, keys.low, keys.high))]
 
 
 def _has_true_encodings(stream: BinaryIO, footer: pq.FileMetaData, number: int, columns: list[str]) -> bool:
@@ -107,12 +107,3 @@ def _may_hold(group: pq.RowGroupMetaData, keys: Range) -> bool:
     if not (parents and own_names and parents.has_min_max and own_names.has_min_max):
         return True
     return bool((parents.min, own_names.min) < keys.high and (parents.max, own_names.max) >= keys.low)
-
-
-def _within(rows: pa.Table, keys: Range) -> pa.Table:
-    parents, own_names = rows["parent"], rows["name"]
-
-    def position(key: Key) -> int:
-        return bisect_left(range(len(rows)), key, key=lambda n: (parents[n].as_py(), own_names[n].as_py()))
-
-    return rows[position(keys.low) : position(keys.high)]
