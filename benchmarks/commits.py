@@ -6,7 +6,7 @@
 import sys
 from pathlib import Path
 
-from benchmarks.measure import Run, race, row, size_of, versus
+from benchmarks.measure import SYNTHETIC, Run, race, row, size_of, versus
 from benchmarks.synthetic import ROOT, SMALL_FOLDER, Results
 from fsarchive import times
 from fsarchive.repository.store import Store
@@ -14,7 +14,6 @@ from fsarchive.sample.memory import Node
 from fsarchive.scan.ingest import ingest
 from fsarchive.scan.options import Options
 
-SYNTHETIC = f"{sys.executable} -m benchmarks.synthetic"
 LINKED = f"{ROOT}/project000/linked"
 
 

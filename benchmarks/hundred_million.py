@@ -1,6 +1,5 @@
 """A hundred million made-up entries: the first ingest, the answers, and a refresh."""
 
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,12 +11,11 @@ import pandas
 
 import fsarchive
 from benchmarks.browser import timings
-from benchmarks.measure import Run, milliseconds, peak, race, row, size_of, versus
+from benchmarks.measure import SYNTHETIC, Run, milliseconds, peak, race, row, size_of, versus
 from benchmarks.synthetic import ROOT, SMALL_FOLDER, made_up_year
 from fsarchive import times
 
 ENTRIES = 10**8
-SYNTHETIC = f"{sys.executable} -m benchmarks.synthetic"
 
 
 def ingest(archive: Path, tenth: Path) -> None:
@@ -32,7 +30,7 @@ def first_ingest(archive: Path, entries: int) -> Run:
     def watch() -> None:
         while not done.wait(5):
             with suppress(FileNotFoundError):
-                work.append(size_of(archive / "public/work"))
+                work.append(_own_size(archive / "public/work"))
 
     Thread(target=watch, daemon=True).start()
     race(run, rounds=1)
@@ -41,6 +39,12 @@ def first_ingest(archive: Path, entries: int) -> Run:
     for what, size, most in (("work files", max(work), 5), ("archive size", size_of(archive), 38)):
         row(what, f"{size / entries:.1f} bytes an entry", size / entries, most)
     return run
+
+
+def _own_size(folder: Path) -> int:
+    """A finished part has a second name in the work folder, which takes no room."""
+    statuses = (path.stat() for path in folder.rglob("*"))
+    return sum(status.st_size for status in statuses if status.st_nlink == 1)
 
 
 def answers(archive: Path) -> None:

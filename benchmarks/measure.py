@@ -16,6 +16,8 @@ import psutil
 FSARCHIVE = str(Path(sys.executable).with_name("fsarchive"))
 WORK = Path(os.environ.get("BENCH_DIR") or Path(tempfile.gettempdir(), "fsarchive-bench")).resolve()
 MILLION = 10**6
+# With the allocator that the `fsarchive` command chooses.
+SYNTHETIC = f"ARROW_DEFAULT_MEMORY_POOL=system {sys.executable} -m benchmarks.synthetic"
 RUNS = int(os.environ.get("BENCH_RUNS", "3"))
 
 

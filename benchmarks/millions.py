@@ -1,6 +1,5 @@
 """One and ten million made-up entries, and imports of as many."""
 
-import sys
 from statistics import median
 
 import fsarchive
@@ -9,6 +8,7 @@ from benchmarks.browser import timings
 from benchmarks.measure import (
     FSARCHIVE,
     MILLION,
+    SYNTHETIC,
     WORK,
     Run,
     command,
@@ -27,7 +27,7 @@ def scale() -> None:
     firsts = []
     for millions in (1, 10):
         archive = WORK / f"synthetic{millions}.fsa"
-        ingest = f"{sys.executable} -m benchmarks.synthetic {archive} {millions * MILLION}"
+        ingest = f"{SYNTHETIC} {archive} {millions * MILLION}"
         runs = {
             "first ingest": Run(ingest, f"rm -rf {archive}"),
             "rescan with 1% changed": Run(f"{ingest} 1"),

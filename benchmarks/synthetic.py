@@ -130,16 +130,19 @@ class Results(MemoryTree):
         return {root: "synthetic"}
 
 
-def refresh(store: Store, folder: str, files: int, time: int) -> None:
+def refresh(store: Store, folder: str, files: int, time: int, host: str = "bench") -> None:
     tree = Results(folder, files, time)
-    ingest(store, f"bench:{folder}", Options(open_tree=lambda _: tree, clock=lambda: time))
+    ingest(store, f"{host}:{folder}", Options(open_tree=lambda _: tree, clock=lambda: time))
 
 
 def made_up_year(archive: Path) -> tuple[int, int]:
-    """A second source, scanned on each of the last 365 days."""
+    """A second source, scanned on each of the last 365 days.
+
+    It has its own host. Else each backdated scan would take all of the first source for new, and search it for moves.
+    """
     store, now = Store(archive), times.now()
     for day in range(-365, 0):
-        refresh(store, "/daily", 3000, now + day * times.DAY)
+        refresh(store, "/daily", 3000, now + day * times.DAY, "daily")
     return now - 365 * times.DAY, now
 
 
