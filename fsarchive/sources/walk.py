@@ -87,10 +87,8 @@ class Walk:
             submit = self._submit or (lambda batch: pool.submit(list_batch, self._tree, self._descend, batch))
             while self._waiting or self._running:
                 width = self._workers if self._submit else pace.threads()
-                while self._waiting and (idle := width - len(self._running)) > 0:
-                    count = min(BATCH, -(-len(self._waiting) // idle))
-                    batch = self._waiting[:count]
-                    del self._waiting[:count]
+                while self._waiting and len(self._running) < width:
+                    batch = self._share(width)
                     future = submit(batch)
                     self._running[future] = batch
                     future.add_done_callback(finished.put)
@@ -100,6 +98,16 @@ class Walk:
                 pace.note(listing)
                 self._wait_for_a_worker(listing.unfinished)
                 yield listing
+
+    def _share(self, workers: int) -> list[Task]:
+        """Dealt like cards, so that every worker starts at the front.
+
+        A call may get through only its first few folders. One that began further on would leave its rows far ahead.
+        """
+        dealt = slice(0, BATCH * workers, workers)
+        batch = self._waiting[dealt]
+        del self._waiting[dealt]
+        return batch
 
     def _wait_for_a_worker(self, tasks: list[Task]) -> None:
         """They belong near the front, so the rest need not be sorted again."""
