@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -70,6 +71,19 @@ def no_real_cloud(monkeypatch):
     monkeypatch.setenv("GCSFS_NO_TELEMETRY", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def time_zone():
+    """Sets the local time zone until the test ends."""
+
+    def set_zone(name):
+        patch.setenv("TZ", name)
+        time.tzset()
+
+    with pytest.MonkeyPatch.context() as patch:
+        yield set_zone
+    time.tzset()
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Numbers and charts as people read them."""
 
-import time
-
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
@@ -69,12 +67,9 @@ def test_a_plot_leaves_the_display_of_figures_on(demo, monkeypatch):
     assert pyplot.isinteractive()
 
 
-def test_a_plot_is_in_local_time(demo, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "Etc/GMT-9")
-        time.tzset()
-        ticks = demo.report("growth").plot().get_xticks()  # days since 1970, in UTC
-    time.tzset()
+def test_a_plot_is_in_local_time(demo, time_zone):
+    time_zone("Etc/GMT-9")
+    ticks = demo.report("growth").plot().get_xticks()  # days since 1970, in UTC
     assert {round(tick % 1 * 24) for tick in ticks} == {15}
 
 

@@ -6,7 +6,6 @@ import json
 import math
 import random
 import re
-import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -157,18 +156,9 @@ def values(data):
     )
 
 
-@pytest.fixture
-def summer_time(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        yield
-    time.tzset()
-
-
-@pytest.mark.usefixtures("summer_time")
 @pytest.mark.parametrize("count", [0, 300])
-def test_a_workbook_has_the_cells_that_xlsxwriter_makes(count):
+def test_a_workbook_has_the_cells_that_xlsxwriter_makes(time_zone, count):
+    time_zone("CET-1CEST,M3.5.0,M10.5.0/3")
     rows = random_rows(3, 300).head(count)
     for result in (rows, rows.then(f"select {OTHER_TYPES}, 0.5::double as half from result")):
         ours, plain = written(result, "xlsx"), plain_workbook(result)

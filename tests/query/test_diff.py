@@ -1,7 +1,6 @@
 """Time travel, history and diffs."""
 
 import os
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -170,15 +169,6 @@ def test_at_works_on_every_reading_method(demo):
     assert size == sum(column(demo.sql("from files where host = 'nas1'", **then), "size"))
 
 
-@pytest.fixture
-def berlin(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "Europe/Berlin")
-        time.tzset()
-        yield
-    time.tzset()
-
-
 @pytest.mark.parametrize(
     ("typed", "utc"),
     [
@@ -195,7 +185,8 @@ def berlin(monkeypatch):
         (datetime(2026, 1, 1, 1), "2026-01-01 00:00"),
     ],
 )
-def test_times_as_people_type_them(berlin, typed, utc):
+def test_times_as_people_type_them(time_zone, typed, utc):
+    time_zone("Europe/Berlin")
     assert times.to_datetime(times.parse_time(typed)) == datetime.fromisoformat(utc).replace(tzinfo=UTC)
 
 
@@ -214,6 +205,7 @@ def test_ages(typed):
         ("soon", "not a time"),
     ],
 )
-def test_doubtful_times_are_refused(berlin, typed, reason):
+def test_doubtful_times_are_refused(time_zone, typed, reason):
+    time_zone("Europe/Berlin")
     with pytest.raises(fsarchive.UsageError, match=reason):
         times.parse_time(typed)

@@ -1,6 +1,5 @@
 import json
 import socket
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -18,19 +17,11 @@ def scan(arc, lake, path="", **options):
     return arc.ingest(URL + path, storage_options=lake.options, **options)
 
 
-@pytest.fixture
-def far_from_utc(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "NPT-5:45")
-        time.tzset()
-        yield
-    time.tzset()
-
-
 @pytest.mark.parametrize(
     ("exchange", "expiry"), [(0, datetime(2022, 9, 1, 22, 58, 39, tzinfo=UTC)), (1, None)]
 )
-def test_recorded_replies_of_the_real_service(arc, lake, far_from_utc, exchange, expiry):
+def test_recorded_replies_of_the_real_service(arc, lake, time_zone, exchange, expiry):
+    time_zone("NPT-5:45")
     listed, rights = (
         json.loads(system.outside_data(f"adls-{name}.sample.json").read_text())["exchanges"]
         for name in ("list-paths", "get-access-control")
