@@ -1,10 +1,12 @@
-"""The pace of a walk."""
+"""The pace and the order of a walk."""
+
+from concurrent.futures import Future
 
 import pyarrow as pa
 import pytest
 
 from fsarchive.sources import walk
-from fsarchive.sources.tree import Listing
+from fsarchive.sources.tree import Listing, Task
 
 
 @pytest.mark.parametrize(("waits", "threads"), [(None, 64), (100, 64), (0, 2)])
@@ -18,3 +20,17 @@ def test_threads_are_added_for_a_slow_disk_but_not_for_a_busy_machine(monkeypatc
         pace.note(Listing(pa.table({"name": ["a"] * 1000}), waits=waits))
         found = pace.threads()
     assert found == threads
+
+
+@pytest.mark.parametrize("workers", [2, 16])
+def test_no_worker_runs_far_ahead_among_large_folders(workers):
+    def list_only_the_first(batch):
+        future = Future()
+        future.set_result(Listing(pa.table({"parent": [batch[0].folder]}), batch[1:]))
+        return future
+
+    folders = [f"{number:04}" for number in range(3000)]
+    walking = walk.Walk(None, list(map(Task, folders)), None, workers, list_only_the_first)
+    listed = [listing.entries["parent"][0].as_py() for listing in walking]
+    assert sorted(listed) == folders
+    assert max(abs(int(folder) - turn) for turn, folder in enumerate(listed)) <= 2 * workers
