@@ -100,9 +100,8 @@ class Listed:
                         ranges += _ranges_in(reader.get_batch(number), starts)
             for number in set(ranges) - {-1}:
                 found[number].append(name)
-        rows = self.in_memory
         return [
-            replace(self, files=files, in_memory=rows and keyed.between(rows, low, high), low=low, high=high)
+            replace(self, files=files, low=low, high=high)
             for files, (low, high) in zip(found, pairwise([*starts, end]), strict=True)
         ]
 
@@ -112,8 +111,8 @@ class Listed:
         return reader.__arrow_c_stream__(requested_schema)
 
     def _tables(self) -> Iterator[pa.Table]:
-        if self.in_memory:
-            yield self.in_memory
+        if self.in_memory and len(rows := keyed.between(self.in_memory, self.low, self.high)):
+            yield rows
         for name in self.files:
             with self._opened(name) as (reader, (*starts, _)):
                 numbers = range(max(0, bisect_left(starts, self.low) - 1), bisect_left(starts, self.high))
