@@ -9,6 +9,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from math import ceil
 from operator import attrgetter
 from queue import SimpleQueue
 
@@ -67,6 +68,7 @@ class Walk:
         self._tree, self._descend, self._workers, self._submit = tree, descend, workers, submit
         self._waiting = sorted(tasks, key=_FOLDER)
         self._running: dict[Future[Listing], list[Task]] = {}
+        self._calls_run_out = False  # whether one has used up its time before its last folder
 
     @property
     def frontier(self) -> list[Task]:
@@ -94,17 +96,21 @@ class Walk:
                     future.add_done_callback(finished.put)
                 future = finished.get()
                 listing = future.result()
-                del self._running[future]
+                self._calls_run_out |= self._running.pop(future)[-1] in listing.unfinished
                 pace.note(listing)
                 self._wait_for_a_worker(listing.unfinished)
                 yield listing
 
     def _share(self, workers: int) -> list[Task]:
-        """Dealt like cards, so that every worker starts at the front.
+        """The next batch. Neighbouring folders are quickest to list and to merge.
 
-        A call may get through only its first few folders. One that began further on would leave its rows far ahead.
+        But if calls get through only their first folders, a batch that began further on would leave its rows far
+        ahead. Then the folders are dealt like cards, so that every worker starts at the front.
         """
-        dealt = slice(0, BATCH * workers, workers)
+        if self._calls_run_out:
+            dealt = slice(0, BATCH * workers, workers)
+        else:
+            dealt = slice(min(BATCH, ceil(len(self._waiting) / (workers - len(self._running)))))
         batch = self._waiting[dealt]
         del self._waiting[dealt]
         return batch

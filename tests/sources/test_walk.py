@@ -33,4 +33,4 @@ def test_no_worker_runs_far_ahead_among_large_folders(workers):
     walking = walk.Walk(None, list(map(Task, folders)), None, workers, list_only_the_first)
     listed = [listing.entries["parent"][0].as_py() for listing in walking]
     assert sorted(listed) == folders
-    assert max(abs(int(folder) - turn) for turn, folder in enumerate(listed)) <= 2 * workers
+    assert sum(int(folder) > turn + 2 * workers for turn, folder in enumerate(listed)) < workers  # at first
