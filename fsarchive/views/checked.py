@@ -12,6 +12,7 @@ from fsarchive.repository.catalog import Source
 from fsarchive.tables.spans import Span
 
 _SHORT = 2500  # characters of SQL that a listing spends on naming its refreshed folders
+_FEW = 24  # refreshed folders, against which it is quicker to hold each row than to look it up
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,20 @@ class Checked:
             return whole
         is_short = span.levels == 1 and sum(len(path) - start + 22 for _, path in inside) <= _SHORT
         if not is_short or len(distinct) > 1:
-            return last_covered(whole, its_source, f"({refreshes(self.scans())})")
+            looked_up = last_covered(whole, its_source, f"({refreshes(self.scans())})")
+            if len(inside) > _FEW:
+                return looked_up
+            return f"if({' or '.join(_may_be_within(path) for _, path in inside)}, {looked_up}, {whole})"
         # A listing of one folder would be over sooner than the log is read.
         [source_id] = distinct
         times = [self.times[source_id][path] for _, path in inside]
         number = f"list_position({sql.texts([path[start:] for _, path in inside])}, name)"
         is_inside = f"{its_source} = {sql.literal(source_id)} and parent = {sql.literal(span.top)}"
         return f"greatest({whole}, make_timestamptz(if({is_inside}, '{times}'::bigint[], [])[{number}]))"
+
+
+def _may_be_within(folder: str) -> str:
+    return f"starts_with(parent, {sql.literal(folder)}) or name = {sql.literal(names.split(folder)[1])}"
 
 
 def of_version(covered: str) -> str:

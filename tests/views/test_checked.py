@@ -3,6 +3,7 @@
 import random
 
 import duckdb
+import pytest
 
 import fsarchive
 from fsarchive import names
@@ -10,7 +11,9 @@ from fsarchive.views import checked
 from tests.support import column, make
 
 
-def test_each_path_has_the_time_of_the_last_scan_that_went_over_it(arc, root, tmp_path, monkeypatch):
+@pytest.mark.parametrize("few", [0, checked._FEW])
+def test_each_path_has_the_time_of_the_last_scan_that_went_over_it(arc, root, tmp_path, monkeypatch, few):
+    monkeypatch.setattr(checked, "_FEW", few)
     monkeypatch.setattr(checked, "_SHORT", 80)
     folders = [str(root / name) for name in ("a", "a/x", "a/x/y", "a-b", "a b", "it's", "c")]
     make(root, {f"{folder}/f": "1" for folder in folders})
