@@ -70,10 +70,12 @@ class Copies:
         first, *later = tasks
         left = [task for task in later if task.folder.count("/") <= 2]
         if first.folder == ROOT:
-            return Listing(pa.concat_tables(map(self._project, range(self._copies))).combine_chunks(), left)
-        if first.folder.count("/") == 2:
-            return Listing(self._copy(int(first.folder.removeprefix(f"{ROOT}/project"))), left)
-        return Listing(self._system[:0], left)
+            rows = pa.concat_tables(map(self._project, range(self._copies))).combine_chunks()
+        elif first.folder.count("/") == 2:
+            rows = self._copy(int(first.folder.removeprefix(f"{ROOT}/project")))
+        else:
+            rows = self._system[:0]
+        return Listing(rows, left, waits=0)
 
     def _copy(self, number: int) -> pa.Table:
         rows, random = self._system, np.random.default_rng(number)

@@ -51,10 +51,11 @@ class _Pace:
         wall, cpu = time.monotonic(), time.process_time()
         if (passed := wall - self._wall) >= self._INTERVAL:
             busy = max((cpu - self._cpu) / self._cores, self._entries / self._BRISK) / passed
+            fewest = 2 * self._fewest  # one can work while another waits
             if self._waits * self._SELDOM < self._entries:  # so other programs have the processors
-                busy = 1
+                busy, fewest = 1, self._fewest
             factor = 4 if busy < 0.3 else 2 if busy < 0.6 else 1 if busy < 0.85 else 0.8
-            self._threads = max(self._fewest, min(self._most, int(self._threads * factor)))
+            self._threads = min(self._most, max(fewest, int(self._threads * factor)))
             self._wall, self._cpu, self._entries, self._waits = wall, cpu, 0, 0
         return self._threads
 

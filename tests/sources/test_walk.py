@@ -22,6 +22,16 @@ def test_threads_are_added_for_a_slow_disk_but_not_for_a_busy_machine(monkeypatc
     assert found == threads
 
 
+@pytest.mark.parametrize(("waits", "most", "threads"), [(100, 64, 4), (100, 3, 3), (0, 64, 2)])
+def test_a_quick_disk_gets_two_threads_for_each_core(monkeypatch, waits, most, threads):
+    monkeypatch.setattr(walk.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(walk._Pace, "_INTERVAL", 1e-9)
+    monkeypatch.setattr(walk._Pace, "_BRISK", 1e-9)
+    pace = walk._Pace(most)
+    pace.note(Listing(pa.table({"name": ["a"] * 1000}), waits=waits))
+    assert pace.threads() == threads
+
+
 @pytest.mark.parametrize("workers", [2, 16])
 def test_no_worker_runs_far_ahead_among_large_folders(workers):
     def list_only_the_first(batch):
