@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 
 import pytest
@@ -165,4 +166,21 @@ def test_format_3_keeps_its_moves_tags_refreshes_limits_and_declared_tables():
         ("nas", "/r/moved/keep", "about keep", [1, 2], None),
         ("nas", "/r/pay/list", "about list", [1, 2], None),
     ]
+    assert not arc.check(read_data=True)
+
+
+@pytest.mark.parametrize("passphrase", ["golden one", "golden two"])
+def test_an_encrypted_archive_of_format_3_opens_with_each_of_its_passphrases(passphrase, tmp_path):
+    folder = shutil.copytree(GOLDEN / "format-3-encrypted", tmp_path / "golden")
+    with pytest.raises(fsarchive.PassphraseError):
+        fsarchive.open(folder, passphrase="another")
+    arc = fsarchive.open(folder, auths="hr", passphrase=passphrase)
+    scans = column(arc.sql("from scans where root = '/srv/r' order by scanned_at"), "id")
+    assert [arc.cat("nas:/srv/r/top", at=scan) for scan in scans] == [b"first\n", b"second\n"]
+    assert arc.cat("nas:/srv/r/moved/big") == random.Random(0).randbytes(70_000)  # more than one segment
+    assert arc.cat("nas:/srv/r/pay/list") == b"secret"
+    assert list(arc.sql("select old_path, path from moves").rows()) == [("/srv/r/a", "/srv/r/moved")]
+    assert column(arc.sql("from tags")) == ["/srv/r/moved"]
+    assert column(arc.sql("from derived.members")) == ["/srv/r/moved/box.tar/inside"]
+    Machine("new").scan(arc)
     assert not arc.check(read_data=True)
