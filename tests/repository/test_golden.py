@@ -170,11 +170,14 @@ def test_format_3_keeps_its_moves_tags_refreshes_limits_and_declared_tables():
 
 
 @pytest.mark.parametrize("passphrase", ["golden one", "golden two"])
-def test_an_encrypted_archive_of_format_3_opens_with_each_of_its_passphrases(passphrase, tmp_path):
+def test_an_encrypted_archive_of_format_3_opens_with_each_of_its_passphrases(
+    passphrase, tmp_path, monkeypatch
+):
     folder = shutil.copytree(GOLDEN / "format-3-encrypted", tmp_path / "golden")
     with pytest.raises(fsarchive.PassphraseError):
         fsarchive.open(folder, passphrase="another")
-    arc = fsarchive.open(folder, auths="hr", passphrase=passphrase)
+    monkeypatch.setenv("FSARCHIVE_PASSPHRASE", passphrase)
+    arc = fsarchive.open(folder, auths="hr")
     scans = column(arc.sql("from scans where root = '/srv/r' order by scanned_at"), "id")
     assert [arc.cat("nas:/srv/r/top", at=scan) for scan in scans] == [b"first\n", b"second\n"]
     assert arc.cat("nas:/srv/r/moved/big") == random.Random(0).randbytes(70_000)  # more than one segment
