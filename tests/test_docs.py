@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+import fsarchive
 from fsarchive import Archive, NotFoundError
 from fsarchive.cli.app import TASKS
 from tests import references, system
@@ -20,6 +21,41 @@ PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
 @pytest.mark.parametrize("page", references.PAGES, ids=lambda page: page.stem)
 def test_the_generated_references_are_current(page):
     assert page.read_text().partition(references.MARK)[2] == references.PAGES[page]()
+
+
+def test_the_command_reference_leads_to_each_option_of_the_help(cli):
+    page = (CHECKOUT / "docs/commands.md").read_text()
+    sections = dict(part.split("\n", 1) for part in page.split("\n### ")[1:])
+
+    def flags(text):
+        return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+
+    def explained(section):
+        return flags(" ".join(re.findall(r"(?m)^- `(.*?)`: \S", section)))
+
+    shared = explained("".join(text for title, text in sections.items() if title not in COMMANDS))
+    for name in COMMANDS:
+        own, _, taken = sections[name].partition("\nShared: ")
+        groups = "".join(sections[title] for title in re.findall(r"\[(\w+)\]", taken))
+        in_help = flags(" ".join(re.findall(r"(?m)^  (-.*?)(?:  |$)", cli(name, "--help").out)))
+        assert flags(taken) <= shared
+        assert explained(own + groups) | flags(taken) == in_help - {"--archive", "--help"}, name
+
+
+def test_the_python_reference_names_all_that_is_public():
+    page = (CHECKOUT / "docs/python-reference.md").read_text()
+    for name in set(fsarchive.__all__) - {"__version__", *references.SORTED_TABLES}:
+        assert re.search(rf"(?m)^(### {name}$|- `(fsarchive\.)?{name}\()", page), name
+    for prefix, kind in {"arc": Archive, "result": fsarchive.Result}.items():
+        fields = getattr(kind, "__dataclass_fields__", ())
+        for name in set(dir(kind)) - {*fields, *references.INTERNAL}:
+            assert name.startswith("_") or re.search(rf"(?m)^- `{prefix}\.{name}\b.*?`: \S", page), name
+
+
+@pytest.mark.parametrize("name", references.SORTED_TABLES)
+def test_the_page_on_sorted_tables_has_the_signatures(name):
+    signature = references.signature(getattr(fsarchive, name))
+    assert f"`{name}{signature}`" in (CHECKOUT / "docs/sorted-tables.md").read_text()
 
 
 def test_each_command_has_an_example_and_a_documented_method():
