@@ -1,7 +1,8 @@
 """Looking at just the paths that a list of changes names, and at the folders above them.
 
 The list is a hint: only what the tree shows is recorded. A folder is passed through only if it is still the one
-that was recorded, with the same permissions. Any other is listed in full.
+that was recorded, with the same permissions. Any other is listed in full. So if a folder is moved
+away, edited and moved back, only its own entry is seen to have changed.
 """
 
 import os
@@ -108,6 +109,9 @@ class _Looker:
     def affected(self) -> list[str]:
         """The files that a change concerns although no list would name them: the other names of a hard link,
         and where only possible twins are hashed, the files of the same size.
+
+        Finding those names reads the inodes of the whole source. A listed name that is excluded, or that lies
+        in another source, does not lead to them.
         """
         listed, rows = self._entries.rows(), self._state.stored(spans.EVERYTHING)
         seen = f"select kind, inode, nlink from {listed}"
