@@ -12,7 +12,8 @@ with above as materialized (
   select source, since, until, parent_of(folder) as folder, count(*) as count, sum(files) as files, sum(changed) as changed
   from hit group by all
 ), hit_as_a_whole as materialized (
-  -- The others are better described by their few subfolders that were hit.
+  -- A folder gives way to its subfolders that were hit, if they are at most ten and the rest of it is under the share.
+  -- But if several of them hold over 80% of its files, it describes the damage better than they do.
   select h.* from hit h left join subfolders s using (source, since, until, folder)
   where s.count is null or s.count > 10 or s.count > 1 and s.files > 0.8 * h.files
      or h.changed - s.changed > $over * (h.files - s.files)
