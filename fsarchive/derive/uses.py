@@ -62,7 +62,11 @@ def texts(function: FunctionType) -> set[str]:
 
 
 def named_in_texts(function: FunctionType) -> dict[str, Any]:
-    """The globals that it may look up by name: pandas' `@name`, or any word if it calls `eval` or the like."""
+    """The globals that it may look up by name: pandas' `@name`, or any word if it calls `eval` or the like.
+
+    A name that is built as the function runs, or that stands in other text such as SQL, is not found.
+    So that variable is missing in the worker, and a change to it is no edit.
+    """
     text = "\n".join(texts(function))
     if {"eval", "exec", "globals"}.isdisjoint(_loaded(function)):
         code = function.__code__
