@@ -22,6 +22,7 @@ Image.MAX_IMAGE_PIXELS = None
 register_heif_opener()
 
 # Each of Pillow's formats that is read. Its own tests take any text that begins with "BM" for a bitmap.
+# Raw files with a signature of their own (CR3, ORF, RAF, RW2) get no row. WebP, AVIF and HEIF are read whole.
 _SIGNATURE = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG)|(?P<GIF>GIF8[79]a)|(?P<TIFF>II[*+]\0|MM\0[*+])"
     rb"|(?P<WEBP>RIFF....WEBP)|(?P<AVIF>....ftypavi[fs])|(?P<HEIF>....ftyp(?:hei[cxms]|mif1))"
