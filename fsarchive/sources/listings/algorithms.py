@@ -38,6 +38,7 @@ def other_hashes(
     """By their length, the hashes that are not MD5 or SHA-256, each with what shows that.
 
     `first` has the paths and digests of the first lines. The files are looked for in the folders.
+    The first clue decides: an empty file's hash, then the listed files' contents, then the list's name.
     """
     empty, others = _empty_files(file), dict[int, str]()
     for length, ours in BY_LENGTH.items():
