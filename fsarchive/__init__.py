@@ -93,6 +93,7 @@ _LATE = {
 
 
 def __getattr__(name: str) -> object:
+    """Heavy names are imported on first use, so `cli/startup` can run before them, and a worker loads none."""
     if name not in _LATE:
         raise AttributeError(f"module 'fsarchive' has no attribute '{name}'")
     return getattr(import_module(f"fsarchive.{_LATE[name]}"), name)

@@ -1,4 +1,7 @@
-"""Making a folder inside a source a source of its own, with its history."""
+"""Making a folder inside a source a source of its own, with its history.
+
+Its totals are subtracted from those above it, as counting them again would take a pass for each past scan.
+"""
 
 from dataclasses import replace
 

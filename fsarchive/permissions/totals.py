@@ -1,4 +1,7 @@
-"""Totals as a user sees them. Only the folders with something hidden beneath them are added up again."""
+"""Totals as a user sees them. Only the folders with something hidden beneath them are added up again.
+
+They cannot come from the summaries, which lack each folder's newest times.
+"""
 
 from __future__ import annotations
 

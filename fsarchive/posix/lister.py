@@ -1,4 +1,8 @@
-"""Listing and statting a batch of folders into flat buffers. `_native.c` does the same, faster."""
+"""Listing and statting a batch of folders into flat buffers. `_native.c` does the same, faster.
+
+The walk and its limits stay in Python, so that excludes, depths and mounts are decided in one place. C lists only the
+folders that it is given.
+"""
 
 import errno
 import os

@@ -341,7 +341,10 @@ class Contents:
 
 @dataclass(frozen=True)
 class Forgotten:
-    """A hash of a forgotten path. It keeps a merge from bringing the path back, without storing the path."""
+    """A hash of a forgotten path. It keeps a merge from bringing the path back, without storing the path.
+
+    A merge leaves the path out of a source for as long as that has records of it from before `at`.
+    """
 
     salt: str
     sha256: str
@@ -378,6 +381,7 @@ class Catalog:
     id: str = PUBLIC
     label: str = ""
     sources: tuple[Source, ...] = ()
+    # Each has `host`, `key`, `value`, `changed_at`, `removed` and the archive of `origin`. Only ours drive our scans.
     conf: tuple[Json, ...] = ()
     running: dict[str, Json] = field(default_factory=dict)  # by lease: the scan that its writer began
     scans: Files = ()

@@ -49,7 +49,8 @@ class FileStore:
         # Files never change, so whatever was read or verified once stays valid.
         self._documents: dict[str, tuple[str | File, object]] = {}
         self._verified: dict[str, str] = {}  # for each path, that of its intact copy
-        self._named: dict[str, File] = {}  # by path, the files that SQL has named; the latest last
+        # By path, the files that SQL has named; the latest last. Else each query would have to pass its files along.
+        self._named: dict[str, File] = {}
         self._stamps: dict[str, str | None] = {}  # a file that is replaced or rewritten is checked again
         self.answers: dict[str, list[tuple[Any, ...]]] = {}  # by query: see `State.fetch_once`
 

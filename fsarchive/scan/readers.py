@@ -28,7 +28,7 @@ from fsarchive.tables.spool import Spool, Spooled
 from fsarchive.tasks import AHEAD, BATCH, Amount, FilePool, batched, in_order
 from fsarchive.writing.writer import Writer
 
-_CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own
+_CLUSTER_BATCH = 8192, 256 << 20  # each makes a pack of its own, which counts only once the batch has ended
 # Listing one stored chunk takes about as long as hashing this many bytes, or a tenth as long as opening a file.
 _BYTES_FOR_A_CHUNK, _CHUNKS_FOR_A_FILE = 1500, 10
 _FEW_CHUNKS, _MOST_SURVEYED = 20_000, 200_000
@@ -183,6 +183,7 @@ class Readers(ExitStack):
 
 
 def _pool(tree: Tree, threads: int) -> Executor:
+    """Threads that hand over the GIL at each system call lose more than they gain, unless they wait for a server."""
     if lister.NATIVE and isinstance(tree, LocalTree):  # which reads small files without the GIL
         return ThreadPoolExecutor(threads, "fsarchive-files")
     return FilePool[Wanted](threads, attrgetter("size"), on_disk=is_disk(tree.origin))

@@ -1,4 +1,8 @@
-"""A listing as sorted runs on disk, from which a task takes just its own range of keys."""
+"""A listing as sorted runs on disk, from which a task takes just its own range of keys.
+
+They are Arrow files, so a task can memory-map them and decode only its range. Parquet cost 0.7 s of processor time
+for a million entries.
+"""
 
 import json
 from bisect import bisect_left, bisect_right

@@ -33,13 +33,13 @@ class File:
     bytes: int
     sha256: str
     rows: int = 0
-    first: Key = ()
+    first: Key = ()  # empty in a secured file or a pack
     last: Key = ()
     until: int | None = None  # in history: when the last of its versions ended
     since: int | None = None  # when the last of its versions began
-    lacks_atimes: bool | None = None  # and whether some regular file has no access time
+    lacks_atimes: bool | None = None  # in current entries: whether some regular file has no access time
     has_links: bool | None = None  # and whether some entry may be a hard link
-    fingerprint: str | None = None  # of current entries
+    fingerprint: str | None = None  # of current entries; a writer that cannot make it leaves it null
     secured: tuple[File, ...] = ()  # the same rows' secured columns, a file for each group
     group: str | None = None  # in such a file: its group,
     columns: tuple[str, ...] = ()  # and its columns

@@ -1,6 +1,16 @@
 """Sealing a Parquet file, so that any reader notices a flipped bit in the pages that it reads.
 
-docs/format.md describes a sealed file. PyArrow cannot write one, so its pages are patched and laid out again.
+Checking whole files would read all of an archive for one column, and checking in a Python file system made such a
+query 17% slower. So DuckDB reads the pages itself, and in a sealed file:
+
+- Each page is of version 1, and is one zstd frame with its checksum. DuckDB, PyArrow and Polars verify that checksum,
+  but only PyArrow can verify Parquet's CRC. Version 2 leaves the nulls outside the frame.
+- A page's header has no statistics, since DuckDB would skip pages by them.
+- A column chunk has one data page, and a zero byte follows the chunk. A damaged type or count in the header then leads
+  the reader to that byte, and not to another page.
+- A dictionary of n values has unused zeros or empty texts after them, as many as the next power of two above n.
+
+PyArrow cannot write such a file, so its pages are patched and laid out again.
 """
 
 import tempfile

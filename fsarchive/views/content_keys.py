@@ -7,6 +7,7 @@ from fsarchive.tables.spans import EVERYTHING, Span
 from fsarchive.views.state import State
 
 # The columns that an identity is made of, unless they are secured: it could be searched for their values.
+# So with `inode` or `ctime` secured, a renamed folder gets new keys. With both times secured, each scan gives new ones.
 _PARTS = ("volume", "device", "inode", "size", "mtime", "mtime_ns", "ctime", "ctime_ns", "etag")
 
 

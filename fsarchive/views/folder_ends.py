@@ -1,4 +1,7 @@
-"""When a folder ceased to be the one at its path."""
+"""When a folder ceased to be the one at its path.
+
+It is the same folder as long as no scan has missed it, and it has kept its inode and any birth time.
+"""
 
 from fsarchive import sql
 from fsarchive.tables.spans import EVERYTHING

@@ -1,4 +1,7 @@
-"""The moves that scans have recorded. Each end of a move is a row in the table `moves` of its own source."""
+"""The moves that scans have recorded. Each end of a move is a row in the table `moves` of its own source.
+
+So a label, a split, `forget` and a merge need no code for moves, and a move shows only to a reader of both ends.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""The compartments' logs of taggings, and the periods for which their values hold."""
+"""The compartments' logs of taggings, and the periods for which their values hold.
+
+Tags belong to a host's paths, and change between scans and in any copy of an archive. So no source can hold them.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

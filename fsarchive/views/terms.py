@@ -86,7 +86,8 @@ def of_derived(column: DerivedColumn) -> Term:
 def age_by(clock: str) -> Term:
     """A class of `AGES`, as its number from 1, in whole days of UTC.
 
-    It counts back from when the entry was last checked, as what happened since is not known.
+    It counts back from when the entry was last checked, as what happened since is not known. Whole days let a
+    summary count by day, and stay exact after later scans.
     """
     passed = " + ".join(f"($checked_day - ${clock}_day >= {days})::tinyint" for days in _DAYS.values())
     is_real = f"${clock}_day >= {times.FIRST_REAL // times.DAY}"

@@ -29,7 +29,10 @@ class Vacuumed(NamedTuple):
 
 
 def vacuum(store: Store, grace: int = GRACE, *, set_aside: bool = False) -> Vacuumed:
-    """With `set_aside`, files are moved out of the way instead. A writer elsewhere may be silent for the grace period."""
+    """With `set_aside`, files are moved out of the way instead.
+
+    A writer whose lock cannot be seen counts as dead after three grace periods without a commit, or three days if sooner.
+    """
     return _vacuum(store, grace, min(grace * 3, leases.LONGEST_SILENCE), set_aside)
 
 

@@ -84,7 +84,7 @@ class Sender:
         self._idle.append(route)
 
     def _new_route(self) -> _Route:
-        if not can_relay():
+        if not can_relay():  # the limit then holds only on average, and a stall cannot be seen
             return _Route(None, {"read_timeout": timeouts.UNWATCHED})
         weakref.finalize(self, (relay := Relay()).close).atexit = False
         # The relay reads only the first request of a connection, and would take an idle one for stalled.

@@ -1,4 +1,8 @@
-"""One encrypted file, in Tink's "AES-GCM-HKDF Streaming AEAD". docs/format.md describes it."""
+"""One encrypted file, in Tink's "AES-GCM-HKDF Streaming AEAD". docs/format.md describes it.
+
+Whole files are encrypted. With Parquet's own encryption, DuckDB fails on filters and maps, and the documents would
+need a second method.
+"""
 
 import os
 from collections.abc import Callable
