@@ -309,14 +309,14 @@ def test_the_documented_rules_match_the_packs_and_nothing_else(s3, root, cli):
     store(s3, root / "hr", {"c": "3"}, vis="hr")
     command = shlex.split(re.search(r"fsarchive -a \S+ (sql .*)", DOCS)[1])
     listed = cli("-a", s3.url, *command, "--format", "csv").out.split()[1:]
-    [label] = set(listed) - {"public"}
-    rules = re.findall(r"(?s)```json\n(.*?)```", DOCS.replace("COMPARTMENT", label))
-    for_s3, for_azure = map(json.loads, rules)
+    for_s3, for_azure = re.findall(r"(?s)```json\n(.*?)```", DOCS)
+    rules = [json.loads(for_s3.replace("public", compartment))["Rules"][0] for compartment in listed]
     client, name = s3._direct.client, s3._direct.bucket
-    client.put_bucket_lifecycle_configuration(Bucket=name, LifecycleConfiguration=for_s3)
+    client.put_bucket_lifecycle_configuration(Bucket=name, LifecycleConfiguration={"Rules": rules})
     kept = client.get_bucket_lifecycle_configuration(Bucket=name)["Rules"]
     prefixes = tuple(rule["Filter"]["Prefix"] for rule in kept)
     moved = freeze(s3, sorted(key for key in s3.names() if key.startswith(prefixes)))
     assert len(moved) == 2 and moved == packs(s3)
     assert "not read: 2 packs" in cli("-a", s3.url, "check", status=3).out
-    assert for_azure["rules"][0]["definition"]["filters"]["prefixMatch"] == [f"backups/{p}" for p in prefixes]
+    [on_azure] = json.loads(for_azure)["rules"][0]["definition"]["filters"]["prefixMatch"]
+    assert [on_azure.replace("public", each) for each in listed] == [f"backups/{p}" for p in prefixes]
