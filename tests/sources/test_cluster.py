@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sys
 import threading
@@ -225,10 +226,23 @@ def test_a_scheduler_that_is_not_there(cli, root):
     assert done.err.count("\n") == 1
 
 
+def follow_the_manuals_recipe(arc):
+    recipe = (CHECKOUT / "docs/cluster.md").read_text().split("```python\n")[1].split("```")[0]
+    exec(recipe.replace("/shared/lab.fsa", str(arc.path)), made := {})
+    return made
+
+
 def test_the_manuals_recipe_finds_only_the_current_files(arc, root):
     arc.ingest(make(root, {"old": "1"}))
     (root / "old").rename(root / "new")
     arc.ingest(root)
-    recipe = (CHECKOUT / "docs/cluster.md").read_text().split("```python\n")[1].split("```")[0]
-    exec(recipe.replace("/shared/lab.fsa", str(arc.path)), made := {})
-    assert pq.read_table(made["files"])["name"].to_pylist() == [root.name, "new"]
+    assert pq.read_table(follow_the_manuals_recipe(arc)["files"])["name"].to_pylist() == [root.name, "new"]
+
+
+def test_the_manuals_recipe_keeps_hosts_and_reads_parts_that_lack_newer_columns(root, tmp_path):
+    arc = fsarchive.open(shutil.copytree(CHECKOUT / "tests/golden/format-2", tmp_path / "old.fsa"))
+    arc.ingest(make(root, {"new": "1"}), host="another")
+    made = follow_the_manuals_recipe(arc)
+    assert {"btime" in pq.read_schema(file).names for file in made["files"]} == {True, False}
+    found = made["entries"].collect().select("host", "parent", "name").rows()
+    assert sorted(found) == sorted(arc.sql("select host, parent, name from entries").rows())

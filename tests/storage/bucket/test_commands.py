@@ -134,16 +134,15 @@ def test_a_repair_and_a_merge_mend_a_copy_that_lost_its_packs(s3, arc):
 
 
 def test_other_engines_read_it(s3, root, moto):
-    import polars
     import s3fs
 
     fsarchive.open(s3.url, create=True).ingest(make(root, {"f": "1"}))
     stock = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     stock.register_filesystem(s3fs.S3FileSystem(**moto))
     assert stock.execute(fsarchive.open(s3.url).views()).sql("select name from files").fetchall() == [("f",)]
-    recipe = re.search(r"(?s)```python\n(import json.*?)```", DOCS)[1].replace("s3://backups/lab.fsa", s3.url)
-    exec(recipe, made := {})
-    assert polars.scan_parquet(made["files"]).collect()["name"].to_list() == [root.name, "f"]
+    recipe = re.search(r"(?s)```python\n(import json.*?)```", (CHECKOUT / "docs/cluster.md").read_text())[1]
+    exec(recipe.replace("/shared/lab.fsa", s3.url), made := {})
+    assert made["entries"].collect()["name"].to_list() == [root.name, "f"]
 
 
 def test_a_scan_of_the_bucket_leaves_the_archive_out(s3, moto):
