@@ -131,10 +131,10 @@ def python():
     functions = (
         entry(f"fsarchive.{name}", each) for name, each in public.items() if inspect.isfunction(each)
     )
-    parts = ["### Functions", lines(functions)]
+    parts = ["### Functions", *functions]
     for prefix, kind in CLASSES.items():
         entries = (entry(f"{prefix}.{name}", member) for name, member in members(kind).items())
-        parts += [f"### {kind.__name__}", summary(kind), lines(entries)]
+        parts += [f"### {kind.__name__}", summary(kind), *entries]
     fields = ", ".join(f"`{field.name}`" for field in dataclasses.fields(fsarchive.Scan))
     parts += ["### Scan", f"{summary(fsarchive.Scan)} Its fields are {fields}."]
     errors = (
@@ -157,7 +157,9 @@ def members(kind):
 
 
 def entry(name, member):
-    return f"- `{name}{signature(member) if inspect.isfunction(member) else ''}`: {summary(member)}"
+    if not inspect.isfunction(member):
+        return f"#### {name}\n\n{summary(member)}"
+    return f"#### {name}\n\n`{name}{signature(member)}`\n\n{summary(member)}"
 
 
 def signature(function):

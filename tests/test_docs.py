@@ -45,11 +45,13 @@ def test_the_command_reference_leads_to_each_option_of_the_help(cli):
 def test_the_python_reference_names_all_that_is_public():
     page = (CHECKOUT / "docs/python-reference.md").read_text()
     for name in set(fsarchive.__all__) - {"__version__", *references.SORTED_TABLES}:
-        assert re.search(rf"(?m)^(### {name}$|- `(fsarchive\.)?{name}\()", page), name
+        assert re.search(rf"(?m)^(### {name}$|#### fsarchive\.{name}$|- `{name}\()", page), name
     for prefix, kind in {"arc": Archive, "result": fsarchive.Result}.items():
         fields = getattr(kind, "__dataclass_fields__", ())
         for name in set(dir(kind)) - {*fields, *references.INTERNAL}:
-            assert name.startswith("_") or re.search(rf"(?m)^- `{prefix}\.{name}\b.*?`: \S", page), name
+            assert name.startswith("_") or re.search(
+                rf"(?m)^#### {prefix}\.{name}\n\n(`.*`\n\n)?+[^#\s]", page
+            ), name
 
 
 @pytest.mark.parametrize("name", references.SORTED_TABLES)
