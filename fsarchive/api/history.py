@@ -1,7 +1,7 @@
 """Questions about the past."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any, Literal, overload
 
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host, OnePlace
@@ -10,6 +10,8 @@ from fsarchive.options import Help, takes_options
 from fsarchive.output.result import Result
 from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
+from fsarchive.query.patch import Patch
+from fsarchive.query.patch import patch as patch_of
 
 
 class History(Base):
@@ -23,7 +25,11 @@ class History(Base):
         """A path's versions, newest first."""
         return listing.history(*self._asked(place, at, ever=True))
 
-    @takes_options
+    @overload
+    def diff(self, place: OnePlace, *, patch: Literal[True], **options: Any) -> Patch: ...
+    @overload
+    def diff(self, place: AnyPlace = None, **options: Any) -> Result: ...
+    @takes_options  # type: ignore[misc]
     def diff(
         self,
         place: AnyPlace = None,
@@ -36,12 +42,20 @@ class History(Base):
             Help("Sum up by folder (the default), or by keys as in `report usage`.", "KEYS"),
         ] = None,
         depth: Annotated[int, Help("Levels of folders in a summary (1).", "N", "-d")] = 1,
+        patch: Annotated[
+            bool, Help("A unified diff of one stored file; by default, of its last change.")
+        ] = False,
         host: Host = None,
         at: At = None,
-    ) -> Result:
-        """What changed, by default between each source's last two scans."""
+    ) -> Result | Patch:
+        """What changed, by default between each source's last two scans. With `patch`, it gives text."""
         if at is not None and to is not None:
             raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
         state, where = self._asked(place, at if to is None else to, host=host, ever=True)
         grouping = by or (summary if isinstance(summary, str) else "folder" if summary else None)
-        return diff.diff(state, where, moments.resolve(state, from_), state.at, grouping, depth)
+        since = moments.resolve(state, from_)
+        if not patch:
+            return diff.diff(state, where, since, state.at, grouping, depth)
+        if grouping or place is None:
+            raise UsageError(f"{option('patch', True)} takes one file, and cannot go with a summary")
+        return patch_of(state, where, since)

@@ -2,10 +2,9 @@
 
 from fsarchive.cli.call import Call
 from fsarchive.cli.commands import command
-from fsarchive.cli.output import (
-    Exact,
-    Printer,
-)
+from fsarchive.cli.output import Exact, Printer, remark, write
+from fsarchive.errors import UsageError
+from fsarchive.query.patch import Patch
 
 
 @command()
@@ -34,5 +33,12 @@ def diff(call: Call, *, bytes: Exact = False, out: Printer) -> None:
 
     \b
     fsarchive diff /data --from 30d --summary --by owner
+    fsarchive diff /data/notes.md --from 30d --patch
     """
-    out.show(call.arc.diff(**call.given), exact=bytes)
+    if "patch" in call.given and out.format:
+        raise UsageError("--patch prints a unified diff, so it cannot go with --format")
+    result = call.arc.diff(**call.given)
+    if not isinstance(result, Patch):
+        return out.show(result, exact=bytes)
+    write([result.printable().encode() if out.on_terminal else result.__bytes__()], out.output)
+    return remark(result)

@@ -12,6 +12,7 @@ from fsarchive.errors import UsageError
 from fsarchive.options import Help
 from fsarchive.output import formats
 from fsarchive.output.result import Result
+from fsarchive.query.patch import Patch
 
 FAILED, WRONG_USAGE, PARTIAL, INTERRUPTED = 1, 2, 3, 130
 
@@ -36,13 +37,16 @@ class Printer:
     def is_table(self) -> bool:
         return self.chosen in (None, "table")
 
+    @property
+    def on_terminal(self) -> bool:
+        return self.output in (None, "-") and sys.stdout.isatty()
+
     def show(
         self, result: Result, *, exact: bool = False, closing: bool = False, may_leave: bool = True
     ) -> None:
         """With `closing`, the result's note is the answer: that comes last, and an empty table may be left out."""
         format = self.chosen or "table"
-        on_terminal = self.output is None and sys.stdout.isatty()
-        if format in ("parquet", "xlsx") and on_terminal:
+        if format in ("parquet", "xlsx") and self.on_terminal:
             raise UsageError(
                 f"{'Parquet' if format == 'parquet' else 'A workbook'} is not for a terminal; add -o FILE"
             )
@@ -51,7 +55,11 @@ class Printer:
             lines = (f"{names.printable(line)}\n".encode() for line in result.note.splitlines())
             # The exit status is the answer too, so a reader that stops early must not turn it into a 0.
             return write(chain(chunks if result.head(1) else (), lines), self.output, may_leave=False)
-        write(_harmless(chunks) if on_terminal else chunks, self.output, may_leave=may_leave and not closing)
+        write(
+            _harmless(chunks) if self.on_terminal else chunks,
+            self.output,
+            may_leave=may_leave and not closing,
+        )
         return remark(result)
 
 
@@ -70,7 +78,7 @@ def stop_printing() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def remark(result: Result) -> None:
+def remark(result: Result | Patch) -> None:
     for line in result.note.splitlines():
         say(line)
 

@@ -142,11 +142,8 @@ def _may_differ(state: State, start: int, errors: str) -> State:
 def compared_points(state: State, place: Place, since: int | None) -> Points:
     """With no `since`, each source's last two scans that cover the place, or are from a list."""
     if since is not None:
+        refuse_reversed(state, since)
         until = LATEST if state.at is None else state.at
-        if since > until:
-            raise UsageError(
-                f"{option('from_')} ({format_time(since)}) is later than the end ({format_time(until)})"
-            )
         # What a source held before its first scan is not known, so its changes count from then.
         firsts = first_scan_times(state)
         return {
@@ -164,6 +161,13 @@ def compared_points(state: State, place: Place, since: int | None) -> Points:
         source.id for source in state.sources if not source.has_moved_away or source.scanned_at >= newest
     }
     return {source: (two[1], two[0]) for source, two in latest if source in wanted and len(two) == 2}
+
+
+def refuse_reversed(state: State, since: int) -> None:
+    if state.at is not None and since > state.at:
+        raise UsageError(
+            f"{option('from_')} ({format_time(since)}) is later than the end ({format_time(state.at)})"
+        )
 
 
 def _with_moved_roots(state: State, points: Points, recorded: str) -> Points:

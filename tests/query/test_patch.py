@@ -1,0 +1,127 @@
+"""`diff --patch`. The truth is GNU patch: applied to the old version, it must give the new one."""
+
+import os
+import pty
+import random
+import subprocess
+
+import pytest
+
+from fsarchive import NotFoundError, NotStoredError, UsageError
+from fsarchive.query import hunks, patch
+from tests.support import COMMAND, command_line, make
+
+
+def applied(folder, old, diff):
+    (folder / "old").write_bytes(old)
+    command = ["patch", "--binary", "--fuzz=0", "--force", "-o", folder / "new", folder / "old"]
+    done = subprocess.run(command, input=bytes(diff), capture_output=True, check=True)
+    assert b"offset" not in done.stdout
+    return (folder / "new").read_bytes()
+
+
+def changed(diff):
+    return [line for line in diff.split("\n")[2:] if line.startswith(("+", "-"))]
+
+
+def stored(arc, root, tree):
+    return arc.ingest(make(root, tree), content="store")
+
+
+@pytest.mark.parametrize("steps", [hunks._STEPS, 0])
+def test_gnu_patch_turns_the_old_lines_into_the_new(tmp_path, monkeypatch, steps):
+    monkeypatch.setattr(hunks, "_STEPS", steps)
+    rng = random.Random(1)
+    odd = [b"\n", b"a\n", b"a\r\n", b"a\rb\n", b"\xe9\n", b"-- a\n", b"@@ -1 +1 @@\n", b"\\ x\n", b"\x0c\n"]
+    for _ in range(150):
+        words = odd + [b"%d\n" % n for n in range(rng.choice([0, 5, 500]))]
+        old = rng.choices(words, k=rng.choice([0, 1, 8, 80]))
+        new = list(old)
+        for _ in range(rng.choice([1, 3, 30])):
+            at = rng.randint(0, len(new))
+            new[at : at + rng.randint(0, 3)] = rng.choices(words, k=rng.randint(0, 3))
+        old, new = (side + [b"end"] * rng.randint(0, 1) for side in (old, new))
+        body = b"".join(hunks.hunks(old, new))
+        assert bool(body) == (old != new)
+        if body:
+            assert applied(tmp_path, b"".join(old), b"--- a\n+++ b\n" + body) == b"".join(new)
+
+
+def test_a_few_edits_among_repeated_lines_stay_a_few():
+    old = random.Random(2).choices([b"0\n", b"1\n"], k=50_000)
+    new = [*old[:10], b"x\n", *old[10:40_000], *old[40_001:]]
+    assert sum(line[:1] in b"+-" for line in hunks.hunks(old, new)) == 2
+
+
+def test_many_edits_are_still_told_apart(monkeypatch):
+    monkeypatch.setattr(hunks, "_STEPS", 0)
+    old = [b"%d\n" % n for n in range(5000)]
+    new = [b"x\n" if n % 10 == 0 else line for n, line in enumerate(old)]
+    assert sum(line[:1] in b"+-" for line in hunks.hunks(old, new)) == 1000
+
+
+def test_the_times_choose_the_versions(arc, root):
+    file = root / "f"
+    first, second, _ = (stored(arc, root, {"f": text}) for text in ("1\n", "2\n", "3\n"))
+    file.chmod(0o600)
+    last = stored(arc, root, {})
+    assert changed(arc.diff(file, patch=True)) == ["-2", "+3"]
+    assert changed(arc.diff(file, patch=True, from_=first)) == ["-1", "+3"]
+    assert changed(arc.diff(file, patch=True, to=second)) == ["-1", "+2"]
+    assert changed(arc.diff(file, patch=True, from_=first, to=second)) == ["-1", "+2"]
+    early = arc.diff(file, patch=True, from_="30d")
+    assert changed(early) == ["-1", "+3"] and "nothing earlier is known" in early.note
+    assert arc.diff(file, patch=True, from_=last) == arc.diff(file, patch=True, to=first) == ""
+    with pytest.raises(UsageError, match="later than the end"):
+        arc.diff(file, patch=True, from_=second, to=first)
+
+
+def test_files_that_come_go_and_move(arc, root):
+    first = stored(arc, root, {"gone": "g\n", "d/f": "1\n", "d/same": "s\n", "skipped": "x\n"})
+    (root / "gone").unlink()
+    (root / "d").rename(root / "e")
+    stored(arc, root, {"new": "n\n", "e/f": "2\n"})
+    arc.ingest(root, exclude="skipped")
+    for times in ({}, {"from_": first}):
+        gone, new = (arc.diff(root / name, patch=True, **times) for name in ("gone", "new"))
+        assert changed(gone) == ["-g"] and "\n+++ /dev/null\n" in gone
+        assert changed(new) == ["+n"] and new.startswith("--- /dev/null\n")
+        for name in ("d/f", "e/f"):
+            moved = arc.diff(root / name, patch=True, **times)
+            assert changed(moved) == ["-1", "+2"] and moved.startswith(f"--- {root}/d/f\t")
+        assert arc.diff(root / "e/same", patch=True, **times) == ""
+        with pytest.raises(NotFoundError, match="excluded"):
+            arc.diff(root / "skipped", patch=True, **times)
+
+
+def test_what_is_not_plain_text(arc, root, monkeypatch):
+    stored(arc, root, {"bin": b"\0a", "wide": "é\n".encode("utf-16"), "long": "a\n" * 9})
+    stored(arc, root, {"bin": b"\0b", "wide": "è\n".encode("utf-16"), "long": "b\n" * 9})
+    assert arc.diff(root / "bin", patch=True) == f"Binary files {root}/bin and {root}/bin differ\n"
+    wide = arc.diff(root / "wide", patch=True)
+    assert changed(wide) == ["-é", "+è"] and "UTF-16" in wide.note
+    for limit in ("MOST_LINES", "LARGEST"):
+        with monkeypatch.context() as limits, pytest.raises(UsageError, match=r"limit of 8.*fsarchive cat"):
+            limits.setattr(patch, limit, 8)
+            arc.diff(root / "long", patch=True)
+    with pytest.raises(UsageError, match="is no file"):
+        arc.diff(root, patch=True)
+
+
+def test_bytes_that_are_not_stored_name_the_remedy(arc, root):
+    arc.ingest(make(root, {"f": "1\n"}), content="hash")
+    stored(arc, root, {"f": "2\n"})
+    with pytest.raises(NotStoredError, match=r"as of .*--content store"):
+        arc.diff(root / "f", patch=True)
+
+
+def test_a_pipe_gets_exact_bytes_and_a_terminal_no_control_characters(arc, root, tmp_path):
+    name, old, new = 'a "b\n\x1b', b"caf\xe9\r\n\tx\n", b"caf\xe8\r\n\tx\n\x1b[2J"
+    stored(arc, root, {name: old})
+    stored(arc, root, {name: new})
+    assert applied(tmp_path, old, command_line("diff", root / name, "--patch").stdout) == new
+    ours, theirs = pty.openpty()
+    subprocess.run([*COMMAND, "diff", root / name, "--patch"], stdout=theirs, check=True)
+    shown = os.read(ours, 4096)
+    os.close(ours), os.close(theirs)
+    assert b"\x1b" not in shown and b"+caf\\xe8\\r" in shown and b" \tx" in shown
