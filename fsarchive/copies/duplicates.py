@@ -83,6 +83,8 @@ def duplicates(
             "gaps": sql.union(gaps, {}),
         }
     query = sql.render("copies/duplicate_folders" if folders else "copies/duplicate_files", **fragments)
+    if state.user:  # no row may go, so nothing is gained
+        query = f"select * replace (0 * reclaimable as reclaimable) from ({query})"
     unsure = f"select distinct source from {judged} where unknown"
     shown = ("group", "reclaimable", "size", "keep", "redundant", "host", "path", "reason")
     return Result.of(state, query, shown=shown, explain=partial(_explain, state, unsure, folders))
@@ -114,7 +116,9 @@ def _explain(state: State, unsure: str, folders: bool, result: Result) -> str:
     ).rows()
     could = "could be" if state.at is None else "could then have been"
     gain = f"{units.format_size(reclaimable)} {could} reclaimed"
-    if unsized == groups > 0:
+    if state.user:
+        gain = f"no copy is marked redundant, as {_PARTIAL}"
+    elif unsized == groups > 0:
         gain = f"their sizes are not recorded, so it is unknown how much {could} reclaimed"
     elif unsized:
         gain += f", not counting {units.counted(unsized, 'group')} of unknown size"
