@@ -2,6 +2,9 @@
 
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from fsarchive.errors import UsageError
@@ -40,6 +43,8 @@ _WHOLE_SECONDS = re.compile(r"[ T]\d\d:?\d\d:?\d\d(?![.,\d])")
 
 Moment = str | datetime | date | timedelta
 
+_SHOWN_ZONE = ContextVar[tzinfo | None]("shown_zone", default=None)
+
 
 def now() -> int:
     return time.time_ns() // 1000
@@ -55,8 +60,28 @@ def to_datetime(micros: int) -> datetime:
 
 def format_time(moment: datetime | int) -> str:
     """Local time, with its offset."""
+    return as_shown(moment).isoformat(" ", "seconds")
+
+
+def as_shown(moment: datetime | int) -> datetime:
+    """In the reader's zone."""
     exact = to_datetime(moment) if isinstance(moment, int) else moment
-    return exact.astimezone().isoformat(" ", "seconds")
+    return exact.astimezone(_SHOWN_ZONE.get())
+
+
+@contextmanager
+def shown_in(name: str | None) -> Iterator[None]:
+    """Meanwhile the reader's zone is this one, such as Europe/Paris. An unknown name leaves the local one."""
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    zone = None
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        zone = ZoneInfo(name) if name else None
+    token = _SHOWN_ZONE.set(zone)
+    try:
+        yield
+    finally:
+        _SHOWN_ZONE.reset(token)
 
 
 def parse_duration(duration: str | timedelta) -> int:

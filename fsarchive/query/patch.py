@@ -12,7 +12,7 @@ from fsarchive.query import diff
 from fsarchive.query.hunks import hunks
 from fsarchive.query.places import Place, concerned
 from fsarchive.tables import spans
-from fsarchive.times import LATEST, format_time, to_datetime
+from fsarchive.times import LATEST, as_shown, format_time
 from fsarchive.units import format_size, lines
 from fsarchive.views import moves
 from fsarchive.views.run_log import first_scan_times
@@ -245,5 +245,5 @@ def _header(version: _Version | None) -> bytes:
     """With the time of the scan that first saw the version."""
     if version is None:
         return _name(None)
-    time = to_datetime(version.start).astimezone().strftime("%Y-%m-%d %H:%M:%S.%f %z")
+    time = as_shown(version.start).strftime("%Y-%m-%d %H:%M:%S.%f %z")
     return b"%b\t%b" % (_name(version), time.encode())
