@@ -1,24 +1,23 @@
-"""What a browser tells about one entry: its attributes, its derived values, its past, its copies and its first bytes."""
+"""What a browser tells about one entry: its attributes, its derived values, its growth, its copies and its first bytes."""
 
 import base64
 import codecs
 import re
 from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from fsarchive import names, sql, times, units
+from fsarchive import names, sql, units
 from fsarchive.containers.naming import IS_NAMED_CONTAINER
 from fsarchive.contents.unreadable import UnreadableMemberError
 from fsarchive.copies import counts
 from fsarchive.errors import NotFoundError, NotReadableError, NotStoredError
 from fsarchive.output import column_units, display
-from fsarchive.query import listing, moments
+from fsarchive.query import listing
 from fsarchive.reports import standard
 from fsarchive.reports.report import Scope
 from fsarchive.tables import spans
-from fsarchive.ui.browse import containers
-from fsarchive.ui.browse.lists import PAGE_ROWS, Row, entries, records, with_nulls_for_secured
+from fsarchive.ui.browse import containers, versions
+from fsarchive.ui.browse.lists import PAGE_ROWS, Row, entries, records
 from fsarchive.ui.browse.view import View
 from fsarchive.views import derived, file_values, member_rows, members
 from fsarchive.views.file_values import STATUS, Status
@@ -74,17 +73,22 @@ def present(view: View) -> list[Row]:
 
 
 def attributes(view: View) -> Row:
-    """For a path that is gone, those of its last version."""
+    """Those of the view's `version`. With none, those of what is at the path, or else of what last was."""
     found: list[Row] = []
     with suppress(NotFoundError):  # as for a member that its container lacks
         found = present(view)
-    gone = None if found else _how_it_went(view)
-    if gone:
-        view = replace(view, everywhere=moments.travel(view.everywhere.as_of(None), gone["at"]))
+    chosen = versions.chosen(view) if view.version else None
+    kind = chosen["kind"] if chosen else None
+    own = _of_kind(found, kind)
+    gone = None if own else versions.how_it_went(view, kind)
+    usual = _version(own[0]) if own else gone and gone["version"]
+    if other := chosen or gone:
+        view = versions.at_time(view, other["at"])
         found = present(view)
-    if not found:
+        own = _of_kind(found, kind)
+    if not own:
         raise view.missing()
-    entry = found[0]
+    entry = own[0]
     totals = (
         "kind",
         "dirs",
@@ -94,6 +98,7 @@ def attributes(view: View) -> Row:
         "total_size",
         "total_allocated",
         "complete",
+        "closed",
         "container",
         "path",
     )
@@ -106,7 +111,9 @@ def attributes(view: View) -> Row:
     return {key: entry.get(key) for key in totals} | {
         "attributes": [(label, text) for label, text in texts if text not in ("", "{}")],
         "shares_path": len(found) > 1,
-        "version": entry["indexed_at"] and _version_id(entry["indexed_at"]),
+        "version": view.version or usual,
+        "is_other_version": view.version not in ("", usual),
+        "at": other and other["at"],
         "gone": gone,
         "has_tables": bool(_tables(view)),
         "may_hold_members": may_hold,
@@ -114,18 +121,12 @@ def attributes(view: View) -> Row:
     }
 
 
-def _how_it_went(view: View) -> Row | None:
-    """For a path that is not there. None if it never was."""
-    state, span = view.state, spans.only(view.place.path)
-    rows = f"select valid_to, ended from {state.versions(span)}"
-    if members.exist(state):
-        # If its container was looked into, and lacks it, then it was removed from that.
-        ended = "'removed'" if view.container else "ended"
-        rows += f" union all select valid_to, {ended} from {members.entries(state, span, ever=True, replaced=True)}"
-    for valid_to, ended in state.fetch(f"from ({rows}) order by valid_to desc nulls first limit 1"):
-        if ended in ("removed", "excluded"):
-            return {"ended": ended, "since": valid_to, "at": _last_moment(valid_to)}
-    return None
+def _of_kind(found: list[Row], kind: str | None) -> list[Row]:
+    return [entry for entry in found if kind in (None, entry["kind"])]
+
+
+def _version(entry: Row) -> str | None:
+    return versions.name_of(entry["indexed_at"]) if entry["indexed_at"] else None
 
 
 def values(view: View) -> Row:
@@ -166,20 +167,6 @@ def _values_in(view: View, name: str) -> Row:
 
 def _cut(text: str) -> str:
     return names.printable(text[:_VALUE_LETTERS] + "…" if len(text) > _VALUE_LETTERS else text)
-
-
-def versions(view: View) -> Row:
-    """At every time, newest first. Each has the `at` with which the other requests tell about it."""
-    history = with_nulls_for_secured(view.state, listing.history(view.everywhere.as_of(None), view.place))
-    columns = "scan, valid_from, valid_to, ended, kind, size"
-    query = f"select {columns}, count(*) over () as count from ({history}) order by valid_from desc"
-    rows = records(view.state, f"{query} limit {PAGE_ROWS}")
-    return {
-        "rows": [
-            row | {"version": _version_id(row["valid_from"]), "at": _last_moment(row["valid_to"])}
-            for row in rows
-        ]
-    }
 
 
 def growth(view: View) -> Row:
@@ -229,15 +216,6 @@ def preview(view: View) -> Row:
         return {"stored": True, "note": "Too large to show." if image else "Neither text nor an image."}
     note = f"The first {units.format_size(len(start))} of {units.format_size(size)}."
     return {"stored": True, "text": text, "note": note if size > len(start) else ""}
-
-
-def _version_id(valid_from: datetime) -> str:
-    return str(times.from_datetime(valid_from))
-
-
-def _last_moment(valid_to: datetime | None) -> str:
-    """When a version still held. Its first moment would not do: that scan may have been pruned."""
-    return (valid_to - timedelta(microseconds=1)).isoformat(" ", "microseconds") if valid_to else ""
 
 
 def _shown(column: str, value: object) -> str | datetime:

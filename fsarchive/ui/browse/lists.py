@@ -162,18 +162,18 @@ def hits(view: View) -> PagedList:
 
 
 def deleted(view: View) -> PagedList:
-    """The last version of each matching path that is gone, the most recent first."""
+    """The last version of each match that is gone, or gave way to another kind of entry. The most recent first."""
     state, pattern = _search(view)
     inside = view.inside and members.exist(state)
     found = find.find(state, pattern, view.place, Filter(), all_versions=True, inside=inside)
     last = sql.render(
         "ui/browse/deleted",
-        found=with_nulls_for_secured(state, found),
+        last_versions=sql.render("ui/browse/last_versions", versions=with_nulls_for_secured(state, found)),
         at=sql.timestamp(state.at or LATEST),
         is_left_out=_is_left_out(state, view.place.span) if inside else "false",
     )
     kept = view.kept_files(f"({last})", view.place.span, ever=True, inside=inside)
-    query = f"select host, path, parent, name, kind, total_size, total_allocated, mtime, {OWNER.of_entry} as owner, valid_to from {kept}"
+    query = f"select host, path, parent, name, kind, total_size, total_allocated, mtime, {OWNER.of_entry} as owner, valid_to, version from {kept}"
     order = order_of(view, "-gone", {"gone": "valid_to", "files": None, "dirs": None})
     shown = ("kind", view.size_column, "valid_to", "owner", "host", "path")
     note = "What was moved or renamed is listed too, under its old path."

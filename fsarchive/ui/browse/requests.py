@@ -17,7 +17,18 @@ from fsarchive.query.places import Place, Typed, locate
 from fsarchive.reports import tag_places, tagging
 from fsarchive.repository.store import Store
 from fsarchive.tables import spans
-from fsarchive.ui.browse import cold, containers, departed, details, insights, lists, shares
+from fsarchive.ui.browse import (
+    cold,
+    containers,
+    departed,
+    details,
+    insights,
+    landing,
+    lists,
+    patches,
+    shares,
+    versions,
+)
 from fsarchive.ui.browse.lists import PagedList, Row, records
 from fsarchive.ui.browse.view import View, place_at
 from fsarchive.units import lines
@@ -52,7 +63,11 @@ def _counts(view: View) -> Row:
 def _start(view: View) -> Row:
     """Where to begin: the deepest folder that holds every source."""
     state = view.everywhere
-    user = {"user": state.user.name, "is_stranger": state.user.uid is None} if state.user else {}
+    user: Row = {}
+    if state.user:
+        user = {"user": state.user.name, "is_stranger": state.user.uid is None}
+        if state.user.uid is not None and not view.secured_for("owner"):
+            user["owner"] = str(state.user.uid)  # the filter's value for their own files
     known = {"has_members": members.exist(state), "disks": _disks(state), **user}
     if len(state.hosts) != 1:
         return {"host": None, "path": "/", **known}
@@ -84,6 +99,7 @@ _LISTS: dict[str, Callable[[View], PagedList]] = {
 }
 _OTHERS: dict[str, Callable[[View], Row]] = {
     "start": _start,
+    "landing": landing.landing,
     "scans": _scans,
     "counts": _counts,
     "tiles": shares.tiles,
@@ -95,15 +111,18 @@ _OTHERS: dict[str, Callable[[View], Row]] = {
     "row": details.row,
     "attributes": details.attributes,
     "values": details.values,
-    "versions": details.versions,
+    "versions": versions.listed,
     "growth": details.growth,
     "copies": details.copies,
     "preview": details.preview,
+    "patch": patches.lines,
     "members": containers.summary,
     "lost": departed.fates,
 }
 # Members count in none of these. In a container, they answer for the folder that holds it.
 _OF_FOLDERS = ("deleted", "changes", "duplicates", "cold", "counts", "tiles", "bars", "formats", "over_time")
+# For a closed folder these come out empty, which would pass for "nothing is here".
+_OF_CONTENTS = (*_LISTS, *_OF_FOLDERS)
 
 
 def _list(request: str, view: View, asked: Asked) -> PagedList:
@@ -152,8 +171,15 @@ class Requests:
     def __init__(self, store: Store, state: Callable[[], State]) -> None:
         self.store, self._state = store, state
 
-    def answer(self, request: str, asked: Asked) -> Row:
-        """Plain JSON. Its `stamp` changes when the archive does, so that pages of two commits are never mixed."""
+    def answer(self, request: str, asked: Asked, zone: str | None = None) -> Row:
+        """Plain JSON. Its `stamp` changes when the archive does, so that pages of two commits are never mixed.
+
+        Times in its notes and errors are in the web browser's `zone`.
+        """
+        with times.shown_in(zone):
+            return self._answer(request, asked)
+
+    def _answer(self, request: str, asked: Asked) -> Row:
         if request not in _LISTS and request not in _OTHERS:
             raise UsageError(f"there is no request '{request}'; choose from {', '.join([*_LISTS, *_OTHERS])}")
         view = View.of(self._state(), asked)
@@ -164,6 +190,8 @@ class Requests:
             _add_tags(view, found["rows"])
         if request in ("tree", "search", "row") and view.since is None:
             containers.mark(view, found["rows"])
+        if request in _OF_CONTENTS and view.is_closed:
+            found["is_closed"] = True
         return {key: _plain(value) for key, value in found.items()} | {"stamp": _stamp(view.everywhere)}
 
     def result(self, request: str, asked: Asked) -> Result:

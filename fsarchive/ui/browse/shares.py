@@ -50,7 +50,8 @@ def tiles(view: View) -> Row:
         with_small=is_read,
         **{"class": _shown(view, _term(view).label("trait"))},
     )
-    return {"tiles": records(state, query), "complete": folder["complete"], **tag_keys(view)}
+    known = {"complete": folder["complete"], "is_sized": folder[view.size_column] is not None}
+    return {"tiles": records(state, query), **known, **tag_keys(view)}
 
 
 def _folders_and_leaves(view: View, least: int, *, with_small: bool) -> tuple[str, str]:

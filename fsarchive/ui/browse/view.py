@@ -30,7 +30,10 @@ CHOICES = {
 }
 # The stored columns without which a class is not known.
 _NEEDS = {"age": ("mtime", "atime"), "owner": ("owner",)}
-_KEYS = ("place", "at", "since", "search", "inside", "offset", "filters", "tag_key", "older_than", *CHOICES)
+_KEYS = (
+    *("place", "version", "at", "since", "search", "inside", "offset", "filters", "tag_key", "older_than"),
+    *CHOICES,
+)
 _ADDRESS = re.compile(r"(.+?)(?<!:):(/(?!/).*)", re.DOTALL)  # a host may have '://' or '::/' in it
 
 
@@ -54,6 +57,7 @@ class View:
     filters: Filters  # none while comparing: a file can enter a class without changing
     tag_key: str
     older_than: str
+    version: str  # of the place, for its attributes
 
     @staticmethod
     def of(state: State, asked: Mapping[str, object]) -> "View":
@@ -80,6 +84,7 @@ class View:
             filters=filters if since is None else {},
             tag_key=text["tag_key"],
             older_than=text["older_than"] or "1y",
+            version=text["version"],
             **chosen,
         )
 
@@ -132,6 +137,14 @@ class View:
         if not self.container:
             return self
         return replace(self, place=Place(self.place.host, names.split(self.container.path)[0]))
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the place is a folder that the user may not open."""
+        if not self.state.user or not self.place.host:
+            return False
+        folder = folder_totals(self.state, spans.only(self.place.path))
+        return bool(self.state.fetch_once(f"select 1 from {folder} where closed"))
 
     @property
     def unfiltered(self) -> "View":

@@ -121,8 +121,10 @@ def application(logins: Logins, prefix: str = "") -> Starlette:
 
     async def answer(request: Request) -> Response:
         name, asked = request.path_params["request"], _asked(request)
+        zone = request.headers.get("x-fsarchive-zone")
         return await in_turn(
-            request, lambda visitor: JSONResponse(visitor.requests.answer(name, asked), headers=_HEADERS)
+            request,
+            lambda visitor: JSONResponse(visitor.requests.answer(name, asked, zone), headers=_HEADERS),
         )
 
     async def download(request: Request) -> Response:

@@ -213,7 +213,7 @@ class ArchiveWidget(anywidget.AnyWidget):
             elif content["request"] == "tag" and self._tag:
                 answer = self._change_tags(self._tag, **content["params"])
             else:
-                answer = self._requests.answer(content["request"], content["params"])
+                answer = self._requests.answer(content["request"], content["params"], content.get("zone"))
         except Exception as error:  # whatever it is, the widget must not wait for ever
             text = str(error) if isinstance(error, ArchiveError) else f"{type(error).__name__}: {error}"
             answer = {"error": names.printable(text)}

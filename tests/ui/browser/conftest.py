@@ -38,11 +38,13 @@ def page(chromium):
 def visit(page, demo):
     with ExitStack() as servers:
 
-        def visit(archive=demo, base_url=None, **view):
+        def visit(archive=demo, base_url=None, user=None, **view):
             server = servers.enter_context(archive.serve(port=0, base_url=base_url))
-            page.goto(f"{server.url}#{urlencode(view)}")
+            token = archive.users("add", "visitor", as_user=str(user)) if user else server.token
+            address = f"{server.url.partition('?')[0]}?token={token}#{urlencode(view)}"
+            page.goto(address)
             app = App(page.locator(".fsa-app"))
-            app.server = server
+            app.server, app.address = server, address
             return app
 
         yield visit

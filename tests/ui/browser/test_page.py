@@ -84,16 +84,12 @@ def test_details_preview_and_download(visit, page, demo):
     assert "/home/field/paper/draft.md" in listed.value.path().read_text()
 
 
-@pytest.mark.parametrize("other", ["version", "file"])
-def test_download_waits_for_what_was_chosen_last(visit, page, other):
+def test_download_waits_for_the_file_that_was_chosen_last(visit, page):
     app, held = visit(selection=DRAFT), []
     download = app.element.get_by_role("button", name="Download", exact=True)
     expect(download).to_be_visible()
     page.route("**/api/attributes?*", lambda route: held.append(route), times=1)
-    if other == "version":
-        app.card("Versions").get_by_text("2026-09-01 02:00").click()
-    else:
-        app.names.filter(has_text=re.compile(r"\.")).filter(has_not_text="draft.md").first.click()
+    app.names.filter(has_text=re.compile(r"\.")).filter(has_not_text="draft.md").first.click()
     expect(download).to_have_count(0)
 
 

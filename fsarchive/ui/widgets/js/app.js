@@ -7,6 +7,7 @@ import { Details } from "./details.js";
 import { fill, h, keys, switcher } from "./dom.js";
 import { downloader } from "./downloads.js";
 import { filterChips } from "./filters.js";
+import { holdFocus } from "./focus.js";
 import { insightsPanel } from "./insights.js";
 import { Lists } from "./lists.js";
 import { minePanel } from "./mine.js";
@@ -22,17 +23,31 @@ export const BROWSER = {
 
 /**
  * `panes` are the lists on offer and `panels` what stands beside them. `start` is the answer to that request.
+ * `unfolded` has the tree's open folders, and `positions` where each list was left.
  * With `mayTag`, rows can be checked and tagged.
  * `send(request, params)` promises an answer; downloads.js describes `savers`. It returns the client.
  */
-export function mount(parent, { view, send, start, panes, panels, mayTag, unfolded = new Set(), ...savers }) {
+export function mount(
+  parent,
+  { view, send, start, panes, panels, mayTag, unfolded = new Set(), positions = new Map(), ...savers },
+) {
   view.disks = start.disks;
   const client = new Client(send, view);
   const download = downloader(savers);
   // The details and the insights take turns in one place.
   const takeTurns = panels.includes("details") && panels.includes("insights");
   const isShown = (name) => !takeTurns || (view.get("panel") === "insights") === (name === "insights");
-  const context = { view, client, download, start, unfolded, mayTag, isShown, palette: new Palette(view) };
+  const context = {
+    view,
+    client,
+    download,
+    start,
+    unfolded,
+    positions,
+    mayTag,
+    isShown,
+    palette: new Palette(view),
+  };
   const lists = panes.length ? new Lists(context, panes) : null;
   const search = panes.includes("search") ? searchBox(context, () => lists.focus()) : null;
   const reveal = (place) => {
@@ -73,7 +88,7 @@ export function mount(parent, { view, send, start, panes, panels, mayTag, unfold
       onpointerenter: recheck,
       onfocusin: recheck,
     },
-    start.user && minePanel(context),
+    start.user && minePanel(context, search && ((values) => lists.show(values))),
     h(
       "div.toolbar",
       {},
@@ -100,6 +115,7 @@ export function mount(parent, { view, send, start, panes, panels, mayTag, unfold
   }
   // JupyterLab would typeset whatever stands between two dollar signs.
   app.classList.add("mathjax_ignore", "tex2jax_ignore");
+  holdFocus(app);
   fill(parent, app);
   return client;
 }

@@ -26,6 +26,7 @@ export class Client {
     }
     this.#stamp ??= answer.stamp;
     this.archiveIsAt(answer.stamp);
+    if (answer.is_closed) throw Object.assign(new Error("This folder is closed to you."), { isClosed: true });
     return answer;
   }
 

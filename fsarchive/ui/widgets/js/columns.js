@@ -116,7 +116,7 @@ function pathColumn(root, sort) {
 
 function sizeColumn(field, label = "Size") {
   const draw = ({ row }) => {
-    if (row.closed) return h("span", { title: "You may not open this folder" }, "closed");
+    if (row.closed) return h("span", { title: "This folder is closed to you" }, "closed");
     if (row.container && row[field] != null)
       return h("span.unpacked", { title: `${exactSize(row[field])}\n${UNPACKED}` }, formatSize(row[field]));
     return [incompleteMark(row.complete), sizeText(row[field])];
@@ -231,7 +231,7 @@ const RECLAIMABLE = {
 };
 
 /** A list's columns, and the order it has when the user has chosen none of them. */
-export function columnsOf(pane, { path, since, measure }) {
+export function columnsOf(pane, { path, since, measure, user }) {
   const field = `total_${measure}`;
   const size = sizeColumn(field, measure === "size" ? "Size" : "On disk");
   const changeLabel = measure === "size" ? "Change" : "± On disk";
@@ -258,8 +258,10 @@ export function columnsOf(pane, { path, since, measure }) {
       columns: [pathColumn(path, "name"), size, files, used, OWNER],
     };
   }
-  if (pane === "duplicates")
-    return { columns: [GROUP, ROLE, pathColumn(path), { ...sizeColumn("size"), sort: null }, RECLAIMABLE] };
+  if (pane === "duplicates") {
+    const columns = [GROUP, ROLE, pathColumn(path), { ...sizeColumn("size"), sort: null }];
+    return { columns: user ? columns : [...columns, RECLAIMABLE] }; // in a user's view no row may go
+  }
   if (since) {
     const change = changeColumn("size_delta", changeLabel);
     return { columns: [NAME, CHANGE_BAR, change, { ...size, from: 420 }, FILES_CHANGE, OWNER] };

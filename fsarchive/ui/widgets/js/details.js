@@ -15,21 +15,25 @@ import {
   formatTime,
   printable,
 } from "./format.js";
+import { comparisons, patchViewer } from "./patch.js";
 import { placeOf } from "./places.js";
+import { stateTag, VersionList } from "./versions.js";
 
 const COUNTED_UNASKED = 2_000_000;
-const ENDINGS = { removed: "gone since", excluded: "left out since" };
 
 export class Details {
   #context;
   #title = h("h3.name");
-  #actions = h("div.actions");
+  #download = button("Download", () => this.#context.download.file(this.#offered), { hidden: "" });
+  #offered;
   #state = h("div.state");
   #content = h("div.content.cards", { tabindex: -1 });
   #focused; // the link that had the keyboard when the cards were drawn anew
   #goTo;
   #hasTree;
-  #turn = 0;
+  #versioned; // if the cards have a list of versions: `show(entry)` for another of them, and the `gone` one
+  #turn = 0; // counts the sets of cards
+  #choice = 0; // and the versions that they have shown
 
   /** `reveal(place)` shows a place in the tree, if there is one. */
   constructor(context, reveal) {
@@ -42,22 +46,36 @@ export class Details {
     this.element = h(
       "section.panel.details",
       {},
-      h("header", {}, this.#title, this.#state, show, this.#actions),
+      h("header", {}, this.#title, this.#state, show, this.#download),
       this.#content,
     );
     view.watch(["pane", "selection"], () => {
       show.hidden = !reveal || view.get("pane") === "tree" || !view.get("selection");
     });
-    view.watch(["selection", "path", "stamp", "panel", ...COUNTED_BY], () => {
+    view.watch(["selection", "path", "version", "stamp", "panel", ...COUNTED_BY], (changed) => {
       const params = { place: view.get("selection") || view.get("path"), ...view.pick(COUNTED_BY) };
-      this.#turn++;
-      fill(this.#actions); // at once, or Download would give the earlier selection
+      const version = view.get("version");
+      if (changed.size > 1 || !changed.has("version") || !this.#versioned) this.#startAnew();
+      this.#choice++;
+      this.#offer(null); // at once, or Download would give what was chosen before
       if (!context.isShown("details")) return;
       loader.run(
-        () => this.#load(params).catch((error) => ({ error })),
+        () => this.#load({ ...params, version }).catch((error) => ({ error })),
         (entry) => this.#draw(entry, params),
       );
     });
+  }
+
+  /** No card that is on show is kept up to date any longer. */
+  #startAnew() {
+    this.#turn++;
+    this.#versioned = null;
+  }
+
+  /** What Download gives, if anything. */
+  #offer(file) {
+    this.#offered = file;
+    this.#download.hidden = !file;
   }
 
   async #load(params) {
@@ -68,9 +86,13 @@ export class Details {
 
   /** The title changes with the cards, so that it never stands over those of another entry. */
   #draw(entry, params) {
-    fill(this.#title, printable(params.place) || "All hosts");
+    fill(this.#title, h("bdi", { dir: "ltr" }, printable(params.place) || "All hosts"));
     fill(this.#state, entry.gone && stateTag(howItWent(entry.gone)));
     this.element.dataset.gone = Boolean(entry.gone);
+    const isListed =
+      this.#versioned && this.#context.view.get("version") && entry.gone?.version === this.#versioned.gone;
+    if (isListed) return this.#versioned.show(entry);
+    this.#startAnew();
     if (this.#content.matches(":focus-within")) {
       this.#focused = document.activeElement.dataset.key ?? this.#focused;
       this.#content.focus({ preventScroll: true });
@@ -90,8 +112,9 @@ export class Details {
         load("Scans", "scans", (answer) => this.#scans(answer)),
       ];
     }
-    if (entry.container) return this.#memberCards(entry, { ...params, at: entry.gone?.at ?? params.at });
-    if (entry.kind !== "dir" || entry.gone) return this.#versionCards(entry, params);
+    if (entry.container) return this.#memberCards(entry, { ...params, at: entry.at ?? params.at });
+    if (entry.kind !== "dir" || entry.at != null) return this.#versionCards(entry, params);
+    if (entry.closed) return card("Attributes", attributes(entry));
     return [
       card("Attributes", attributes(entry)),
       this.#contents(entry, params),
@@ -121,14 +144,27 @@ export class Details {
 
   /** The list of versions stays while the other cards, and Download, follow the one that is chosen in it. */
   #versionCards(first, params) {
-    const [about, members, values, copies, preview] = Array.from({ length: 5 }, () => h("div.slot"));
-    const turn = this.#turn;
-    let choices = 0;
-    const show = (entry, at) => {
-      const [choice, asked] = [choices, { place: params.place, at }];
+    const [about, members, values, copies, preview, patch] = Array.from({ length: 6 }, () => h("div.slot"));
+    const choose = (row) => {
+      const wasOffered = !this.#download.hidden;
+      this.#context.view.set({ version: row.version });
+      // After the view's change has withdrawn it: Download need not wait for the preview.
+      if (wasOffered && row.kind === "file")
+        queueMicrotask(() => this.#offer({ place: params.place, at: row.at }));
+    };
+    const list = new VersionList(choose, (scan, label) => this.#scanLink(scan, label));
+    const compare = () => {
+      const choices = comparisons(list.rows, list.shown.version);
+      const loaded = (times, draw) => this.#loaded("patch", { place: params.place, ...times }, draw);
+      fill(patch, choices.length > 0 && card("Diff", patchViewer(choices, loaded)));
+    };
+    const show = (entry) => {
+      const [choice, asked] = [this.#choice, { place: params.place, at: entry.at ?? params.at }];
       const load = (title, request, draw) =>
         entry.kind === "file" &&
-        this.#loadedCard(title, request, asked, (answer) => choice === choices && draw(answer));
+        this.#loadedCard(title, request, asked, (answer) => choice === this.#choice && draw(answer));
+      list.mark(entry);
+      this.#state.append(list.tag);
       fill(about, card("Attributes", entry.error ? failure(entry.error) : attributes(entry)));
       fill(
         members,
@@ -137,35 +173,23 @@ export class Details {
       fill(values, entry.has_tables && load("Derived values", "values", derivedValues));
       fill(
         copies,
-        load(at ? "Other copies at that time" : "Other copies", "copies", (answer) => this.#copies(answer)),
+        load(asked.at ? "Other copies at that time" : "Other copies", "copies", (answer) =>
+          this.#copies(answer),
+        ),
       );
       fill(
         preview,
         load("Preview", "preview", (answer) => this.#preview(answer, asked)),
       );
+      compare();
     };
-    const loader = new Loader(about);
-    const choose = ({ at }, label) => {
-      choices++;
-      fill(this.#actions);
-      loader.run(
-        () => this.#load({ place: params.place, at }).catch((error) => ({ error })),
-        (entry) => {
-          if (turn !== this.#turn) return;
-          const isOther = entry.version !== first.version;
-          fill(
-            this.#state,
-            first.gone && stateTag(howItWent(first.gone)),
-            isOther && stateTag(`Version of ${label}`),
-          );
-          show(entry, at);
-        },
-      );
-    };
-    show(first, first.gone?.at ?? params.at);
-    const versions = this.#loadedCard("Versions", "versions", params, (answer) =>
-      this.#versions(answer, first.version, choose),
-    );
+    show(first);
+    this.#versioned = { gone: first.gone?.version, show };
+    const versions = this.#loadedCard("Versions", "versions", params, (answer) => {
+      const lines = list.draw(answer);
+      compare();
+      return lines;
+    });
     const select = (selection) => this.#context.view.set({ selection });
     const fate =
       first.gone?.ended === "removed" &&
@@ -173,12 +197,16 @@ export class Details {
         first.kind === "dir" ? folderFates(answer, params.place, select) : fileFate(answer, this.#goTo),
       );
     if (first.kind === "dir" && first.gone)
-      return [about, fate, h("div.card.stack", {}, versions, copies), preview];
-    return [about, values, h("div.card.stack", {}, fate, members, versions, copies), preview];
+      return [about, fate, h("div.card.stack", {}, versions, copies), patch, preview];
+    return [about, values, h("div.card.stack", {}, fate, members, versions, copies), patch, preview];
+  }
+
+  #loadedCard(title, request, params, draw) {
+    return card(title, this.#loaded(request, params, draw));
   }
 
   /** Its request is not sent, nor its answer drawn, once the selection has moved on. */
-  #loadedCard(title, request, params, draw) {
+  #loaded(request, params, draw) {
     const [turn, body] = [this.#turn, h("div", {}, quiet("Loading…"))];
     const { client } = this.#context;
     const load = () => client.idle().then(() => turn === this.#turn && client.ask(request, params));
@@ -188,7 +216,7 @@ export class Details {
       if (document.activeElement !== this.#content) return;
       [...body.querySelectorAll("[data-key]")].find((link) => link.dataset.key === this.#focused)?.focus();
     });
-    return card(title, body);
+    return body;
   }
 
   #contents(entry, params) {
@@ -228,33 +256,6 @@ export class Details {
     return scan
       ? h("button.link", { type: "button", title, "data-key": scan, onclick }, label)
       : h("span", {}, label);
-  }
-
-  #versions({ rows }, shown, choose) {
-    const label = distinctTimes(rows.map((row) => row.valid_from));
-    const links = rows.map((row, index) => {
-      const onclick = () => {
-        for (const link of links) link.setAttribute("aria-pressed", link === links[index]);
-        choose(row, label(row.valid_from));
-      };
-      const marks = { "aria-pressed": row.version === shown, "data-key": row.version };
-      return h(
-        "button.link",
-        { type: "button", title: "Preview this version", onclick, ...marks },
-        label(row.valid_from),
-      );
-    });
-    const line = (row, index) => [
-      links[index],
-      h("span.number", {}, row.kind === "dir" ? "folder" : sizeText(row.size)),
-      h(
-        "span.quiet.name",
-        {},
-        row.valid_to == null ? "latest" : `${ENDINGS[row.ended] ?? "until"} ${formatDate(row.valid_to)}`,
-      ),
-      this.#scanLink(row.scan, row.scan && "go there"),
-    ];
-    return [h("div.versions", {}, rows.map(line)), unlisted(rows)];
   }
 
   #growth({ rows }) {
@@ -301,8 +302,7 @@ export class Details {
   }
 
   #preview({ stored, image, text, note }, { place, at }) {
-    const { download } = this.#context;
-    fill(this.#actions, stored && button("Download", () => download.file({ place, at })));
+    this.#offer(stored && { place, at });
     return [
       quiet(note || (text === "" && "The file is empty.")),
       image && h("img.picture", { src: image, alt: printable(place) }),
@@ -316,10 +316,6 @@ function howItWent({ ended, since }) {
   return ended === "excluded"
     ? `Left out of scans since ${formatTime(since)}`
     : `Deleted or moved by ${formatTime(since)}`;
-}
-
-function stateTag(text) {
-  return h("span.tag", { "data-tag": "past" }, text);
 }
 
 function card(title, body) {
@@ -351,6 +347,7 @@ function attributes(entry) {
     "dl",
     {},
     pair(["Kind", !["file", "dir", "archive"].includes(entry.kind) && entry.kind]),
+    pair(["Note", entry.closed && "This folder is closed to you."]),
     pair(["Note", entry.shares_path && "A folder has the same path."]),
     totals.map((total) => pair(total, incompleteMark(entry.complete))),
     entry.attributes?.map(([label, value]) =>

@@ -42,9 +42,10 @@ export function message(text) {
   return h("div.message", {}, text);
 }
 
-/** An error that may pass has a `retry` function. */
-export function failure({ message, retry }) {
-  return h("div.message.error", { role: "alert" }, h("span", {}, message), retry && button("Retry", retry));
+/** An error that may pass has a `retry` function. That a folder `isClosed` is nobody's fault. */
+export function failure({ message: text, retry, isClosed }) {
+  if (isClosed) return message(text);
+  return h("div.message.error", { role: "alert" }, h("span", {}, text), retry && button("Retry", retry));
 }
 
 /** Keys such as Ctrl+S and Shift+Enter, which the notebook or the web browser handles. */

@@ -26,10 +26,11 @@ export function valueText(key, value) {
 }
 
 /** `leave` takes the keyboard once the last chip is gone. */
-export function filterChips({ view }, leave) {
+export function filterChips({ view, start }, leave) {
   const element = h("div.chips", { role: "group", "aria-label": "Filters" });
   const chip = (key, value) => {
-    const [name, text] = [printable(key.replace(/^tag:/, "")), valueText(key, value)];
+    const name = printable(key.replace(/^tag:/, ""));
+    const text = key === "owner" && value === start.owner ? "me" : valueText(key, value);
     return h(
       "button.chip",
       {

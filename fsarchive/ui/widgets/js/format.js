@@ -5,6 +5,9 @@ const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069\u{10ff80}-\u{10ffff}]/gu;
 const SPELT = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
+/** Sent with each request, so that the times in notes and errors agree with those that are formatted here. */
+export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export function formatCount(count) {
   return count == null ? "" : count.toLocaleString("en-US");
 }

@@ -50,6 +50,11 @@ export class Grid {
     this.#drawLines();
   }
 
+  /** How far it is scrolled, and the place that the cursor is on. */
+  get position() {
+    return { top: this.element.scrollTop, place: this.#lines[this.#cursor]?.place ?? "" };
+  }
+
   ensureCursor() {
     if (this.#cursor < 0) this.#moveTo(0);
   }

@@ -1,6 +1,7 @@
 // A widget's requests to its kernel.
 
 import { h } from "./dom.js";
+import { TIME_ZONE } from "./format.js";
 
 export class Kernel {
   #model;
@@ -22,7 +23,7 @@ export class Kernel {
       const id = Math.random().toString(36);
       this.#waiting.set(id, resolve);
       try {
-        this.#model.send({ id, request, params });
+        this.#model.send({ id, request, params, zone: TIME_ZONE });
       } catch {
         this.#onStop();
       }

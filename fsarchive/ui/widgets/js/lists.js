@@ -30,10 +30,17 @@ const UNUSED_FOR = {
 };
 const FEW_HOSTS = 5;
 
+/** What tells one list from another. The tree is the same whatever is in the search box. */
+function listKey(shown) {
+  const search = PANES[shown.pane].needs === "search" ? shown.search : "";
+  return JSON.stringify({ ...shown, search });
+}
+
 export class Lists {
   #context;
   #panes;
   #outline = null;
+  #coming; // the outline that was asked for last
   #open;
   #shown = {};
   #wantsCursor = false;
@@ -42,7 +49,9 @@ export class Lists {
   #notice = h("div.notice");
   #foot = h("div.foot");
   #deleted = h("div.offer");
-  #deletedLoader = new Loader(this.#deleted);
+  #deletedLoader = new Loader(this.#deleted, (error) =>
+    fill(this.#deleted, !error.isClosed && failure(error)),
+  );
   #unusedFor = h("select.picker", {
     "aria-label": "Unused for",
     onchange: () => this.#context.view.set({ older_than: this.#unusedFor.value }),
@@ -54,7 +63,7 @@ export class Lists {
   constructor(context, panes) {
     [this.#context, this.#panes, this.#open] = [context, panes, context.unfolded];
     this.#grid = new Grid({
-      select: ({ place }) => context.view.set({ selection: place }),
+      select: ({ place, row }) => context.view.set({ selection: place, version: row.version ?? "" }),
       sort: (sort) => context.view.set({ sort }),
       activate: (line) => this.#activate(line),
       toggle: (line) => this.#toggle(line),
@@ -68,6 +77,7 @@ export class Lists {
       fill(this.#content, this.#grid.element, this.#notice, this.#deleted, this.#foot),
       context.mayTag && tagBar(context, () => this.focus()),
     );
+    this.#grid.element.addEventListener("scrollend", () => this.#notePosition());
     context.view.watch(["checked"], () => this.#draw());
     context.view.watch(["path", "pane", "stamp", ...ASKED], () => this.#reload());
     context.view.watch(["selection"], () => this.#follow());
@@ -91,38 +101,55 @@ export class Lists {
   }
 
   #reload() {
-    const { view, client } = this.#context;
+    const { view, client, positions } = this.#context;
     const [pane, path, asked] = [this.#pane, view.get("path"), view.pick(ASKED)];
     const ask = (request, params) => client.askFirst(request, { ...asked, ...params });
     const outline = new Outline(ask, pane, path, pane === "tree" ? this.#open : null, view.disks);
-    this.#outline = null;
+    const shown = { ...asked, path, pane };
+    // Another search or order is no step that Back undoes, and begins at the top even if it was seen before.
+    const isAfresh = ["search", "sort"].some((key) => this.#shown[key] !== shown[key]);
+    const isStep = ["path", "pane"].some((key) => this.#shown[key] !== shown[key]);
+    this.#notePosition();
+    const left = isAfresh && !isStep ? null : positions.get(listKey(shown));
+    [this.#outline, this.#coming] = [null, outline];
     this.#drawTabs();
     const load = async () => {
       await outline.load();
       if (outline.top.error) throw outline.top.error;
+      if (left) await outline.extend(left.extents, () => this.#coming === outline);
       if (outline.open) await this.#unfold(outline);
     };
     this.#loader.run(load, () => {
-      const shown = { ...asked, path, pane };
-      const moved = ["path", "pane", "sort", "search"].some((key) => this.#shown[key] !== shown[key]);
-      if (moved) this.#grid.element.scrollTop = 0;
+      if (isAfresh || isStep) this.#grid.element.scrollTop = 0;
       [this.#outline, this.#shown] = [outline, shown];
       this.#draw();
       // The selection may have moved while this was loading.
       this.#follow();
+      if (left && [left.place, ""].includes(this.#grid.position.place))
+        this.#grid.element.scrollTop = left.top;
       if (this.#wantsCursor && this.#content.matches(":focus-within")) this.#grid.ensureCursor();
       this.#wantsCursor = false;
     });
     this.#offerDeleted(pane === "search" && asked.search && { ...asked, place: path });
   }
 
+  /** For the way back to this list. */
+  #notePosition() {
+    if (!this.#outline) return;
+    const position = { ...this.#grid.position, extents: this.#outline.extents };
+    this.#context.positions.set(listKey(this.#shown), position);
+  }
+
+  /** Changes the view, and takes the keyboard to the rows that come of it. */
+  show(values) {
+    this.#context.view.set(values);
+    queueMicrotask(() => this.focus());
+  }
+
   /** Looking through the history takes longer, so the hits do not wait for it. */
   #offerDeleted(params) {
-    const { view, client } = this.#context;
-    const show = () => {
-      view.set({ pane: "deleted" });
-      queueMicrotask(() => this.focus());
-    };
+    const { client } = this.#context;
+    const show = () => this.show({ pane: "deleted" });
     fill(this.#deleted);
     this.#deletedLoader.run(
       async () => (params ? client.askLater("deleted", params) : {}),
@@ -189,7 +216,11 @@ export class Lists {
     const [{ top }, { pane, sort }] = [this.#outline, this.#shown];
     // Members are not compared, and take no space on disk.
     const unpacked = top.folder?.container && { since: "", measure: "size" };
-    const { columns, natural = "" } = columnsOf(pane, { ...this.#shown, ...unpacked });
+    const { columns, natural = "" } = columnsOf(pane, {
+      ...this.#shown,
+      ...unpacked,
+      user: this.#context.start.user,
+    });
     const isChosen =
       sort && columns.some((column) => column.sort?.replace("-", "") === sort.replace("-", ""));
     this.#grid.element.setAttribute("aria-label", PANES[pane].title);
@@ -232,18 +263,19 @@ export class Lists {
       folder.size_delta ? deltaText(folder.size_delta) : null,
       folder.container && h("span", {}, "Unpacked"),
       h("b", {}, sizeText(folder[folder.container ? "total_size" : `total_${measure}`])),
-      h(
-        "span",
-        {},
-        counted(folder.total_files, "file"),
-        folder.total_dirs != null && `, ${counted(folder.total_dirs, "folder")}`,
-      ),
+      folder.total_files != null &&
+        h(
+          "span",
+          {},
+          counted(folder.total_files, "file"),
+          folder.total_dirs != null && `, ${counted(folder.total_dirs, "folder")}`,
+        ),
     ];
   }
 
   #whyEmpty() {
     const { pane, path, since, search, filters } = this.#shown;
-    const { view, start } = this.#context;
+    const { start } = this.#context;
     const { folder } = this.#outline.top;
     if (folder?.container && folder.complete) return message("There is nothing in it.");
     if (filters && !since && !folder?.container && (pane === "tree" || (pane === "search" && search)))
@@ -251,7 +283,7 @@ export class Lists {
     if (pane === "tree" && !path && !since) return message("Nothing here yet.");
     if (pane === "search" && !search) return message("Type part of a name, or a pattern with * and ?.");
     if (["search", "deleted", "duplicates"].includes(pane) && !trail(placeOf(start)).includes(path)) {
-      const widen = button("Search everywhere", () => view.set({ path: placeOf(start) }));
+      const widen = button("Search everywhere", () => this.show({ path: placeOf(start) }));
       return message([
         pane === "search" ? `Nothing in ${printable(path)} matches.` : PANES[pane].nothing,
         widen,

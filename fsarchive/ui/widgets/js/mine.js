@@ -3,38 +3,39 @@
 import { bar, sizeText } from "./columns.js";
 import { failure, fill, h } from "./dom.js";
 import { counted, printable } from "./format.js";
-import { placeOf } from "./places.js";
+import { folderAbove, placeOf, relativeTo } from "./places.js";
 
-export function minePanel({ view, client, start }) {
+/** `showHits(values)` changes the view to a search, if there is one. */
+export function minePanel({ view, client, start }, showHits) {
   const who = `The view of ${printable(start.user)}`;
   const title = start.is_stranger
     ? `${who}, who has no account here: what is open to everyone`
     : `${who} · My files`;
   const body = h("div.mine-lists");
-  const list = (heading, rows, label) => {
-    const most = Math.max(1, ...rows.map((row) => row.size));
-    const line = (row) =>
-      h(
-        "div.mine-row",
-        {},
-        label(row),
-        bar(row.size / most, "var(--fsa-accent)"),
-        sizeText(row.size),
-        h("span", {}, counted(row.files, "file")),
-      );
-    return h("div", { role: "group", "aria-label": heading }, h("b", {}, heading), rows.map(line));
+  const folders = (rows) => {
+    const above = folderAbove(rows.map(placeOf));
+    const open = (row) => ({
+      text: relativeTo(above, placeOf(row)),
+      title: printable(placeOf(row)),
+      onclick: () => view.set({ path: placeOf(row), selection: "" }),
+    });
+    return ownList("Where", above && ` in ${printable(above)}`, rows, open);
   };
-  const link = (row) =>
-    h(
-      "button.button",
-      { type: "button", title: printable(placeOf(row)), onclick: () => view.set({ path: placeOf(row) }) },
-      printable(row.path),
-    );
+  const age = ({ trait }) => {
+    if (!showHits || !start.owner) return { text: trait };
+    const filters = JSON.stringify({ owner: [start.owner], age: [trait] });
+    const hits = { path: placeOf(start), selection: "", pane: "search", search: "*", inside: "", since: "" };
+    return {
+      text: trait,
+      title: `List my files of this age: ${trait}`,
+      onclick: () => showHits({ ...hits, filters }),
+    };
+  };
   const show = ({ places, ages, note }) =>
     fill(
       body,
       places.length
-        ? [list("Where", places, link), list("Last used", ages, (row) => h("span", {}, row.trait))]
+        ? [folders(places), ownList("Last used", "", ages, age)]
         : (note ?? "You own no files here."),
     );
   if (!start.is_stranger) {
@@ -46,4 +47,23 @@ export function minePanel({ view, client, start }) {
     });
   }
   return h("details.mine", { open: "" }, h("summary", {}, title), body);
+}
+
+/** `describe(row)` gives its `text` and, if it leads anywhere, a `title` and `onclick`. */
+function ownList(heading, remark, rows, describe) {
+  const most = Math.max(1, ...rows.map((row) => row.size));
+  const line = (row) => {
+    const { text, title, onclick } = describe(row);
+    const cells = [
+      h(onclick ? "span.link" : "span", {}, text),
+      bar(row.size / most, "var(--fsa-accent)"),
+      h("span.number", {}, sizeText(row.size)),
+      h("span.number.quiet", {}, counted(row.files, "file")),
+    ];
+    if (!onclick) return h("div.mine-row", {}, cells);
+    const label = `${title}, ${cells[2].textContent}, ${cells[3].textContent}`;
+    return h("button.mine-row", { type: "button", title, "aria-label": label, onclick }, cells);
+  };
+  const top = h("div", {}, h("b", {}, heading), h("span.quiet", {}, remark));
+  return h("div.mine-list", { role: "group", "aria-label": heading }, top, rows.map(line));
 }

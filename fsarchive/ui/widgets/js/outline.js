@@ -20,18 +20,39 @@ export class Outline {
   /** A folder's first page, and those of the folders in it that are open. */
   async load(place = this.root) {
     if (this.#branches.has(place)) return;
-    const branch = { place, rows: [], count: 0, loading: true };
+    const branch = { place, rows: [], count: 0, pages: 0, loading: true };
     this.#branches.set(place, branch);
     await this.#fetch(branch);
-    if (!this.open) return;
-    const folders = branch.rows.filter(opens).map(placeOf);
     // A folder that holds only one other is no place to stop.
-    if (branch.count === 1 && branch.rows[0].kind === "dir") this.open.add(folders[0]);
-    await Promise.all(folders.filter((folder) => this.open.has(folder)).map((folder) => this.load(folder)));
+    if (branch.count === 1 && branch.rows[0].kind === "dir") this.open?.add(placeOf(branch.rows[0]));
+    await this.#loadOpen(branch);
   }
 
   async more(branch) {
-    if (!branch.loading) await this.#fetch(branch);
+    if (branch.loading) return;
+    await this.#fetch(branch);
+    await this.#loadOpen(branch);
+  }
+
+  #loadOpen({ rows }) {
+    const folders = rows.filter(opens).map(placeOf);
+    return Promise.all(folders.filter((folder) => this.open?.has(folder)).map((folder) => this.load(folder)));
+  }
+
+  /** The number of rows loaded in each branch that has more than one page of them. */
+  get extents() {
+    const long = [...this.#branches.values()].filter((branch) => branch.pages > 1);
+    return long.map(({ place, rows }) => [place, rows.length]);
+  }
+
+  /** Loads as far as the `extents` of an earlier outline went, for as long as it `isWanted()`. */
+  async extend(extents, isWanted) {
+    for (const [place, length] of extents) {
+      const branch = this.#branches.get(place);
+      while (branch && isWanted() && !branch.error && branch.rows.length < Math.min(length, branch.count)) {
+        await this.more(branch);
+      }
+    }
   }
 
   /** Opens the way to a place. A row that lies beyond the pages loaded so far is fetched by itself. */
@@ -70,7 +91,7 @@ export class Outline {
     Object.assign(branch, { loading: true, error: null });
     branch.fetched = this.#ask(this.request, { place: branch.place, offset: branch.rows.length })
       .then((page) => {
-        Object.assign(branch, page, { rows: branch.rows.concat(page.rows) });
+        Object.assign(branch, page, { rows: branch.rows.concat(page.rows), pages: branch.pages + 1 });
         // After a new scan a list can end early; it is then being loaded again.
         if (!page.rows.length) branch.count = branch.rows.length;
       })

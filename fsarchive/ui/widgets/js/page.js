@@ -5,7 +5,7 @@ import { button, failure, fill, h } from "./dom.js";
 import { printable } from "./format.js";
 import { nameOf, placeOf } from "./places.js";
 import { fetchAnswer, fetchDownload, fetchLogin, signIn, signOut } from "./server.js";
-import { keep, keptKey, showAddress, Unfolded } from "./tab.js";
+import { keep, keptKey, keptPositions, showAddress, Unfolded } from "./tab.js";
 import { DEFAULTS, View } from "./view.js";
 
 const REFUSED = "refused"; // the key that a wrong token gets
@@ -76,12 +76,22 @@ function inAddress() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-function keepInAddress(path) {
-  const defaults = { ...DEFAULTS, path };
+/** An address whose path is a file's becomes that of its folder, with the file selected. */
+async function settleAddress(tab) {
+  const [{ hash }, values] = [location, inAddress()];
+  if (!values.path) return;
+  const { path, selection } = await fetchAnswer(tab, "landing", { place: values.path, at: values.at ?? "" });
+  if (!selection || hash !== location.hash) return;
+  showAddress(`#${new URLSearchParams({ ...values, path, selection })}`);
+}
+
+function keepInAddress(tab, path) {
+  const defaults = { ...DEFAULTS, version: "", path };
   const read = () => ({ ...defaults, ...inAddress() });
   const view = new View(read());
-  addEventListener("popstate", () => {
-    keep({}); // a bookmark that was opened in this tab has made an entry without the key
+  addEventListener("popstate", async ({ state }) => {
+    keep({}); // an address that was typed or opened in this tab has made an entry without the key
+    if (!state) await settleAddress(tab);
     view.set(read());
   });
   const write = () => {
@@ -109,18 +119,21 @@ async function openPage() {
     if (answer.isSignedOut) (login.by_proxy ? askForReload : askForToken)(login);
     return answer;
   };
-  const start = login.error ? login : await fetchAnswer(tab, "start", {});
+  const [start] = login.error
+    ? [login]
+    : await Promise.all([fetchAnswer(tab, "start", {}), settleAddress(tab)]);
   if (start.error) return showInstead(failure({ message: start.error, retry: openPage }));
   // A user starts in the folder that holds most of their bytes.
   const { path, at = "", measure = "" } = inAddress();
   const mine = start.user && path === undefined && (await fetchAnswer(tab, "mine", { at, measure }));
   mount(document.body, {
-    view: keepInAddress(placeOf(mine?.places?.[0] ?? start)),
+    view: keepInAddress(tab, placeOf(mine?.places?.[0] ?? start)),
     send: (request, params) => checked(fetchAnswer(tab, request, params)),
     saveFile: (params) => checked(fetchDownload(tab, "file", params)),
     saveList: (name, params) => checked(fetchDownload(tab, name, params)),
     start: { ...start, mine: mine?.places && mine },
     unfolded: new Unfolded(),
+    positions: keptPositions,
     ...BROWSER,
   });
   document.querySelector(".fsa-app").prepend(loginBar(login));

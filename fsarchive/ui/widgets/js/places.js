@@ -33,6 +33,12 @@ export function shortTrail(place, disks) {
   return first < 0 ? steps : ["", ...steps.slice(first)];
 }
 
+/** The deepest folder that has all these places beneath it. */
+export function folderAbove(places) {
+  const trails = places.map((place) => trail(parentOf(place)));
+  return trails[0].findLast((folder) => trails.every((steps) => steps.includes(folder)));
+}
+
 /** The way from a folder down to a place, as text. */
 export function relativeTo(folder, place) {
   const inside = folder && trail(place).includes(folder);

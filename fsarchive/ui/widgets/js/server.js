@@ -1,6 +1,7 @@
 // The web page's requests to its server. Each says which tab it comes from; web/tabs.py tells why.
 
 import { h } from "./dom.js";
+import { TIME_ZONE } from "./format.js";
 
 const UNREACHABLE = { error: "The server does not answer.", canRetry: true };
 
@@ -37,7 +38,7 @@ export async function fetchDownload(tab, name, params) {
 
 /** What `read` makes of a good response, or else `{ error }`. */
 async function fetchFrom(address, tab, read, options = {}) {
-  const headers = { "X-Fsarchive-Tab": encodeURIComponent(tab) };
+  const headers = { "X-Fsarchive-Tab": encodeURIComponent(tab), "X-Fsarchive-Zone": TIME_ZONE };
   try {
     const response = await fetch(address, { headers, ...options });
     if (response.ok) return await read(response);

@@ -1,6 +1,6 @@
 // What a tab keeps through reloads. It is in the tab's history entries, since any app of this origin can read storage.
 
-const kept = { key: "", unfolded: [], ...history.state };
+const kept = { key: "", unfolded: [], positions: [], ...history.state };
 
 export function keptKey() {
   return kept.key;
@@ -20,6 +20,17 @@ export function showAddress(address, isStep = false) {
     return false;
   }
 }
+
+const KEPT_POSITIONS = 50;
+
+/** Where the last few lists were left. As much of a `Map` as lists.js needs. */
+export const keptPositions = {
+  get: (list) => new Map(kept.positions).get(list),
+  set(list, position) {
+    const others = kept.positions.filter(([other]) => other !== list);
+    keep({ positions: [...others, [list, position]].slice(-KEPT_POSITIONS) });
+  },
+};
 
 /** The tree's unfolded folders. */
 export class Unfolded extends Set {

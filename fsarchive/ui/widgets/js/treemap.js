@@ -27,7 +27,10 @@ export class Treemap {
     this.#context = context;
     const { view, client } = context;
     const content = h("div.content", {}, this.#canvas, this.#legend);
-    const loader = new Loader(content, (error) => this.#clear(failure(error)));
+    const loader = new Loader(content, (error) => {
+      fill(this.#title, "Treemap");
+      this.#clear(failure(error));
+    });
     const keyPicker = tagKeyPicker(view);
     this.element = h(
       "section.panel.treemap",
@@ -49,12 +52,11 @@ export class Treemap {
     new ResizeObserver(() => this.#draw()).observe(this.#canvas);
   }
 
-  #show({ tiles, complete, outside }, { place, since, filters }) {
+  #show({ tiles, complete, is_sized, outside }, { place, since, filters }) {
     const title = since ? "Bytes that changed" : "Treemap";
     fill(this.#title, title, outside && ` of ${nameOf(outside)}`, incompleteMark(complete));
     [this.#root, this.#outside] = [nest(tiles, outside ?? place), outside];
-    const nothing = filters ? "Nothing that the filters keep takes space here." : "Nothing here takes space.";
-    if (!this.#root.weight) return this.#clear(message(since ? "No size changed here." : nothing));
+    if (!this.#root.weight) return this.#clear(message(whyNoTiles({ complete, is_sized, since, filters })));
     const classes = [...weighClasses(this.#root).keys()];
     this.#scheme = this.#context.palette.scheme(classes.filter(Boolean));
     const others = classes.some((name) => !this.#scheme.has(name)) ? ["other"] : [];
@@ -170,6 +172,13 @@ export class Treemap {
       Enter: () => this.#nearest()?.node.tile === "folder" && this.#zoom(this.#nearest().node.place),
     });
   }
+}
+
+function whyNoTiles({ complete, is_sized, since, filters }) {
+  if (!is_sized) return "The sizes here are not known.";
+  const here = complete ? "here" : "in what was seen here";
+  if (since) return `No size changed ${here}.`;
+  return filters ? `Nothing that the filters keep takes space ${here}.` : `Nothing ${here} takes space.`;
 }
 
 function position({ x, y, width, height }) {

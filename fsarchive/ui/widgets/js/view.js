@@ -27,7 +27,7 @@ export class View {
   #changed = new Set();
 
   constructor(values) {
-    this.#values = { ...DEFAULTS, stamp: "", checked: [], ...values };
+    this.#values = { ...DEFAULTS, version: "", stamp: "", checked: [], ...values };
   }
 
   get(key) {
@@ -38,9 +38,11 @@ export class View {
     return Object.fromEntries(keys.map((key) => [key, this.#values[key]]));
   }
 
-  /** Changes made together reach each watcher once. */
+  /** Changes made together reach each watcher once. A chosen `version` lasts while its entry and the time do. */
   set(values) {
-    for (const [key, value] of Object.entries(values)) {
+    const [old, next] = [this.#values, { ...this.#values, ...values }];
+    const stays = (old.selection || old.path) === (next.selection || next.path) && old.at === next.at;
+    for (const [key, value] of Object.entries(stays ? values : { version: "", ...values })) {
       if (this.#values[key] === value) continue;
       if (!this.#changed.size) queueMicrotask(() => this.#notify());
       this.#values[key] = value;
