@@ -117,7 +117,7 @@ def _explain(state: State, unsure: str, folders: bool, result: Result) -> str:
     could = "could be" if state.at is None else "could then have been"
     gain = f"{units.format_size(reclaimable)} {could} reclaimed"
     if state.user:
-        gain = f"no copy is marked redundant, as {_PARTIAL}"
+        gain = "no copy is marked redundant, as files outside a user's view may need it"
     elif unsized == groups > 0:
         gain = f"their sizes are not recorded, so it is unknown how much {could} reclaimed"
     elif unsized:

@@ -215,6 +215,8 @@ class Requests:
         from fsarchive.query import stored
 
         view = View.of(self._state(), asked)
+        if view.version:
+            view = versions.at_time(view, versions.chosen(view)["at"])
         if not details.present(view):  # it must not pass for a folder
             raise view.missing()
         return names.split(view.place.path)[1], stored.open_file(view.everywhere, view.located)

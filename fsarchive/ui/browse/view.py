@@ -57,7 +57,7 @@ class View:
     filters: Filters  # none while comparing: a file can enter a class without changing
     tag_key: str
     older_than: str
-    version: str  # of the place, for its attributes
+    version: str  # of the place, for its attributes and its download
 
     @staticmethod
     def of(state: State, asked: Mapping[str, object]) -> "View":

@@ -37,6 +37,10 @@ def test_a_chosen_version_is_in_the_address(visit, page, demo):
     expect(app.element).to_contain_text("Version of 2026-09-01 02:00")
     expect(app.card("Versions").get_by_role("button", pressed=True)).to_have_text("2026-09-01 02:00")
     assert downloaded(app) == demo.cat(DRAFT, at="2026-09-02")
+    version = re.search(r"version=(\d+)", page.url)[1]
+    asked = {"place": DRAFT, "version": version, "token": app.server.token}  # as a script would
+    file = page.request.get(app.address.partition("?")[0] + "download/file", params=asked)
+    assert file.body() == demo.cat(DRAFT, at="2026-09-02")
 
     page.goto(re.sub(r"version=\d+", "version=5", page.url))
     expect(app.card("Attributes")).to_contain_text("has no such version")

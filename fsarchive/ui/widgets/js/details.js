@@ -24,8 +24,9 @@ const COUNTED_UNASKED = 2_000_000;
 export class Details {
   #context;
   #title = h("h3.name");
-  #download = button("Download", () => this.#context.download.file(this.#offered), { hidden: "" });
+  #download = button("Download", () => this.#context.download.file(this.#offered));
   #offered;
+  #actions = h("div.actions");
   #state = h("div.state");
   #content = h("div.content.cards", { tabindex: -1 });
   #focused; // the link that had the keyboard when the cards were drawn anew
@@ -46,7 +47,7 @@ export class Details {
     this.element = h(
       "section.panel.details",
       {},
-      h("header", {}, this.#title, this.#state, show, this.#download),
+      h("header", {}, this.#title, this.#state, show, this.#actions),
       this.#content,
     );
     view.watch(["pane", "selection"], () => {
@@ -74,8 +75,8 @@ export class Details {
 
   /** What Download gives, if anything. */
   #offer(file) {
+    if (!file || !this.#offered) fill(this.#actions, file && this.#download);
     this.#offered = file;
-    this.#download.hidden = !file;
   }
 
   async #load(params) {
@@ -146,7 +147,7 @@ export class Details {
   #versionCards(first, params) {
     const [about, members, values, copies, preview, patch] = Array.from({ length: 6 }, () => h("div.slot"));
     const choose = (row) => {
-      const wasOffered = !this.#download.hidden;
+      const wasOffered = Boolean(this.#offered);
       this.#context.view.set({ version: row.version });
       // After the view's change has withdrawn it: Download need not wait for the preview.
       if (wasOffered && row.kind === "file")
