@@ -10,11 +10,12 @@ from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Exclude, Host, Inside, OnePlace, StorageOptions, Under, Workers
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help, takes_groups, takes_options
-from fsarchive.output.result import Params, Result
+from fsarchive.output.parameters import Params
+from fsarchive.output.result import Result
 from fsarchive.query import custom, find, listing, overview
 from fsarchive.query.find import Found
 from fsarchive.query.ordering import Sort, ordered
-from fsarchive.query.patterns import Pattern
+from fsarchive.query.patterns import Given, Patterns, texts_of
 from fsarchive.query.places import Typed, refuse_other_disk
 from fsarchive.query.selection import select
 from fsarchive.repository.settings import patterns
@@ -66,9 +67,13 @@ class Queries(Base):
     def find(
         self,
         pattern: Annotated[
-            str | bytes, Help("Matches the whole name, or path if it has a /. Wildcards: `*`, `?`, `[abc]`.")
+            Given,
+            Help(
+                "Matches the whole name, or path if it has a /. Wildcards: `*`, `?`, `[abc]`, `{csv,h5}`.",
+                repeats=True,
+            ),
         ] = "*",
-        *,
+        *more: str | bytes,
         ignore_case: Annotated[bool, Help("Match in any case.", short="-i")] = False,
         contains: Annotated[bool, Help("Match any part of a name, in any case.")] = False,
         regex: Annotated[bool, Help("Take the pattern as a regular expression (RE2).")] = False,
@@ -80,9 +85,10 @@ class Queries(Base):
         inside: Inside = False,
         at: At = None,
     ) -> Found:
-        """The entries that match. `.raw_paths()` gives what `-0` prints."""
+        """The entries that match any of the patterns. `.raw_paths()` gives what `-0` prints."""
         state, place = self._at(under, at, host=host, ever=all_versions, inside=True)
-        wanted = Pattern(names.typed(pattern), ignore_case, contains, regex)
+        wanted = Patterns(texts_of(pattern) + texts_of(more), place.path, ignore_case, contains, regex)
+        find.refuse_place_among(state, wanted)
         search = partial(find.find, state, all_versions=all_versions, exclude=list(patterns(exclude or ())))
         found = search(wanted, place, filters, inside=inside)
         named = bool(host or (under is not None and addresses.split_place(names.typed(under))[0]))
@@ -100,7 +106,7 @@ class Queries(Base):
                 warn(names.printable(f"No path has a tag '{key}'; `fsarchive tag list` shows the tags."))
             contents = result
             if filters.kind:  # the pattern names the folders; the other filters hold for all in them
-                contents = search(Pattern("*"), place, replace(filters, kind=None))
+                contents = search(Patterns(), place, replace(filters, kind=None))
             return purge.raw_paths(
                 state, result, contents, filters, warn, named=named, placed=under is not None
             )
@@ -140,13 +146,12 @@ class Queries(Base):
             raise UsageError(f"give a place or {option('under')}, not both")
         typed = under if place is None else place
         expression = Expression(names.typed(pattern), ignore_case=ignore_case, is_fixed=fixed_strings)
-        globs = [name] if isinstance(name, str | bytes) else name or ()
         chosen = select(
             self._state(at),
             typed,
             host,
             filters,
-            globs=globs,
+            globs="*" if name is None else name,
             exclude=exclude,
             all_versions=all_versions,
             storage_options=storage_options,

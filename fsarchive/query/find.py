@@ -1,22 +1,28 @@
 """Searching by name, and by what else is known of an entry."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from fsarchive import units
+from fsarchive import names, units
 from fsarchive.errors import QueryError, UsageError, option
 from fsarchive.output.result import Result
 from fsarchive.query import hits, notes
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.inside import container_notes
-from fsarchive.query.patterns import Pattern
+from fsarchive.query.patterns import Patterns
 from fsarchive.query.places import Place
 from fsarchive.query.selection import members_in, path_condition
+from fsarchive.sources import addresses
 from fsarchive.tables import spans
 from fsarchive.times import EARLIEST
 from fsarchive.views import members, script
+from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
+
+_PATH = re.compile(r"[^*?]*/[^*?]*|[^*?]+:|\.\.?|~")  # what could be a place
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -47,7 +53,7 @@ class Found(Result):
 
 def find(
     state: State,
-    pattern: Pattern,
+    patterns: Patterns,
     place: Place,
     kept: Filter,
     *,
@@ -57,10 +63,10 @@ def find(
 ) -> Found:
     """With `inside`, or in a container, the rows also have `container`, `format` and `problem`."""
     state, inside = state.on(place.host), inside or place.container is not None
-    if pattern.regex:
-        _check_regex(state, pattern)
-    wanted = path_condition(state, place, [pattern], exclude)
-    indexed = None if all_versions or place.container else hits.look_up(state, place.span, pattern)
+    if patterns.regex:
+        _check_regex(state, patterns)
+    wanted = path_condition(state, place, patterns, exclude)
+    indexed = None if all_versions or place.container else hits.look_up(state, place.span, patterns)
     columns = f"* exclude ({script.INTERNAL})" if all_versions else script.ENTRY_COLUMNS
     order = ""
     if all_versions:
@@ -97,15 +103,15 @@ def find(
 
     def why_no_more(result: Result) -> str:
         if kept.time in ("atime", "used"):
-            unknown = f"{entries()} where {pattern.condition()} and kind = 'file' and atime is null"
+            unknown = f"{entries()} where {patterns.condition()} and kind = 'file' and atime is null"
             [(count,)] = state.fetch(f"select count(*) from {unknown}")
             if count:
                 return f"Left out, as the access time is unknown: {units.counted(count, 'file')}."
         if result if paths is None else paths:
             return ""
         if inside or not members.exist(state):
-            return _hint(pattern)
-        return f"{_hint(pattern)} With {option('inside', True)}, it looks in zip and tar files too."
+            return _nothing(patterns)
+        return f"{_nothing(patterns)} With {option('inside', True)}, it looks in zip and tar files too."
 
     paths = Result.of(state, f"from {indexed.rows}") if indexed and not (kept or exclude or inside) else None
     found = Found(**vars(Result.of(state, query(), shown=shown, explain=explain)))
@@ -124,18 +130,56 @@ def _members(state: State, place: Place, all_versions: bool) -> str:
     return f"(select * exclude (identity, content, container_content, position, route, error) from {rows})"
 
 
-def _hint(pattern: Pattern) -> str:
-    if pattern.contains or pattern.regex or pattern.text == "*":
+def _nothing(patterns: Patterns) -> str:
+    if patterns.contains or patterns.regex or patterns.texts in ((), ("*",)):
         return "Nothing matches."
-    whole = "whole path" if "/" in pattern.text else "whole name"
+    if hint := hint_on_start(patterns):
+        return f"Nothing matches. {hint} {option('under')} names another folder to start at."
+    whole = "whole path" if any("/" in text for text in patterns.texts) else "whole name"
     return (
         f"Nothing matches. A pattern must match the {whole}; "
         f"{option('contains', True)} matches any part of it, in any case."
     )
 
 
-def _check_regex(state: State, pattern: Pattern) -> None:
+def hint_on_start(patterns: Patterns) -> str:
+    """For a search without hits: where a pattern such as `linux/*.h` was looked for."""
+    for text in () if patterns.contains else patterns.texts:
+        if "/" in text.rstrip("/") and text[0] not in "/*~" and not addresses.split_place(text)[0]:
+            anywhere = f"*/{text.removeprefix('./')}"
+            return names.printable(
+                f"'{text}' starts at {patterns.folder}; '{anywhere}' matches at any depth."
+            )
+    return ""
+
+
+def refuse_place_among(state: State, patterns: Patterns) -> None:
+    """`find '*.tmp' /scratch` is meant for one folder, but would list that folder and the files of all others.
+
+    A bare name, such as `build`, is always a pattern.
+    """
+    if len(patterns.texts) < 2 or patterns.regex:
+        return
+    paths = [text for text in patterns.texts if _PATH.fullmatch(text)]
+    if len(paths) == len(patterns.texts):
+        return
+    for text in paths:
+        if _is_folder(state, text):
+            raise UsageError(
+                f"{text} is a folder, not a pattern; to search in it, use {option('under', text)}"
+            )
+
+
+def _is_folder(state: State, text: str) -> bool:
+    if os.path.isdir(os.path.expanduser(names.decode(text))):
+        return True
+    host, path = addresses.split_place(text)
+    totals = folder_totals(state.on(host), spans.only(path.rstrip("/") or "/"))
+    return bool(state.fetch(f"select 1 from {totals} limit 1"))
+
+
+def _check_regex(state: State, patterns: Patterns) -> None:
     try:
-        state.fetch(f"select {pattern.condition()} from (select '' as name, '' as path)")
+        state.fetch(f"select {patterns.condition()} from (select '' as name, '' as path)")
     except QueryError as error:
         raise UsageError(f"bad regular expression: {str(error).partition(': ')[2]}") from error

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fsarchive import sql
-from fsarchive.query.patterns import Pattern
+from fsarchive.query.patterns import FEW_GLOBS, Patterns, name_glob
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.views.index import search
@@ -12,6 +12,8 @@ from fsarchive.views.state import State
 
 COLUMNS = ("host", "path", "parent", "name")
 _MOST_LISTED = 20_000  # with more hits, most row groups have to be read anyway
+_MOST_GLOBS = 100  # each takes a look-up of its own
+_MOST_CANDIDATES = 100_000  # of many globs; with more, reading every name once is quicker
 _IN_ONE_LIST = 200  # DuckDB does not use a much longer list to skip row groups
 
 
@@ -38,11 +40,21 @@ class Hits(NamedTuple):
         return with_parts_for(self.state, keys).entries(span._replace(ranges=tuple(ranges)))
 
 
-def look_up(state: State, span: Span, pattern: Pattern) -> Hits | None:
+def look_up(state: State, span: Span, patterns: Patterns) -> Hits | None:
     """None if no index helps."""
-    if not (glob := pattern.name_glob()) or not (candidates := search.candidates(state, span, glob)):
+    globs = list(filter(None, map(name_glob, patterns.globs)))
+    if not 0 < len(globs) <= _MOST_GLOBS or len(globs) < len(patterns.globs):
         return None
-    found = f"(from (select *, path_of(parent, name) as path from {candidates}) where {pattern.condition()})"
+    if not (candidates := search.candidates(state, span, globs)):
+        return None
+    if len(globs) > FEW_GLOBS and state.fetch(
+        f"select 1 from {candidates} limit 1 offset {_MOST_CANDIDATES}"
+    ):
+        return None
+    # An entry that several globs match counts for the first of them.
+    cases = " ".join(f"when {patterns.matches([glob])} then {n}" for n, glob in enumerate(patterns.globs))
+    numbered = f"(select *, path_of(parent, name) as path, case {cases} end as earliest from {candidates})"
+    found = f"(from {numbered} where coalesce(number, earliest) = earliest)"
     listed = state.fetch(f"select source, parent, name from {found} limit {_MOST_LISTED + 1}")
     hosts = {source.id: source.host for source in state.sources}
     if len(listed) > _MOST_LISTED:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from fsarchive import names
-from fsarchive.query.patterns import Pattern
+from fsarchive.query.patterns import Given, Patterns, texts_of
 from fsarchive.query.places import Place, Typed, concerned, followed, locate
 from fsarchive.repository import settings
 from fsarchive.sources import addresses
@@ -27,7 +27,7 @@ class Selection:
     state: State
     place: Place
     kept: Filter
-    patterns: Sequence[Pattern] = ()
+    patterns: Patterns
     exclude: Sequence[str] = ()
     all_versions: bool = False
     servers: Sequence[Address] = ()  # those that the user named; no others are contacted
@@ -67,7 +67,7 @@ def select(
     host: str | None,
     kept: Filter,
     *,
-    globs: Iterable[str | bytes] = (),
+    globs: Given = "*",
     exclude: str | Iterable[str] | None,
     all_versions: bool,
     storage_options: Mapping[str, Any] | None,
@@ -82,7 +82,7 @@ def select(
         state.withheld_as_null(*kept.stored_columns),
         place,
         kept,
-        [Pattern(names.typed(glob)) for glob in globs],
+        Patterns(texts_of(globs), place.path),
         settings.patterns(exclude or ()),
         all_versions,
         [url] if url else [],
@@ -99,11 +99,10 @@ def members_in(state: State, place: Place, all_versions: bool) -> str:
     )
 
 
-def path_condition(state: State, place: Place, patterns: Sequence[Pattern], exclude: Sequence[str]) -> str:
-    """The entry matches one of the patterns, if there are any, and is not excluded."""
-    wanted = " or ".join(pattern.condition() for pattern in patterns) or "true"
+def path_condition(state: State, place: Place, patterns: Patterns, exclude: Sequence[str]) -> str:
+    """The entry matches, and is not excluded."""
     if not exclude:
-        return f"({wanted})"
+        return patterns.condition()
     from fsarchive.query import exclusion
 
-    return f"({wanted}) and not {exclusion.condition(state, place, exclude)}"
+    return f"{patterns.condition()} and not {exclusion.condition(state, place, exclude)}"

@@ -57,7 +57,7 @@ def test_searches_find_every_hit_in_few_indexes(arc, monkeypatch):
     indexes = state.sources[0].entries.indexes
     assert len(indexes) > 2
     for pattern in patterns:
-        assert search.candidates(state, spans.EVERYTHING, pattern).count("/index/") == 1
+        assert search.candidates(state, spans.EVERYTHING, [pattern]).count("/index/") == 1
     for index in indexes:
         (arc.path / index.prefixes.path).unlink()
     assert [len(arc.find(pattern)) for pattern in patterns] == [1, 1, 1]

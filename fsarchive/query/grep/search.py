@@ -15,6 +15,7 @@ from fsarchive.query.coverage import Coverage
 from fsarchive.query.grep.expression import Expression
 from fsarchive.query.grep.matching import TOO_LONG, Matcher
 from fsarchive.query.notes import on_values_of_members, unknown_tags
+from fsarchive.query.patterns import Patterns
 from fsarchive.query.selection import Selection, path_condition
 from fsarchive.reading import Batch
 from fsarchive.storage import duck
@@ -75,7 +76,7 @@ def grep(
         )
         found = duck.saved(cursor, rows)
         if not is_complete:
-            wanted = path_condition(state, place, (), chosen.exclude)
+            wanted = path_condition(state, place, Patterns(), chosen.exclude)
             cursor.execute(
                 sql.render("query/grep_unlisted", found=found, gaps=coverage.unread(), wanted=wanted)
             )
@@ -157,7 +158,7 @@ def _adding_containers(chosen: Selection, found: str) -> str:
         containers=containers,
         members=members.entries(state, spans.subtree(place.container or place.path), ever=ever),
         place=sql.literal(place.path),
-        wanted=path_condition(state, place, (), chosen.exclude),
+        wanted=path_condition(state, place, Patterns(), chosen.exclude),
         closed=sql.literal(_CLOSED),
         unopened=sql.literal(_UNOPENED),
     )

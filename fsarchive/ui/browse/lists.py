@@ -10,7 +10,7 @@ from fsarchive.output.result import Result
 from fsarchive.query import diff, find, overview, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.inside import container_notes
-from fsarchive.query.patterns import Pattern
+from fsarchive.query.patterns import Patterns
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Span
 from fsarchive.times import LATEST
@@ -155,7 +155,9 @@ def hits(view: View) -> PagedList:
     shown = ("kind", view.size_column, "mtime", "owner", "host", "path")
 
     def note() -> str:
-        return lines(container_notes(state, place, view.scope.filter)) if inside else ""
+        said = container_notes(state, place, view.scope.filter) if inside else []
+        hint = find.hint_on_start(pattern)
+        return lines([hint if hint and not found else "", *said])
 
     count = None if view.filters else found.__len__
     return PagedList(state, (query,), order_of(view, "-size"), shown, note, count=count)
@@ -186,10 +188,10 @@ def _is_left_out(state: State, span: Span) -> str:
     return f"(host, container) in ({known})"
 
 
-def _search(view: View) -> tuple[State, Pattern]:
+def _search(view: View) -> tuple[State, Patterns]:
     """A bare word matches any part of a name, in any case; with a wildcard it is a pattern, as in `find`."""
     state = view.everywhere.on(view.place.host).narrowed(lambda _: bool(view.search))
-    return state, Pattern(view.search or "*", contains=not set(view.search) & set("*?"))
+    return state, Patterns((view.search or "*",), view.place.path, contains=not set(view.search) & set("*?"))
 
 
 def changes(view: View) -> PagedList:

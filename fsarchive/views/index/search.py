@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import compress
@@ -27,14 +27,24 @@ class _Searched(NamedTuple):
     is_current: str  # SQL that is true unless the row's part has been replaced
 
 
-def candidates(state: State, span: Span, glob: str) -> str | None:
+def candidates(state: State, span: Span, globs: Sequence[str]) -> str | None:
     """The `source, parent, name` of all entries whose folded names match, plus some false hits.
 
-    None if no index helps.
+    An entry has a row for each glob that may match it, with that glob's `number`. If no index covers it,
+    it has one row, with null. None if no index helps.
     """
     searched = list(_searched(state, span))
     if not searched or state.at is not None:
         return None
+    selects = [
+        f"select *, {number} as number from ({select})"
+        for number, glob in enumerate(globs)
+        for select in _selects(state, searched, glob)
+    ]
+    return _with_unindexed(state, span, selects, _COLUMNS | {"number": "INTEGER"})
+
+
+def _selects(state: State, searched: list[_Searched], glob: str) -> list[str]:
     folded = glob.lower() if glob.isascii() else state.fetch(f"select folded({literal(glob)})")[0][0]
     first, *_, last = pieces = re.split(r"[*?]", folded) * (1 if re.search(r"[*?]", folded) else 2)
     longest = max(pieces, key=len)
@@ -55,7 +65,7 @@ def candidates(state: State, span: Span, glob: str) -> str | None:
             matches += f" and contains(key, {literal(longest)})"
         some = _having(state, searched, {"names": first})
         selects = [_select(state, some, "names", matches)] if some else []
-    return _with_unindexed(state, span, selects)
+    return selects
 
 
 def named(state: State, span: Span, wanted: Collection[str]) -> str:
@@ -63,14 +73,15 @@ def named(state: State, span: Span, wanted: Collection[str]) -> str:
     rows = state.stored(span)
     if (searched := list(_searched(state, span))) and state.at is None:
         keys = f"key in ({sql.literals(map(str.lower, wanted))})"
-        rows = _with_unindexed(state, span, [_select(state, searched, "names", keys)])
+        rows = _with_unindexed(state, span, [_select(state, searched, "names", keys)], _COLUMNS)
         rows = f"(from {rows} join {state.source_rows()} on source = id)"
     return f"(select host, parent, name from {rows} where name in ({sql.literals(wanted)}))"
 
 
-def _with_unindexed(state: State, span: Span, selects: list[str]) -> str:
-    indexed = state.shown(f"(from {sql.union(selects, _COLUMNS)} where {span.condition})", span)
-    return f"(from {indexed} union all select source, parent, name from {without_indexed_names(state).stored(span)})"
+def _with_unindexed(state: State, span: Span, selects: list[str], columns: dict[str, str]) -> str:
+    indexed = state.shown(f"(from {sql.union(selects, columns)} where {span.condition})", span)
+    others = without_indexed_names(state).stored(span)
+    return f"(from {indexed} union all by name select source, parent, name from {others})"
 
 
 def every_name(state: State, order: str) -> str:
