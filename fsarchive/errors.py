@@ -52,6 +52,12 @@ class UsageError(ArchiveError, ValueError):
     """An argument or option is invalid."""
 
 
+class NoColumnError(UsageError, KeyError):
+    """A result has no column of that name."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
 class NotFoundError(ArchiveError, FileNotFoundError):
     """A path, host or scan is not there."""
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from fsarchive import sql
 from fsarchive.errors import UsageError, system_errors
 from fsarchive.output import display
-from fsarchive.output.result import Result
+from fsarchive.output.rows import Rows
 from fsarchive.posix import durable
 from fsarchive.storage.destinations import refuse_inside_archive, upload
 from fsarchive.storage.location import bucket_url
@@ -31,13 +31,13 @@ _UNWRITTEN = re.compile(
 )
 
 
-def table(result: Result, *, exact: bool = False) -> Iterator[bytes]:
+def table(result: Rows, *, exact: bool = False) -> Iterator[bytes]:
     return (
         f"{line}\n".encode() for line in display.text_table(*result.for_display(), result.units, exact=exact)
     )
 
 
-def separated(result: Result, delimiter: str) -> Iterator[bytes]:
+def separated(result: Rows, delimiter: str) -> Iterator[bytes]:
     """As Python's `csv` writes it, with an apostrophe before text that a spreadsheet would run."""
     fields = f", '{delimiter}', ".join(_field(*column, delimiter) for column in result.types.items())
     if len(result.columns) == 1:  # readers pass over an empty line
@@ -67,53 +67,56 @@ def _field(column: str, kind: str, delimiter: str) -> str:
     )
 
 
-def _chunks(result: Result, text: str) -> Iterator[bytes]:
+def _chunks(result: Rows, text: str) -> Iterator[bytes]:
     """The SQL expression's text for each row, end to end. DuckDB makes it many times sooner than Python."""
     rows = result.then(f"select encode({text}) from result _row").rows()
     while chunk := b"".join(chain.from_iterable(islice(rows, 2048))):
         yield chunk
 
 
-def json_lines(result: Result) -> Iterator[bytes]:
+def json_lines(result: Rows) -> Iterator[bytes]:
     return _objects(result, "concat(to_json(_row), chr(10))")
 
 
-def _objects(result: Result, text: str) -> Iterator[bytes]:
+def _objects(result: Rows, text: str) -> Iterator[bytes]:
     finite = _replaced(result, ("DOUBLE", "FLOAT"), "if(isfinite({0}), {0}, null)")  # JSON has no NaN
     return _chunks(finite, text)
 
 
-def _replaced(result: Result, kinds: Sequence[str], expression: str) -> Result:
+def _replaced(result: Rows, kinds: Sequence[str], expression: str) -> Rows:
     columns = [sql.identifier(column) for column, kind in result.types.items() if kind in kinds]
     values = ", ".join(f"{expression.format(column)} as {column}" for column in columns)
     return result.then(f"select * replace ({values}) from result") if columns else result
 
 
-def json_array(result: Result) -> Iterator[bytes]:
+def json_array(result: Rows) -> Iterator[bytes]:
     yield b"["
     for number, chunk in enumerate(_objects(result, "concat(',', chr(10), to_json(_row))")):
         yield chunk if number else chunk.removeprefix(b",")
     yield b"\n]\n"
 
 
-def web_page(result: Result) -> Iterator[bytes]:
+def web_page(result: Rows) -> Iterator[bytes]:
     yield b'<!doctype html>\n<meta charset="utf-8">\n<title>fsarchive</title>\n'
     for part in display.html_parts(*result.for_display(), result.note.splitlines(), result.units):
         yield f"{part}\n".encode()
 
 
-def parquet(result: Result) -> Iterator[bytes]:
+def parquet(result: Rows) -> Iterator[bytes]:
     import pyarrow.parquet as pq
 
     sink, result = _Drained(), _replaced(result, ("INTERVAL",), "{}::varchar")  # which Arrow cannot write
-    with pq.ParquetWriter(sink, result.head(0).arrow().schema, compression="zstd") as writer:
-        for batch in result.batches():
+    batches = result.batches()
+    first = next(batches, None)  # the rows decide how wide their sums are
+    schema = result.head(0).arrow().schema if first is None else first.schema
+    with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
+        for batch in chain([] if first is None else [first], batches):
             writer.write_batch(batch)
             yield sink.drain()
     yield sink.drain()
 
 
-def spreadsheet(result: Result) -> Iterator[bytes]:
+def spreadsheet(result: Rows) -> Iterator[bytes]:
     from fsarchive.output.spreadsheet import workbook
 
     return workbook(result)
@@ -127,7 +130,7 @@ class _Drained(io.BytesIO):
         return data
 
 
-FORMATS: dict[str, Callable[[Result], Iterator[bytes]]] = {
+FORMATS: dict[str, Callable[[Rows], Iterator[bytes]]] = {
     "table": table,
     "csv": partial(separated, delimiter=","),
     "tsv": partial(separated, delimiter="\t"),
@@ -145,6 +148,13 @@ def format_named_by(file: str) -> str | None:
     if _UNWRITTEN.fullmatch(ending):
         raise UsageError(f"cannot write a .{ending} file; the formats are {', '.join(FORMATS)}")
     return ending if ending in FORMATS else _OTHER_ENDINGS.get(ending)
+
+
+def writer_for(file: str, format: str | None) -> Callable[[Rows], Iterator[bytes]]:
+    chosen = format or format_named_by(file) or "table"
+    if chosen not in FORMATS:
+        raise UsageError(f"there is no format '{chosen}'; choose from {', '.join(FORMATS)}")
+    return FORMATS[chosen]
 
 
 def save(chunks: Iterable[bytes], path: str | os.PathLike[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from fsarchive.output.column_units import Unit, Units
+from fsarchive.output.column_units import IN_BYTES, Unit, Units
 from fsarchive.output.syntax import Node
 
 Tables = Mapping[str, Units]  # all names are in lower case
@@ -24,7 +24,7 @@ _OF_FIRST_ARGUMENT = {
         "any_value",
     ),
     *("first", "last", "arg_min", "arg_max", "min_by", "max_by", "lag", "lead", "first_value", "last_value"),
-    *("abs", "round", "nullif"),
+    *("abs", "round", "floor", "ceil", "nullif", "favg", "geomean", "weighted_avg", "approx_quantile"),
 }
 _OF_ALL_ARGUMENTS = {"+", "-", "greatest", "least", "ifnull"}
 
@@ -114,6 +114,9 @@ def _unit(node: Node, scope: Tables, tables: Tables) -> Unit | None:
         return first[1] if first else Unit.PLAIN
     if function in _COUNTING:
         return Unit.COUNT
+    if function in ("/", "//"):  # bytes for each of some things, such as an average
+        amount, divisor = (_unit(argument, scope, tables) for argument in arguments)
+        return amount if amount in IN_BYTES and divisor is Unit.COUNT else Unit.PLAIN
     if node["class"] == "CAST":
         operands = [node["child"]]
     elif node["class"] == "CASE":

@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 
 from fsarchive import sql
-from fsarchive.errors import UsageError
-from fsarchive.output import column_units, display, lineage, syntax
+from fsarchive.errors import MissingExtraError, NoColumnError, UsageError
+from fsarchive.options import hint
+from fsarchive.output import column_units, display, integers, lineage, parameters, syntax
 from fsarchive.output.column_units import VIEWS, Units
+from fsarchive.output.parameters import Params
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.units import counted
@@ -23,12 +25,12 @@ from fsarchive.views.state import State
 
 if TYPE_CHECKING:
     import pandas
+    import polars
     import pyarrow
     from matplotlib.axes import Axes
 
     from fsarchive.content_file import ContentFile
 
-Params = Sequence[object] | Mapping[str, object]
 PREVIEW_ROWS = 20
 _KEY_TYPES = {"host": "VARCHAR", "path": "VARCHAR", "valid_from": "TIMESTAMP WITH TIME ZONE"}
 
@@ -96,7 +98,25 @@ class Result:
     def df(self) -> pandas.DataFrame:
         """All rows as a pandas DataFrame."""
         with self._run() as relation:
-            return cast("pandas.DataFrame", relation.df())
+            return integers.data_frame(relation)
+
+    def pl(self) -> polars.DataFrame:
+        """All rows as a Polars DataFrame."""
+        try:
+            import polars
+        except ImportError as error:
+            raise MissingExtraError("pl() needs Polars; run: pip install polars") from error
+
+        # Polars takes neither Arrow's intervals nor two columns of one name.
+        spans = [column for column, kind in self.types.items() if kind == "INTERVAL"]
+        columns = (
+            f"epoch_us(#{n}) as {sql.identifier(name)}"
+            if name in spans
+            else f"#{n} as {sql.identifier(name)}"
+            for n, name in enumerate(self.columns, 1)
+        )
+        frame = polars.DataFrame(self.then(f"select {', '.join(columns)} from result").arrow())
+        return frame.cast({column: polars.Duration("us") for column in spans})
 
     def arrow(self) -> pyarrow.Table:
         """All rows as a pyarrow Table."""
@@ -119,6 +139,26 @@ class Result:
         """Streams one dictionary a row."""
         columns = self.columns
         return (dict(zip(columns, row, strict=True)) for row in self.rows())
+
+    def __getitem__(self, column: str) -> list[Any]:
+        """A column's values. All columns come from one run of the query, so that they are in the same order."""
+        if not isinstance(column, str):
+            raise UsageError("result[…] takes a column's name; for several use select(), and for rows head()")
+        if column not in self.types:
+            raise NoColumnError(f"the result has no column '{column}'; {hint(column, self.columns)}")
+        values = self._table.select([self.columns.index(column)])
+        with self._database.cursor() as cursor:
+            return [value for (value,) in cursor.from_arrow(values).fetchall()]
+
+    @cached_property
+    def _table(self) -> pyarrow.Table:
+        return self.arrow()
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write a file as `-o` does, in `format` or the one that its name says."""
+        from fsarchive.output import formats
+
+        formats.save(formats.writer_for(os.fspath(path), format)(self), path)
 
     def open(
         self, *urls: str, storage_options: Mapping[str, Any] | None = None
@@ -146,38 +186,48 @@ class Result:
         """The first `n` rows."""
         return self._part(f"limit {n:d}")
 
-    def then(self, query: str) -> Result:
-        """A further query, which reads this one's rows as the table `result`."""
+    def then(
+        self, query: str, params: Params | None = None, *, tables: Mapping[str, object] | None = None
+    ) -> Result:
+        """A further query, which reads this one's rows as the table `result`. The options are those of `sql`."""
+        given = dict(tables or {})
+        if "result" in map(str.lower, given):
+            raise UsageError("the table `result` is this result; give the other one another name")
 
         def traced(further: Result) -> Units:
-            read = {column.lower(): unit for column, unit in self.units.items()}
-            return lineage.units_of(
-                syntax.parse(self._database, query), {**VIEWS, "result": read}, further.columns
-            )
+            read = {**VIEWS, **units_of_tables({**given, "result": self})}
+            return lineage.units_of(syntax.parse(self._database, query), read, further.columns)
 
-        both = f"with result as (from (\n{self.query}\n))\nfrom (\n{query}\n)"
-        return Result(both, self._database, self.params, _units=traced, _state=self._state)
+        text, params = parameters.joined(self._database, self.params, query, params)
+        database = self._database
+        if given:  # under new names, so that they hide no table from this result's own query
+            hidden = {name: duck.new_name() for name in given}
+            database = database.with_tables({hidden[name]: table for name, table in given.items()})
+            named = ", ".join(f"{sql.identifier(name)} as (from {hidden[name]})" for name in given)
+            text = f"with {named}\nfrom (\n{text}\n)"
+        both = f"with result as (from (\n{self.query}\n))\nfrom (\n{text}\n)"
+        return Result(both, database, params, _units=traced, _state=self._state)
 
-    def where(self, condition: str) -> Result:
-        """The rows that meet an SQL condition, with this result's note."""
-        return self._part(f"where {condition}")
+    def where(self, condition: str, params: Params | None = None) -> Result:
+        """The rows that meet an SQL condition, such as `where("size > ?", [1000])`."""
+        return self._part(f"where {condition}", params)
 
     def sorted(self, order: str) -> Result:
         """The rows sorted by the terms of an SQL `order by`."""
         return self._part(f"order by {order}")
 
-    def _part(self, clause: str) -> Result:
-        query = f"from (\n{self.query}\n) {clause}"
+    def _part(self, clause: str, params: Params | None = None) -> Result:
+        text, values = parameters.joined(self._database, self.params, f"from result {clause}", params)
         return Result(
-            query,
+            f"from (\n{self.query}\n){text.removeprefix('from result')}",
             self._database,
-            self.params,
+            values,
             self.shown,
             lambda _: self.note,
             self._chart,
             None,
             lambda _: self.units,
-            None if self._unselected is None else self._unselected._part(clause),
+            None if self._unselected is None else self._unselected._part(clause, params),
             self._state,
         )
 
@@ -228,6 +278,8 @@ class Result:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         import pyarrow
 
+        if any(integers.narrow_type(kind) != kind for kind in self.types.values()):
+            return self._table.__arrow_c_stream__(requested_schema)  # the rows decide how wide their sums are
         schema = self.head(0).arrow().schema
         return pyarrow.RecordBatchReader.from_batches(schema, self.batches()).__arrow_c_stream__(
             requested_schema
@@ -262,4 +314,14 @@ class Result:
     @contextmanager
     def _run(self) -> Iterator[duckdb.DuckDBPyRelation]:
         with self._database.cursor() as cursor:
-            yield cursor.sql(self.query, params=self.params)
+            yield integers.narrowed(cursor, cursor.sql(self.query, params=self.params))
+
+
+def units_of_tables(tables: Mapping[str, object]) -> lineage.Tables:
+    """Only a Result's columns have units."""
+    return {
+        name.lower(): {column.lower(): unit for column, unit in table.units.items()}
+        if isinstance(table, Result)
+        else {}
+        for name, table in tables.items()
+    }

@@ -21,7 +21,7 @@ from xlsxwriter.utility import xl_col_to_name
 from fsarchive import names
 from fsarchive.errors import UsageError
 from fsarchive.output.column_units import IN_BYTES, Unit
-from fsarchive.output.result import Result
+from fsarchive.output.rows import Rows
 from fsarchive.posix.scratch import scratch, scratch_errors
 
 MAX_ROWS, MAX_TEXT = 1_048_575, 32_767  # a sheet's own limits
@@ -45,7 +45,7 @@ class _Column(NamedTuple):
     moment: int
 
 
-def workbook(result: Result) -> Iterator[bytes]:
+def workbook(result: Rows) -> Iterator[bytes]:
     """Times are local, as a sheet has no zones. What it cannot hold exactly is text, and text is never a formula."""
     if len(result) > MAX_ROWS:
         raise UsageError(
@@ -66,7 +66,7 @@ def workbook(result: Result) -> Iterator[bytes]:
             yield chunk
 
 
-def _columns(book: Any, result: Result) -> list[_Column]:
+def _columns(book: Any, result: Rows) -> list[_Column]:
     def style(number_format: str) -> int:
         return int(book.add_format({"num_format": number_format})._get_xf_index())
 
@@ -79,7 +79,7 @@ def _columns(book: Any, result: Result) -> list[_Column]:
     return columns
 
 
-def _write_rows(result: Result, columns: list[_Column], file: IO[bytes]) -> int:
+def _write_rows(result: Rows, columns: list[_Column], file: IO[bytes]) -> int:
     """Returns their number."""
     count = 0
     for count, row in enumerate(result.rows(), 1):
@@ -125,7 +125,7 @@ def _text(text: str, column: _Column, row: int) -> str:
     return f't="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
 
 
-def _add_sheets(book: Any, result: Result, count: int) -> None:
+def _add_sheets(book: Any, result: Rows, count: int) -> None:
     sheet, bold = book.add_worksheet("fsarchive"), book.add_format({"bold": True})
     for column, name in enumerate(result.columns):
         sheet.set_column(column, column, 60 if "path" in name else max(20, len(name) + 4))

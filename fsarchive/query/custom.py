@@ -10,7 +10,8 @@ import duckdb
 from fsarchive.errors import QueryError, UsageError
 from fsarchive.output import lineage, syntax
 from fsarchive.output.column_units import VIEWS, Units
-from fsarchive.output.result import Params, Result
+from fsarchive.output.parameters import Params
+from fsarchive.output.result import Result, units_of_tables
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
 from fsarchive.views import derived, script
@@ -37,24 +38,15 @@ def run(state: State, query: str, params: Params | None, tables: Mapping[str, ob
     with translated_errors(state.store):
         connection = _shared(script.script(state, named))
 
-    def new_cursor() -> duck.Connection:
-        cursor = connection.cursor()
-        for name, table in tables.items():
-            cursor.register(name, table)
-        return cursor
-
     def traced(result: Result) -> Units:
-        given = {
-            name.lower(): table.units if isinstance(table, Result) else {} for name, table in tables.items()
-        }
-        return lineage.units_of(tree, {**VIEWS, **given}, result.columns)
+        return lineage.units_of(tree, {**VIEWS, **units_of_tables(tables)}, result.columns)
 
     query = _one_query(connection, query)
     tree = syntax.parse(duck.Database(connection.cursor), query)
     for node in syntax.nodes(tree):
         if "table_name" in node and node.get("schema_name", "").lower() == "derived":
             derived.version_of(state, node["table_name"].lower())  # its error says how to make one
-    database = duck.Database(new_cursor, state.store)
+    database = duck.Database(connection.cursor, state.store).with_tables(tables)
     result = Result(
         query if tables else _narrowed(state, query, tree), database, params, _units=traced, _state=state
     )

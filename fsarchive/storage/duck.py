@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,6 +44,17 @@ class Database(NamedTuple):
     def cursor(self) -> Iterator[Connection]:
         with translated_errors(self.archive), self.new_cursor() as cursor:
             yield cursor
+
+    def with_tables(self, tables: Mapping[str, object]) -> "Database":
+        """In which queries can also read these DataFrames or Arrow tables."""
+
+        def new_cursor() -> Connection:
+            cursor = self.new_cursor()
+            for name, table in tables.items():
+                cursor.register(name, table)
+            return cursor
+
+        return Database(new_cursor, self.archive)
 
 
 def connect(spill: Path | None = None, memory_limit: int | None = None) -> Connection:

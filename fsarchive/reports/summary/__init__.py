@@ -50,18 +50,20 @@ class Summary(Result):
             )
         return page.document(next(iter(self._pages.values()))())
 
-    def save(self, target: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """To a file; or with `each`, into a folder."""
+        if (format or (self._is_one and formats.format_named_by(os.fspath(path))) or "html") != "html":
+            raise UsageError("a summary is a web page, so it takes no other format")
         if self._is_one:
-            return formats.save([self.html().encode()], target)
-        if Path(target).suffix.lower() in (".html", ".htm"):
-            raise UsageError(f"{option('each')} makes several pages, so {os.fspath(target)} must be a folder")
-        if not (url := bucket_url(target)):
-            with system_errors(f"write {os.fspath(target)}"):
-                refuse_inside_archive(local_path(target).resolve() / "page.html")
-                local_path(target).mkdir(parents=True, exist_ok=True)
+            return formats.save([self.html().encode()], path)
+        if Path(path).suffix.lower() in (".html", ".htm"):
+            raise UsageError(f"{option('each')} makes several pages, so {os.fspath(path)} must be a folder")
+        if not (url := bucket_url(path)):
+            with system_errors(f"write {os.fspath(path)}"):
+                refuse_inside_archive(local_path(path).resolve() / "page.html")
+                local_path(path).mkdir(parents=True, exist_ok=True)
         for name, body in self._pages.items():
-            formats.save([page.document(body()).encode()], (url or local_path(target)) / name)
+            formats.save([page.document(body()).encode()], (url or local_path(path)) / name)
         return None
 
     def _repr_html_(self) -> str:
