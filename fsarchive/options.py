@@ -134,6 +134,24 @@ def takes_options(function: F) -> F:
     return cast(F, takes_groups(function))
 
 
+def with_more_help(more: Callable[[], str]) -> Callable[[F], F]:
+    """Adds to a method's `help()` when the method is first looked up, so that other commands do not pay for it."""
+    return lambda method: cast(F, _LateHelp(method, more))
+
+
+class _LateHelp:
+    def __init__(self, method: Callable[..., Any], more: Callable[[], str]) -> None:
+        self._method, self._more, self._own = method, more, method.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        self._method.__doc__ = f"{self._own}\n\n{self._more()}"
+        setattr(self._owner, self._name, self._method)
+        return self._method.__get__(instance, owner)
+
+
 def hint(misspelt: str, names: Iterable[str]) -> str:
     names = [name for name in names if name != "self"]
     close = difflib.get_close_matches(misspelt, names, 1)

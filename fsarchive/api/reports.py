@@ -9,7 +9,7 @@ from fsarchive import times
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host
 from fsarchive.errors import UsageError, option
-from fsarchive.options import Help, takes_groups, takes_options
+from fsarchive.options import Help, takes_groups, takes_options, with_more_help
 from fsarchive.output.result import Result
 from fsarchive.permissions.accounts import Account
 from fsarchive.views.filter import Tagged, TotalsFilter, pairs
@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from fsarchive.reports.tagging import Retagged
 
 
+def _list_of_reports() -> str:
+    from fsarchive.reports.catalogue import described
+
+    return described()
+
+
 class Reports(Base):
+    @with_more_help(_list_of_reports)
     @takes_groups
     def report(
         self,
@@ -31,7 +38,7 @@ class Reports(Base):
         at: At = None,
         **options: Any,
     ) -> Result:
-        """A report, with a `.plot()`. docs/reports.md lists them and their options.
+        """A report, with a `.plot()`. `help(arc.report)` lists them and their options.
 
         All but "summary" take `sort` and `limit`.
         """
@@ -70,11 +77,11 @@ class Reports(Base):
     ) -> "Result | Retagged":
         """`tag("add", place, project="barley")`, `tag("remove", place, "project")`, `tag("import", table)` or `tag("list")`.
 
-        "add" and "remove" also take a list of places. A table is a file, a workbook or a DataFrame, with a column `path`.
+        "add" and "remove" also take a list of places, or a Result. A table is a file, a workbook or a DataFrame, with a column `path`.
         """
         from fsarchive.reports import tag_places, tag_sheets, tagging
 
-        if action == "list" and not (tags or values or since):
+        if action == "list" and not (tags or values or since or isinstance(subject, Result)):
             return tagging.listed(*self._at(subject, at, ever=True))
         if at is not None:
             raise UsageError(f"{option('at')} is for `tag list`; a tag is changed now")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import IO, Annotated, Any, Literal, overload
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, overload
 
 from fsarchive import names
 from fsarchive.api.base import Base
@@ -21,6 +21,9 @@ from fsarchive.repository.settings import Settings, table_names
 from fsarchive.scan.options import Changes, Options, Told, with_implied
 from fsarchive.scan.outcome import Scan
 from fsarchive.storage.uplink import UPLINK
+
+if TYPE_CHECKING:
+    from fsarchive.scan.config import Edit
 
 Places = list[Any] | tuple[Typed, ...]
 Vis = Annotated[str | None, Help("Label the source and its history; '' removes a label.", "EXPR")]
@@ -156,9 +159,20 @@ class Scanning(Base):
         """`config("add", folder)`, `config("add", key, value)`, the same with "remove", or `config("list")`."""
         from fsarchive.scan import config
 
-        if action == "add" and key == "derive" and value is not None:
-            from fsarchive.derive import after_scan
-
-            after_scan.check_names(table_names(str(value)))
-        config.edit(self._store if action == "list" else self._for_writing(), action, key, value, host)
+        if edit := checked_edit(action, key, value, host):
+            config.apply(self._for_writing(), edit)
         return listing.configuration(self._state(), host)
+
+
+def checked_edit(
+    action: str = "list", key: Typed | None = None, value: object = None, host: str | None = None
+) -> "Edit | None":
+    """What the arguments of `config` ask for."""
+    from fsarchive.scan import config
+
+    edit = config.edit_of(action, key, value, host)
+    if edit and edit.key == "derive" and not edit.removes:
+        from fsarchive.derive import after_scan
+
+        after_scan.check_names(table_names(str(value)))
+    return edit

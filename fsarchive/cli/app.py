@@ -52,6 +52,13 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         return built(cmd_name) if cmd_name in COMMANDS else None
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] == "scan":  # the closest name is `scans`, which is seldom what was meant
+            raise UsageError(
+                "there is no command 'scan'; `fsarchive ingest FOLDER` scans a folder, and `fsarchive scans` lists the scans"
+            )
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         for task, commands in TASKS.items():

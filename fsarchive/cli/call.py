@@ -31,10 +31,11 @@ class Call:
     def quiet(self) -> bool:
         return "quiet" in self.given
 
-    def open(self, *, create: bool = False) -> Archive:
+    def open(self, *, create: bool = False, has_data: bool = False) -> Archive:
+        """`has_data` says that standard output is for a program to read."""
         arc = Archive(self.path, create=create, **self.reader)
         if arc._is_new:  # a quiet nightly job that starts afresh is worth a mail
-            stream = sys.stderr if self.quiet else sys.stdout
+            stream = sys.stderr if self.quiet or has_data else sys.stdout
             print(names.printable(arc._describe_new()), file=stream)
         if "as_user" in self.reader:
             explain_view(arc)

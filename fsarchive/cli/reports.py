@@ -1,7 +1,6 @@
 """Commands for tags, reports and metrics."""
 
 import sys
-from collections.abc import Callable
 from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
@@ -27,12 +26,11 @@ if TYPE_CHECKING:
 def _report_options() -> list[Option]:
     """Those of all reports. The help of each says which reports take it."""
     from fsarchive.reports import by_name
-    from fsarchive.reports.summary import summary
+    from fsarchive.reports.catalogue import EVERY
 
-    reports: dict[str, Callable[..., object]] = {**by_name.REPORTS, "summary": summary}
     own: dict[str, Option] = {}
     takers: dict[str, dict[str, list[str]]] = {}  # for each option and meaning, the reports
-    for report, make in reports.items():
+    for report, make in EVERY.items():
         for option in options_of(make):
             if option.help:
                 own.setdefault(option.name, option._replace(kind=Parameter.KEYWORD_ONLY))
@@ -40,7 +38,7 @@ def _report_options() -> list[Option]:
     for name, option in own.items():
         text = " ".join(f"For {' and '.join(some)}: {meaning}" for meaning, some in takers[name].items())
         own[name] = option._replace(help=Help(text, option.help and option.help.metavar))
-    which = Option("name", str, Parameter.empty, Help(f"{', '.join(reports)}."), Parameter.POSITIONAL_ONLY)
+    which = Option("name", str, Parameter.empty, Help(f"{', '.join(EVERY)}."), Parameter.POSITIONAL_ONLY)
     return [which, *options_of(Archive.report), *own.values(), *options_of(by_name.report)]
 
 

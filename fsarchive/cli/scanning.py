@@ -9,6 +9,7 @@ from typing import Annotated
 
 from fsarchive import names, times
 from fsarchive.api import Archive
+from fsarchive.api.scanning import checked_edit
 from fsarchive.cli import startup
 from fsarchive.cli.call import Call
 from fsarchive.cli.commands import AUTHS, command
@@ -126,7 +127,9 @@ def config(call: Call, *, out: Printer) -> None:
     fsarchive config add /data
     fsarchive config add exclude '*.tmp'
     """
-    out.show(call.arc.config(**call.given))
+    edit = checked_edit(**call.given)  # so that a mistyped first command leaves no archive behind
+    arc = call.open(create=bool(edit and not edit.removes), has_data=not out.is_table)
+    out.show(arc.config(**call.given))
 
 
 class _LogFormat(logging.Formatter):

@@ -37,6 +37,7 @@ def bill(
     price: Annotated[money.Price | None, Help("the cost of a TB for a month, or tag:KEY.", "N")] = None,
     yes: Annotated[bool, Help("accept an estimate for a time whose scans were pruned.")] = False,
 ) -> Report:
+    """What the space cost over a period, in TB-months."""
     state, chosen = zips.without_members(scope.everywhere), keys.parse(by)  # even for a place in a zip file
     start, end = _period(state, month, from_, to)
     length = MONTH if month is None else end - start

@@ -38,6 +38,7 @@ def churn(
         When | None, Help("compare with this time, and not with the last scans.", "TIME")
     ] = None,
 ) -> Result:
+    """Folders in which many files changed at once."""
     share = units.parse_share(over)
     if min_files < 1:
         raise UsageError(f"{option('min_files')} must be 1 or more, not {min_files}")

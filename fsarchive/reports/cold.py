@@ -39,7 +39,10 @@ Unused = Annotated[times.Moment, Help("unused since an age or a date (1y).", "TI
 
 
 def cold(scope: Scope, older_than: Unused = "1y", limit: int = 100) -> Report:
-    """A folder that could not be read in full is never cold, nor is one that holds files that the filter leaves out."""
+    """The largest folders that nobody has used for a time.
+
+    A folder that could not be read in full is never cold, nor is one that holds files that the filter leaves out.
+    """
     found = cold_by(scope, "size", older_than, limit, f"{option('limit')} shows more")
     return replace(found, query=f"select * exclude (allocated) from ({found.query})")
 

@@ -63,6 +63,7 @@ def forecast(
         str | timedelta | None, Help("only what is full within this time, such as 30d.", "AGE")
     ] = None,
 ) -> Report:
+    """When each volume will be full."""
     found = fillings(scope)
     rows = list(map(row_of, found))
     unjudged = [f"{row['host']}:{row['path']}" for row in rows if row.get("reason") == _TOO_FEW]

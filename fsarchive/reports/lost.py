@@ -19,6 +19,7 @@ def lost(
         When | None, Help("only files that left, or lost their last copy, since then.", "TIME")
     ] = None,
 ) -> Result:
+    """Files that left, and have no copy."""
     from fsarchive.copies.lost import departed
 
     since = moments.resolve(scope.everywhere, from_, end_of_day=False)

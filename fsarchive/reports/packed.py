@@ -24,6 +24,7 @@ _CONTENT = "case when kind = 'symlink' then 'link ' || link_target when size = 0
 
 
 def packed(scope: Scope) -> Report:
+    """Zip and tar files, and whether their members also exist unpacked."""
     # What a `zip::` source shows is itself packed.
     state = zips.without_members(scope.everywhere)
     found = _judged(scope, state)

@@ -44,6 +44,7 @@ class Total(NamedTuple):
 
 
 def rebuildable(scope: Scope) -> Report:
+    """Folders that a tool can make again, such as caches."""
     scope = _on_disks(scope)
     with scope.whole.store.database.cursor() as cursor, _judged(cursor, scope) as judged:
         found = duck.saved(cursor, _with_bytes(scope, judged, "space"))

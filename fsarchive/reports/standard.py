@@ -15,14 +15,17 @@ from fsarchive.reports.report import Report, Scope
 
 
 def sizes(scope: Scope) -> Report:
+    """Files and bytes by class of size."""
     return Report(sql.render("reports/sizes", entries=scope.entries), charts.size_classes)
 
 
 def largest(scope: Scope, limit: int = 20) -> Report:
+    """The largest files."""
     return Report(_top_files(scope, "size", limit), partial(charts.bars, "Largest files", "path", "size"))
 
 
 def recent(scope: Scope, limit: int = 20) -> Report:
+    """The files that were modified last."""
     return Report(_top_files(scope, "mtime", limit), charts.recent)
 
 
@@ -31,6 +34,7 @@ def small_files(
     max_size: Annotated[int | str, Help("what counts as small (64K).", "SIZE")] = "64K",
     limit: int = 20,
 ) -> Report:
+    """The folders with the most small files."""
     small = units.parse_size(max_size)
     title = f"Folders with most files of up to {units.format_size(small)}"
     scope = scope.withheld_as_null("size", "allocated")
@@ -40,6 +44,7 @@ def small_files(
 
 
 def growth(scope: Scope) -> Report:
+    """Files and bytes at each scan."""
     query = (
         "select host, scan, scanned_at, coalesce(files, 0) as total_files, coalesce(bytes, 0) as total_size, "
         "total_size - lag(total_size) over (partition by host order by scanned_at) as size_delta, complete "
@@ -49,12 +54,14 @@ def growth(scope: Scope) -> Report:
 
 
 def audit(scope: Scope) -> Report:
+    """World-writable, set-uid and set-gid entries, and unknown owners."""
     return Report(sql.render("reports/audit", entries=scope.entries), charts.findings)
 
 
 def copies(
     scope: Scope, min_copies: Annotated[int, Help("the volumes that each file should be on (2).", "N")] = 2
 ) -> Report:
+    """Files that are on too few volumes."""
     if min_copies < 1:
         raise UsageError(f"{option('min_copies')} must be at least 1")
     among = f"(host, path) in (select (host, path) from {scope.entries})" if scope.filter else "true"

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from fsarchive import names
-from fsarchive.errors import NotFoundError
+from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.output.result import Result
 from fsarchive.query.places import Place, Typed, locate
 from fsarchive.sources import addresses
 from fsarchive.tables import spans
@@ -15,11 +16,15 @@ from fsarchive.views.state import State
 _MOST_LINKS = 40  # in a row, as on Linux
 
 
-def places(state: State, subject: Typed | Iterable[Typed], *, or_tagged: bool = False) -> list[Place]:
+def places(
+    state: State, subject: Typed | Iterable[Typed] | Result, *, or_tagged: bool = False
+) -> list[Place]:
     """A deleted folder can be tagged too, as it may still have to be billed.
 
     With `or_tagged`, `HOST:PATH` may also name a tagged folder whose sources have all been forgotten.
     """
+    if isinstance(subject, Result):
+        return _of_rows(state, subject)
     given = [subject] if isinstance(subject, str | bytes | os.PathLike) else list(subject)
     known = places_of(state, map(names.typed, given)) if len(given) > 1 else {}
     for host, paths in state.tags.folders(state.tags.periods).items() if or_tagged else ():
@@ -33,6 +38,36 @@ def places(state: State, subject: Typed | Iterable[Typed], *, or_tagged: bool = 
         place if or_tagged and state.tags.own(place.host or "", place.path) else targets.get(place) or place
         for place in found
     ]
+
+
+def _of_rows(state: State, result: Result) -> list[Place]:
+    """Each row stands for just its own path, even if that is a link, so that nothing else gets the tag."""
+    if result.types.get("path") != "VARCHAR":
+        raise UsageError(f"tag needs a result with the column path; this one has {', '.join(result.columns)}")
+    its_host = "host::varchar" if "host" in result.columns else "null"
+    rows = list(result.then(f"select distinct {its_host}, path from result order by all").rows())
+    if not rows:
+        return []
+    for _, path in rows:
+        if not (path or "").startswith("/"):
+            raise UsageError(f"tag needs each row's whole path, and one has {path!r}")
+    kinds = defaultdict[str, dict[str, str]](dict)
+    versions = state.versions(spans.among(path for _, path in rows))
+    for host, path, kind in state.fetch(
+        f"select host, path, arg_max(kind, valid_from) from {versions} group by all"
+    ):
+        kinds[path][host] = kind
+
+    def place(host: str | None, path: str) -> Place:
+        if host is None and len(kinds[path]) > 1:
+            hosts = ", ".join(sorted(kinds[path]))
+            raise UsageError(names.printable(f"{path} is on several hosts ({hosts}); keep the column host"))
+        host = host or next(iter(kinds[path]), None)
+        if host in kinds[path]:
+            return Place(host, path, kinds[path][host])
+        return locate(state, path, host=host, ever=True)  # a folder above a source, or an error
+
+    return [place(*row) for row in rows]
 
 
 def places_of(state: State, typed: Iterable[str]) -> dict[str, Place]:

@@ -32,6 +32,7 @@ ByPeople = Annotated[str, Help("owner or group.", "KEYS")]
 
 
 def usage(scope: Scope, by: ByKeys = "owner") -> Report:
+    """Who or what uses the space."""
     chosen = keys.parse(by)
     rows = (
         f"select {columns_of(chosen)}, distinct_files as files, distinct_size as size, allocated "
@@ -55,6 +56,7 @@ def owners(
     by: ByPeople = "owner",
     price: Annotated[money.Price | None, Help("the cost of a TB.", "N")] = None,
 ) -> Report:
+    """Files, folders and bytes by owner."""
     name, term = _people(by)
     cost = ""
     if price is not None:
@@ -71,6 +73,7 @@ def age(
         Literal["mtime", "atime", "ctime", "used"], Help("which time (used: the later of atime and mtime).")
     ] = "used",
 ) -> Report:
+    """Files and bytes by owner and age."""
     name, term = _people(by)
     if time not in _CLOCKS:
         raise UsageError(f"{option('time')} is one of {', '.join(_CLOCKS)}, not '{time}'")
@@ -89,6 +92,7 @@ def age(
 
 
 def types(scope: Scope) -> Report:
+    """Files and bytes by extension."""
     query = f"select *, {_SHARE} from {_of_files(scope, {'ext': keys.TERMS['ext']})} order by size desc, ext"
     return Report(query, partial(charts.bars, "Space by file type", "ext", "size"))
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from fsarchive import names, times
 from fsarchive.errors import NotFoundError, UsageError
@@ -71,29 +71,46 @@ def _configured(snapshot: Snapshot, host: str) -> dict[str, Any]:
     }
 
 
-def edit(
-    store: Store, action: str, key: str | bytes | os.PathLike[str] | None, value: object, host: str | None
-) -> None:
-    """A lone argument is a folder, except that `remove KEY` removes all of a key's values."""
+class Edit(NamedTuple):
+    host: str
+    key: str
+    value: str | None
+    removes: bool
+
+
+def edit_of(
+    action: str, key: str | bytes | os.PathLike[str] | None, value: object, host: str | None
+) -> Edit | None:
+    """None for `list`. A lone argument is a folder, except that `remove KEY` removes all of a key's values.
+
+    It needs no archive, so a mistyped first command can be refused before one is made.
+    """
     if action not in ("add", "remove", "list") or (key is None) != (action == "list"):
         raise UsageError("config takes `add FOLDER`, `add KEY VALUE`, the same with `remove`, or `list`")
     if key is None:
-        return
+        return None
     name, text = names.typed(key), None if value is None else names.typed(str(value))
     if text is None and name.replace("_", "-") not in KEYS:
         named, text = (None, name) if addresses.parse(name) else names.split_place(name)
         name, host = "path", named or host
     if action == "remove":
-        _remove(store, host or identity.host_name(), name, text)
-    elif text is None:
+        return Edit(host or identity.host_name(), name, text, removes=True)
+    if text is None:
         raise UsageError(f"give a value for {name}; a folder of that name is written ./{name}")
+    name, text = _normalised(name, text)
+    _check({name: text})
+    return Edit(host or identity.host_name(), name, text, removes=False)
+
+
+def apply(store: Store, edit: Edit) -> None:
+    if edit.removes:
+        _remove(store, edit.host, edit.key, edit.value)
     else:
-        _add(store, host or identity.host_name(), name, text)
+        _add(store, edit.host, edit.key, edit.value or "")
 
 
 def _add(store: Store, host: str, key: str, value: str) -> None:
     """For a key that takes one value, this replaces it."""
-    key, value = _normalised(key, value)
 
     def change(head: Snapshot) -> list[Catalog]:
         home = _home(head, host, key, value)
@@ -101,7 +118,7 @@ def _add(store: Store, host: str, key: str, value: str) -> None:
         catalog = _marked(
             head, home, host, key, dict.fromkeys([] if key in SEVERAL_VALUES else old, True) | {value: False}
         )
-        _check(catalog, host)
+        _check({row["key"]: row["value"] for row in catalog.configured(host)})
         return [catalog]
 
     with writing(store) as writer:
@@ -164,8 +181,7 @@ def _marked(head: Snapshot, catalog: Catalog, host: str, key: str, removed: dict
     )
 
 
-def _check(catalog: Catalog, host: str) -> None:
-    words = {row["key"]: row["value"] for row in catalog.configured(host)}
+def _check(words: dict[str, str]) -> None:
     given = {each.name: _value(key, words[key]) for key, each in _OPTIONS.items() if key in words}
     with_implied(parsed(fields_of(Settings), given))
     Options(**parsed(_RUN, given | {"temp_dir": None}))  # that folder may be on another host

@@ -76,6 +76,7 @@ def summary(
     each: Annotated[str | None, Help("a page for each owner, group or tag:KEY, in a folder.", "KEY")] = None,
     older_than: Unused = "1y",
 ) -> Summary:
+    """A web page about a folder, to send to someone."""
     if scope.place.kind != "dir":
         raise UsageError(f"{scope.place} is not a folder")
     times.parse_time(older_than)  # a bad one is refused before any page is written
