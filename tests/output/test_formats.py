@@ -192,3 +192,11 @@ def test_text_too_long_for_a_cell_is_refused():
     assert written(Result.holding(pa.table({"a": ["&" * 32_767]})), "xlsx")
     with pytest.raises(UsageError, match=re.escape("row 2 has more in a")):
         written(Result.holding(pa.table({"a": ["", "\n" * 20_000]})), "xlsx")
+
+
+def test_text_that_looks_like_rich_text_stays_text_in_headers_cells_and_notes():
+    texts = ["<r><t>bold</t></r>", "<r>a & <b</r>"]
+    data = written(Result.holding(pa.table({text: [text] for text in texts}), note="\n".join(texts)), "xlsx")
+    book = openpyxl.load_workbook(io.BytesIO(data))
+    assert [list(row) for row in book.active.values] == values(data) == [texts, texts]
+    assert [note for (note,) in book["notes"].values] == texts

@@ -67,6 +67,14 @@ def test_a_word_matches_any_part_and_a_wildcard_the_whole_name(demo):
     assert found("*.BAM") == found("") == found("plot", place=PROJECTS) == []
 
 
+def test_a_search_with_a_slash_starts_at_the_folder_in_view(arc, root):
+    arc.ingest(make(root, {"src/linux/a.h": "", "src/linux/b.c": "", "src/other/linux/c.h": ""}))
+    here = ask(arc, "search", place=f"{HOST}:{root}/src", search="linux/*.{c,h}")
+    assert sorted(row["name"] for row in here["rows"]) == ["a.h", "b.c"] and not here["note"]
+    above = ask(arc, "search", place=f"{HOST}:{root}", search="linux/*.h")
+    assert not above["rows"] and "'*/linux/*.h' matches at any depth" in above["note"]
+
+
 def test_deleted_matches_and_their_last_bytes(arc, root):
     arc.ingest(
         make(root, dict.fromkeys(("f-gone", "f-back", "f-kept", "f-excluded", "other"), "1")), content="store"
