@@ -136,7 +136,11 @@ def takes_options(function: F) -> F:
 
 def with_more_help(more: Callable[[], str]) -> Callable[[F], F]:
     """Adds to a method's `help()` when the method is first looked up, so that other commands do not pay for it."""
-    return lambda method: cast(F, _LateHelp(method, more))
+
+    def decorate(method: F) -> F:
+        return cast(F, _LateHelp(method, more))
+
+    return decorate
 
 
 class _LateHelp:

@@ -22,7 +22,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import fsarchive
 done = InteractiveShell.instance(user_ns={"arc": fsarchive.open()}).run_cell(sys.argv[1])
 done.raise_error()
-print("\\n" + json.dumps([dict(list(done.result)), used, [name for name in sys.modules if "telemetry" in name or "posthog" in name]]))
+print("found", json.dumps([dict(list(done.result)), used, [name for name in sys.modules if "telemetry" in name or "posthog" in name]]))
 """
 
 
@@ -53,7 +53,7 @@ def test_ibis(scanned):
 def test_jupysql_answers_and_sends_nothing(scanned, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     printed = output_of(sys.executable, "-c", IN_IPYTHON, recipe("JupySQL"))
-    assert json.loads(printed.splitlines()[-1]) == [BY_TYPE, [], []]
+    assert json.loads(re.search(rb"found (.*)", printed)[1]) == [BY_TYPE, [], []]
 
 
 @pytest.mark.parametrize("golden", ["format-1", "format-2", "format-2-indexed", "format-3"])

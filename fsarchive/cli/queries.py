@@ -83,7 +83,7 @@ def find(
     """Search names, and print one path a line.
 
     \b
-    fsarchive find '*.bam' --min-size 1G --older-than 2y
+    fsarchive find '*.{bam,cram}' --min-size 1G --older-than 2y
     fsarchive find --under /scratch --kind file --time used --older-than 90d -0
     """
     if null and out.chosen:

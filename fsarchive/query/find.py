@@ -22,7 +22,7 @@ from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
 from fsarchive.views.state import State
 
-_PATH = re.compile(r"[^*?]*/[^*?]*|[^*?]+:|\.\.?|~")  # what could be a place
+_PATH = re.compile(r"[^*?/]*/[^*?]*|[^*?]+:|\.\.?|~")  # what could be a place
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -27,7 +27,7 @@ class Selection:
     state: State
     place: Place
     kept: Filter
-    patterns: Patterns
+    patterns: Patterns = field(default_factory=Patterns)
     exclude: Sequence[str] = ()
     all_versions: bool = False
     servers: Sequence[Address] = ()  # those that the user named; no others are contacted
