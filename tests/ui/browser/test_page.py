@@ -64,6 +64,14 @@ def test_search_pages_and_reveals_a_hit_beyond_the_first_page(visit):
     expect(app.row("job-0101.log")).to_be_visible()
 
 
+def test_a_search_with_a_slash_starts_at_the_folder_in_view(visit, page):
+    app = visit(path="laptop:/home/field/photos")
+    app.search.fill("jul?/plot-1.{png,jpg}")
+    expect(app.names).to_have_text(["plot-1.png"])
+    app.search.fill("photos/*.png")
+    expect(page.get_by_text("'*/photos/*.png' matches at any depth")).to_be_visible()
+
+
 def test_details_preview_and_download(visit, page, demo):
     app = visit(selection="laptop:/home/field/photos/july/plot-1.png")
     expect(app.card("Preview").get_by_role("img")).to_have_js_property("naturalWidth", 160)
