@@ -114,8 +114,11 @@ class Base:
             return f"Made a new archive at {self.path}. It is not encrypted; only `fsarchive key create` makes one that is"
         return f"Made a new archive at {self.path}"
 
-    def _state(self, at: When | None = None) -> State:
-        return moments.travel(self._reader.state(self._store.head()), at)
+    def _state(self, at: When | None = None, of: Typed | None = None, host: str | None = None) -> State:
+        """`of` and `host` say whose scans `previous` goes by."""
+        state = self._reader.state(self._store.head())
+        place = locate(state, of, host=host, ever=True, inside=True) if moments.is_previous(at) else None
+        return moments.travel(state, at, place)
 
     def _for_writing(self) -> Store:
         self._refuse_view("change the archive")
@@ -137,7 +140,7 @@ class Base:
         ever: bool = False,
         inside: bool = False,
     ) -> tuple[State, Place]:
-        state = self._state(at)
+        state = self._state(at, place, host)
         return state, locate(state, place, host=host, ever=ever, inside=inside)
 
     def _asked(

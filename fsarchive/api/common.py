@@ -9,7 +9,7 @@ from fsarchive.query.places import Typed
 
 OnePlace = Annotated[Typed, Help("PATH or HOST:PATH.")]
 AnyPlace = Annotated[Typed | None, Help("PATH or HOST:PATH; by default the whole archive.")]
-At = Annotated[When | None, Help("As of a scan id, a date, a time or an age (7d).", "SCAN|TIME")]
+At = Annotated[When | None, Help("As of a scan id, a date, a time, an age (7d) or `previous`.", "SCAN|TIME")]
 Host = Annotated[str | None, Help("Only this host: a machine, disk or bucket.", "NAME")]
 Under = Annotated[Typed | None, Help("Only in this folder.", "PLACE")]
 Exclude = Annotated[

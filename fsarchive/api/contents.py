@@ -156,7 +156,7 @@ class FileContents(Base):
                     [locate(state, place, inside=True) for place in (a, b, *more)],
                     progress=not quiet,
                 )
-        evidence = Evidence(state := self._state(at), live=not (trust_record or self._reader.account))
+        evidence = Evidence(state := self._state(at, a), live=not (trust_record or self._reader.account))
         found = (locate(state, a, inside=True), *(followed(state, p, inside=True) for p in (b, *more)))
         asked, *others = (hosts.meant(state, *each) for each in zip(typed, found, strict=True))
         sides = [packing.side_a(evidence, asked, typed[0]), *(packing.side_b(evidence, p) for p in others)]

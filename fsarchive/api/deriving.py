@@ -71,7 +71,7 @@ class Deriving(Base):
             run.writer_for(store, recipe.name, yes=yes) as writer,
         ):
             chosen = select(
-                self._state(at),
+                self._state(at, under, host),
                 under,
                 host,
                 filters,

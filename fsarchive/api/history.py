@@ -34,7 +34,7 @@ class History(Base):
         self,
         place: AnyPlace = None,
         *,
-        from_: Annotated[When | None, Help("By default the last scan but one.", "SCAN|TIME")] = None,
+        from_: Annotated[When | None, Help("By default the scan before the last.", "SCAN|TIME")] = None,
         to: Annotated[When | None, Help("By default the last scan.", "SCAN|TIME")] = None,
         summary: Annotated[bool | str, Help("Sum up the changes, in bytes and in files.")] = False,
         by: Annotated[
@@ -53,7 +53,7 @@ class History(Base):
             raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
         state, where = self._asked(place, at if to is None else to, host=host, ever=True)
         grouping = by or (summary if isinstance(summary, str) else "folder" if summary else None)
-        since = moments.resolve(state, from_)
+        since = moments.resolve(state, from_, where)
         if not patch:
             return diff.diff(state, where, since, state.at, grouping, depth)
         if grouping or place is None:

@@ -142,7 +142,7 @@ class Queries(Base):
         expression = Expression(names.typed(pattern), ignore_case=ignore_case, is_fixed=fixed_strings)
         globs = [name] if isinstance(name, str | bytes) else name or ()
         chosen = select(
-            self._state(at),
+            self._state(at, typed, host),
             typed,
             host,
             filters,

@@ -46,7 +46,7 @@ class Reports(Base):
         from fsarchive.reports.summary import summary
 
         def seen_by(account: Account) -> State:
-            return self._as(replace(self._reader, account=account))._state(at)
+            return self._as(replace(self._reader, account=account))._state().as_of(scope.everywhere.at)
 
         make = partial(summary, seen_by)
         by_name.check_options(name, make, given)

@@ -15,6 +15,7 @@ from fsarchive.units import lines
 from fsarchive.views import script
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.filter import Filter
+from fsarchive.views.run_log import went_over
 from fsarchive.views.state import State
 from fsarchive.views.sums import Sums
 
@@ -102,9 +103,7 @@ def history(state: State, place: Place) -> Result:
 
 def scans(state: State, place: Place, host: str | None) -> Result:
     """Any host may be named: one whose every scan failed has no source."""
-    path = sql.literal(place.path)
-    folder = "if(from_list, root, path)"
-    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and coalesce(is_within({folder}, {path}) or is_within({path}, {folder}), true)"
+    related = f"coalesce(host = {sql.literal(host or place.host)}, true) and {went_over(place.path)}"
     query = f"select * exclude (inherited, volumes) from {state.scans()} where not inherited and status not in ('pruned', 'absent') and {related} order by started_at"
     shown = ("id", "scanned_at", "status", "entries", "added", "changed", "removed", "errors", "host", "path")
     of_lists = ("root", "from_list") if any(source.listed_at for source in state.sources) else ()

@@ -3,8 +3,10 @@
 import re
 from typing import Protocol
 
-from fsarchive import schema, sql, times
+from fsarchive import names, schema, sql, times
 from fsarchive.errors import NotFoundError, UsageError
+from fsarchive.query.places import Place, concerned
+from fsarchive.views.run_log import went_over
 from fsarchive.views.state import State
 
 
@@ -22,10 +24,21 @@ _GONE = {
 When = times.Moment | HasId
 
 
-def resolve(state: State, when: When | None, *, end_of_day: bool = True) -> int | None:
-    """A scan, its id or the first six or more characters of it, a date, a time or an age."""
+def is_previous(when: When | None) -> bool:
+    return isinstance(when, str) and when.strip().lower() == "previous"
+
+
+def resolve(
+    state: State, when: When | None, place: Place | None = None, *, end_of_day: bool = True
+) -> int | None:
+    """A scan, its id or the first six or more characters of it, a date, a time, an age, or `previous`.
+
+    Only the last depends on the place, and on the state's time.
+    """
     if when is None:
         return None
+    if is_previous(when):
+        return _previous(state, place or Place(None, "/"))
     moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
     if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
         query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.RETAINED}) from {state.as_of(None).scans()}"
@@ -43,9 +56,9 @@ def resolve(state: State, when: When | None, *, end_of_day: bool = True) -> int 
     return times.parse_time(moment, end_of_day=end_of_day)
 
 
-def travel(state: State, at: When | None) -> State:
+def travel(state: State, at: When | None, place: Place | None = None) -> State:
     """The state at a time. One before every scan is refused, since an empty answer would mislead."""
-    if (time := resolve(state, at)) is None:
+    if (time := resolve(state, at, place)) is None:
         return state
     [(first,)] = state.fetch(
         f"select epoch_us(min(scanned_at)) from {state.scans()} where status in {sql.RETAINED}"
@@ -55,3 +68,20 @@ def travel(state: State, at: When | None) -> State:
             f"the archive begins at {times.format_time(first)}, after {times.format_time(time)}"
         )
     return state.as_of(time)
+
+
+def _previous(state: State, place: Place) -> int:
+    """The scan before the last, among those that went over any of the place."""
+    scans = concerned(state, place, ever=True).scans()
+    found = state.fetch(
+        f"select distinct epoch_us(scanned_at) as time from {scans} "
+        f"where status in {sql.RETAINED} and {went_over(place.path)} order by time desc limit 2"
+    )
+    if len(found) < 2:
+        count = "only one scan" if found else "no scan"
+        by_then = "" if state.at is None else f" by {times.format_time(state.at)}"
+        raise NotFoundError(
+            f"{names.printable(str(place))} has {count}{by_then}, so there is no previous one; "
+            "`fsarchive scans` lists them"
+        )
+    return int(found[1][0])

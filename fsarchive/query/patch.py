@@ -176,8 +176,8 @@ def _at(state: State, newest: _Version, since: int) -> tuple[_Version | None, st
 def _compared(state: State, old: _Version | None, new: _Version | None, remark: str) -> Patch:
     from fsarchive.query.stored import SUSPECT
 
-    for version in filter(None, (old, new)):
-        if (version.size or 0) > LARGEST:
+    for version in (old, new):
+        if version and (version.size or 0) > LARGEST:
             raise _too_large(version, format_size(LARGEST))
     notes, texts = [remark], []
     for version in (old, new):

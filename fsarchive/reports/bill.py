@@ -14,6 +14,7 @@ from fsarchive.query import keys, moments, zips
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.moments import When
 from fsarchive.query.notes import on_filtered_values, on_grouped_values, unknown_tags
+from fsarchive.query.places import Place
 from fsarchive.reports import money
 from fsarchive.reports.report import Report, Scope
 from fsarchive.reports.usage import ByKeys, columns_of, keys_of, order_of
@@ -38,7 +39,7 @@ def bill(
     yes: Annotated[bool, Help("accept an estimate for a time whose scans were pruned.")] = False,
 ) -> Report:
     state, chosen = zips.without_members(scope.everywhere), keys.parse(by)  # even for a place in a zip file
-    start, end = _period(state, month, from_, to)
+    start, end = _period(state, scope.place, month, from_, to)
     length = MONTH if month is None else end - start
     by_age = scope.filter.age is not None or any(key.term == keys.TERMS["age"] for key in chosen)
     # Ages are as of the period's end. If none are needed, the present state gives the same answer, and faster
@@ -106,7 +107,9 @@ def bill(
     )
 
 
-def _period(state: State, month: str | date | None, from_: When | None, to: When | None) -> tuple[int, int]:
+def _period(
+    state: State, place: Place, month: str | date | None, from_: When | None, to: When | None
+) -> tuple[int, int]:
     """One that ends where the next begins shares no moment with it."""
     if month is not None:
         if (from_, to, state.at) != (None, None, None):
@@ -117,12 +120,12 @@ def _period(state: State, month: str | date | None, from_: When | None, to: When
         return times.parse_month(month)
     if to is not None and state.at is not None:
         raise UsageError(f"{option('at')} and {option('to')} both name the end of a bill; give one")
-    end = moments.resolve(state, to) or state.at or times.now()
+    end = moments.resolve(state, to, place) or state.at or times.now()
     if end + 1 == times.start_of_day(times.to_datetime(end + 1).astimezone().date()):  # a date counts whole
         end += 1
     elif to is not None:
-        end = moments.resolve(state, to, end_of_day=False) or end
-    start = end - MONTH if from_ is None else moments.resolve(state, from_, end_of_day=False) or 0
+        end = moments.resolve(state, to, place, end_of_day=False) or end
+    start = end - MONTH if from_ is None else moments.resolve(state, from_, place, end_of_day=False) or 0
     if start >= end:
         raise UsageError(
             f"{option('from_')} ({times.format_time(start)}) is not "

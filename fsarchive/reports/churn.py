@@ -41,7 +41,7 @@ def churn(
     share = units.parse_share(over)
     if min_files < 1:
         raise UsageError(f"{option('min_files')} must be 1 or more, not {min_files}")
-    scope, since = scope.withheld_as_null(), moments.resolve(scope.everywhere, from_)
+    scope, since = scope.withheld_as_null(), moments.resolve(scope.everywhere, from_, scope.place)
     state, place = scope.whole, scope.place
     periods = _last_periods(scope) if since is None else [diff.compared_points(state, place, since)]
     changes = " union all ".join(f"from ({_changes(scope, points)})" for points in periods)

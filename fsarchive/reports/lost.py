@@ -21,6 +21,6 @@ def lost(
 ) -> Result:
     from fsarchive.copies.lost import departed
 
-    since = moments.resolve(scope.everywhere, from_, end_of_day=False)
+    since = moments.resolve(scope.everywhere, from_, scope.place, end_of_day=False)
     rows = departed(scope.everywhere, scope.place, since, scope.filter, every=all)
     return replace(rows, _chart=partial(charts.titled, charts.fates, str(scope)))

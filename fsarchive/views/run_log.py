@@ -6,6 +6,12 @@ from fsarchive.views.state import State
 PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
 
 
+def went_over(path: str) -> str:
+    """SQL for whether a scan took in any of a path. One from a list of changes stands for its whole source."""
+    folder, asked = "if(from_list, root, path)", sql.literal(path)
+    return f"coalesce(is_within({folder}, {asked}) or is_within({asked}, {folder}), true)"
+
+
 def first_scan_times(state: State) -> dict[str, int]:
     """By source, the time of its earliest scan that is retained."""
     retained = f"{state.scans()} where status in {sql.RETAINED}"

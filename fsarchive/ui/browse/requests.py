@@ -220,10 +220,11 @@ class Requests:
                 raise UsageError(names.printable(why))
         return found
 
-    def moment(self, when: When) -> str:
+    def moment(self, when: When, place: Typed | None = None) -> str:
         """A scan's id, or else an exact time: an age would mean another time with each request."""
         state = self._state()
-        time = moments.travel(state, when).at or 0
+        of = self.locate(place) if place and moments.is_previous(when) else None
+        time = moments.travel(state, when, of).at or 0
         query = f"select id from {state.scans()} where scanned_at = {sql.timestamp(time)} and status in {sql.RETAINED}"
         ids = sorted(scan for (scan,) in state.fetch(query))
         typed = str(getattr(when, "id", when))

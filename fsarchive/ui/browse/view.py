@@ -64,8 +64,8 @@ class View:
             raise UsageError(f"the offset must be a number of rows, not '{text['offset']}'")
         if text["inside"] not in ("", "yes"):
             raise UsageError(f"inside is yes or empty, not '{text['inside']}'")
-        state = moments.travel(state, text["at"] or None)
-        since = moments.resolve(state, text["since"] or None)
+        state = moments.travel(state, text["at"] or None, place_at(text["place"]))
+        since = moments.resolve(state, text["since"] or None, place_at(text["place"]))
         if since is not None and state.at is not None and since > state.at:
             raise UsageError(f"cannot compare from {format_time(since)} back to {format_time(state.at)}")
         chosen = {key: choose(key, text[key]) for key in CHOICES}

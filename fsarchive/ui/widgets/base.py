@@ -164,7 +164,7 @@ class ArchiveWidget(anywidget.AnyWidget):
 
     @traitlets.validate("at", "since")
     def _as_moment(self, proposal: Any) -> str | None:
-        return None if proposal.value is None else self._requests.moment(proposal.value)
+        return None if proposal.value is None else self._requests.moment(proposal.value, self.path)
 
     @traitlets.validate(*browse_view.CHOICES)
     def _as_choice(self, proposal: Any) -> str:
