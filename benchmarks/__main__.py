@@ -17,6 +17,7 @@ from benchmarks.measure import (
     shell,
 )
 from benchmarks.millions import browser, imports, queries, scale
+from benchmarks.mounting import mount
 from benchmarks.scanning import cold, crawl, latency
 from benchmarks.shapes import depth, labels, sources, years
 from benchmarks.storing import contents
@@ -137,6 +138,7 @@ PARTS = {
         cold,
         latency,
         contents,
+        mount,
         scale,
         hundred,
         commits,

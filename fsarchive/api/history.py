@@ -1,7 +1,8 @@
 """Questions about the past."""
 
+import os
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host, OnePlace
@@ -12,6 +13,10 @@ from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
 from fsarchive.query.patch import Patch
 from fsarchive.query.patch import patch as patch_of
+from fsarchive.targets import local_path
+
+if TYPE_CHECKING:
+    from fsarchive.mount.session import Mount
 
 
 class History(Base):
@@ -59,3 +64,17 @@ class History(Base):
         if grouping or place is None:
             raise UsageError(f"{option('patch', True)} takes one file, and cannot go with a summary")
         return patch_of(state, where, since)
+
+    @takes_options
+    def mount(
+        self,
+        place: OnePlace,
+        dir: Annotated[str | os.PathLike[str], Help("An empty folder; it is made if missing.")],
+        *,
+        at: At = None,
+    ) -> "Mount":
+        """Show a recorded folder at `dir`, read-only, until the end of a `with` block or `.stop()`."""
+        from fsarchive.mount.session import Mount
+
+        state, where = self._asked(place, at)
+        return Mount(state, self._reader, where, local_path(dir))

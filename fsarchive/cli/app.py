@@ -30,7 +30,7 @@ TASKS = {
     "Record": "ingest import config scans",
     "Look around": "ls du find stat serve sql views",
     "Look inside files": "derive grep",
-    "See the past, and get files back": "diff history cat restore",
+    "See the past, and get files back": "diff history cat restore mount",
     "Free space safely": "duplicates compare verify",
     "Report": "report tag metrics",
     "Share": "users share export columns key",

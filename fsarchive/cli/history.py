@@ -1,8 +1,11 @@
 """Commands about the past."""
 
+import signal
+from contextlib import suppress
+
 from fsarchive.cli.call import Call
 from fsarchive.cli.commands import command
-from fsarchive.cli.output import Exact, Printer, remark, write
+from fsarchive.cli.output import Exact, Printer, remark, say, write
 from fsarchive.errors import UsageError
 from fsarchive.query.patch import Patch
 
@@ -42,3 +45,20 @@ def diff(call: Call, *, bytes: Exact = False, out: Printer) -> None:
         return out.show(result, exact=bytes)
     write([result.printable().encode() if out.on_terminal else result.__bytes__()], out.output)
     return remark(result)
+
+
+@command()
+def mount(call: Call) -> None:
+    """Show a folder as it was, read-only, until Ctrl-C.
+
+    \b
+    fsarchive mount /data ~/then --at 30d
+    """
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts without it
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    mounted = call.arc.mount(**call.given)
+    with mounted, suppress(KeyboardInterrupt):
+        for line in (*repr(mounted).splitlines(), "Ctrl-C unmounts it."):
+            say(line)
+        mounted.wait()

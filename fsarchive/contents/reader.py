@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -55,18 +55,26 @@ class ContentReader:
         """A cluster's worker starts with empty caches."""
         return ContentReader, (self._store, self._contents)
 
-    def pieces(self, digest: str | None = None) -> str:
-        """SQL for the pieces with their `compartment`'s number. Given a digest, others may be left out."""
-        selects = []
+    def pieces(self, *digests: str) -> str:
+        """SQL for the pieces with their `compartment`'s number. Given digests, others may be left out."""
+        selects, wanted = [], sorted(digests)
         for number, contents in enumerate(self._contents):
-            files = [f for f in contents.pieces if digest is None or f.first[0] <= digest <= f.last[0]]
+            files = [
+                file
+                for file in contents.pieces
+                if not wanted or bisect_left(wanted, file.first[0]) < bisect_right(wanted, file.last[0])
+            ]
             selects.append(f"select {number} as compartment, * from {self._store.read(files, schema.PIECES)}")
         return sql.union(selects, {"compartment": "INTEGER"} | schema.PIECES)
 
-    def recipes(self, digest: str | None = None) -> str:
-        """SQL for the stored contents, or just one: `digest`, and `pieces` as a list of Piece's fields."""
-        wanted = "true" if digest is None else f"digest = {sql.literal(digest)}"
-        return f"({sql.render('contents/recipes', pieces=self.pieces(digest), wanted=wanted)})"
+    def recipes(self, *digests: str) -> str:
+        """SQL for the stored contents, or just some: `digest`, and `pieces` as a list of Piece's fields."""
+        wanted = "true"
+        if len(digests) == 1:
+            wanted = f"digest = {sql.literal(digests[0])}"
+        elif digests:
+            wanted = f"digest in (select unnest({sql.texts(digests)}))"
+        return f"({sql.render('contents/recipes', pieces=self.pieces(*digests), wanted=wanted)})"
 
     def chunk(self, piece: Piece) -> memoryview:
         data = self._unchecked(piece)

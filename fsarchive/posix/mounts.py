@@ -12,8 +12,10 @@ from typing import NamedTuple
 from fsarchive import names
 from fsarchive.posix.opening import closing, open_folder
 
+ARCHIVE_VIEW = "fuse.fsarchive"  # of `fsarchive mount`
 PSEUDO = frozenset(
     {
+        ARCHIVE_VIEW,
         *("binfmt_misc", "bpf", "cgroup", "cgroup2", "configfs", "debugfs", "devfs", "devpts", "devtmpfs"),
         *("efivarfs", "fuse.lxcfs", "fusectl", "mqueue", "nfsd", "nsfs", "proc", "pstore", "rpc_pipefs"),
         *("securityfs", "selinuxfs", "sysfs", "tracefs"),

@@ -11,6 +11,11 @@ from fsarchive.views import members
 from fsarchive.views.state import State
 
 SUSPECT = "these are bytes that verify found corrupt; `fsarchive history` shows when they were last good"
+# SQL for what the names of a file that has several have in common; null for other entries.
+LINKED_FILE = (
+    "case when kind <> 'dir' and nlink > 1 and inode is not null then concat_ws(' ', inode, kind, "
+    "[device::varchar, size::varchar, epoch_us(mtime)::varchar, digest]::varchar) end"
+)
 _WHY_UNREAD = {
     "unreadable": "it could not be read when it was scanned",
     "changing": "it was changing when it was scanned",
@@ -51,5 +56,8 @@ def open_own(state: State, place: Place) -> io.BufferedReader:
         return reader.file(list(map(Piece._make, pieces)), place.path)
     if is_member and not digest:
         raise unreadable_member(str(place), problem)
-    why = _WHY_UNREAD.get(flag, "`fsarchive ingest --content store` stores files from then on")
-    raise NotStoredError(f"the bytes of {place} are not in the archive", why)
+    raise NotStoredError(f"the bytes of {place} are not in the archive", why_unstored(flag))
+
+
+def why_unstored(content_flag: str | None) -> str:
+    return _WHY_UNREAD.get(content_flag or "", "`fsarchive ingest --content store` stores files from then on")

@@ -15,7 +15,7 @@ from fsarchive.posix.opening import closing, reach_folder
 from fsarchive.progress import progress_bar
 from fsarchive.query.coverage import Coverage
 from fsarchive.query.places import Place
-from fsarchive.query.stored import SUSPECT
+from fsarchive.query.stored import LINKED_FILE, SUSPECT
 from fsarchive.restore import fetching
 from fsarchive.restore.entries import Item, Problem, Restorer
 from fsarchive.storage import duck
@@ -111,9 +111,8 @@ def _plan(db: duck.Connection, state: State, place: Place, reader: ContentReader
     """SQL for the items to restore, and their bytes."""
     here = state.on(place.host).withheld_as_null("size", "sha256", "sparse_digest", "link_target")
     base = sql.literal(place.path if place.kind == "dir" else names.split(place.path)[0])
-    planned = duck.saved(
-        db, sql.render("restore/plan", entries=here.entries(place.span), recipes=reader.recipes(), base=base)
-    )
+    rows = {"entries": here.entries(place.span), "recipes": reader.recipes()}
+    planned = duck.saved(db, sql.render("restore/plan", **rows, base=base, linked_file=LINKED_FILE))
     files = f"{planned} where kind = 'file'"
     [(size, stored)] = db.execute(f"select coalesce(sum(size), 0), count(pieces) from {files}").fetchall()
     if size and not stored:

@@ -12,6 +12,7 @@ from typing import cast
 import pyarrow as pa
 
 from fsarchive import names
+from fsarchive.errors import UsageError
 from fsarchive.posix import attributes, identity, lister, mounts
 from fsarchive.posix.mounts import Mount, Remount, Space
 from fsarchive.posix.opening import GONE, closing, open_folder, reach_folder
@@ -64,6 +65,10 @@ class LocalTree:
                 os.close(open_folder(self.real(path)))
         table = self._mount_table()
         holder = names.nearest(root, table)
+        if holder and table[holder].type == mounts.ARCHIVE_VIEW:
+            raise UsageError(
+                f"{root} lies in a mount of an archive, which is no copy of its own, so it cannot be scanned"
+            )
         return {
             path: mounts.volume_of(mount)
             for path, mount in table.items()

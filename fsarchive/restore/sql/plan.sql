@@ -5,9 +5,7 @@ with entries as (
   select path, relative, name, kind, size, coalesce(allocated < size, false) as has_holes, mode, uid, gid,
          epoch_us(atime)::hugeint * 1000 as atime, epoch_us(mtime)::hugeint * 1000 + coalesce(mtime_ns, 0) as mtime,
          acl, xattrs, link_target, digest, sparse_digest is not null as is_sparse, content_flag, pieces,
-         -- What the names of a file that has several have in common.
-         case when kind <> 'dir' and nlink > 1 and inode is not null
-              then concat_ws(' ', inode, kind, [device::varchar, size::varchar, epoch_us(mtime)::varchar, digest]::varchar) end as file
+         $linked_file as file
   from entries left join $recipes using (digest)
 )
 from listed
