@@ -43,7 +43,9 @@ def mount() -> None:
 def _compared(mounting: str, copy: Path, tree: Path) -> tuple[float, float, float]:
     """The seconds to mount, those of `diff`, and the processor time of the mount's processes."""
     start = time.perf_counter()
-    with psutil.Popen(f"exec {mounting}", shell=True, stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(
+        f"exec {mounting}", shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    ) as process:
         try:
             while not copy.exists():
                 assert process.poll() is None, f"failed: {mounting}"

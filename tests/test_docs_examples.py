@@ -24,7 +24,7 @@ from tests.support import CHECKOUT, COMMAND, command_line, make, output_of
 
 # A URL, a listening server, a mounted disk, or a Unix group.
 NEEDS_MORE = re.compile(r"(?<!fsarchive)://|fsarchive serve --| /mnt/|by group:")
-NOT_RUN = ("pip install", "fsarchive serve", "cd lab.fsa && duckdb")
+NOT_RUN = ("pip install", "fsarchive serve", "fsarchive mount", "cd lab.fsa && duckdb")
 # These pages start with an empty archive. For the others, /data has been scanned three times.
 STARTS_EMPTY = {"README", "scanning", "contents", "import", "encryption"}
 # The examples of widgets.md need a notebook, and those of performance.md are benchmarks.

@@ -1,4 +1,7 @@
-"""The files that have left a place, each followed through its moves to its last version."""
+"""The files that have left a place, each followed through its moves to its last version.
+
+A move counts only if it is certain, or has the same hash at both ends.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

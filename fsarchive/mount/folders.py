@@ -19,7 +19,7 @@ from fsarchive.tables.spans import Range, Span
 from fsarchive.views.directories import folder_totals
 from fsarchive.views.state import State
 
-BATCH, KEPT = 20_000, 200_000  # entries
+BATCH, KEPT = 20_000, 500_000  # entries
 _LONGEST_NAME = 1024  # bytes; the kernel fails a whole listing that has a longer one
 
 
@@ -97,7 +97,7 @@ class Folders:
     def _holder(self, folder: str, number: int) -> Batch:
         if (folder, number) not in self._holders:
             span = _span_of_page(folder, self._page_starts[folder], number)
-            self._keep(self._read(span), [(folder, number)])
+            self._keep(self._read(span, number), [(folder, number)])
         batch = self._holders[folder, number]
         self._batches.move_to_end(id(batch))
         return batch
@@ -140,12 +140,13 @@ class Folders:
         nodes = self._read(span)
         self._keep(nodes, [(node.path, 0) for node in (*siblings, *nodes) if node.kind == "dir"])
 
-    def _read(self, span: Span) -> list[Node]:
+    def _read(self, span: Span, page: int = 0) -> list[Node]:
         state = self._state
         query = sql.render(
             "mount/nodes",
             entries=state.stored(span, with_rights=True),
             directories=folder_totals(state, span),
+            first=str(page * 2 * BATCH),
             linked_file=LINKED_FILE,
             may_read="may_read" if state.user else "true",
         )

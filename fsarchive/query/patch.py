@@ -79,7 +79,10 @@ def patch(state: State, place: Place, since: int | None = None) -> Patch:
         raise NotFoundError(
             f"scans have excluded {place} since {when}; give an earlier time as {option('to')}"
         )
-    old, remark = _last_other(state, new, last) if since is None else _at(state, new or last, since)
+    if since is None:
+        old, remark = _last_other(state, new, last)
+    else:
+        old, remark = _at(state, new if new and last.end <= since else last, since)
     if old is None and new is None:
         return Patch.of(b"", f"{names.printable(str(place))} was there at neither time.")
     if new and new.has_contents_of(old):
@@ -142,6 +145,8 @@ def _last_other(state: State, new: _Version | None, last: _Version) -> tuple[_Ve
     """What there was before the contents last changed, and a remark."""
     if new is None:
         return last, f"The scan of {format_time(last.end)} found the file deleted."
+    if new.path != last.path:
+        return last, f"The file has moved to {names.printable(new.path)}."
     first = new
     for version in _lineage(state, new):
         if not _continues(version, first):

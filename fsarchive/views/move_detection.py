@@ -6,7 +6,9 @@
 | `inode`    | inode, and size and mtime, where there are no birth times      | a folder only if a ctime in it is kept |
 | `contents` | name, size and mtime, or hash; for a folder, most of its files | no                                     |
 
-No move is certain unless both ends are known to be on one disk.
+No move is certain unless both ends are known to be on one disk, with one device number. So a snapshot gives
+no certain move, and nor does a listing without devices. The ends may be scanned in either order. If a scan has seen
+the original after the copy appeared, deleting the original is no move.
 """
 
 from fsarchive import sql

@@ -1,4 +1,8 @@
-"""The moves that scans have recorded. Each end of a move is a row in the table `moves` of its own source."""
+"""The moves that scans have recorded. Each end of a move is a row in the table `moves` of its own source.
+
+A source's root needs no scan of its own: the scan that finds it elsewhere checks that its disk no longer has the old
+path. `forget` removes a move with its names, and `merge` finds none between the archives that it joins.
+"""
 
 from typing import NamedTuple
 

@@ -108,6 +108,8 @@ def test_batches_and_pages_hold_every_entry_in_bounded_memory(arc, root, monkeyp
     assert sorted(map(os.fsencode, found)) == sorted(walk(root))
     assert all(shown.find(path)[0].path == path for path in reversed(found))
     assert shown.find(f"{root}/a-b/99") is None
+    numbers = [node.number for page in shown.pages(f"{root}/a-b") for node in page.values()]
+    assert numbers == sorted(set(numbers))  # or `find` would read a page for each entry
 
 
 def test_what_the_archive_lacks_is_an_error(arc, root, then, capfd):
@@ -155,6 +157,16 @@ def test_an_archive_in_a_bucket_needs_no_disk(arc, root, then, open_bucket, monk
     monkeypatch.delenv("FSARCHIVE_PASSPHRASE", raising=False)
     with remote.mount(root, then):
         assert (then / "d/f").read_text() == "one"
+
+
+def test_keys_that_are_no_file_names_do_not_spoil_a_listing(arc, then, tmp_path, capfd):
+    keys = ["a", "a/b", "d//x", "d/../y", "d/ok"]
+    (tmp_path / "keys.csv").write_text("path,size\n" + "".join(f"s3://lab/{key},1\n" for key in keys))
+    command_line("import", tmp_path / "keys.csv")
+    with arc.mount(f"{arc.hosts[0]}:/", then):
+        assert os.listdir(then / "a") == ["b"] and "ok" in os.listdir(then / "d")
+        output_of("ls", "-lR", then)
+    assert "/a is left out" in capfd.readouterr().err
 
 
 def test_a_mount_outlasts_the_files_of_its_commit(arc, root, then):

@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 
+import fsarchive
 from fsarchive import NotFoundError, NotStoredError, UsageError
 from fsarchive.query import hunks, patch
+from tests.access.people import ANN, homes
 from tests.support import COMMAND, command_line, make
 
 
@@ -92,6 +94,24 @@ def test_files_that_come_go_and_move(arc, root):
         assert arc.diff(root / "e/same", patch=True, **times) == ""
         with pytest.raises(NotFoundError, match="excluded"):
             arc.diff(root / "skipped", patch=True, **times)
+
+
+def test_a_file_that_moved_onto_another_is_not_taken_for_that(arc, root):
+    first = stored(arc, root, {"log": "new\n", "log.1": "old\n"})
+    (root / "log").rename(root / "log.1")
+    assert arc.diff(root / "log", patch=True, from_=stored(arc, root, {})) == ""
+    for times in ({}, {"from_": first}):
+        assert arc.diff(root / "log", patch=True, **times) == ""
+        assert changed(arc.diff(root / "log.1", patch=True, **times)) == ["-old", "+new"]
+
+
+def test_a_user_gets_only_versions_that_they_may_read(arc, top):
+    stored(arc, homes(top), {})
+    stored(arc, top, {"home/ann/notes": "later", "pub/key": "later"})
+    ann = fsarchive.open(arc.path, as_user=str(ANN))
+    assert "+later" in ann.diff(top / "home/ann/notes", patch=True)
+    with pytest.raises(PermissionError, match="may not read"):
+        ann.diff(top / "pub/key", patch=True)
 
 
 def test_what_is_not_plain_text(arc, root, monkeypatch):

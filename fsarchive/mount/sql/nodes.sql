@@ -7,7 +7,11 @@ with listed as (
 )
 select
   parent, name, kind, mode, size, allocated, nlink, uid, gid,
-  greatest(2, md5_number_lower(coalesce($linked_file, path_of(parent, name))) >> 1),
+  -- `find`, `du` and `cp` go through a large folder by inode number, so the numbers follow the pages' order.
+  coalesce(
+    md5_number_lower($linked_file) >> 2,
+    (md5_number_lower(parent) >> 2) + $first::ubigint + row_number() over (partition by parent order by name, kind = 'dir')::ubigint
+  ),
   epoch_us(mtime), mtime_ns, epoch_us(ctime), ctime_ns, epoch_us(atime),
   link_target, acl, xattrs, digest, content_flag, coalesce(if(kind = 'dir', not closed, $may_read), true),
   coalesce(complete, true), children, descendants
