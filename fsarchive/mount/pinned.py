@@ -1,10 +1,10 @@
 """The state that a mount shows for as long as it lasts."""
 
-from fsarchive import sql
 from fsarchive.errors import NotFoundError
 from fsarchive.permissions.reader import Reader
 from fsarchive.query.places import Place, concerned
 from fsarchive.repository.store import Store
+from fsarchive.views.run_log import retained_scans
 from fsarchive.views.state import State
 
 
@@ -36,5 +36,5 @@ class Pinned:
         return self._reader.state(self._head).as_of(at).on(self._place.host).withheld_as_null("size")
 
     def _last_scans(self, state: State) -> dict[str, int]:
-        scans = f"{concerned(state, self._place, ever=True).scans()} where status in {sql.RETAINED}"
+        scans = retained_scans(concerned(state, self._place, ever=True))
         return dict(state.fetch(f"select source, epoch_us(max(scanned_at)) from {scans} group by source"))

@@ -6,7 +6,7 @@ from typing import Protocol
 from fsarchive import names, schema, sql, times
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.query.places import Place, concerned
-from fsarchive.views.run_log import went_over
+from fsarchive.views.run_log import retained_scans, went_over
 from fsarchive.views.state import State
 
 
@@ -72,10 +72,10 @@ def travel(state: State, at: When | None, place: Place | None = None) -> State:
 
 def _previous(state: State, place: Place) -> int:
     """The scan before the last, among those that went over any of the place."""
-    scans = concerned(state, place, ever=True).scans()
+    scans = retained_scans(concerned(state, place, ever=True))
     found = state.fetch(
         f"select distinct epoch_us(scanned_at) as time from {scans} "
-        f"where status in {sql.RETAINED} and {went_over(place.path)} order by time desc limit 2"
+        f"where {went_over(place.path)} order by time desc limit 2"
     )
     if len(found) < 2:
         count = "only one scan" if found else "no scan"

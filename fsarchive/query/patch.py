@@ -15,7 +15,7 @@ from fsarchive.tables import spans
 from fsarchive.times import LATEST, format_time, to_datetime
 from fsarchive.units import format_size, lines
 from fsarchive.views import moves
-from fsarchive.views.run_log import first_scan_times
+from fsarchive.views.run_log import retained_scans
 from fsarchive.views.state import State
 
 LARGEST, MOST_LINES = 16 << 20, 500_000  # of each version
@@ -133,7 +133,8 @@ def _lineage(state: State, newest: _Version) -> Iterator[_Version]:
 def _first_scan(state: State, version: _Version) -> int:
     """Before this, nothing is known of the version's path."""
     around = concerned(state, Place(state.hosts[0], version.path), ever=True)
-    return min(first_scan_times(around).values(), default=version.start)
+    [(first,)] = state.fetch(f"select epoch_us(min(scanned_at)) from {retained_scans(around)}")
+    return version.start if first is None else int(first)
 
 
 def _continues(earlier: _Version, later: _Version) -> bool:

@@ -12,6 +12,12 @@ def went_over(path: str) -> str:
     return f"coalesce(is_within({folder}, {asked}) or is_within({asked}, {folder}), true)"
 
 
+def retained_scans(state: State) -> str:
+    """Of the state's own sources. Its log also has those that it was narrowed from."""
+    ids = sql.texts([source.id for source in state.sources])
+    return f"(from {state.scans()} where status in {sql.RETAINED} and list_contains({ids}, source))"
+
+
 def first_scan_times(state: State) -> dict[str, int]:
     """By source, the time of its earliest scan that is retained."""
     retained = f"{state.scans()} where status in {sql.RETAINED}"

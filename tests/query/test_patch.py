@@ -12,11 +12,12 @@ from fsarchive import NotFoundError, NotStoredError, UsageError
 from fsarchive.query import hunks, patch
 from tests.access.people import ANN, homes
 from tests.support import COMMAND, command_line, make
+from tests.system import program
 
 
 def applied(folder, old, diff):
     (folder / "old").write_bytes(old)
-    command = ["patch", "--binary", "--fuzz=0", "--force", "-o", folder / "new", folder / "old"]
+    command = [program("patch"), "--binary", "--fuzz=0", "--force", "-o", folder / "new", folder / "old"]
     done = subprocess.run(command, input=bytes(diff), capture_output=True, check=True)
     assert b"offset" not in done.stdout
     return (folder / "new").read_bytes()
@@ -64,6 +65,7 @@ def test_many_edits_are_still_told_apart(monkeypatch):
 
 def test_the_times_choose_the_versions(arc, root):
     file = root / "f"
+    arc.ingest(make(root.parent / "earlier", {"g": ""}))
     first, second, _ = (stored(arc, root, {"f": text}) for text in ("1\n", "2\n", "3\n"))
     file.chmod(0o600)
     last = stored(arc, root, {})

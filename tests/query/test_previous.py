@@ -38,3 +38,11 @@ def test_a_rescan_counts_for_the_folders_that_it_went_over(arc, root):
     arc.ingest(make(root, {"a/f": "333"}) / "a")
     sizes = [column(arc.stat(root / name, at="previous"), "size") for name in ("a/f", "b/f")]
     assert sizes == [[2], [1]]
+
+
+def test_the_same_path_on_another_host_is_another_place(arc, root):
+    for text in ("1", "22"):
+        arc.ingest(make(root, {"f": text}))
+    for _ in range(2):
+        arc.ingest(root, host="other", yes=True)
+    assert column(arc.stat(root / "f", at="previous"), "size") == [1]
