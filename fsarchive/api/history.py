@@ -1,7 +1,8 @@
 """Questions about the past."""
 
+import os
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
 from fsarchive.api.base import Base
 from fsarchive.api.common import AnyPlace, At, Host, OnePlace
@@ -12,6 +13,10 @@ from fsarchive.query import diff, listing, moments
 from fsarchive.query.moments import When
 from fsarchive.query.patch import Patch
 from fsarchive.query.patch import patch as patch_of
+from fsarchive.targets import local_path
+
+if TYPE_CHECKING:
+    from fsarchive.mount.session import Mount
 
 
 class History(Base):
@@ -34,7 +39,7 @@ class History(Base):
         self,
         place: AnyPlace = None,
         *,
-        from_: Annotated[When | None, Help("By default the last scan but one.", "SCAN|TIME")] = None,
+        from_: Annotated[When | None, Help("By default the scan before the last.", "SCAN|TIME")] = None,
         to: Annotated[When | None, Help("By default the last scan.", "SCAN|TIME")] = None,
         summary: Annotated[bool | str, Help("Sum up the changes, in bytes and in files.")] = False,
         by: Annotated[
@@ -53,9 +58,23 @@ class History(Base):
             raise UsageError(f"{option('at')} and {option('to')} both name the end of a diff; give one")
         state, where = self._asked(place, at if to is None else to, host=host, ever=True)
         grouping = by or (summary if isinstance(summary, str) else "folder" if summary else None)
-        since = moments.resolve(state, from_)
+        since = moments.resolve(state, from_, where)
         if not patch:
             return diff.diff(state, where, since, state.at, grouping, depth)
         if grouping or place is None:
             raise UsageError(f"{option('patch', True)} takes one file, and cannot go with a summary")
         return patch_of(state, where, since)
+
+    @takes_options
+    def mount(
+        self,
+        place: OnePlace,
+        dir: Annotated[str | os.PathLike[str], Help("An empty folder; it is made if missing.")],
+        *,
+        at: At = None,
+    ) -> "Mount":
+        """Show a recorded folder at `dir`, read-only, until the end of a `with` block or `.stop()`."""
+        from fsarchive.mount.session import Mount
+
+        state, where = self._asked(place, at)
+        return Mount(state, self._reader, where, local_path(dir))

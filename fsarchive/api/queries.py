@@ -147,7 +147,7 @@ class Queries(Base):
         typed = under if place is None else place
         expression = Expression(names.typed(pattern), ignore_case=ignore_case, is_fixed=fixed_strings)
         chosen = select(
-            self._state(at),
+            self._state(at, typed, host),
             typed,
             host,
             filters,

@@ -15,7 +15,7 @@ from fsarchive.tables import spans
 from fsarchive.times import LATEST, as_shown, format_time
 from fsarchive.units import format_size, lines
 from fsarchive.views import moves
-from fsarchive.views.run_log import first_scan_times
+from fsarchive.views.run_log import retained_scans
 from fsarchive.views.state import State
 
 LARGEST, MOST_LINES = 16 << 20, 500_000  # of each version
@@ -79,7 +79,10 @@ def patch(state: State, place: Place, since: int | None = None) -> Patch:
         raise NotFoundError(
             f"scans have excluded {place} since {when}; give an earlier time as {option('to')}"
         )
-    old, remark = _last_other(state, new, last) if since is None else _at(state, new or last, since)
+    if since is None:
+        old, remark = _last_other(state, new, last)
+    else:
+        old, remark = _at(state, new if new and last.end <= since else last, since)
     if old is None and new is None:
         return Patch.of(b"", f"{names.printable(str(place))} was there at neither time.")
     if new and new.has_contents_of(old):
@@ -130,7 +133,8 @@ def _lineage(state: State, newest: _Version) -> Iterator[_Version]:
 def _first_scan(state: State, version: _Version) -> int:
     """Before this, nothing is known of the version's path."""
     around = concerned(state, Place(state.hosts[0], version.path), ever=True)
-    return min(first_scan_times(around).values(), default=version.start)
+    [(first,)] = state.fetch(f"select epoch_us(min(scanned_at)) from {retained_scans(around)}")
+    return version.start if first is None else int(first)
 
 
 def _continues(earlier: _Version, later: _Version) -> bool:
@@ -142,6 +146,8 @@ def _last_other(state: State, new: _Version | None, last: _Version) -> tuple[_Ve
     """What there was before the contents last changed, and a remark."""
     if new is None:
         return last, f"The scan of {format_time(last.end)} found the file deleted."
+    if new.path != last.path:
+        return last, f"The file has moved to {names.printable(new.path)}."
     first = new
     for version in _lineage(state, new):
         if not _continues(version, first):
@@ -176,8 +182,8 @@ def _at(state: State, newest: _Version, since: int) -> tuple[_Version | None, st
 def _compared(state: State, old: _Version | None, new: _Version | None, remark: str) -> Patch:
     from fsarchive.query.stored import SUSPECT
 
-    for version in filter(None, (old, new)):
-        if (version.size or 0) > LARGEST:
+    for version in (old, new):
+        if version and (version.size or 0) > LARGEST:
             raise _too_large(version, format_size(LARGEST))
     notes, texts = [remark], []
     for version in (old, new):

@@ -22,6 +22,6 @@ def lost(
     """Files that left, and have no copy."""
     from fsarchive.copies.lost import departed
 
-    since = moments.resolve(scope.everywhere, from_, end_of_day=False)
+    since = moments.resolve(scope.everywhere, from_, scope.place, end_of_day=False)
     rows = departed(scope.everywhere, scope.place, since, scope.filter, every=all)
     return replace(rows, _chart=partial(charts.titled, charts.fates, str(scope)))
