@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -68,6 +69,12 @@ def aged(root, days=1000):
 
 def output_of(*command, **options):
     return subprocess.run(command, capture_output=True, check=True, **options).stdout
+
+
+def recipe(heading):
+    """The code under a heading of docs/python.md."""
+    page = (CHECKOUT / "docs/python.md").read_text()
+    return re.search(rf"(?s)### {heading}\n.*?```\w+\n(.*?)```", page)[1]
 
 
 def column(result, name="path"):

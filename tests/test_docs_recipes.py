@@ -10,7 +10,7 @@ import pytest
 import fsarchive
 from fsarchive import names
 from tests.archives import Machine
-from tests.support import CHECKOUT, make, output_of
+from tests.support import CHECKOUT, make, output_of, recipe
 
 BY_TYPE = {"csv": 7, "h5": 2}
 # Runs a cell, and notes any use of the network.
@@ -24,11 +24,6 @@ done = InteractiveShell.instance(user_ns={"arc": fsarchive.open()}).run_cell(sys
 done.raise_error()
 print("found", json.dumps([dict(list(done.result)), used, [name for name in sys.modules if "telemetry" in name or "posthog" in name]]))
 """
-
-
-def recipe(heading):
-    page = (CHECKOUT / "docs/python.md").read_text()
-    return re.search(rf"(?s)### {heading}\n.*?```\w+\n(.*?)```", page)[1]
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Commands that query: ls, stat, du, find, grep, sql and views."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from fsarchive.cli import startup
@@ -22,7 +23,7 @@ from fsarchive.cli.output import (
     say,
     write,
 )
-from fsarchive.errors import ArchiveError, UsageError
+from fsarchive.errors import ArchiveError, UsageError, option
 from fsarchive.options import Help
 from fsarchive.output import display
 from fsarchive.output.tree import text_tree
@@ -88,6 +89,7 @@ def find(
     """
     if null and out.chosen:
         raise UsageError("-0 prints raw paths, so it cannot go with a format")
+    _check_words(call.given.get("pattern", ()))
     result = call.arc.find(**call.given)
     if out.chosen:
         out.show(result, may_leave=not exit_code)
@@ -105,6 +107,23 @@ def find(
     write(lines, out.output, may_leave=not exit_code)
     remark(result)
     return alarm(result, exit_code)
+
+
+def _check_words(patterns: Sequence[str]) -> None:
+    """In a shell, a name from the working folder is often no pattern that the user meant."""
+    if len(patterns) < 2:
+        return
+    if all(map(os.path.lexists, patterns)):
+        say(
+            "These patterns are all names in the working folder. If the shell expanded one, put it in quotes."
+        )
+        return
+    for word in patterns:
+        if "/" not in word and os.path.isdir(word):
+            raise UsageError(
+                f"{word} is a folder here; to search in it, use {option('under', word)}. "
+                "To match it as a name, write the patterns as one, as in '{*.tmp,build}'"
+            )
 
 
 @command()

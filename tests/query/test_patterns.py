@@ -35,10 +35,15 @@ def test_several_patterns(found, root, cli):
 
 def test_a_folder_after_a_pattern_is_refused_since_it_would_not_narrow_the_search(arc, found, root, cli):
     Machine("nas").scan(arc)
-    for folder in (root / "linux", "./linux", ".", "nas:", "nas:/r/a/", "/r"):
+    for folder in (root / "linux", "linux", "./linux", ".", "nas:", "nas:/r/a/", "/r"):
         assert "--under" in cli("find", "*.h", folder, "-0", status=2, cwd=root).err
-    assert len(cli("find", "*.h5", "other", root / "a.csv", cwd=root).out.split()) == 3
+    assert len(cli("find", "{*.h5,other}", root / "a.csv", cwd=root).out.split()) == 3
     assert len(arc.find(root / "linux", root / "other")) == 2
+
+
+def test_a_pattern_that_the_shell_expanded_gets_a_hint(found, root, cli):
+    assert "quotes" in cli("find", "a.csv", "a.txt", cwd=root).err
+    assert cli("find", "a.csv", "*.h5", cwd=root).err == ""
 
 
 def test_braces(found):

@@ -1,8 +1,6 @@
 """A large table's lists of files lie in slices, which commits share."""
 
-import json
 import random
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,9 +19,7 @@ from fsarchive.writing.creation import create_archive
 from fsarchive.writing.writer import writing
 from tests.archives import answers, holds, rows
 from tests.encrypted import also_encrypted
-from tests.support import assert_matches, make
-
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.support import assert_matches, make, recipe
 
 
 @pytest.fixture
@@ -95,12 +91,7 @@ def test_a_stock_duckdb_and_the_documented_reader_find_all_parts(scanned, monkey
         "select old_path, path from moves",
     ):
         assert sorted(stock.execute(query).fetchall()) == sorted(scanned.sql(query).rows()) != []
-    [reader] = (
-        block
-        for block in re.findall(r"(?s)```python\n(.*?)```", (DOCS / "cluster.md").read_text())
-        if "manifests" in block
-    )
-    exec(reader.replace('"/shared/lab.fsa"', json.dumps(str(scanned.path))), found := {})
+    exec(recipe("Reading the parts directly").replace("lab.fsa", str(scanned.path)), found := {})
     assert found["files"] == [
         str(scanned.path / part.path) for part in scanned._state().sources[0].entries.current
     ]

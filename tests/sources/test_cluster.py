@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import signal
 import sys
 import threading
@@ -10,7 +9,6 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from multiprocessing import get_context
 
-import pyarrow.parquet as pq
 import pytest
 from distributed import Client
 
@@ -224,25 +222,3 @@ def test_a_scheduler_that_is_not_there(cli, root):
     done = cli("ingest", root, "--scheduler", f"tcp://127.0.0.1:{servers.free_port()}", status=1, env=hasty)
     assert done.err.startswith("fsarchive: cannot reach the scheduler")
     assert done.err.count("\n") == 1
-
-
-def follow_the_manuals_recipe(arc):
-    recipe = (CHECKOUT / "docs/cluster.md").read_text().split("```python\n")[1].split("```")[0]
-    exec(recipe.replace("/shared/lab.fsa", str(arc.path)), made := {})
-    return made
-
-
-def test_the_manuals_recipe_finds_only_the_current_files(arc, root):
-    arc.ingest(make(root, {"old": "1"}))
-    (root / "old").rename(root / "new")
-    arc.ingest(root)
-    assert pq.read_table(follow_the_manuals_recipe(arc)["files"])["name"].to_pylist() == [root.name, "new"]
-
-
-def test_the_manuals_recipe_keeps_hosts_and_reads_parts_that_lack_newer_columns(root, tmp_path):
-    arc = fsarchive.open(shutil.copytree(CHECKOUT / "tests/golden/format-2", tmp_path / "old.fsa"))
-    arc.ingest(make(root, {"new": "1"}), host="another")
-    made = follow_the_manuals_recipe(arc)
-    assert {"btime" in pq.read_schema(file).names for file in made["files"]} == {True, False}
-    found = made["entries"].collect().select("host", "parent", "name").rows()
-    assert sorted(found) == sorted(arc.sql("select host, parent, name from entries").rows())

@@ -23,7 +23,7 @@ from fsarchive.writing.writer import writing
 from tests.archives import Machine, rows
 from tests.soak import long
 from tests.sources import servers
-from tests.support import CHECKOUT, COMMAND, assert_matches, column, make, output_of
+from tests.support import CHECKOUT, COMMAND, assert_matches, column, make, output_of, recipe
 from tests.tables_by_hand import declare, values
 
 LARGE = Random(1).randbytes(9 << 20)
@@ -140,9 +140,8 @@ def test_other_engines_read_it(s3, root, moto):
     stock = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     stock.register_filesystem(s3fs.S3FileSystem(**moto))
     assert stock.execute(fsarchive.open(s3.url).views()).sql("select name from files").fetchall() == [("f",)]
-    recipe = re.search(r"(?s)```python\n(import json.*?)```", (CHECKOUT / "docs/cluster.md").read_text())[1]
-    exec(recipe.replace("/shared/lab.fsa", s3.url), made := {})
-    assert made["entries"].collect()["name"].to_list() == [root.name, "f"]
+    exec(recipe("Reading the parts directly").replace("lab.fsa", s3.url), made := {})
+    assert made["entries"]["name"].to_list() == [root.name, "f"]
 
 
 def test_a_scan_of_the_bucket_leaves_the_archive_out(s3, moto):
