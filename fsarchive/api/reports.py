@@ -82,6 +82,7 @@ class Reports(Base):
             values["encoding"] = encoding
         self._for_writing()
         state, asked = self._state(), tag_sheets.Asked()
+        inheriting: list[str] = []
         if action == "import" and subject is not None and not (tags or values):
             asked = tag_sheets.from_table(state, subject, encoding)
             wanted = asked.wanted
@@ -99,7 +100,7 @@ class Reports(Base):
             ]
         elif action == "remove" and subject is not None and tags and not values:
             places = tag_places.places(state, subject, or_tagged=True)
-            wanted = [tagging.removal(state, place, str(key)) for place in places for key in tags]
+            wanted, inheriting = tagging.removals(state, places, tags)
         else:
             raise UsageError(
                 "tag takes `add PLACE KEY=VALUE…`, `remove PLACE KEY…`, `import FILE` or `list [PLACE]`"
@@ -116,7 +117,7 @@ class Reports(Base):
                 f"{option('since')} is for the past, and {times.format_time(start)} has not come yet"
             )
         done = tagging.apply(self._store, state, wanted, times.now(), start)
-        done.unmatched, done.links = asked.unmatched, asked.links
+        done.unmatched, done.links, done.inheriting = asked.unmatched, asked.links, inheriting
         return done
 
     @takes_options

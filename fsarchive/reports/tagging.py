@@ -40,6 +40,7 @@ class Retagged:
     unmatched: list[str] = field(default_factory=list)  # paths of an imported table
     links: list[str] = field(default_factory=list)  # among those paths, each with where it leads
     gone: list[str] = field(default_factory=list)  # tagged paths that no longer exist
+    inheriting: list[str] = field(default_factory=list)  # paths that keep a tag, as it is not their own
 
     def __repr__(self) -> str:
         lines = [f"Changed {counted(self.changed, 'tag')} on {counted(self.paths, 'path')}."]
@@ -56,6 +57,7 @@ class Retagged:
             ("Not in the archive, so not tagged", [_visible(path) for path in self.unmatched]),
             ("Links, whose tags go where they lead", self.links),
             ("Deleted or renamed, so tagged only for the past", self.gone),
+            ("Still tagged, by a folder above", self.inheriting),
         ):
             if paths:
                 lines.append(f"{title}: {counted(len(paths), 'path')}")
@@ -89,14 +91,35 @@ def _gone(state: State, asked: set[Place]) -> set[Place]:
     return {place for place in asked if (place.host, place.path) not in there}
 
 
-def removal(state: State, place: Place, key: str) -> Wanted:
-    found = state.tags.nearest(key.strip(), place.host or "", place.path)
-    if not found or found[0] != place.path:
-        inherited = f"; it has its value from {found[0]}" if found else ""
-        raise NotFoundError(
-            f"{place} has no tag '{key}' of its own{'; give the key alone' if '=' in key else inherited}"
+def removals(state: State, places: list[Place], keys: Iterable[object]) -> tuple[list[Wanted], list[str]]:
+    """Each key comes off the places that have it, and at least one must. Also those that go on inheriting it."""
+    wanted, inheriting = list[Wanted](), list[str]()
+    for key in (str(each).strip() for each in keys):
+        holders = {
+            place: found[0]
+            for place in places
+            if (found := state.tags.nearest(key, place.host or "", place.path))
+        }
+        owning = [place for place, holder in holders.items() if holder == place.path]
+        if places and not owning:
+            raise _untagged(places, key, holders)
+        wanted += (Wanted(place, key, None) for place in owning)
+        losing = {(place.host, place.path) for place in owning}
+        inheriting += (
+            f"{place} has {key} from {holder}"
+            for place, holder in holders.items()
+            if (place.host, holder) not in losing
         )
-    return Wanted(place, key.strip(), None)
+    return wanted, inheriting
+
+
+def _untagged(places: list[Place], key: str, holders: dict[Place, str]) -> NotFoundError:
+    first = next(iter(holders), places[0])
+    inherited = f"; it has its value from {holders[first]}" if holders else ""
+    others = f"none of the {len(places):,} paths has the tag: " if len(places) > 1 else ""
+    return NotFoundError(
+        f"{others}{first} has no tag '{key}' of its own{'; give the key alone' if '=' in key else inherited}"
+    )
 
 
 def apply(

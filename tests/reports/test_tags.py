@@ -168,6 +168,18 @@ def test_what_tag_list_writes_imports_unchanged(arc, nas, tmp_path, cli):
     assert arc.tag("import", tmp_path / "tags.csv").changed == 0
 
 
+def test_a_tag_comes_off_those_of_several_paths_that_have_it(arc, root):
+    arc.ingest(make(root, {"a/in": "1", "b/in": "1", "c": "1"}))
+    arc.tag("add", [root / "a", root / "b"], action="archive")
+    done = arc.tag("remove", [root / name for name in ("a", "a/in", "b/in", "c")], "action")
+    assert [row["path"] for row in arc.tag("list")] == [f"{root}/b"]
+    assert repr(done).endswith(
+        f"above: 1 path\n  {arc.tag('list').df().host[0]}:{root}/b/in has action from {root}/b"
+    )
+    with pytest.raises(fsarchive.NotFoundError, match="none of the 2 paths"):
+        arc.tag("remove", [root / "a", root / "c"], "action")
+
+
 def test_a_renamed_project_is_told_of_and_is_no_growth(arc, root):
     arc.ingest(make(root, {"barley/x": "x" * 2048, "oat/y": "y"}))
     assert not arc.tag("add", root / "barley", project="barley").gone
