@@ -171,7 +171,7 @@ def test_tls(demo, tmp_path):
     [
         ({"port": 70_000}, "0 to 65535"),
         ({"bind": ""}, "bind= is empty"),
-        ({"base_url": "/a b?"}, "base_url="),
+        *(({"base_url": path}, "base_url=") for path in ("/a b?", "/50%", "/a/%2e%2E/", "/%2F", "/%7Bx%7D")),
         ({"key": "key.pem"}, "needs cert="),
         ({"cert": "missing.pem"}, "cannot read missing.pem"),
         ({"cert": __file__}, "PEM"),

@@ -8,6 +8,7 @@ import socket
 import ssl
 import threading
 from pathlib import Path
+from urllib.parse import unquote
 
 import uvicorn
 
@@ -25,7 +26,7 @@ class Server:
     def __init__(self, logins: Logins, token: str, where: Listening) -> None:
         origin, prefix = _split_base_url(where.base_url or "")
         config = uvicorn.Config(
-            application(logins, prefix),
+            application(logins, unquote(prefix)),  # routes are matched against the decoded path
             access_log=False,  # an address may hold a token
             log_config=None,
             lifespan="off",
@@ -84,8 +85,10 @@ class Server:
 
 
 def _split_base_url(base_url: str) -> tuple[str, str]:
-    parts = re.fullmatch(r"(https?://[^/?#\s]+(?=/|$))?([\w./~@-]*)", base_url, re.ASCII)
-    if not parts or "//" in parts[2] or {".", ".."} & set(parts[2].split("/")):
+    parts = re.fullmatch(r"(https?://[^/?#\s]+(?=/|$))?((?:[\w./~@+-]|%[0-9A-Fa-f]{2})*)", base_url, re.ASCII)
+    path = unquote(parts[2]) if parts else ""
+    # Braces would stand for a route's parameters.
+    if not parts or re.search("//|[{}]", path) or {".", ".."} & set(path.split("/")):
         raise UsageError(
             f"{option('base_url')} is a path such as /files/, or a whole address; not '{base_url}'"
         )

@@ -28,6 +28,19 @@ def server(arc, root):
         yield server
 
 
+def test_a_path_with_escapes_as_under_jupyterhub(page, arc, root):
+    arc.ingest(make(root, {"a": "its bytes"}), content="store")
+    with arc.serve(port=0, base_url="/user/a%40b.org/proxy/8000/") as server:
+        page.goto(server.url)
+        app = App(page.locator(".fsa-app"))
+        app.row("a").click()
+        page.reload()
+        with page.expect_download() as file:
+            app.press("Download")
+        assert file.value.path().read_text() == "its bytes"
+        assert page.url.startswith(f"http://127.0.0.1:{server.port}/user/a%40b.org/proxy/8000/#")
+
+
 def signed_in(page, server, name, root):
     page.goto(f"{server.page}?token={server.tokens[name]}#path={HOST}:{root}")
     expect(page.locator(".fsa-login")).to_contain_text(f"Signed in as {name}")
