@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from pandas import DataFrame
 
+    from fsarchive.views.state import State
+
 Chart = Callable[["DataFrame", "Axes"], None]
-_BARS = 15
+Total = Callable[[str], int]  # a column's sum over all rows, of which a chart may be given only some
+_BARS, _LABEL_WIDTH = 15, 44
 _BLUE, _ORANGE, GREY = "#3b75af", "#e08a3c", "#8a8f98"
 SERIES = (_BLUE, _ORANGE, "#4f9d8b", "#c8553d", "#9575b8", "#b5a642", "#6fb7d6")
 # A kernel cannot know the notebook's theme. So a new figure has no background, and these colours suit both
@@ -48,9 +51,12 @@ def _label(unit: Unit, value: float) -> str:
     return display.cell(unit, round(value) if unit is Unit.COUNT else float(value))
 
 
-def draw(chart: Chart, rows: DataFrame, ax: Axes | None) -> Axes:
+def draw(chart: Chart, rows: DataFrame, ax: Axes | None, *, out_of: int | None = None) -> Axes:
+    """`out_of` counts all rows, if these were chosen from them."""
     with missing_extra("plots", "notebook"):
         from matplotlib import pyplot
+
+        from fsarchive.output import lettering
 
     # The first figure turns on a notebook's display of figures, which leaving `rc_context` would undo.
     figure = ax.figure if ax else pyplot.figure(figsize=(9, 5), layout="constrained")
@@ -69,7 +75,14 @@ def draw(chart: Chart, rows: DataFrame, ax: Axes | None) -> Axes:
             ax.set_axis_off()
         else:
             chart(rows, ax)
+        if out_of and out_of > len(rows):
+            footnote(ax, f"Drawn from {len(rows):,} of {counted(out_of, 'row')}.")
+        lettering.make_readable(ax)
     return ax
+
+
+def total_of(state: State, query: str) -> Total:
+    return lambda column: int(state.fetch(f"select coalesce(sum({column}), 0) from ({query})")[0][0])
 
 
 def titled(chart: Chart, subtitle: str, rows: DataFrame, ax: Axes) -> None:
@@ -114,11 +127,11 @@ def by_keys(title: str, keys: list[str], value: str, rows: DataFrame, ax: Axes) 
     return _rows(ax, title, table.index[:_BARS], len(table))
 
 
-def changes(keys: list[str], rows: DataFrame, ax: Axes) -> None:
+def changes(keys: list[str], total: Total, rows: DataFrame, ax: Axes) -> None:
     top = rows.loc[rows["size_delta"].abs().nlargest(_BARS).index].sort_values("size_delta", ascending=False)
     _stacked(ax, top, _CHANGES)
     ax.axvline(0, color=GREY, linewidth=1)
-    net = int(rows["size_delta"].sum())
+    net = total("size_delta")
     _rows(
         ax,
         f"What grew and shrank: {display.cell(Unit.BYTES_CHANGED, net)} in all",
@@ -127,12 +140,12 @@ def changes(keys: list[str], rows: DataFrame, ax: Axes) -> None:
     )
 
 
-def size_classes(rows: DataFrame, ax: Axes) -> None:
+def size_classes(total: Total, rows: DataFrame, ax: Axes) -> None:
     for offset, column, name, colour in (
         (-0.2, "files", "of the files", _BLUE),
         (0.2, "size", "of the bytes", _ORANGE),
     ):
-        shares = rows[column] / max(1, rows[column].sum())
+        shares = rows[column] / max(1, total(column))
         drawn = ax.bar(
             [n + offset for n in range(len(rows))], shares, 0.4, color=colour, label=f"share {name}"
         )
@@ -233,7 +246,13 @@ def _rows(ax: Axes, title: str, labels: Iterable[object], count: int) -> None:
     texts = list(map(label_text, labels))
     ax.set_yticks(range(len(texts)), texts)
     ax.set_ylim(len(texts) - 0.4, -0.6)
-    set_title(ax, title + (f" (top {len(texts)} of {count:,})" if count > len(texts) else ""))
+    set_title(ax, title)
+    if count > len(texts):
+        footnote(ax, f"Not shown: {count - len(texts):,} more.")
+
+
+def footnote(ax: Axes, sentence: str) -> None:
+    ax.set_xlabel(f"{ax.get_xlabel()} {sentence}".strip(), loc="left", color=GREY, fontsize=10, labelpad=8)
 
 
 def set_title(ax: Axes, title: str) -> None:
@@ -246,7 +265,12 @@ def label_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():  # as pandas holds whole numbers beside nulls
         value = int(value)
     text = "(none)" if pandas.isna(value) is True else names.printable(str(value))
-    return text if len(text) <= 44 else f"…{text[-43:]}"
+    if display.width(text) <= _LABEL_WIDTH:
+        return text
+    text = text[-_LABEL_WIDTH:]
+    while display.width(text) >= _LABEL_WIDTH:
+        text = text[1:]
+    return f"…{text}"
 
 
 def _sizes(axis: Axis) -> None:

@@ -90,10 +90,10 @@ def text_table(
         for row in _with_distinct_times(types, units, rows)
     )
     first = [list(map(names.printable, types)), *islice(texts, _MEASURED_ROWS)]
-    widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*first, strict=True)]
     numeric = [bool(_NUMERIC.fullmatch(kind)) for kind in types.values()]
     for line in chain(first, texts):
-        gaps = (" " * (width - _width(text)) for text, width in zip(line, widths, strict=True))
+        gaps = (" " * (room - width(text)) for text, room in zip(line, widths, strict=True))
         padded = [
             gap + text if right else text + gap for text, gap, right in zip(line, gaps, numeric, strict=True)
         ]
@@ -102,14 +102,14 @@ def text_table(
 
 def text_record(types: dict[str, str], row: Row, units: Units) -> Iterator[str]:
     """One row as a line for each column, leaving out nulls."""
-    width = max(map(len, types))
+    room = max(map(len, types))
     for column, value in zip(types, row, strict=True):
         if text := cell(units[column], value):
             exact = f" ({value:,} bytes)" if units[column] is Unit.BYTES and value >= 1024 else ""
-            yield f"{column:<{width}}  {text}{exact}"
+            yield f"{column:<{room}}  {text}{exact}"
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))

@@ -47,6 +47,7 @@ class Result:
     _units: Callable[[Result], Units] = field(default=lambda result: column_units.of_ours(result.columns))
     _unselected: Result | None = None  # the same rows before `select`, since a chart needs its own columns
     _state: State | None = None  # in which `open` looks for the rows' files
+    _whole: Result | None = None  # from which `head` or `where` chose these rows
 
     @staticmethod
     def of(
@@ -179,6 +180,7 @@ class Result:
             lambda _: self.units,
             None if self._unselected is None else self._unselected._part(clause),
             self._state,
+            self if self._whole is None else self._whole,
         )
 
     def computed(self) -> Self:
@@ -214,7 +216,8 @@ class Result:
             raise UsageError(
                 "only reports and growth summaries have a plot; for other results, use .df().plot()"
             )
-        return charts.draw(self._chart, self.df(), ax)
+        out_of = None if self._whole is None else len(self._whole)
+        return charts.draw(self._chart, self.df(), ax, out_of=out_of)
 
     def __len__(self) -> int:
         if self._count:

@@ -58,7 +58,7 @@ def diff(
             explain=explain,
         )
     rows = _with_names(rows, state, place, by, start_of(points))
-    query, chart = diff_summary.summary(rows, by, place, depth, tags, (start_of(points), until))
+    query, chart = diff_summary.summary(state, rows, by, place, depth, tags, (start_of(points), until))
     return Result.of(state, query, explain=explain, chart=chart)
 
 

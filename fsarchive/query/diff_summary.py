@@ -6,11 +6,18 @@ from fsarchive import names, sql
 from fsarchive.output import charts
 from fsarchive.query.keys import Key
 from fsarchive.query.places import Place
+from fsarchive.views.state import State
 from fsarchive.views.tags import Tags
 
 
 def summary(
-    changes: str, keys: list[Key], place: Place, depth: int, tags: Tags, period: tuple[int, int | None]
+    state: State,
+    changes: str,
+    keys: list[Key],
+    place: Place,
+    depth: int,
+    tags: Tags,
+    period: tuple[int, int | None],
 ) -> tuple[str, charts.Chart]:
     top, (start, end) = names.depth(place.path), period
     tag_keys = [key.tag for key in keys if key.tag]
@@ -47,4 +54,5 @@ def summary(
         shown=", ".join(key.shown(f"key{number}") for number, key in enumerate(keys)),
         order=", ".join(str(number + 1) for number in range(len(keys))),
     )
-    return query, partial(charts.changes, [key.name for key in keys if key != Key("host")])
+    labels = [key.name for key in keys if key != Key("host")]
+    return query, partial(charts.changes, labels, charts.total_of(state, query))

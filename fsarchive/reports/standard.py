@@ -15,7 +15,8 @@ from fsarchive.reports.report import Report, Scope
 
 
 def sizes(scope: Scope) -> Report:
-    return Report(sql.render("reports/sizes", entries=scope.entries), charts.size_classes)
+    query = sql.render("reports/sizes", entries=scope.entries)
+    return Report(query, partial(charts.size_classes, charts.total_of(scope.everywhere, query)))
 
 
 def largest(scope: Scope, limit: int = 20) -> Report:
