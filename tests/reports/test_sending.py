@@ -1,5 +1,6 @@
 """Summaries, workbooks, alarms and metrics."""
 
+import re
 from datetime import datetime
 
 import openpyxl
@@ -49,6 +50,30 @@ def test_each_page_holds_nothing_of_the_others(arc, tmp_path, each):
     )
     [other] = pages.values()
     assert "2.0 MiB" in other and "keep" not in other
+
+
+@pytest.mark.parametrize("unknown", [{"group": "nosuch"}, {"owner": "nosuch"}, {"tag": "project=nosuch"}])
+def test_a_summary_for_an_unknown_name_is_refused(demo, unknown):
+    with pytest.raises(fsarchive.NotFoundError, match=r"nothing in the archive has the \w+ nosuch"):
+        demo.report("summary", "nas1:/projects", **unknown)
+
+
+def test_a_summary_says_that_a_known_owner_has_nothing_here(demo):
+    page = demo.report("summary", "laptop:/home", owner="genome1").html()
+    assert "No file here has the owner genome1." in page
+    assert "<title>Storage of owner genome1 in laptop:/home" in page
+
+
+def test_each_summary_has_its_own_title_and_styles_only_itself(arc, root):
+    arc.ingest(make(root, {"a/x": "1", "<b>/x": "1"}))
+    for name, shown in (("a", "a"), ("<b>", "&lt;b&gt;")):
+        page = arc.report("summary", root / name).html()
+        assert re.search(rf"<title>Storage in \S+/{shown}, \d+ \w+ \d+</title>", page)
+    rules = re.findall(
+        r"^ *([^@/\n].*) \{", page.partition("<style>")[2].partition("</style>")[0], re.MULTILINE
+    )
+    selectors = [each.strip() for rule in rules for each in re.sub(r"\(.*?\)", "", rule).split(",")]
+    assert selectors and all(re.match(r"#fsarchive-summary( [^+~]*)?$", each) for each in selectors)
 
 
 def test_a_workbook_has_numbers_dates_and_no_formulas(arc, root, tmp_path, cli):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fsarchive import names, sql, times
-from fsarchive.errors import UsageError, option, system_errors
+from fsarchive.errors import NotFoundError, UsageError, option, system_errors
 from fsarchive.options import Help
 from fsarchive.output import formats
 from fsarchive.output.result import Result
@@ -20,10 +20,11 @@ from fsarchive.query import keys
 from fsarchive.reports.cold import Unused
 from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import page
-from fsarchive.reports.summary.facts import gather
+from fsarchive.reports.summary.facts import Facts, gather
 from fsarchive.reports.usage import keys_of
 from fsarchive.storage.destinations import refuse_inside_archive
 from fsarchive.storage.location import bucket_url
+from fsarchive.tables import spans
 from fsarchive.targets import local_path
 from fsarchive.units import first_few
 from fsarchive.views import terms
@@ -38,7 +39,7 @@ MAX_PAGES = 5000
 class Summary(Result):
     """A row for each page, with its `value` for `each`, and its `file`."""
 
-    _pages: dict[str, Callable[[], str]]  # each one's body, by its file's name
+    _pages: dict[str, Callable[[], Facts]]  # what is on each, by its file's name
     _is_one: bool
 
     def html(self) -> str:
@@ -60,12 +61,12 @@ class Summary(Result):
             with system_errors(f"write {os.fspath(target)}"):
                 refuse_inside_archive(local_path(target).resolve() / "page.html")
                 local_path(target).mkdir(parents=True, exist_ok=True)
-        for name, body in self._pages.items():
-            formats.save([page.document(body()).encode()], (url or local_path(target)) / name)
+        for name, facts in self._pages.items():
+            formats.save([page.document(facts()).encode()], (url or local_path(target)) / name)
         return None
 
     def _repr_html_(self) -> str:
-        return next(iter(self._pages.values()))() if self._is_one else super()._repr_html_()
+        return page.body(next(iter(self._pages.values()))()) if self._is_one else super()._repr_html_()
 
 
 def summary(
@@ -77,13 +78,14 @@ def summary(
     if scope.place.kind != "dir":
         raise UsageError(f"{scope.place} is not a folder")
     times.parse_time(older_than)  # a bad one is refused before any page is written
+    _refuse_unknown_names(scope)
     parts: dict[str | None, Scope] = {None: scope} if each is None else dict(_each(scope, each))
     note = ""
     if each is not None and keys.parse(each)[0] == keys.parse("owner")[0] and not scope.everywhere.user:
         parts, note = _in_owners_views(seen_by, scope, parts)
     files = _file_names(list(parts))
-    pages: dict[str, Callable[[], str]] = {
-        files[value]: partial(_body, part, older_than) for value, part in parts.items()
+    pages: dict[str, Callable[[], Facts]] = {
+        files[value]: partial(gather, part, older_than) for value, part in parts.items()
     }
     rows = sql.rows(
         {"value": "VARCHAR", "file": "VARCHAR"}, ({"value": v, "file": f} for v, f in files.items())
@@ -95,8 +97,22 @@ def summary(
     )
 
 
-def _body(scope: Scope, older_than: times.Moment) -> str:
-    return page.body(gather(scope, older_than))
+def _refuse_unknown_names(scope: Scope) -> None:
+    """A misspelt name must not pass for someone who has no files. One who had some, or has them elsewhere, is known."""
+    state, given = scope.everywhere, scope.filter
+    if not given or scope.whole.fetch(f"select 1 from {scope.entries} limit 1"):
+        return
+    span = spans.EVERYTHING
+    for named in filter(None, (Filter(owner=given.owner), Filter(group=given.group), Filter(tag=given.tag))):
+        if not state.fetch(
+            f"select 1 from {named.kept(state.versions(span), state, span, ever=True)} limit 1"
+        ):
+            raise NotFoundError(
+                names.printable(
+                    f"nothing in the archive has the {named}; values must match exactly, "
+                    "and `fsarchive report usage` lists them by owner, group or tag"
+                )
+            )
 
 
 def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:

@@ -6,7 +6,7 @@ from html import escape
 
 from fsarchive.units import format_size
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 190, 72, 12, 12, 26
+_HEIGHT, _TOP, _BOTTOM = 190, 12, 26  # pixels
 
 
 def bar(share: float, kind: str = "") -> str:
@@ -14,7 +14,7 @@ def bar(share: float, kind: str = "") -> str:
 
 
 def line(points: Sequence[tuple[datetime, int]]) -> str:
-    """Sizes over time, from zero."""
+    """Sizes over time, from zero. Each x is a percentage, so that the text keeps its size at any width."""
     start, span = points[0][0], points[-1][0] - points[0][0]
     step = _round_step(max(size for _, size in points) / 3)
     ticks = (
@@ -24,30 +24,31 @@ def line(points: Sequence[tuple[datetime, int]]) -> str:
     )
 
     def x(time: datetime) -> float:
-        return round(_LEFT + (time - start) / span * (_WIDTH - _LEFT - _RIGHT), 1)
+        return round(100 * ((time - start) / span), 2)
 
     def y(size: int) -> float:
         return round(_HEIGHT - _BOTTOM - size / ticks[-1] * (_HEIGHT - _TOP - _BOTTOM), 1)
 
     grid = "".join(
-        f'<path class="rule" d="M{_LEFT} {y(tick)}H{_WIDTH - _RIGHT}"/>'
-        f'<text x="{_LEFT - 8}" y="{y(tick) + 4}" text-anchor="end">{format_size(tick).replace(".0", "")}</text>'
+        f'<line class="rule" x2="100%" y1="{y(tick)}" y2="{y(tick)}"/>'
+        f'<text x="-8" y="{y(tick) + 4}" text-anchor="end">{format_size(tick).replace(".0", "")}</text>'
         for tick in ticks
     )
     labelled = {"start": start, "end": start + span}
     if span.days > 3:
         labelled["middle"] = start + span / 2
     dates = "".join(
-        f'<text x="{x(time)}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escape(day(time))}</text>'
+        f'<text x="{x(time)}%" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escape(day(time))}</text>'
         for anchor, time in labelled.items()
     )
     path = "L".join(f"{x(time)} {y(size)}" for time, size in points)
     dots = "".join(
-        f'<circle cx="{x(time)}" cy="{y(size)}" r="3"/>' for time, size in points if len(points) <= 40
+        f'<circle cx="{x(time)}%" cy="{y(size)}" r="3"/>' for time, size in points if len(points) <= 40
     )
     return (
-        f'<svg class="trend" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="Size at each scan">{grid}{dates}'
-        f'<path class="area" d="M{path}V{y(0)}H{_LEFT}Z"/><path class="line" d="M{path}"/>{dots}</svg>'
+        f'<svg class="trend" role="img" aria-label="Size at each scan">{grid}{dates}'
+        f'<svg viewBox="0 0 100 {_HEIGHT}" preserveAspectRatio="none">'
+        f'<path class="area" d="M{path}V{y(0)}H0Z"/><path class="line" d="M{path}"/></svg>{dots}</svg>'
     )
 
 

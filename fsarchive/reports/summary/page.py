@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fsarchive import names, times
 from fsarchive.reports.cold import TIMELESS
+from fsarchive.reports.report import Scope
 from fsarchive.reports.summary import drawing
 from fsarchive.reports.summary.drawing import day
 from fsarchive.reports.summary.facts import SHOWN, Facts, Row, Sizes
@@ -16,30 +17,41 @@ _ON_DISK = "Sizes are the space taken on disk, so a file with several names coun
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def document(body: str) -> str:
+def document(facts: Facts) -> str:
+    scope = facts.scope
+    title = f"{_heading(scope)} in {_place(scope)}" if scope.filter else _heading(scope)
+    if facts.trend:
+        title += f", {day(facts.trend[-1][0])}"
     return (
         f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        f'<meta name="viewport" content="width=device-width, initial-scale=1">\n<title>Storage summary</title>\n{body}\n</html>\n'
+        f'<meta name="viewport" content="width=device-width, initial-scale=1">\n<title>{_text(title)}</title>\n{body(facts)}\n</html>\n'
     )
 
 
 def body(facts: Facts) -> str:
-    scope = facts.scope
-    place = str(scope.place) if scope.place.host else "all hosts"
-    title = f"Storage of {scope.filter}" if scope.filter else f"Storage in {place}"
-    dated = _dated(facts)
-    subtitle = f"In {place}, {dated}." if scope.filter else f"{dated[0].upper()}{dated[1:]}."
+    scope, dated = facts.scope, _dated(facts)
+    subtitle = f"In {_place(scope)}, {dated}." if scope.filter else f"{dated[0].upper()}{dated[1:]}."
+    if scope.filter and not facts.names:
+        subtitle += f" No file here has the {scope.filter}."
     measure = _ON_DISK if facts.is_on_disk else "Sizes are those of the files themselves."
     style = Path(__file__).with_name("page.css").read_text("utf-8")
-    # The last two classes keep JupyterLab from typesetting what stands between two dollar signs.
+    # The classes keep JupyterLab from typesetting what stands between two dollar signs.
     return (
-        f'<div class="fsa-summary tex2jax_ignore mathjax_ignore"><style>{style}</style>\n<h1>{_text(title)}</h1>'
+        f'<div id="fsarchive-summary" class="tex2jax_ignore mathjax_ignore"><style>{style}</style>\n<h1>{_text(_heading(scope))}</h1>'
         f'<p class="quiet">{_text(subtitle)}</p>\n<div class="figures">{"".join(_figures(facts))}</div>\n'
         + "\n".join(
             f"<section><h2>{_text(heading)}</h2>{content}</section>" for heading, content in _sections(facts)
         )
         + f'\n<p class="quiet">{measure} A GiB is 1,024 MiB, and a TiB 1,024 GiB. Made with fsarchive.</p></div>'
     )
+
+
+def _heading(scope: Scope) -> str:
+    return f"Storage of {scope.filter}" if scope.filter else f"Storage in {_place(scope)}"
+
+
+def _place(scope: Scope) -> str:
+    return str(scope.place) if scope.place.host else "all hosts"
 
 
 def _dated(facts: Facts) -> str:
