@@ -4,9 +4,14 @@ import json
 import subprocess
 import sys
 
+import numpy
+import pandas
+import polars
+import pyarrow
 import pytest
 
 import fsarchive
+from fsarchive.ui.widgets import stand_in
 from tests.support import HOST, column, make
 
 PROJECTS = "nas1:/projects"
@@ -97,11 +102,61 @@ def test_a_diff_needs_two_scans(demo):
 def test_without_a_kernel_a_plain_table_shows_and_the_state_holds_no_listing(arc, root, monkeypatch):
     arc.ingest(make(root, {"<script>secret": "x"}))
     browser, data = arc.browse(), {}
-    monkeypatch.setattr("IPython.display.publish_display_data", lambda output, *_: data.update(output))
+    monkeypatch.setattr(stand_in, "publish_display_data", lambda output, *_: data.update(output))
     browser._ipython_display_()
     assert "&lt;script&gt;secret" in data["text/html"] and "<script" not in data["text/html"]
     assert data["text/plain"] == f"Browser(path='{HOST}:{root}')"
     assert "secret" not in json.dumps(browser.get_state())
+
+
+def test_a_stand_in_names_its_view_and_lists_only_what_the_widget_lists(demo):
+    def saved(widget):
+        return widget._stand_in(is_seen=True)
+
+    first = column(demo.scans(PROJECTS), "id")[0]
+    past = saved(demo.browse(PROJECTS, at=first, search="<b>", filters={"type": "data"}))
+    assert f"&lt;b&gt;&#x27; in {PROJECTS}, only type data, as of " in past and f"(scan {first})" in past
+    assert "genomics" in saved(demo.widgets.tree(PROJECTS))
+    for widget in (demo.widgets.details(PROJECTS), demo.widgets.search("", PROJECTS)):
+        assert PROJECTS in saved(widget) and "<table" not in saved(widget)
+
+
+def test_a_container_gets_a_stand_in_only_if_it_holds_a_widget_of_ours(demo):
+    code = f"""
+import fsarchive, ipywidgets
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+InteractiveShell.instance()
+tree = fsarchive.open({str(demo.path)!r}).widgets.tree({PROJECTS!r})
+for inner in (tree, ipywidgets.Label()):
+    with capture_output() as captured:
+        display(ipywidgets.Accordion([ipywidgets.AppLayout(center=inner)]))
+    print([output.data.get("text/html", "").count("Run this cell again") for output in captured.outputs])
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout
+    assert printed.splitlines() == ["[0, 1]", "[0]"]
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        *(tuple, iter, numpy.array, pandas.Series, pandas.Index, polars.Series, pyarrow.array),
+        lambda places: pyarrow.chunked_array([places]),
+    ],
+)
+def test_checked_takes_any_sequence(demo, sequence):
+    places = [README, f"{PROJECTS}/shared"]
+    tree = demo.widgets.tree(checked=sequence(places))
+    assert tree.checked == places
+    tree.checked = sequence(places[::-1])
+    assert tree.get_state()["checked"] == places[::-1]
+
+
+def test_checked_takes_one_place_and_nothing_but_places(demo):
+    assert demo.widgets.tree(checked=README).checked == [README]
+    for wrong, complaint in (([README, None], "None is not one"), (pandas.DataFrame(), "one column")):
+        with pytest.raises(fsarchive.UsageError, match=complaint):
+            demo.widgets.tree(checked=wrong)
 
 
 def test_an_archive_sums_itself_up(arc, demo):

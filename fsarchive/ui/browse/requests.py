@@ -18,6 +18,7 @@ from fsarchive.reports import tag_places, tagging
 from fsarchive.repository.store import Store
 from fsarchive.tables import spans
 from fsarchive.ui.browse import cold, containers, departed, details, insights, lists, shares
+from fsarchive.ui.browse.captions import caption
 from fsarchive.ui.browse.lists import PagedList, Row, records
 from fsarchive.ui.browse.view import View, place_at
 from fsarchive.units import lines
@@ -74,6 +75,7 @@ def _children(view: View) -> PagedList:
     return containers.children(view) if view.container else lists.children(view)
 
 
+# A new list also needs a caption, a line in lists.js, columns in columns.js, and its name in app.js and kinds.py.
 _LISTS: dict[str, Callable[[View], PagedList]] = {
     "tree": _children,
     "search": lists.hits,
@@ -176,6 +178,11 @@ class Requests:
         if request not in _LISTS:
             raise UsageError(f"there is no list '{request}'; choose from counts, {', '.join(_LISTS)}")
         return _list(request, view, asked).result()
+
+    def caption(self, request: str, asked: Asked) -> str:
+        """What a list is of, and of which scan."""
+        view = View.of(self._state(), asked)
+        return caption(request, view, _scans(view)["rows"])
 
     def tags(self, asked: Asked) -> Result:
         """The tags in a place, and those that it inherits."""

@@ -11,7 +11,10 @@ _EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
 
 @cache
 def script(entry: str) -> str:
-    """A module after all that it imports. They share one scope, so their top-level names must differ."""
+    """A module after all that it imports. They share one scope, so their top-level names must differ.
+
+    An import must be written `import { … } from "./file.js";`.
+    """
     texts: dict[str, str] = {}
 
     def add(name: str) -> None:
@@ -27,4 +30,7 @@ def script(entry: str) -> str:
 
 @cache
 def styles() -> str:
-    return "\n".join(path.read_text("utf-8") for path in sorted((_FOLDER / "css").glob("*.css")))
+    """A notebook's outputs share one page. So the rules are nested in our outermost element, and reach no other."""
+    texts = {path.name: path.read_text("utf-8") for path in sorted((_FOLDER / "css").glob("*.css"))}
+    outermost = texts.pop("root.css")
+    return "\n".join([":where(.fsa-root) {", *texts.values(), "}", outermost])

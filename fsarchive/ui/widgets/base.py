@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import html
 import io
+import os
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, ClassVar
@@ -21,19 +21,13 @@ from fsarchive.query.places import Place
 from fsarchive.ui.browse import filters as browse_filters
 from fsarchive.ui.browse import view as browse_view
 from fsarchive.ui.browse.requests import Requests
-from fsarchive.ui.widgets import assets, watching
+from fsarchive.ui.widgets import assets, stand_in, watching
 
 Tagger = Callable[..., object]  # `Archive.tag`
 
 _ASKED = ("at", "since", "search", "sort", "measure", "colour", "tag_key", "older_than")
 _OPTIONS = ("path", "selection", "checked", "inside", "filters", "pane", "panel", "height", "layout", *_ASKED)
 _BLOCK, _LARGEST_DOWNLOAD = 4 << 20, 1 << 30  # the web browser holds a whole download before it saves it
-# JupyterLab shows a cell's widget even if it is gone, and never the table that came with it. So the table is an
-# output of its own, which hides while the widget is live, and else hides JupyterLab's "model not found".
-_TABLE = """<style>
-body:has(.fsa-{id}:not(.fsa-stopped)) .fsa-table-{id},
-.jp-OutputArea-child:has(+ * .fsa-table-{id}) .jp-OutputArea-output.jupyter-widgets:not(:has(*)) {{ display: none }}
-</style><div class="fsa-table-{id}">{table}<div><small>Run this cell again to browse.</small></div></div>"""
 # Off the kernel's own thread, so that a slow treemap holds up neither the tree nor the next cell.
 _WORKERS = ThreadPoolExecutor(4, thread_name_prefix="fsarchive-widget")
 
@@ -50,8 +44,23 @@ def _address(place: Place, path: str) -> str:
     return str(Place(place.host, path))
 
 
-class ArchiveWidget(anywidget.AnyWidget):
-    """Every trait can be observed, linked and set. Listings travel as messages, so no notebook saves them."""
+class _Places(traitlets.List[Any]):
+    """A list made from any sequence, such as a column of pandas, Arrow or Polars; or from one place."""
+
+    def set(self, obj: Any, value: Any) -> None:
+        if hasattr(value, "columns"):
+            raise UsageError(f'{self.name} takes one column of a table, such as table["path"]')
+        if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+            value = [value]
+        places = value.to_pylist() if hasattr(value, "to_pylist") else list(value)
+        for place in places:
+            if not isinstance(place, str | bytes | os.PathLike):
+                raise UsageError(f"{self.name} is a sequence of places, and {place!r} is not one")
+        super().set(obj, places)
+
+
+class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
+    """Every trait can be observed, linked and set. Listings travel as messages, and are not in its state."""
 
     _esm = assets.script("widget.js")
     _css = assets.styles()
@@ -76,7 +85,7 @@ class ArchiveWidget(anywidget.AnyWidget):
     tag_key = traitlets.Unicode("").tag(sync=True)
     older_than = traitlets.Unicode("1y").tag(sync=True)
     panel = traitlets.Unicode("details").tag(sync=True)
-    checked: Any = traitlets.List().tag(sync=True)
+    checked: Any = _Places().tag(sync=True)
     filters: Any = traitlets.Dict().tag(
         sync=True,
         to_json=lambda value, _: browse_filters.as_text(value),
@@ -111,6 +120,7 @@ class ArchiveWidget(anywidget.AnyWidget):
         self.observe(self._drop_selection, "path")
         self.observe(self._show_hits, "search")
         self.on_msg(self._receive)
+        stand_in.watch_containers()
 
     @property
     def result(self) -> Result:
@@ -124,9 +134,12 @@ class ArchiveWidget(anywidget.AnyWidget):
 
     @property
     def _listed(self) -> str:
-        needs = {"search": self.search, "deleted": self.search, "changes": self.since}
-        offered = [pane for pane in self.PANES if needs.get(pane, True)] or [*self.PANES, "tree"]
-        return self.pane if self.pane in offered else offered[0]
+        return self._listed_for(self.pane, self._asked)
+
+    def _listed_for(self, pane: str, asked: dict[str, Any]) -> str:
+        needs = {"search": asked["search"], "deleted": asked["search"], "changes": asked["since"]}
+        offered = [each for each in self.PANES if needs.get(each, True)] or [*self.PANES, "tree"]
+        return pane if pane in offered else offered[0]
 
     @property
     def _asked(self) -> dict[str, object]:
@@ -210,6 +223,10 @@ class ArchiveWidget(anywidget.AnyWidget):
         try:
             if content["request"] == "block":
                 answer, buffers = self._block(content["params"])
+            elif content["request"] == "stand_in":
+                asked = dict(content["params"])
+                pane, is_seen, stamp = asked.pop("pane"), asked.pop("is_seen"), self._requests.stamp()
+                answer = {"html": self._stand_in_for(pane, asked, is_seen), "stamp": stamp}
             elif content["request"] == "tag" and self._tag:
                 answer = self._change_tags(self._tag, **content["params"])
             else:
@@ -253,13 +270,18 @@ class ArchiveWidget(anywidget.AnyWidget):
         )
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in values if value)})"
 
-    def _ipython_display_(self) -> None:
-        """With a plain table, for where there is no kernel."""
-        from IPython.display import publish_display_data
+    def _stand_in(self, *, is_seen: bool) -> str:
+        return self._stand_in_for(self.pane, self._asked, is_seen)
 
-        publish_display_data(*self._repr_mimebundle_() or ({},))  # type: ignore[no-untyped-call]
+    def _stand_in_for(self, pane: str, asked: dict[str, Any], is_seen: bool) -> str:
+        """A notebook saves it, so it has rows only if the widget has shown them as a list."""
+        listed = self._listed_for(pane, asked)
+        has_list = bool(self.PANES) or listed == "counts"
+        is_blank = listed in ("search", "deleted") and not asked["search"]
         try:
-            table = self.result._repr_html_()
+            caption = self._requests.caption("tree" if is_blank else listed, asked)
+            has_rows = is_seen and has_list and not is_blank
+            table = self._requests.result(listed, asked)._repr_html_() if has_rows else ""
         except ArchiveError as error:
-            table = f"<p>{html.escape(names.printable(str(error)))}</p>"
-        publish_display_data({"text/html": _TABLE.format(id=self.model_id, table=table)})  # type: ignore[no-untyped-call]
+            caption, table = str(error), ""
+        return stand_in.as_html(self.model_id, caption, table)

@@ -38,8 +38,7 @@ class Counts(ArchiveWidget):
     PANELS = ("counts",)
     HEIGHT = 340
 
-    @property
-    def _listed(self) -> str:
+    def _listed_for(self, pane: str, asked: dict[str, Any]) -> str:
         return "counts"
 
 

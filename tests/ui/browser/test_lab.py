@@ -4,8 +4,10 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import time
+from base64 import b64decode
 
 import nbformat
 import pytest
@@ -13,7 +15,7 @@ from playwright.sync_api import expect
 
 from tests import system
 from tests.soak import long
-from tests.support import CHECKOUT, make
+from tests.support import CHECKOUT, HOST, make
 from tests.ui.browser.driver import HOSTILE, App
 
 pytestmark = long
@@ -197,6 +199,119 @@ def test_a_session_from_the_first_scan_to_a_new_kernel(run, page, lab, arc, root
     expect(page.get_by_role("cell", name="kept")).to_be_visible()
     expect(page.get_by_text("model not found").first).to_be_attached()
     expect(page.get_by_text("model not found").first).to_be_hidden()
+
+
+def reopened_without_its_kernel(page, path):
+    """The outputs that the notebook has saved, as text."""
+    page.evaluate(f"{SESSION}.restartKernel()")
+    expect(page.locator(".fsa-stand-in:not(.jupyter-widgets *)").filter(visible=False)).to_have_count(0)
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.reload()
+    expect(page.get_by_text("model not found").first).to_be_attached()
+    expect(page.get_by_text("Error displaying widget").filter(visible=True)).to_have_count(0)
+    return json.dumps([cell.outputs for cell in nbformat.read(path, 4).cells])
+
+
+def test_widgets_in_containers_leave_what_they_showed(run, page, lab, arc, root, request):
+    arc.ingest(
+        make(root, {"a/in-box": "1", "b/in-closed-tab": "1", "c/added-later": "1", "d/in-output": "1"})
+    )
+    page.set_viewport_size({"width": 1000, "height": 2800})
+    run(
+        arc,
+        f"tree = lambda name: arc.widgets.tree({str(root)!r} + name, height=150)\n"
+        "ipywidgets.HBox([tree('/a'), arc.widgets.counts(height=150)])",
+        "ipywidgets.Tab([ipywidgets.Label(), ipywidgets.VBox([tree('/b')])])",
+        "box = ipywidgets.VBox()\ndisplay(box)\nprint('printed after')\nbox.children = [tree('/c')]",
+        "out = ipywidgets.Output()\nwith out:\n    display(tree('/d'))\nout",
+        widgets=5,
+    )
+    expect(page.locator(".jp-OutputArea-output:not(.jupyter-widgets *) > .fsa-stand-in table")).to_have_count(
+        4
+    )
+    expect(page.get_by_text("Run this cell again").filter(visible=True)).to_have_count(0)
+    saved = reopened_without_its_kernel(page, lab[0] / f"{request.node.name}.ipynb")
+    for name in ("in-box", "added-later", "in-output"):
+        expect(page.get_by_role("cell", name=name)).to_be_visible()
+    expect(page.get_by_text("Run this cell again").filter(visible=True)).to_have_count(5)
+    expect(page.locator(".jp-OutputArea-output", has_text="printed after")).to_be_visible()
+    assert "in-closed-tab" not in saved
+
+
+def test_a_notebook_keeps_what_was_last_shown(run, page, lab, arc, root, request):
+    arc.ingest(make(root, {"p/kept": "1", "p/private/x": "22"}))
+    [app] = run(arc, "arc.browse()")
+    app.row("p").dblclick()
+    expect(page.locator(".fsa-stand-in")).to_contain_text("private")
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.reload()  # after which the kernel can no longer update an output
+    expect(app.names).to_have_text(["private", "kept"])
+    shutil.rmtree(root / "p/private")
+    arc.ingest(root)
+    arc.forget(root / "p/private", yes=True)
+    expect(app.names).to_have_text(["kept"])
+    expect(page.locator(".fsa-stand-in")).not_to_contain_text("private")
+    assert "private" not in reopened_without_its_kernel(page, lab[0] / f"{request.node.name}.ipynb")
+    scan = list(arc.scans())[-1]
+    caption = page.get_by_text(f"{HOST}:{root}/p, as of {scan['scanned_at'].astimezone():%Y-%m-%d %H:%M:%S}")
+    expect(caption).to_be_visible()
+    expect(caption).to_contain_text(scan["id"])
+    expect(page.get_by_role("cell", name="kept")).to_be_visible()
+
+
+def test_the_styles_of_one_output_reach_no_other(run, page, demo):
+    page.set_viewport_size({"width": 1000, "height": 4000})
+    [app] = run(demo, "arc.browse('nas1:/projects')", "arc.report('summary', 'nas1:/projects')", "arc.du()")
+    page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
+    expect(app.element).to_have_css("background-color", "rgb(17, 17, 17)")
+    expect(app.summary.locator("b")).to_have_css("color", "rgb(255, 255, 255)")
+    expect(app.summary).to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    total = page.locator(".figures b").first
+    expect(total).to_have_css("color", "rgb(29, 36, 48)")
+    expect(page.locator(".bars td").first).to_have_css("text-align", "left")
+    expect(page.locator(".jp-RenderedHTML table").last).to_be_visible()
+
+    # Not even an element with the very classes of another output takes on its styles.
+    strays = page.evaluate("""() => [[".fsa-app", ".figures"], [".figures", ".fsa-app"]].flatMap(([from, to]) => {
+      const [copy, bare] = [0, 1].map(() => document.querySelector(from).cloneNode(true));
+      const all = (top) => [top, ...top.querySelectorAll("*")];
+      for (const element of all(bare)) element.removeAttribute("class");
+      document.querySelector(to).append(copy, bare);
+      const look = (top) => all(top).map((each) => getComputedStyle(each)).map((s) => s.color + s.display + s.font);
+      const [classed, plain] = [copy, bare].map(look);
+      const differing = all(copy).filter((_, index) => classed[index] !== plain[index]);
+      copy.remove(), bare.remove();
+      return differing.map((element) => element.getAttribute("class"));
+    })""")
+    assert strays == []
+
+
+def test_a_tag_shows_in_a_narrow_tree_and_comes_off_the_rows_that_have_it(run, page, arc, root):
+    long = "a-name-that-leaves-no-room-for-anything-else"
+    arc.ingest(make(root, {long: "333", "b": "22", "untagged": "1"}))
+    arc.tag("add", [root / long, root / "b"], action="archive")
+    [app] = run(arc, "arc.widgets.tree(layout={'width': '280px'})")
+    expect(app.row(long).get_by_title("action=archive")).to_be_in_viewport(ratio=1)
+    assert app.row(long).get_by_title("action=archive").bounding_box()["width"] >= 12
+    app.row(long).get_by_role("checkbox").click()
+    app.row("untagged").click(modifiers=["Shift"])
+    app.element.get_by_label("Tag, as KEY=VALUE").fill("action")
+    app.press("Remove tag")
+    expect(app.element).to_contain_text("Changed 2 tags on 2 paths")
+    expect(app.element.get_by_title("action=archive")).to_have_count(0)
+    assert not arc.tag("list")
+
+
+def test_a_plot_in_a_script_that_matplotlib_has_no_font_for(run, page, arc, root):
+    arc.ingest(make(root, {"実験データ.csv": "1"}))
+    only_its_own = (
+        "import matplotlib.font_manager\nfonts = matplotlib.font_manager.fontManager.ttflist\n"
+        "fonts[:] = [font for font in fonts if font.fname.startswith(matplotlib.get_data_path())]"
+    )
+    run(arc, only_its_own, "arc.report('largest').plot();", widgets=0)
+    source = page.get_by_role("img", name="A chart").get_attribute("src")
+    assert "実験データ.csv</text>" in b64decode(source.partition(",")[2]).decode()
+    expect(page.locator(".jp-OutputArea-output")).to_have_count(1)
 
 
 def test_hostile_names_reach_python_as_they_are(run, page, arc, root):

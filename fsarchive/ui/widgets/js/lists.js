@@ -38,7 +38,7 @@ export class Lists {
   #shown = {};
   #wantsCursor = false;
   #tabs = h("div.tabs", { role: "tablist" });
-  #summary = h("div.summary", { role: "status" });
+  #summary = h("div.totals", { role: "status" });
   #notice = h("div.notice");
   #foot = h("div.foot");
   #deleted = h("div.offer");

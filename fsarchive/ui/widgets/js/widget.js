@@ -3,10 +3,11 @@
 import { mount } from "./app.js";
 import { fill, h, isForNotebook } from "./dom.js";
 import { Kernel } from "./kernel.js";
+import { keepStandIn } from "./stand_in.js";
 import { DEFAULTS, View } from "./view.js";
 
 function render({ model, el }) {
-  el.classList.add("fsa-widget");
+  el.classList.add("fsa-root", "fsa-widget");
   const stop = () => {
     el.classList.add("fsa-stopped");
     const text = "The kernel behind this widget has stopped. Run this cell again to use it.";
@@ -17,20 +18,25 @@ function render({ model, el }) {
   model.on("comm_live_update", stop);
 
   const kernel = new Kernel(model, stop);
+  const view = keepInTraits(model);
   const client = mount(el, {
-    view: keepInTraits(model),
+    view,
     send: (request, params) => kernel.ask(request, params),
     saveFile: (params) => kernel.saveFile(params),
     ...model.get("_face"),
   });
   model.on("msg:custom", ({ stamp }) => stamp && client.archiveIsAt(stamp));
+  const stopKeeping = keepStandIn({ el, manager: model.widget_manager, view, client });
 
   // JupyterLab looks for this attribute on the focused element. Without it, typing "dd" deletes the cell.
   const shareKeys = (event) =>
     el.contains(event.target) &&
     event.target.toggleAttribute("data-lm-suppress-shortcuts", !isForNotebook(event));
   addEventListener("keydown", shareKeys, true);
-  return () => removeEventListener("keydown", shareKeys, true);
+  return () => {
+    stopKeeping();
+    removeEventListener("keydown", shareKeys, true);
+  };
 }
 
 function keepInTraits(model) {
