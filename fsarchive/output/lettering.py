@@ -28,7 +28,7 @@ def make_readable(ax: Axes) -> None:
             real[text], spelt[text] = text.get_text(), _spelt(text.get_text(), lacking)
     if spelt:
         _set_texts(ax, spelt)
-        ax.figure._repr_html_ = partial(_as_html, ax, real, spelt)  # type: ignore[union-attr]
+        ax.figure._repr_html_ = partial(_as_html, ax, real, spelt)  # type: ignore[method-assign, union-attr]
 
 
 def _add_fonts(text: Text) -> set[str]:

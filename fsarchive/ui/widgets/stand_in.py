@@ -41,7 +41,8 @@ def as_html(model_id: str, caption: str, table: str) -> str:
 
 def watch_containers() -> None:
     """IPython asks only the outermost widget how to show itself, so it must ask us about all of them."""
-    if shell := get_ipython():  # type: ignore[no-untyped-call]
+    shell = get_ipython()
+    if shell and shell.display_formatter:
         shell.display_formatter.ipython_display_formatter.for_type(ipywidgets.DOMWidget, _display_any)
 
 
@@ -57,13 +58,13 @@ def _display_any(widget: ipywidgets.DOMWidget) -> None:
 
 
 def _held(value: object, seen: set[int]) -> Iterator[WithStandIn]:
-    """Our widgets, at any depth in a widget's traits."""
+    """Our widgets that are open, at any depth in a widget's traits."""
     if isinstance(value, dict):
         yield from _held(list(value.values()), seen)
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _held(item, seen)
-    elif isinstance(value, ipywidgets.Widget) and id(value) not in seen:
+    elif isinstance(value, ipywidgets.Widget) and value.comm and id(value) not in seen:
         seen.add(id(value))
         if isinstance(value, WithStandIn):
             yield value
