@@ -78,7 +78,8 @@ def summary(
     if scope.place.kind != "dir":
         raise UsageError(f"{scope.place} is not a folder")
     times.parse_time(older_than)  # a bad one is refused before any page is written
-    _refuse_unknown_names(scope)
+    if each is None:  # else no value is found for it, which is refused too
+        _refuse_unknown_names(scope)
     parts: dict[str | None, Scope] = {None: scope} if each is None else dict(_each(scope, each))
     note = ""
     if each is not None and keys.parse(each)[0] == keys.parse("owner")[0] and not scope.everywhere.user:
