@@ -39,6 +39,7 @@ def unaccepted(head: Snapshot, source_ids: Collection[str]) -> set[str]:
     """Those of these unlabelled sources that must not give the group more than the disks do."""
     if (gid := shared_with(head.store)) is None:
         return set()
+    # By gid, the sources that may show that group more than the disks do.
     accepted = private.read(head.store, "sharing").get(str(gid), {})
     # A source that has been labelled since is asked about again when it comes back.
     return {key for key in source_ids if not (key in accepted and head.catalog().source(key))}
