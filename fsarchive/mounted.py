@@ -77,7 +77,8 @@ class Disks:
         If the disk has not moved, the folder itself may be gone.
         """
         if source.id not in self._found:
-            self._found[source.id] = self._find(source) if source.is_disk else None
+            found = self._find(source) if source.is_disk else None
+            self._found[source.id] = None if found and self._is_view(found.real(source.root)) else found
         return self._found[source.id]
 
     def real_path(self, source: Source, path: str) -> str | None:
@@ -87,6 +88,8 @@ class Disks:
 
     def is_elsewhere(self, source: Source, remount: Remount, path: str) -> bool:
         """Whether a path is now on another disk than was recorded, as a mount beneath the root came or went."""
+        if self._is_view(remount.real(path)):
+            return True
         was, now = names.nearest(path, source.mounts) or "/", self.holder(remount.real(path))
         if names.within(source.root, was) and names.within(remount.real(source.root), now.path):
             return False
@@ -139,6 +142,10 @@ class Disks:
         children = self._state.only(source).stored(spans.children(source.root))
         known = [name for (name,) in self._state.fetch(f"select name from {children} limit {_SAMPLED_NAMES}")]
         return 2 * sum(bool(_status(names.join(folder, name))) for name in known) > len(known)
+
+    def _is_view(self, path: str) -> bool:
+        """A mounted archive looks just like the disk that it recorded, but says nothing of what that holds now."""
+        return self.holder(path).type == mounts.ARCHIVE_VIEW
 
     def _find(self, source: Source) -> Remount | None:
         was = names.nearest(source.root, source.mounts) or "/"

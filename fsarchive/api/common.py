@@ -13,7 +13,8 @@ At = Annotated[When | None, Help("As of a scan id, a date, a time, an age (7d) o
 Host = Annotated[str | None, Help("Only this host: a machine, disk or bucket.", "NAME")]
 Under = Annotated[Typed | None, Help("Only in this folder.", "PLACE")]
 Exclude = Annotated[
-    str | Iterable[str] | None, Help("Leave out what matches, as in .gitignore.", "PATTERN", repeats=True)
+    str | Iterable[str] | None,
+    Help("Leave out what matches, as in .gitignore, with braces.", "PATTERN", repeats=True),
 ]
 Inside = Annotated[bool, Help("Also the members of containers, such as zip and tar files.")]
 StorageOptions = Annotated[

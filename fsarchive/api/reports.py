@@ -38,10 +38,7 @@ class Reports(Base):
         at: At = None,
         **options: Any,
     ) -> Result:
-        """A report, with a `.plot()`. `help(arc.report)` lists them and their options.
-
-        All but "summary" take `sort` and `limit`.
-        """
+        """A report, with a `.plot()`. All but "summary" take `sort` and `limit`."""
         from fsarchive.reports import by_name
         from fsarchive.reports.report import Scope
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from fsarchive import names, sql
 from fsarchive.contents.reader import Piece
+from fsarchive.errors import NotFoundError
 from fsarchive.query.stored import LINKED_FILE
 from fsarchive.tables import spans
 from fsarchive.tables.spans import Range, Span
@@ -67,6 +68,10 @@ class Batch:
         return (node for page in self.pages.values() for node in page.values())
 
 
+class NoSuchFolder(Exception):
+    """The kernel may still know a folder that has since been forgotten."""
+
+
 class Folders:
     """Paths are as they are stored. It is for one thread."""
 
@@ -75,7 +80,9 @@ class Folders:
         self._batches = OrderedDict[int, Batch]()  # by id, the last used last
         self._holders: dict[tuple[str, int], Batch] = {}  # by page
         self._page_starts: dict[str, list[str]] = {}  # of the large folders
-        self._root = self._read(spans.only(top))[-1]
+        if not (found := self._read(spans.only(top))):
+            raise NotFoundError("the archive no longer shows the folder that was mounted")
+        self._root = found[-1]
 
     def find(self, path: str) -> tuple[Node, Batch] | None:
         if path == self._top:
@@ -109,7 +116,7 @@ class Folders:
             if step != self._top:
                 found = self.find(step)
                 if not found or found[0].kind != "dir":
-                    raise FileNotFoundError(step)
+                    raise NoSuchFolder
                 node, batch = found
             if (step, 0) in self._holders or step in self._page_starts:
                 continue

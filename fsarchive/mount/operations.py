@@ -15,11 +15,12 @@ import duckdb
 from fsarchive import names
 from fsarchive.errors import ArchiveError, DamagedError, NotReadableError
 from fsarchive.mount.files import Files
-from fsarchive.mount.folders import Batch, Folders, Node
+from fsarchive.mount.folders import Batch, Folders, Node, NoSuchFolder
 from fsarchive.mount.pinned import Pinned
 from fsarchive.posix.attributes import acl_xattrs
 from fsarchive.query.stored import SUSPECT
 from fsarchive.storage.duck_errors import translated_errors
+from fsarchive.views.state import State
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,13 +52,18 @@ def _answering(
         path = self.stored_path(asked)
         try:
             try:
+                self.pinned.keep_up()
+                self.renew()
                 return method(self, path, *arguments, **options)
-            except (DamagedError, duckdb.Error):  # as when a vacuum has deleted a file
-                if not self.move_on():
+            except (DamagedError, duckdb.Error):  # as when a vacuum has just deleted a file
+                if not self.pinned.move_on():
                     raise
+                self.renew()
                 return method(self, path, *arguments, **options)
         except _Answer:
             raise
+        except NoSuchFolder:
+            raise _Answer(errno.ENOENT, "") from None
         except Exception as error:
             self.tell(f"{path}: {self.explained(error)}")
             raise OSError(errno.EACCES if isinstance(error, NotReadableError) else errno.EIO, "") from None
@@ -71,23 +77,22 @@ class Operations:
     use_ns = True
 
     def __init__(self, pinned: Pinned, top: str, on_mounted: Callable[[], None]) -> None:
-        self._pinned, self._top, self._on_mounted = pinned, top, on_mounted
+        self.pinned, self._top, self._on_mounted = pinned, top, on_mounted
         self._told: set[str] = set()
         self._uid, self._gid = os.getuid(), os.getgid()
-        self._start()
+        self._shown: State | None = None
+        self.renew()
 
-    def _start(self) -> None:
-        self._folders = Folders(self._pinned.state, self._top, self.tell)
-        self._files = Files(self._pinned.state)
-
-    def move_on(self) -> bool:
-        if has_moved := self._pinned.move_on():
-            self._start()
-        return has_moved
+    def renew(self) -> None:
+        """Drop what was read from an earlier commit."""
+        state = self.pinned.state
+        if state is not self._shown:
+            self._folders, self._files = Folders(state, self._top, self.tell), Files(state)
+            self._shown = state
 
     def explained(self, error: Exception) -> Exception:
         try:
-            with translated_errors(self._pinned.state.store):
+            with translated_errors(self.pinned.state.store):
                 raise error
         except Exception as translated:
             return translated

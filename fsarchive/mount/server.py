@@ -18,7 +18,7 @@ from fsarchive.mount.pinned import Pinned
 from fsarchive.mount.session import MOUNTED
 from fsarchive.storage.duck_errors import translated_errors
 
-_FOREVER = 10**6  # seconds for which the kernel may keep an answer
+_CACHED_FOR = 60  # seconds for which the kernel may keep attributes; it always asks to open or list
 
 
 def main(caller: int) -> None:
@@ -53,9 +53,9 @@ def main(caller: int) -> None:
             use_ino=True,
             kernel_cache=True,
             auto_unmount=sys.platform == "linux",
-            attr_timeout=_FOREVER,
-            entry_timeout=_FOREVER,
-            negative_timeout=_FOREVER,
+            attr_timeout=_CACHED_FOR,
+            entry_timeout=_CACHED_FOR,
+            negative_timeout=_CACHED_FOR,
         )
     except RuntimeError:
         pass  # libfuse was stopped by a signal, or has said why it could not mount

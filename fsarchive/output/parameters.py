@@ -1,13 +1,28 @@
 """The parameters of a query that is built on another, which may have its own."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from fsarchive import names
 from fsarchive.errors import QueryError
 from fsarchive.output import syntax
 from fsarchive.storage import duck
 
 Params = Sequence[object] | Mapping[str, object]
+
+
+def with_paths_as_text(given: Params) -> Params:
+    """A lone value counts as a list of one."""
+
+    def stored(value: object) -> object:
+        return names.typed(value) if isinstance(value, os.PathLike) else value
+
+    if isinstance(given, Mapping):
+        return {name: stored(value) for name, value in given.items()}
+    if isinstance(given, str | bytes) or not isinstance(given, Sequence):
+        return [stored(given)]
+    return list(map(stored, given))
 
 
 def joined(
@@ -16,8 +31,7 @@ def joined(
     """The query with its placeholders renamed so that they differ from the earlier ones, and the values of both."""
     if given is None:
         return query, earlier
-    if isinstance(given, str | bytes) or not isinstance(given, Sequence | Mapping):
-        given = [given]
+    given = with_paths_as_text(given)
     if not earlier:
         return query, given
     tree = syntax.parse(database, query)

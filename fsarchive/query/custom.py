@@ -10,7 +10,7 @@ import duckdb
 from fsarchive.errors import QueryError, UsageError
 from fsarchive.output import lineage, syntax
 from fsarchive.output.column_units import VIEWS, Units
-from fsarchive.output.parameters import Params
+from fsarchive.output.parameters import Params, with_paths_as_text
 from fsarchive.output.result import Result, units_of_tables
 from fsarchive.storage import duck
 from fsarchive.storage.duck_errors import translated_errors
@@ -47,6 +47,7 @@ def run(state: State, query: str, params: Params | None, tables: Mapping[str, ob
         if "table_name" in node and node.get("schema_name", "").lower() == "derived":
             derived.version_of(state, node["table_name"].lower())  # its error says how to make one
     database = duck.Database(connection.cursor, state.store).with_tables(tables)
+    params = None if params is None else with_paths_as_text(params)
     result = Result(
         query if tables else _narrowed(state, query, tree), database, params, _units=traced, _state=state
     )

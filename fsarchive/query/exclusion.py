@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from fsarchive import names
-from fsarchive.query import braces
+from fsarchive import braces, names
 from fsarchive.query.places import Place, accent_forms, concerned, recorded_as
 from fsarchive.sources import addresses
 from fsarchive.sources.excludes import Excludes
@@ -13,15 +12,11 @@ from fsarchive.views.state import State
 
 # A `!`, the names before the first with a wildcard, and the rest.
 _PARTS = re.compile(r"(!?)((?:(?:[^*?[\\]|\\.)*(?:/|$))?)(.*)", re.DOTALL)
-_OPAQUE = r"\\.|\[[^]/]+\]"  # an escaped character, or a class
 
 
 def condition(state: State, place: Place, typed: Sequence[str]) -> str:
     """As in .gitignore, and with braces. A pattern may start at the place, a source's root, the working folder or /."""
-    written_out = dict.fromkeys(
-        each for text in typed for each in (text, *braces.expanded(text, _OPAQUE)) if each
-    )
-    tidied = (re.sub(r"/(\.?/)+", "/", _without_host(state, pattern)) for pattern in written_out)
+    tidied = (re.sub(r"/(\.?/)+", "/", _without_host(state, each)) for each in braces.in_excludes(typed))
     given = [form for pattern in tidied for form in _forms(pattern)]
     patterns = [re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given]
     roots = [source.root for source in concerned(state, place).sources]

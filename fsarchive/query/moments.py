@@ -71,17 +71,25 @@ def travel(state: State, at: When | None, place: Place | None = None) -> State:
 
 
 def _previous(state: State, place: Place) -> int:
-    """The scan before the last, among those that went over any of the place."""
+    """The newest scan of any of the place whose folder has been scanned again since.
+
+    So one run over several folders counts as one scan.
+    """
     scans = retained_scans(concerned(state, place, ever=True))
-    found = state.fetch(
-        f"select distinct epoch_us(scanned_at) as time from {scans} "
-        f"where {went_over(place.path)} order by time desc limit 2"
+    rounds = state.fetch(
+        "select epoch_us(scanned_at) as time, list((host, coalesce(if(from_list, root, path), root))) "
+        f"from {scans} where {went_over(place.path)} group by time order by time desc"
     )
-    if len(found) < 2:
-        count = "only one scan" if found else "no scan"
-        by_then = "" if state.at is None else f" by {times.format_time(state.at)}"
-        raise NotFoundError(
-            f"{names.printable(str(place))} has {count}{by_then}, so there is no previous one; "
-            "`fsarchive scans` lists them"
-        )
-    return int(found[1][0])
+    later, above_later = set[tuple[str, str]](), set[tuple[str, str]]()
+    for time, folders in rounds:
+        around = {(host, step) for host, path in folders for step in ("/", *names.steps("/", path))}
+        if not (around.isdisjoint(later) and above_later.isdisjoint(folders)):
+            return int(time)
+        later.update(folders)
+        above_later |= around
+    count = "only one scan" if rounds else "no scan"
+    by_then = "" if state.at is None else f" by {times.format_time(state.at)}"
+    raise NotFoundError(
+        f"{names.printable(str(place))} has {count}{by_then}, so there is no previous one; "
+        "`fsarchive scans` lists them"
+    )

@@ -15,7 +15,7 @@ from fsarchive.tables import spans
 from fsarchive.times import LATEST, as_shown, format_time
 from fsarchive.units import format_size, lines
 from fsarchive.views import moves
-from fsarchive.views.run_log import retained_scans
+from fsarchive.views.run_log import retained_scans, went_over
 from fsarchive.views.state import State
 
 LARGEST, MOST_LINES = 16 << 20, 500_000  # of each version
@@ -86,7 +86,8 @@ def patch(state: State, place: Place, since: int | None = None) -> Patch:
     if old is None and new is None:
         return Patch.of(b"", f"{names.printable(str(place))} was there at neither time.")
     if new and new.has_contents_of(old):
-        return Patch.of(b"", remark, "The contents are the same.")
+        seen = format_time(_last_scan(state, new))
+        return Patch.of(b"", remark, f"The contents are the same, as of the scan of {seen}.")
     return _compared(state, old, new, remark)
 
 
@@ -135,6 +136,13 @@ def _first_scan(state: State, version: _Version) -> int:
     around = concerned(state, Place(state.hosts[0], version.path), ever=True)
     [(first,)] = state.fetch(f"select epoch_us(min(scanned_at)) from {retained_scans(around)}")
     return version.start if first is None else int(first)
+
+
+def _last_scan(state: State, version: _Version) -> int:
+    """After this, nothing is known of the version's path."""
+    scans = retained_scans(concerned(state, Place(state.hosts[0], version.path), ever=True))
+    [(last,)] = state.fetch(f"select epoch_us(max(scanned_at)) from {scans} where {went_over(version.path)}")
+    return version.start if last is None else int(last)
 
 
 def _continues(earlier: _Version, later: _Version) -> bool:

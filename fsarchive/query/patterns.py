@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fsarchive import names
+from fsarchive import braces, names
 from fsarchive.errors import UsageError
-from fsarchive.query import braces
 from fsarchive.sql import literal
 
 Given = str | bytes | Iterable[str | bytes]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fsarchive import names, units
+from fsarchive import braces, names, units
 from fsarchive.errors import UsageError, option
 from fsarchive.options import Help
 from fsarchive.schema import Level
@@ -31,6 +31,10 @@ def patterns(given: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(names.typed(each) for each in ([given] if isinstance(given, str) else given) if each)
 
 
+def _excludes(given: str | Iterable[str]) -> tuple[str, ...]:
+    return braces.in_excludes(patterns(given))
+
+
 def table_names(given: str | Iterable[str]) -> tuple[str, ...]:
     words = (word.strip().lower() for each in patterns(given) for word in each.split(","))
     return tuple(dict.fromkeys(filter(None, words)))
@@ -49,7 +53,10 @@ class Settings:
     exclude: Annotated[
         tuple[str, ...],
         Help(
-            "As in .gitignore. Replaces those remembered; '' clears.", "PATTERN", repeats=True, parse=patterns
+            "As in .gitignore, with braces. Replaces those remembered; '' clears.",
+            "PATTERN",
+            repeats=True,
+            parse=_excludes,
         ),
     ] = ()
     exclude_base: str | None = None  # where inherited patterns are anchored; None: at the root

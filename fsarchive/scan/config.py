@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fsarchive import names, times
+from fsarchive import braces, names, times
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.history.labelling import place_of
 from fsarchive.options import fields_of, parsed
@@ -52,7 +52,7 @@ def applied(snapshot: Snapshot, host: str, settings: Settings, *, is_new: bool) 
     given = with_implied(parsed(fields_of(Settings), _configured(snapshot, host)))
     if not is_new:
         given = {"content": max(settings.content, given.get("content", "none"), key=LEVELS.index)}
-    return replace(settings, **given, host_exclude=tuple(values(snapshot, host, "exclude")))
+    return replace(settings, **given, host_exclude=braces.in_excludes(values(snapshot, host, "exclude")))
 
 
 def with_defaults(snapshot: Snapshot, host: str, options: Options) -> Options:

@@ -1,5 +1,7 @@
 """Telling an unmounted share or another disk from files that were deleted."""
 
+from dataclasses import replace
+
 from fsarchive import names
 from fsarchive.errors import AccessError, ConfirmationError, NotFoundError, UsageError, option
 from fsarchive.posix import identity
@@ -26,6 +28,8 @@ class Guards:
         self._job, self._before = job, job.source.mounts
         self._now = job.tree.mounts(job.source.root, self._before)
         limits = job.limits()
+        # A disk is missing also if an archive is mounted in its place.
+        limits = replace(limits, pseudo_mounts=limits.pseudo_mounts - self._before.keys())
         # Mount points in a nested source are left to that source, which may have a label that hides them.
         self._now = {
             path: volume for path, volume in self._now.items() if not names.nearest(path, limits.elsewhere)

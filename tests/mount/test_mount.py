@@ -21,7 +21,7 @@ from fsarchive.posix.mounts import mount_table
 from tests import system
 from tests.access.people import ANN, homes
 from tests.encrypted import also_encrypted
-from tests.support import COMMAND, Link, command_line, make, output_of, walk
+from tests.support import COMMAND, HOST, Link, command_line, make, output_of, walk
 
 LARGE = random.Random(1).randbytes(9 << 20)
 
@@ -191,6 +191,47 @@ def test_a_mount_is_never_taken_for_a_copy(arc, root, then):
                 arc.ingest(folder, host="other")
         arc.ingest(root)
         assert len(arc.find("f")) == 1
+
+
+@pytest.mark.parametrize("ignore_inodes", [False, True])
+def test_a_mount_in_the_place_of_a_disk_is_not_that_disk(arc, root, then, disk, ignore_inodes):
+    usb, ours = disk().plug(root / "usb"), make(root / "ours", {"f": "one"})
+    arc.ingest([ours, make(usb.folder, {"f": "one"})], content="store", ignore_inodes=ignore_inodes)
+    usb.unplug()
+    place = f"{HOST}:{root}/usb"
+    offline = arc.compare(ours, place).verdict
+    with arc.mount(place, root / "usb"):
+        assert not list(arc.removable(arc.duplicates(prefer=place)))
+        assert arc.compare(ours, place).verdict == offline
+        assert not arc.compare(ours, root / "usb")
+        with pytest.raises(fsarchive.ArchiveError):
+            arc.verify(place)
+
+
+def test_a_scan_keeps_the_record_of_a_disk_in_whose_place_a_mount_is(arc, root, then, disk):
+    usb = disk().plug(root / "usb")
+    arc.ingest(make(root, {"usb/f": "one", "f": "one"}), content="store")
+    usb.unplug()
+    with arc.mount(root / "usb", root / "usb"):
+        assert not list(arc.removable(arc.duplicates(prefer=f"{HOST}:{root}/usb")))
+        assert arc.ingest(root).status == "partial"
+    assert arc.cat(root / "usb/f") == b"one"
+
+
+def test_what_is_forgotten_or_labelled_leaves_a_mount(arc, root, then):
+    arc.ingest(make(root, {"kept": "1", "gone/f": "2", "hr/f": "3", "top/f": "4"}), content="store")
+    with arc.mount(root, then):
+        assert output_of("cat", then / "gone/f", then / "hr/f") == b"23"
+        arc.forget(root / "gone", yes=True)
+        arc.ingest(root / "hr", vis="hr")
+        until(lambda: sorted(os.listdir(then)) == ["kept", "top"])
+        assert {errno_of(open, then / name) for name in ("gone/f", "hr/f")} == {errno.ENOENT}
+        assert (then / "kept").read_text() == "1"
+    with arc.mount(root / "top", then):
+        assert (then / "f").read_text() == "4"
+        arc.forget(root / "top", yes=True)
+        until(lambda: subprocess.run(["cat", then / "f"], capture_output=True).returncode)
+        assert errno_of(open, then / "f") == errno.EIO
 
 
 def test_it_unmounts_after_an_exception_though_busy_or_forked(arc, root, then):

@@ -156,3 +156,9 @@ def test_tag_needs_to_know_each_rows_place(arc):
     arc.tag("add", arc.find("a", host="two"), a="b")
     arc.tag("add", arc.du("one:/", depth=0), a="b")
     assert tagged(arc) == {("two", "/r/a"), ("one", "/")}
+
+
+def test_a_path_is_a_parameter_like_its_text(arc, root):
+    arc.ingest(make(root, {"a": "1", "b": "22"}))
+    assert arc.find().where("path = ?", [root / "b"])["size"] == [2]
+    assert arc.sql("from files where path = $p", {"p": root / "a"})["size"] == [1]

@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from fsarchive import UsageError
-from fsarchive.query import braces
+from fsarchive import UsageError, braces
 from fsarchive.tables import parquet
 from fsarchive.tables.index import building
 from tests.archives import Machine
@@ -119,3 +118,10 @@ def test_the_index_gives_each_hit_once(arc, monkeypatch):
         result = arc.find(globs)
         assert result._paths is not None and len(result) == len(wanted)
         assert sorted(result["name"]) == sorted(column(result, "name")) == wanted
+
+
+def test_a_scans_excludes_take_braces_too(arc, root):
+    arc.config("add", "exclude", "*.{key,pem}")
+    make(root, dict.fromkeys(("a.csv", "a.h5", "a.key", "a.pem", "a.txt", "b.{csv,h5}"), ""))
+    arc.ingest(root, exclude="*.{csv,h5}")
+    assert relative(arc.find(kind="file"), root) == ["a.txt"]

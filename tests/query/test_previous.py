@@ -46,3 +46,14 @@ def test_the_same_path_on_another_host_is_another_place(arc, root):
     for _ in range(2):
         arc.ingest(root, host="other", yes=True)
     assert column(arc.stat(root / "f", at="previous"), "size") == [1]
+
+
+@pytest.mark.parametrize("is_one_source", [False, True])
+def test_one_run_over_several_folders_counts_as_one_scan(arc, root, is_one_source):
+    if is_one_source:
+        arc.ingest(make(root, {"a/f": "", "b/f": ""}))
+    for text in ("1", "22"):
+        make(root, {"a/f": text, "b/f": text})
+        arc.ingest([root / "a", root / "b"])
+    assert column(arc.find("f", under=root, at="previous"), "size") == [1, 1]
+    assert column(arc.diff(root, from_="previous")) == [f"{root}/a/f", f"{root}/b/f"]

@@ -1,12 +1,19 @@
 """`*.{csv,h5}` as the patterns `*.csv` and `*.h5`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice, product
 
 from fsarchive.errors import UsageError
 
 MAX_PATTERNS, MAX_TOTAL = 1000, 50_000
+_OPAQUE_IN_EXCLUDES = r"\\.|\[[^]/]+\]"  # an escaped character, or a class
+
+
+def in_excludes(patterns: Iterable[str]) -> tuple[str, ...]:
+    """Each pattern as it is, since names may have braces, and then written out."""
+    both = (each for text in patterns for each in (text, *expanded(text, _OPAQUE_IN_EXCLUDES)))
+    return tuple(dict.fromkeys(filter(None, both)))
 
 
 def expanded(text: str, opaque: str) -> list[str]:
