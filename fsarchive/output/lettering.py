@@ -8,6 +8,7 @@ text, which the web browser draws with its own fonts.
 import base64
 import io
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -23,12 +24,23 @@ _LONGEST_SPELT = 44  # characters in a line
 
 def make_readable(ax: Axes) -> None:
     real, spelt = dict[Text, str](), dict[Text, str]()
-    for text in ax.findobj(Text):
+    unreadable = [text for text in ax.findobj(Text) if _add_fonts(text)]
+    if unreadable:
+        _find_new_fonts()
+    for text in unreadable:
         if lacking := _add_fonts(text):
             real[text], spelt[text] = text.get_text(), _spelt(text.get_text(), lacking)
     if spelt:
         _set_texts(ax, spelt)
         ax.figure._repr_html_ = partial(_as_html, ax, real, spelt)  # type: ignore[method-assign, union-attr]
+
+
+def _find_new_fonts() -> None:
+    """Matplotlib lists the system's fonts once, and so misses those that were installed later."""
+    manager = font_manager.fontManager
+    for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}):
+        with suppress(Exception):  # as Matplotlib skips a font that it cannot read
+            manager.addfont(path)
 
 
 def _add_fonts(text: Text) -> set[str]:

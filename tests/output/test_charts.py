@@ -27,6 +27,7 @@ def fonts(monkeypatch):
     manager = font_manager.fontManager
     own = [font for font in manager.ttflist if font.fname.startswith(matplotlib.get_data_path())]
     monkeypatch.setattr(manager, "ttflist", own)
+    monkeypatch.setattr(font_manager, "findSystemFonts", list)
     return manager
 
 
@@ -65,6 +66,16 @@ def test_names_are_drawn_with_the_installed_fonts_that_have_them(arc, root, font
     assert ax.get_title("left") == "Space by 実験"
 
 
+def test_a_font_that_was_installed_after_matplotlib_listed_them(
+    arc, root, fonts, tmp_path, caplog, monkeypatch
+):
+    (tmp_path / "Broken.ttf").write_text("no font")
+    installed = [str(tmp_path / "Broken.ttf"), str(font_with("実験", 400, tmp_path / "Late.ttf"))]
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: installed)
+    arc.ingest(make(root, {"実験.csv": "1"}))
+    assert drawn_quietly(arc.report("largest"), caplog).get_yticklabels()[0].get_text().endswith("/実験.csv")
+
+
 def test_without_a_font_names_are_spelt_out_and_a_notebook_gets_them_as_text(arc, root, fonts, caplog):
     arc.ingest(make(root, {"実験.csv": "22", "長" * 80: "1"}))
     ax = drawn_quietly(arc.report("largest"), caplog)
@@ -84,4 +95,6 @@ def test_a_plot_of_some_rows_states_the_totals_of_all(arc, root):
         ax = part.plot()
         assert ax.get_title("left") == "What grew and shrank: +7.0 KiB in all"
         assert ax.get_xlabel() == "Drawn from 2 of 3 rows."
+        ax.figure.canvas.draw()
+        assert all(ax.figure.bbox.contains(*at) for at in ax.xaxis.label.get_window_extent().corners())
     assert [text.get_text() for text in arc.report("sizes").head(1).plot().texts][:2] == ["25%", "0%"]
