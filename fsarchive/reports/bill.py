@@ -155,7 +155,7 @@ def _rates(scope: Scope, key: str, start: int, end: int) -> str:
             except UsageError as error:
                 raise UsageError(
                     f"the tag {key} of {host}:{path} in this period: {error}. "
-                    f"`tag add` with {option('since', 'always')} corrects it"
+                    f"To correct it, add the tag again with {option('since', 'always')}"
                 ) from None
     rows = ({"price": price, "tagged": rate} for price, rate in rates.items())
     return sql.rows(dict.fromkeys(("price", "tagged"), "VARCHAR"), rows)

@@ -41,17 +41,20 @@ class Retagged:
     links: list[str] = field(default_factory=list)  # among those paths, each with where it leads
     gone: list[str] = field(default_factory=list)  # tagged paths that no longer exist
     inheriting: list[str] = field(default_factory=list)  # paths that keep a tag, as it is not their own
+    is_removal: bool = False
 
     def __repr__(self) -> str:
-        lines = [f"Changed {counted(self.changed, 'tag')} on {counted(self.paths, 'path')}."]
+        verb = "Removed" if self.is_removal else "Changed"
+        lines = [f"{verb} {counted(self.changed, 'tag')} on {counted(self.paths, 'path')}."]
+        counts = ("removal counts", "removals count") if self.is_removal else ("tag counts", "tags count")
         if self.changed > self.replaced:
-            lines.append(
-                f"{counted(self.changed - self.replaced, 'tag counts', 'tags count')} in earlier bills too."
-            )
+            lines.append(f"{counted(self.changed - self.replaced, *counts)} in earlier bills too.")
         if self.replaced:
+            # Only a tag that is there can be removed.
+            how = "add the tag again and then remove it" if self.is_removal else "add the tag again"
             lines.append(
-                f"{counted(self.replaced, 'tag counts', 'tags count')} from now on, so that earlier bills stay as they "
-                f"were. To change those too, use `tag add` with {option('since', 'always')}."
+                f"{counted(self.replaced, *counts)} from now on, so that earlier bills stay as they were. "
+                f"To change those too, {how} with {option('since', 'always')}."
             )
         for title, paths in (
             ("Not in the archive, so not tagged", [_visible(path) for path in self.unmatched]),
@@ -148,7 +151,9 @@ def apply(
         writer.commit(change)
     paths = {(tagging.host, tagging.path) for tagging in made}
     past = sorted({str(each.place) for each in wanted if each.place in gone and each.value is not None})
-    return Retagged(len(made), len(paths), sum(tagging.since == now for tagging in made), gone=past)
+    is_removal = bool(made) and all(each.value is None for each in wanted)
+    replaced = sum(tagging.since == now for tagging in made)
+    return Retagged(len(made), len(paths), replaced, gone=past, is_removal=is_removal)
 
 
 def checked(wanted: Wanted) -> Wanted:

@@ -189,6 +189,20 @@ def test_a_price_of_the_next_morning_leaves_the_bill_alone(arc, monkeypatch):
     assert by_project(arc, price="tag:rate") == {None: 30}
 
 
+def test_the_advice_after_a_removal_takes_the_tag_out_of_earlier_bills(arc, monkeypatch):
+    listed(arc, "2025-10-01", {"a/f": TB})
+    arc.tag("add", "/d/a", project="A", rate="10")
+    later = times.now() + times.DAY // 2
+    monkeypatch.setattr(times.time, "time_ns", lambda: later * 1000)
+    note = repr(arc.tag("remove", "/d/a", "project"))
+    assert note.startswith("Removed 1 tag on 1 path.\n1 removal counts from now on")
+    assert note.endswith("add the tag again and then remove it with since='always'.")
+    assert by_project(arc, price="tag:rate") == {"A": 10}
+    arc.tag("add", "/d/a", project="A")
+    arc.tag("remove", "/d/a", "project", since="always")
+    assert by_project(arc, price="tag:rate") == {None: 10}
+
+
 def test_a_move_that_is_found_late_leaves_the_bill_alone(arc):
     machine = Machine("nas").edit([("a/p/f", b"1")])
     machine.scan(arc, content="none")

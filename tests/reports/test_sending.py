@@ -29,7 +29,8 @@ def test_a_summary_tells_the_whole_story(demo):
     ):
         assert text in page
     assert "<script" not in page and "http" not in page.replace("http-equiv", "")
-    assert "have identical copies" in demo.report("summary", host="laptop")._repr_html_()
+    laptop = demo.report("summary", host="laptop")._repr_html_()
+    assert "have identical copies" in laptop and "rather than their space on disk" in laptop
     assert (
         "/projects/alumni" in demo.report("summary", at="2026-10-02").html().partition("could not be seen")[2]
     )
@@ -54,7 +55,9 @@ def test_each_page_holds_nothing_of_the_others(arc, tmp_path, each):
 
 @pytest.mark.parametrize("unknown", [{"group": "nosuch"}, {"owner": "nosuch"}, {"tag": "project=nosuch"}])
 def test_a_summary_for_an_unknown_name_is_refused(demo, unknown):
-    with pytest.raises(fsarchive.NotFoundError, match=r"nothing in the archive has the \w+ nosuch"):
+    with pytest.raises(
+        fsarchive.NotFoundError, match=r"nothing in the archive has the (group |owner |tag project=)nosuch"
+    ):
         demo.report("summary", "nas1:/projects", **unknown)
 
 

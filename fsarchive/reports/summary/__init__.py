@@ -113,10 +113,18 @@ def _refuse_unknown_names(scope: Scope) -> None:
         ):
             raise NotFoundError(
                 names.printable(
-                    f"nothing in the archive has the {named}; values must match exactly, "
+                    f"nothing in the archive has the {_with_its_kind(named)}; values must match exactly, "
                     "and `fsarchive report usage` lists them by owner, group or tag"
                 )
             )
+
+
+def _with_its_kind(named: Filter) -> str:
+    """A tag's key need not be a noun, as "owner" is."""
+    tags = (
+        " or ".join(sorted(f"{key}={value or ''}" for value in values)) for key, values in named.tags.items()
+    )
+    return f"tag {' and '.join(tags)}" if named.tags else str(named)
 
 
 def _each(scope: Scope, each: str) -> list[tuple[str, Scope]]:

@@ -160,7 +160,8 @@ def _duplicates(facts: Facts) -> str:
     if not facts.duplicates:
         return "Not known, as the files' contents were not compared."
     groups, spare, unknown = facts.duplicates
-    found = f"{counted(groups, 'file')} here {'has' if groups == 1 else 'have'} identical copies. Keeping one of each would free {format_size(spare)}."
+    measure = ", by the files' own sizes rather than their space on disk" if facts.is_on_disk else ""
+    found = f"{counted(groups, 'file')} here {'has' if groups == 1 else 'have'} identical copies. Keeping one of each would free {format_size(spare)}{measure}."
     found = found if groups else "No file was found twice."
     return f"{found} {counted(unknown, 'file')} could not be compared." if unknown else found
 
