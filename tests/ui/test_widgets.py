@@ -105,7 +105,7 @@ def test_without_a_kernel_a_plain_table_shows_and_the_state_holds_no_listing(arc
     monkeypatch.setattr(stand_in, "publish_display_data", lambda output, *_: data.update(output))
     browser._ipython_display_()
     assert "&lt;script&gt;secret" in data["text/html"] and "<script" not in data["text/html"]
-    assert data["text/plain"] == f"Browser(path='{HOST}:{root}')"
+    assert data["text/plain"] == "Browser()"
     assert "secret" not in json.dumps(browser.get_state())
 
 
@@ -119,6 +119,50 @@ def test_a_stand_in_names_its_view_and_lists_only_what_the_widget_lists(demo):
     assert "genomics" in saved(demo.widgets.tree(PROJECTS))
     for widget in (demo.widgets.details(PROJECTS), demo.widgets.search("", PROJECTS)):
         assert PROJECTS in saved(widget) and "<table" not in saved(widget)
+
+
+def test_the_stand_in_of_details_names_the_file(demo):
+    assert f"{README}, as of " in demo.widgets.details(README)._stand_in(is_seen=True)
+
+
+def test_a_forgotten_place_leaves_the_traits_and_the_saved_text_but_a_deleted_one_stays(arc, root):
+    make(root, {"private/x": "1", "deleted": "2", "kept": "3"})
+    (root / "link").symlink_to("kept")
+    arc.ingest(root)
+    everything = [root / name for name in ("private/x", "link", "deleted", "kept")]
+    tree = arc.widgets.tree(root, checked=everything, selection=root / "private")
+    inside = [make_one(root / "private") for make_one in (arc.widgets.tree, arc.widgets.treemap, arc.browse)]
+    details = arc.widgets.details(root / "private/x")
+    (root / "deleted").unlink()
+    arc.ingest(root)
+    for name in ("private", "link"):
+        arc.forget(root / name, yes=True)
+    tree._announce()
+    assert (tree.selection, tree.checked) == (None, [f"{HOST}:{root}/deleted", f"{HOST}:{root}/kept"])
+    for widget in (tree, details, *inside):
+        for is_seen in (True, False):
+            assert f"{root}/private" not in widget._stand_in(is_seen=is_seen) + repr(widget)
+
+
+def test_an_output_widget_gets_the_widget_and_no_stand_in(demo):
+    code = f"""
+import fsarchive, ipywidgets
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+InteractiveShell.instance()
+tree = fsarchive.open({str(demo.path)!r}).widgets.tree({PROJECTS!r})
+for shown in (tree, ipywidgets.VBox([tree])):
+    output = ipywidgets.Output()
+    with capture_output() as captured:
+        output.append_display_data(shown)
+        output.msg_id = "as `with output:` sets it in a kernel"
+        display(shown)
+        output.msg_id = ""
+    [appended], [displayed] = output.outputs, captured.outputs
+    assert appended["data"] == displayed.data and shown.model_id in str(displayed.data)
+    assert "projects" not in str(displayed.data)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_container_gets_a_stand_in_only_if_it_holds_a_widget_of_ours(demo):

@@ -4,12 +4,13 @@ import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from fsarchive import names, sql, times
-from fsarchive.errors import UsageError
+from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.output.result import Result
 from fsarchive.query import hosts, moments
 from fsarchive.query.moments import When
@@ -256,6 +257,16 @@ class Requests:
                 why = f"{place} lies inside a container, so it cannot be checked or tagged; check {place.container}"
                 raise UsageError(names.printable(why))
         return found
+
+    def unrecorded(self, addresses: Iterable[str]) -> set[str]:
+        """Those of the front end's places that the archive has in no version."""
+        state, asked = self._state(), set(addresses)
+        found = tag_places.places_of(state, asked)
+        for address in asked - found.keys():
+            with suppress(NotFoundError):
+                found[address] = locate(state, address, ever=True, inside=True)
+        # For a forgotten link, `locate` finds its target.
+        return asked - {f"{place.host}:{place.path}" for place in found.values()}
 
     def moment(self, when: When, place: Typed | None = None) -> str:
         """A scan's id, or else an exact time: an age would mean another time with each request."""

@@ -7,7 +7,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, ClassVar
 
 import anywidget
@@ -65,6 +65,7 @@ class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
     _esm = assets.script("widget.js")
     _css = assets.styles()
     _face = traitlets.Dict().tag(sync=True)
+    _id = traitlets.Unicode().tag(sync=True)  # anywidget keeps the model's id from the front end
 
     PANES: ClassVar[tuple[str, ...]] = ()  # the lists on offer
     PANELS: ClassVar[tuple[str, ...]] = ()  # what stands beside them
@@ -114,6 +115,7 @@ class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
         face = {"panes": self.PANES, "panels": self.PANELS, "start": start, "mayTag": bool(tag)}
         super().__init__(_face=face, path=place, **options)
         self.layout.height = self.layout.height or (f"{height}px" if isinstance(height, int) else height)
+        self._id = self.model_id
         self.add_class(f"fsa-{self.model_id}")
         self._show_selection()
         self.observe(self._show_selection, "selection")
@@ -217,6 +219,16 @@ class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
         """The front end loads again if the stamp is new to it."""
         if self.comm:
             self.send({"stamp": self._requests.stamp()})
+            with suppress(ArchiveError):  # the other widgets must still be told
+                self._drop_forgotten()
+
+    def _drop_forgotten(self) -> None:
+        """No row is left to uncheck, and a notebook may save these traits."""
+        forgotten = self._requests.unrecorded(filter(None, [self.selection, *self.checked]))
+        if self.selection in forgotten:
+            self.selection = None
+        if forgotten:
+            self.checked = [place for place in self.checked if place not in forgotten]
 
     def _reply(self, content: dict[str, Any]) -> None:
         buffers: list[bytes] = []
@@ -265,23 +277,24 @@ class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
         return {"name": names.printable(name), "size": size, "stamp": stamp}, [block]
 
     def __repr__(self) -> str:
-        values = (
-            (key, getattr(self, key)) for key in ("path", "selection", "search", "filters", "at", "since")
-        )
-        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in values if value)})"
+        """It names no place: a notebook saves it unseen, also in a container's text, and never updates it."""
+        return f"{type(self).__name__}()"
 
     def _stand_in(self, *, is_seen: bool) -> str:
-        return self._stand_in_for(self.pane, self._asked, is_seen)
+        return self._stand_in_for(self.pane, self._asked | {"selection": self.selection}, is_seen)
 
     def _stand_in_for(self, pane: str, asked: dict[str, Any], is_seen: bool) -> str:
-        """A notebook saves it, so it has rows only if the widget has shown them as a list."""
+        """A notebook saves it, so it has rows only if the widget has shown them, and names no forgotten place."""
+        selection = asked.pop("selection", None)
+        if selection and self.PANELS == ("details",):
+            asked["place"] = selection
         listed = self._listed_for(pane, asked)
         has_list = bool(self.PANES) or listed == "counts"
         is_blank = listed in ("search", "deleted") and not asked["search"]
-        try:
-            caption = self._requests.caption("tree" if is_blank else listed, asked)
-            has_rows = is_seen and has_list and not is_blank
-            table = self._requests.result(listed, asked)._repr_html_() if has_rows else ""
-        except ArchiveError as error:
-            caption, table = str(error), ""
-        return stand_in.as_html(self.model_id, caption, table)
+        has_rows = is_seen and has_list and not is_blank
+        with suppress(ArchiveError):  # its text may name the place
+            if not (asked["place"] and self._requests.unrecorded([asked["place"]])):
+                caption = self._requests.caption("tree" if is_blank else listed, asked)
+                table = self._requests.result(listed, asked)._repr_html_() if has_rows else ""
+                return stand_in.as_html(self.model_id, caption, table)
+        return stand_in.as_html(self.model_id, "This widget had nothing to show.", "")

@@ -2,22 +2,24 @@
 
 JupyterLab shows a cell's widget even if it is gone, and never the HTML that came with it. So the stand-in is an output
 of its own, right after the widget or the container that holds it. The kernel makes it when the cell runs, and
-js/stand_in.js keeps it up to date.
+js/stand_in.js keeps it up to date. An Output widget gets none inside it, as nothing would update or clear that.
 """
 
 import html
+import inspect
+import traceback
 from collections.abc import Iterator
 
 import ipywidgets
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
+from ipywidgets.widgets.widget import _instances as open_widgets
 
 from fsarchive import names
 
 # It hides while the widget or its container is live. Else it hides what JupyterLab says of a widget that is gone.
-# Inside an Output widget it always hides, as only the one in the cell is kept up to date.
 _HTML = """<style>
-body:has(.fsa-{id}:not(.fsa-stopped)) .fsa-table-{id}, .jupyter-widgets .fsa-table-{id},
+body:has(.fsa-{id}:not(.fsa-stopped)) .fsa-table-{id},
 .jp-OutputArea-child:has(> .jp-OutputArea-output > .lm-Widget:not(.jupyter-widgets-disconnected, .fsa-stopped)) + * .fsa-table-{id},
 .jp-OutputArea-child:has(+ * .fsa-table-{id}) > .jp-OutputArea-output:not(:has(*)) {{ display: none }}
 </style><div class="fsa-stand-in fsa-table-{id} tex2jax_ignore mathjax_ignore"><p><b>{caption}</b></p>{table}\
@@ -31,7 +33,7 @@ class WithStandIn:
         raise NotImplementedError
 
     def _ipython_display_(self) -> None:
-        _display(self, self._stand_in(is_seen=True))
+        _display(self, [self], is_seen=True)
 
 
 def as_html(model_id: str, caption: str, table: str) -> str:
@@ -50,11 +52,8 @@ def _display_any(widget: ipywidgets.DOMWidget) -> None:
     if hasattr(widget, "_ipython_display_"):
         widget._ipython_display_()
         return
-    held = list(_held(widget, set()))
-    if not held:
-        raise NotImplementedError  # IPython then shows it as usual
     # Only the front end knows which of them are in sight, and which are in a closed tab.
-    _display(widget, "".join(each._stand_in(is_seen=False) for each in held))
+    _display(widget, list(_held(widget, set())), is_seen=False)
 
 
 def _held(value: object, seen: set[int]) -> Iterator[WithStandIn]:
@@ -72,7 +71,18 @@ def _held(value: object, seen: set[int]) -> Iterator[WithStandIn]:
         yield from _held(value.trait_values(sync=True, to_json=bool), seen)
 
 
-def _display(widget: ipywidgets.DOMWidget, stand_in: str) -> None:
+def _goes_into_an_output() -> bool:
+    """By `with output:` or by `output.append_display_data`. IPython tells a formatter of neither."""
+    if any(isinstance(each, ipywidgets.Output) and each.msg_id for each in list(open_widgets.values())):
+        return True
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return ipywidgets.Output.append_display_data.__code__ in callers
+
+
+def _display(widget: ipywidgets.DOMWidget, held: list[WithStandIn], *, is_seen: bool) -> None:
+    if not held or _goes_into_an_output():
+        raise NotImplementedError  # IPython then shows it as usual
+    stand_in = "".join(each._stand_in(is_seen=is_seen) for each in held)
     bundle = widget._repr_mimebundle_()
     publish_display_data(*(bundle if isinstance(bundle, tuple) else (bundle,)))  # type: ignore[no-untyped-call]
     publish_display_data({"text/html": stand_in})  # type: ignore[no-untyped-call]

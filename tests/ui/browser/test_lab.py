@@ -259,6 +259,66 @@ def test_a_notebook_keeps_what_was_last_shown(run, page, lab, arc, root, request
     expect(page.get_by_role("cell", name="kept")).to_be_visible()
 
 
+def test_a_widget_that_leaves_takes_its_rows_with_it(run, page, lab, arc, root, request):
+    names = ("cleared", "taken-out", "closed", "stays", "appended", "in-output")
+    arc.ingest(make(root, {f"{number}/row-{name}": "1" for number, name in enumerate(names)}))
+    page.set_viewport_size({"width": 1000, "height": 2800})
+    run(
+        arc,
+        f"trees = [arc.widgets.tree({str(root)!r} + f'/{{n}}', height=150) for n in range(6)]\n"
+        "out = ipywidgets.Output()\nwith out:\n    display(trees[0])\nout",
+        "box = ipywidgets.VBox([trees[1], trees[3]])\nbox",
+        "trees[2]",
+        "other = ipywidgets.Output()\nother.append_display_data(trees[4])\nother",
+        "with other:\n    display(trees[5])",
+        widgets=6,
+    )
+    expect(page.locator(".jp-Cell").nth(3).locator(".widget-output .fsa-app")).to_have_count(2)
+    expect(page.locator(".fsa-stand-in table")).to_have_count(6)
+    expect(page.locator(".jupyter-widgets .fsa-stand-in")).to_have_count(0)
+    leave = "out.clear_output(); box.children = box.children[1:]; trees[2].close()"
+    page.evaluate(f"code => {SESSION}.session.kernel.requestExecute({{code}}).done", leave)
+    expect(page.locator(".fsa-stand-in table")).to_have_count(3)
+
+    # Neither closing a view of the notebook nor stopping its kernel takes any.
+    page.evaluate("async () => void (await jupyterapp.commands.execute('docmanager:clone'))")
+    expect(page.locator(".fsa-app")).to_have_count(6)
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    expect(page.locator(".fsa-app")).to_have_count(3)
+    page.locator(".jp-InputPrompt").first.click()
+    page.evaluate(f"{SESSION}.shutdown()")
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    saved = (lab[0] / f"{request.node.name}.ipynb").read_text()
+    assert [name for name in names if f"row-{name}" in saved] == ["stays", "appended", "in-output"]
+
+
+def test_saved_widget_state_holds_no_forgotten_row(run, page, lab, arc, root, request):
+    arc.ingest(make(root, {"kept": "1", "private/x": "22"}))
+    tree, details = run(
+        arc,
+        "tree, details = arc.widgets.tree(height=200), arc.widgets.details(height=200)\n"
+        "ipywidgets.dlink((tree, 'selection'), (details, 'selection'))\n"
+        "out = ipywidgets.Output()\nwith out:\n    display(tree, details)\nout",
+        widgets=2,
+    )
+    tree.row("private").click()
+    tree.keys("x")
+    expect(tree.element.get_by_text("1 checked")).to_be_visible()
+    expect(page.locator(".fsa-stand-in").last).to_contain_text(f"{root}/private, as of")
+    arc.forget(root / "private", yes=True)
+    expect(tree.element.get_by_text("1 checked")).to_be_hidden()
+    expect(details.element).not_to_contain_text("private")
+    expect(page.locator(".fsa-stand-in", has_text="private")).to_have_count(0)
+    toggle = "jupyterapp.commands.execute('@jupyter-widgets/jupyterlab-manager:saveWidgetState')"
+    page.evaluate(toggle)
+    try:
+        page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    finally:
+        page.evaluate(toggle)  # the setting outlasts the page
+    saved = (lab[0] / f"{request.node.name}.ipynb").read_text()
+    assert "OutputModel" in saved and "kept" in saved and "private" not in saved
+
+
 def test_the_styles_of_one_output_reach_no_other(run, page, demo):
     page.set_viewport_size({"width": 1000, "height": 4000})
     [app] = run(demo, "arc.browse('nas1:/projects')", "arc.report('summary', 'nas1:/projects')", "arc.du()")
@@ -297,7 +357,7 @@ def test_a_tag_shows_in_a_narrow_tree_and_comes_off_the_rows_that_have_it(run, p
     app.row("untagged").click(modifiers=["Shift"])
     app.element.get_by_label("Tag, as KEY=VALUE").fill("action")
     app.press("Remove tag")
-    expect(app.element).to_contain_text("Changed 2 tags on 2 paths")
+    expect(app.element).to_contain_text("Removed 2 tags on 2 paths")
     expect(app.element.get_by_title("action=archive")).to_have_count(0)
     assert not arc.tag("list")
 
@@ -306,7 +366,8 @@ def test_a_plot_in_a_script_that_matplotlib_has_no_font_for(run, page, arc, root
     arc.ingest(make(root, {"実験データ.csv": "1"}))
     only_its_own = (
         "import matplotlib.font_manager\nfonts = matplotlib.font_manager.fontManager.ttflist\n"
-        "fonts[:] = [font for font in fonts if font.fname.startswith(matplotlib.get_data_path())]"
+        "fonts[:] = [font for font in fonts if font.fname.startswith(matplotlib.get_data_path())]\n"
+        "matplotlib.font_manager.findSystemFonts = list"
     )
     run(arc, only_its_own, "arc.report('largest').plot();", widgets=0)
     source = page.get_by_role("img", name="A chart").get_attribute("src")

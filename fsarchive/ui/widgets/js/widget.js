@@ -26,7 +26,7 @@ function render({ model, el }) {
     ...model.get("_face"),
   });
   model.on("msg:custom", ({ stamp }) => stamp && client.archiveIsAt(stamp));
-  const stopKeeping = keepStandIn({ el, manager: model.widget_manager, view, client });
+  const stopKeeping = keepStandIn({ el, model, view, client });
 
   // JupyterLab looks for this attribute on the focused element. Without it, typing "dd" deletes the cell.
   const shareKeys = (event) =>
