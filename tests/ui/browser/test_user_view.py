@@ -39,6 +39,9 @@ def test_an_age_row_lists_my_files_of_that_age_wherever_they_are(visit, arc, top
     app.keys("ArrowDown", selects="older")
     app.press("Remove the filter owner me")
     expect(app.names).to_have_text(["old", "older", "old-too"])
+    app.card("Where").get_by_role("button", name=f"{top}/a,").click()
+    expect(app.names).to_have_text(["new", "old"])
+    expect(app.search).to_have_value("")
 
 
 def test_every_panel_says_that_a_folder_is_closed(visit, arc, top):

@@ -5,6 +5,9 @@ import { failure, fill, h } from "./dom.js";
 import { counted, printable } from "./format.js";
 import { folderAbove, placeOf, relativeTo } from "./places.js";
 
+// A row leads to the same list whatever was searched for before.
+const AFRESH = { selection: "", pane: "tree", search: "", inside: "", filters: "" };
+
 /** `showHits(values)` changes the view to a search, if there is one. */
 export function minePanel({ view, client, start }, showHits) {
   const who = `The view of ${printable(start.user)}`;
@@ -17,14 +20,14 @@ export function minePanel({ view, client, start }, showHits) {
     const open = (row) => ({
       text: relativeTo(above, placeOf(row)),
       title: printable(placeOf(row)),
-      onclick: () => view.set({ path: placeOf(row), selection: "" }),
+      onclick: () => view.set({ ...AFRESH, path: placeOf(row) }),
     });
     return ownList("Where", above && ` in ${printable(above)}`, rows, open);
   };
   const age = ({ trait }) => {
     if (!showHits || !start.owner) return { text: trait };
     const filters = JSON.stringify({ owner: [start.owner], age: [trait] });
-    const hits = { path: placeOf(start), selection: "", pane: "search", search: "*", inside: "", since: "" };
+    const hits = { ...AFRESH, path: placeOf(start), pane: "search", search: "*", since: "" };
     return {
       text: trait,
       title: `List my files of this age: ${trait}`,
