@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from fsarchive import names, sql
@@ -69,7 +70,7 @@ def patch(state: State, place: Place, since: int | None = None) -> Patch:
     """
     if since is not None:
         diff.refuse_reversed(state, since)
-    state = state.on(place.host).withheld_as_null("sha256", "sparse_digest")
+    state = _on_host(state, place)
     last = next(iter(_versions(state, place.path)), None)
     if last is None:
         raise UsageError(f"{option('patch', True)} compares the versions of one file, and {place} is no file")
@@ -89,6 +90,52 @@ def patch(state: State, place: Place, since: int | None = None) -> Patch:
         seen = format_time(_last_scan(state, new))
         return Patch.of(b"", remark, f"The contents are the same, as of the scan of {seen}.")
     return _compared(state, old, new, remark)
+
+
+def of_versions(state: State, place: Place, version: str, earlier: str | None = None) -> Patch:
+    """From one version of a file to another. Each is named by the microsecond at which it began.
+
+    By default the earlier is the one before it at the path; for the first, the one that was moved there.
+    """
+    state = _on_host(state.as_of(None), place)
+    every = _versions(state, place.path)
+    new = _named(every, version, place)
+    if earlier:
+        old: _Version | None = _named(every, earlier, place)
+    else:
+        old = next((each for each in every if each.start < new.start), None) or _before_move(state, new)
+    remark = ""
+    if old and old.path != new.path:
+        remark = f"The file was moved here from {names.printable(old.path)}."
+    if new.has_contents_of(old):
+        return Patch.of(b"", remark, "The contents are the same.")
+    return _compared(state, old, new, remark)
+
+
+def has_moved_here(state: State, place: Place) -> bool:
+    """Whether the first file at a path came from another."""
+    state = state.as_of(None).on(place.host).withheld_as_null()
+    every = _versions(state, place.path)
+    return bool(every and _before_move(state, every[-1]))
+
+
+def _on_host(state: State, place: Place) -> State:
+    """Of the secured columns, a comparison needs only the hashes."""
+    return state.on(place.host).withheld_as_null("sha256", "sparse_digest")
+
+
+def _named(versions: list[_Version], name: str, place: Place) -> _Version:
+    for version in versions:
+        if str(version.start) == name:
+            return version
+    raise NotFoundError(f"{place} has no such version; it may have been pruned or forgotten")
+
+
+def _before_move(state: State, first: _Version) -> _Version | None:
+    """For the first version at a path."""
+    if first.start <= _first_scan(state, first):  # spares the search for moves
+        return None
+    return next(islice(_lineage(state, first), 1, None), None)
 
 
 def _versions(state: State, path: str) -> list[_Version]:

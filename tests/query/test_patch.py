@@ -10,9 +10,11 @@ import pytest
 import fsarchive
 from fsarchive import NotFoundError, NotStoredError, UsageError
 from fsarchive.query import hunks, patch
+from fsarchive.ui.browse.view import place_at
 from tests.access.people import ANN, homes
-from tests.support import COMMAND, command_line, make
+from tests.support import COMMAND, HOST, command_line, make
 from tests.system import program
+from tests.ui.test_widgets_requests import ask
 
 
 def applied(folder, old, diff):
@@ -105,6 +107,32 @@ def test_a_file_that_moved_onto_another_is_not_taken_for_that(arc, root):
     for times in ({}, {"from_": first}):
         assert arc.diff(root / "log", patch=True, **times) == ""
         assert changed(arc.diff(root / "log.1", patch=True, **times)) == ["-old", "+new"]
+
+
+def test_named_versions_are_compared_whatever_came_later(arc, root):
+    stored(arc, root, {"was": "0\n", "stays": "s\n"})
+    (root / "was").rename(root / "f")
+    stored(arc, root, {"f": "1\n", "new": "n\n"})
+    (root / "f").unlink()
+    stored(arc, root, {})
+    stored(arc, root, {"f": "22\n"})
+    (root / "f").chmod(0o600)
+    stored(arc, root, {})
+    place = f"{HOST}:{root}/f"
+    chmod, remade, moved = (row["version"] for row in ask(arc, "versions", place=place)["rows"])
+    stored(arc, root, {"f": "333\n"})
+
+    def diff(*versions):
+        return patch.of_versions(arc._state(), place_at(place), *versions)
+
+    assert (diff(chmod), diff(chmod).note) == ("", "The contents are the same.")
+    assert changed(diff(remade)) == changed(diff(chmod, moved)) == ["-1", "+22"]
+    assert changed(diff(moved)) == ["-0", "+1"] and f"{root}/was" in diff(moved).note
+    assert ask(arc, "preview", place=place, version=chmod)["text"] == "22\n"
+    with pytest.raises(NotFoundError, match="no such version"):
+        diff(chmod, "5")
+    for name in ("f", "new", "stays"):
+        assert patch.has_moved_here(arc._state(), place_at(f"{HOST}:{root}/{name}")) == (name == "f")
 
 
 def test_a_user_gets_only_versions_that_they_may_read(arc, top):

@@ -86,6 +86,17 @@ def test_a_notebooks_download_opens_a_member_once(packed, bk, monkeypatch):
     assert (b"".join(blocks), len(opened)) == (RAW["raw/big.bin"], 1)
 
 
+def test_a_notebooks_download_stays_with_its_version(arc, root, monkeypatch):
+    place, versions = f"{HOST}:{root}/a", []
+    for text in ("old", "newer"):
+        arc.ingest(make(root, {"a": text}), content="store")
+        versions.append(ask(arc, "attributes", place=place)["version"])
+    monkeypatch.setattr("fsarchive.ui.widgets.base._BLOCK", 2)
+    browser = arc.browse()
+    asked = [{"place": place, "version": versions[n], "offset": at} for n, at in ((0, 0), (1, 2), (0, 2))]
+    assert [browser._block(each)[1][0] for each in asked] == [b"ol", b"we", b"d"]
+
+
 def test_whoever_may_not_read_a_container_sees_no_sign_of_members(packed, bk):
     arc = packed[0]
     other = fsarchive.open(arc.path, as_user="4321:4321")

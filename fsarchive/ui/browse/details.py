@@ -81,7 +81,7 @@ def attributes(view: View) -> Row:
     kind = chosen["kind"] if chosen else None
     own = _of_kind(found, kind)
     gone = None if own else versions.how_it_went(view, kind)
-    usual = _version(own[0]) if own else gone and gone["version"]
+    usual = versions.current(view, own[0]["kind"]) if own else gone and gone["version"]
     if other := chosen or gone:
         view = versions.at_time(view, other["at"])
         found = present(view)
@@ -123,10 +123,6 @@ def attributes(view: View) -> Row:
 
 def _of_kind(found: list[Row], kind: str | None) -> list[Row]:
     return [entry for entry in found if kind in (None, entry["kind"])]
-
-
-def _version(entry: Row) -> str | None:
-    return versions.name_of(entry["indexed_at"]) if entry["indexed_at"] else None
 
 
 def values(view: View) -> Row:
@@ -194,6 +190,7 @@ def copies(view: View) -> Row:
 def preview(view: View) -> Row:
     from fsarchive.query import stored
 
+    view = versions.pinned(view)
     try:
         file = stored.open_file(view.everywhere, view.located)
     except UnreadableMemberError as error:

@@ -10,9 +10,9 @@ _LINES, _LETTERS = 1000, 2000
 
 
 def lines(view: View) -> Row:
-    """From the view's `since` to its time, or else the last change by then. With no lines, the note says why."""
+    """With no lines, the note says why."""
     try:
-        found = patch.patch(view.everywhere, view.place, view.since)
+        found = _patch(view)
     except NotStoredError as error:
         return _none(f"One of the two versions is not stored: {error.reason}.")
     except NotReadableError:
@@ -29,8 +29,15 @@ def lines(view: View) -> Row:
     if shown != every[:_LINES]:
         notes.append(f"Lines are cut at {_LETTERS:,} characters.")
     if shown != every:
-        notes.append("`fsarchive diff FILE --patch` prints it all.")
+        notes.append("`fsarchive diff FILE --patch --from TIME --to TIME` prints it all.")
     return {"lines": shown, "note": units.lines(notes)}
+
+
+def _patch(view: View) -> patch.Patch:
+    """Up to the view's `version`, or with none from its `since` to its time."""
+    if view.version:
+        return patch.of_versions(view.everywhere, view.place, view.version, view.from_version or None)
+    return patch.patch(view.everywhere, view.place, view.since)
 
 
 def _none(why: str) -> Row:

@@ -221,9 +221,7 @@ class Requests:
         """A stored file's name and bytes."""
         from fsarchive.query import stored
 
-        view = View.of(self._state(), asked)
-        if view.version:
-            view = versions.at_time(view, versions.chosen(view)["at"])
+        view = versions.pinned(View.of(self._state(), asked))
         if not details.present(view):  # it must not pass for a folder
             raise view.missing()
         return names.split(view.place.path)[1], stored.open_file(view.everywhere, view.located)

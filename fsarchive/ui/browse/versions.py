@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from fsarchive import sql, times
 from fsarchive.errors import NotFoundError
-from fsarchive.query import listing, moments
+from fsarchive.query import listing, moments, patch
 from fsarchive.tables import spans
 from fsarchive.ui.browse.lists import PAGE_ROWS, Row, records, with_nulls_for_secured
 from fsarchive.ui.browse.view import View
@@ -13,11 +13,22 @@ from fsarchive.views import members
 
 
 def listed(view: View) -> Row:
-    """At every time, newest first. Each has the `at` with which the other requests tell about it."""
+    """At every time, newest first. Each has the `at` with which the other requests tell about it.
+
+    `has_moved_here` says that the first of them has a predecessor at another path.
+    """
     history = with_nulls_for_secured(view.state, listing.history(view.everywhere.as_of(None), view.place))
     columns = "scan, valid_from, valid_to, ended, kind, size"
     query = f"select {columns}, count(*) over () as count from ({history}) order by valid_from desc"
-    return {"rows": list(map(_named, records(view.state, f"{query} limit {PAGE_ROWS}")))}
+    rows = list(map(_named, records(view.state, f"{query} limit {PAGE_ROWS}")))
+    return {"rows": rows, "has_moved_here": patch.has_moved_here(view.everywhere, view.place)}
+
+
+def current(view: View, kind: str) -> str | None:
+    """The name of the version that holds at the view's time. It comes from the history, as a user's may have gaps."""
+    query = f"select max(valid_from) from ({_so_far(view)}) where kind = {sql.literal(kind)}"
+    [(began,)] = view.state.fetch(query)
+    return _name_of(began) if began else None
 
 
 def chosen(view: View) -> Row:
@@ -27,6 +38,11 @@ def chosen(view: View) -> Row:
     for row in records(view.state, query):
         return _named(row)
     raise NotFoundError(f"{view.place} has no such version; it may have been pruned or forgotten")
+
+
+def pinned(view: View) -> View:
+    """At a time when its `version` held, whatever was scanned since that was named."""
+    return at_time(view, chosen(view)["at"]) if view.version else view
 
 
 def how_it_went(view: View, kind: str | None = None) -> Row | None:
@@ -49,7 +65,7 @@ def at_time(view: View, at: str) -> View:
     return replace(view, everywhere=moments.travel(view.everywhere.as_of(None), at or None))
 
 
-def name_of(valid_from: datetime) -> str:
+def _name_of(valid_from: datetime) -> str:
     return str(times.from_datetime(valid_from))
 
 
@@ -65,7 +81,7 @@ def _so_far(view: View) -> str:
 
 
 def _named(row: Row) -> Row:
-    return row | {"version": name_of(row["valid_from"]), "at": _last_moment(row["valid_to"])}
+    return row | {"version": _name_of(row["valid_from"]), "at": _last_moment(row["valid_to"])}
 
 
 def _last_moment(valid_to: datetime | None) -> str:

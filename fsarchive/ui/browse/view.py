@@ -32,6 +32,7 @@ CHOICES = {
 _NEEDS = {"age": ("mtime", "atime"), "owner": ("owner",)}
 _KEYS = (
     *("place", "version", "at", "since", "search", "inside", "offset", "filters", "tag_key", "older_than"),
+    "from_version",
     *CHOICES,
 )
 _ADDRESS = re.compile(r"(.+?)(?<!:):(/(?!/).*)", re.DOTALL)  # a host may have '://' or '::/' in it
@@ -57,7 +58,8 @@ class View:
     filters: Filters  # none while comparing: a file can enter a class without changing
     tag_key: str
     older_than: str
-    version: str  # of the place, for its attributes and its download
+    version: str  # of the place, for its attributes and its bytes
+    from_version: str  # that a diff compares it with
 
     @staticmethod
     def of(state: State, asked: Mapping[str, object]) -> "View":
@@ -85,6 +87,7 @@ class View:
             tag_key=text["tag_key"],
             older_than=text["older_than"] or "1y",
             version=text["version"],
+            from_version=text["from_version"],
             **chosen,
         )
 

@@ -244,7 +244,8 @@ class ArchiveWidget(stand_in.WithStandIn, anywidget.AnyWidget):
     def _block(self, asked: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
         """A part of a download. The file stays open for the next, as a member would be unpacked from its start again."""
         stamp = self._requests.stamp()
-        version, offset = (stamp, asked["place"], asked.get("at")), int(asked["offset"])
+        version = (stamp, asked["place"], asked.get("at"), asked.get("version"))
+        offset = int(asked["offset"])
         continued = self._downloading.pop((version, offset), None)
         name, file = continued or self._requests.open_file(asked)
         with ExitStack() as closing:

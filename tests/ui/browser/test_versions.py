@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.access.people import ANN, BOB, give
+from tests.containers.packing import tar
 from tests.support import HOST, Link, column, make
 
 DRAFT = "laptop:/home/field/paper/draft.md"
@@ -27,6 +28,47 @@ def test_download_gives_the_chosen_version_before_it_has_loaded(visit, page, dem
     page.route("**/api/attributes?*", lambda route: None)  # it never comes
     app.card("Versions").get_by_text("2026-09-01 02:00").click()
     assert downloaded(app) == demo.cat(DRAFT, at="2026-09-02") != demo.cat(DRAFT)
+
+
+def unaware(page):
+    """The page does not learn that the archive has changed."""
+    page.route("**/api/start?*", lambda route: None)
+
+
+@pytest.mark.parametrize(("name", "clicks"), [("a", 0), ("a", 1), ("b.tar/m", 0)])
+def test_download_gives_what_is_shown_after_another_scan(visit, page, arc, root, name, clicks):
+    def scan(text):
+        arc.ingest(make(root, {"a": text, "b.tar": tar(("m", text))}), content="store", derive="members")
+
+    scan(b"shown")
+    app = visit(arc, selection=f"{HOST}:{root}/{name}")
+    if clicks:
+        versions(app).click()
+        expect(page).to_have_url(re.compile("version="))
+    expect(app.card("Preview")).to_contain_text("shown")
+    expect(app.element.locator("[aria-busy=true]")).to_have_count(0)
+    unaware(page)
+    scan(b"later on")
+    assert downloaded(app) == b"shown"
+
+
+@pytest.mark.parametrize("owner", [ANN, BOB])
+def test_a_user_downloads_what_is_shown_or_nothing(visit, page, arc, top, owner):
+    give(make(top, {"d/a": "shown"}) / "d/a", owner, 0o644)
+    for mode in (0o755, 0o700, 0o755):  # the user's history of the file has a gap
+        give(top / "d", BOB, mode)
+        arc.ingest(top, content="store")
+    app = visit(arc, user=ANN, selection=f"{HOST}:{top}/d/a")
+    assert downloaded(app) == b"shown"
+    expect(app.element.locator("[aria-busy=true]")).to_have_count(0)
+    unaware(page)
+    (top / "d/a").write_text("later on")
+    arc.ingest(top)
+    if owner == ANN:
+        assert downloaded(app) == b"shown"
+    else:
+        app.press("Download")
+        expect(app.element.get_by_role("alert")).to_contain_text("only to its owner")
 
 
 def test_a_chosen_version_is_in_the_address(visit, page, demo):
@@ -79,6 +121,50 @@ def test_the_diff_follows_the_version_and_stays_text(visit, arc, root):
     expect(lines).to_have_text(["@@ -1,2 +1,2 @@", f"-{markup}", "+three"])
     versions(app).last.click()
     expect(lines).to_have_text(["@@ -1,2 +1,2 @@", "-one", "+three"])
+
+
+def test_from_previous_takes_the_version_listed_before(visit, arc, root):
+    arc.ingest(make(root, {"old-name": "0\n"}), content="store")
+    (root / "old-name").rename(root / "a")
+    arc.ingest(make(root, {"a": "1\n"}))
+    (root / "a").unlink()
+    arc.ingest(make(root, {"b": ""}))
+    arc.ingest(make(root, {"a": "22\n"}))
+    (root / "a").chmod(0o600)
+    arc.ingest(root)
+    app = visit(arc, selection=f"{HOST}:{root}/a")
+    diff = app.card("Diff")
+    expect(diff).to_contain_text("The contents are the same")
+    versions(app).nth(1).click()
+    expect(diff.locator("[data-line]")).to_have_text(["@@ -1 +1 @@", "-1", "+22"])
+    expect(diff).not_to_contain_text("last change")
+    versions(app).last.click()
+    expect(diff.locator("[data-line]")).to_have_text(["@@ -1 +1 @@", "-0", "+1"])
+    expect(diff).to_contain_text("old-name")
+
+
+def test_while_scans_are_compared_the_diff_is_between_them(visit, arc, root):
+    scans = [arc.ingest(make(root, {"a": f"{n}\n"}), content="store") for n in range(4)]
+    app = visit(arc, selection=f"{HOST}:{root}/a", since=scans[0].id, at=scans[2].id)
+    lines = app.card("Diff").locator("[data-line]")
+    expect(lines).to_have_text(["@@ -1 +1 @@", "-0", "+2"])
+    versions(app).first.click()
+    expect(lines).to_have_text(["@@ -1 +1 @@", "-2", "+3"])
+    app.press("Between scans")
+    expect(lines).to_have_text(["@@ -1 +1 @@", "-0", "+2"])
+
+
+def test_the_dates_of_versions_are_whole_at_any_width(visit, page, arc, root):
+    for text in ("1", "22", "3" * 5000):
+        arc.ingest(make(root, {"a": text, "b": ""}), content="store")
+    (root / "a").unlink()
+    arc.ingest(root)
+    app = visit(arc, selection=f"{HOST}:{root}/a")
+    expect(app.card("Versions")).to_contain_text("gone since")
+    cut = "elements => elements.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
+    for width in (1400, 800, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.locator(".fsa-versions, .fsa-versions > *").evaluate_all(cut) == []
 
 
 def test_the_diff_says_why_it_is_missing_or_short(visit, arc, root):

@@ -15,7 +15,7 @@ import {
   formatTime,
   printable,
 } from "./format.js";
-import { comparisons, patchViewer } from "./patch.js";
+import { patchViewer, scanComparisons, versionComparisons } from "./patch.js";
 import { placeOf } from "./places.js";
 import { stateTag, VersionList } from "./versions.js";
 
@@ -73,7 +73,7 @@ export class Details {
     this.#versioned = null;
   }
 
-  /** What Download gives, if anything. */
+  /** What Download gives, if anything. It names a `version`, since a scan may change what a time means. */
   #offer(file) {
     if (!file || !this.#offered) fill(this.#actions, file && this.#download);
     this.#offered = file;
@@ -125,11 +125,12 @@ export class Details {
 
   /** A member's versions are those of its container. */
   #memberCards(entry, { place, at }) {
+    const asked = { place, at, version: entry.version };
     const load = (title, request, draw) =>
-      entry.kind === "file" && this.#loadedCard(title, request, { place, at }, draw);
+      entry.kind === "file" && this.#loadedCard(title, request, asked, draw);
     const container = place.slice(0, place.length - entry.path.length) + entry.container;
     const where = h("p.copy", {}, h("span.quiet", {}, "In"), placeLink(container, this.#goTo));
-    const preview = () => load("Preview", "preview", (answer) => this.#preview(answer, { place, at }));
+    const preview = () => load("Preview", "preview", (answer) => this.#preview(answer, asked));
     const offer = card("Preview", [
       quiet("Its container is large, so this may take a while."),
       button("Unpack, to preview or download", () => offer.replaceWith(preview())),
@@ -151,16 +152,19 @@ export class Details {
       this.#context.view.set({ version: row.version });
       // After the view's change has withdrawn it: Download need not wait for the preview.
       if (wasOffered && row.kind === "file")
-        queueMicrotask(() => this.#offer({ place: params.place, at: row.at }));
+        queueMicrotask(() => this.#offer({ place: params.place, at: row.at, version: row.version }));
     };
     const list = new VersionList(choose, (scan, label) => this.#scanLink(scan, label));
     const compare = () => {
-      const choices = comparisons(list.rows, list.shown.version);
-      const loaded = (times, draw) => this.#loaded("patch", { place: params.place, ...times }, draw);
+      const [ofScans, ofVersion] = [scanComparisons(list, params), versionComparisons(list)];
+      const isChosen = this.#context.view.get("version");
+      const choices = isChosen ? [...ofVersion, ...ofScans] : [...ofScans, ...ofVersion];
+      const loaded = (values, draw) => this.#loaded("patch", { place: params.place, ...values }, draw);
       fill(patch, choices.length > 0 && card("Diff", patchViewer(choices, loaded)));
     };
     const show = (entry) => {
-      const [choice, asked] = [this.#choice, { place: params.place, at: entry.at ?? params.at }];
+      const choice = this.#choice;
+      const asked = { place: params.place, at: entry.at ?? params.at, version: entry.version };
       const load = (title, request, draw) =>
         entry.kind === "file" &&
         this.#loadedCard(title, request, asked, (answer) => choice === this.#choice && draw(answer));
@@ -302,11 +306,11 @@ export class Details {
     return [rows.map(line), unlisted(rows), quiet(note || (!rows.length && "None."))];
   }
 
-  #preview({ stored, image, text, note }, { place, at }) {
-    this.#offer(stored && { place, at });
+  #preview({ stored, image, text, note }, file) {
+    this.#offer(stored && file);
     return [
       quiet(note || (text === "" && "The file is empty.")),
-      image && h("img.picture", { src: image, alt: printable(place) }),
+      image && h("img.picture", { src: image, alt: printable(file.place) }),
       text && h("pre.text", {}, text),
     ];
   }

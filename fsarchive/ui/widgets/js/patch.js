@@ -5,21 +5,28 @@ import { button, fill, h, quiet } from "./dom.js";
 const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
 /**
- * What a version can be compared with, among the `rows` of all versions, newest first.
- * Each is a label, a title and the times for the request.
+ * What the version on show can be compared with, by the `rows` of all versions, newest first.
+ * Each is a label, a title and the values for the request.
  */
-export function comparisons(rows, version) {
+export function versionComparisons({ rows, hasMovedHere, shown: { version } }) {
   const files = rows.filter((row) => row.kind === "file");
   const index = files.findIndex((row) => row.version === version);
   if (index < 0) return [];
-  const { at } = files[index];
+  const hasPrevious = index < files.length - 1 || hasMovedHere;
+  const toLatest = { from_version: version, version: files[0].version };
   return [
-    index < files.length - 1 && ["From previous", "The last change of contents up to this version", { at }],
-    index > 0 && ["To latest", "From this version to the latest", { since: at, at: files[0].at }],
+    hasPrevious && ["From previous", "From the version before this one", { version }],
+    index > 0 && ["To latest", "From this version to the latest", toLatest],
   ].filter(Boolean);
 }
 
-/** The inside of the card. `loaded(times, draw)` gives an element that fills once the diff has come. */
+/** The same, while the browser compares two scans. */
+export function scanComparisons({ rows, shown }, { since, at }) {
+  if (!since || !rows.length || shown.kind !== "file") return [];
+  return [["Between scans", "The change between the two scans that are compared", { since, at }]];
+}
+
+/** The inside of the card. `loaded(values, draw)` gives an element that fills once the diff has come. */
 export function patchViewer(choices, loaded) {
   const body = h("div");
   const buttons = choices.map(([label, title], index) => button(label, () => choose(index), { title }));

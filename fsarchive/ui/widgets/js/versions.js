@@ -10,9 +10,16 @@ export function stateTag(text) {
   return h("span.tag", { "data-tag": "past" }, text);
 }
 
+/** If room is short, the line breaks before the date. */
+function ending({ ended, valid_to }) {
+  if (valid_to == null) return "latest";
+  return [`${ENDINGS[ended] ?? "until"} `, h("span.number", {}, formatDate(valid_to))];
+}
+
 export class VersionList {
   tag = h("span.slot"); // names the version on show, unless that is the usual one
   rows = [];
+  hasMovedHere = false;
   shown = {};
   #choose;
   #scanLink;
@@ -23,8 +30,8 @@ export class VersionList {
     [this.#choose, this.#scanLink] = [choose, scanLink];
   }
 
-  draw({ rows }) {
-    this.rows = rows;
+  draw({ rows, has_moved_here }) {
+    [this.rows, this.hasMovedHere] = [rows, has_moved_here];
     this.#links = rows.map((row) => {
       const onclick = () => {
         this.#press(row.version);
@@ -36,11 +43,7 @@ export class VersionList {
     const line = (row, index) => [
       this.#links[index],
       h("span.number", {}, row.kind === "dir" ? "folder" : sizeText(row.size)),
-      h(
-        "span.quiet.name",
-        {},
-        row.valid_to == null ? "latest" : `${ENDINGS[row.ended] ?? "until"} ${formatDate(row.valid_to)}`,
-      ),
+      h("span.quiet", {}, ending(row)),
       this.#scanLink(row.scan, row.scan && "go there"),
     ];
     this.mark(this.shown);
