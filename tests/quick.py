@@ -9,7 +9,7 @@ import pytest
 from tests.support import CHECKOUT
 
 _SERVERS = {"moto", "azurite", "open_bucket", "sshd", "lake", "gcs", "hdfs", "ftp", "source", "vague", "site"}
-_HEAVY_FIXTURES = _SERVERS | {"chromium", "firefox", "mount", "disk"}
+_HEAVY_FIXTURES = _SERVERS | {"chromium", "firefox", "mount", "disk", "then"}
 _HEAVY_PROGRAMS = {"chromium", "firefox-esr", "node", "mount", "losetup", "unshare"}
 
 
