@@ -113,17 +113,16 @@ def _check_words(patterns: Sequence[str]) -> None:
     """In a shell, a name from the working folder is often no pattern that the user meant."""
     if len(patterns) < 2:
         return
-    if all(map(os.path.lexists, patterns)):
-        say(
-            "These patterns are all names in the working folder. If the shell expanded one, put it in quotes."
-        )
-        return
     for word in patterns:
         if "/" not in word and os.path.isdir(word):
             raise UsageError(
                 f"{word} is a folder here; to search in it, use {option('under', word)}. "
                 "To match it as a name, write the patterns as one, as in '{*.tmp,build}'"
             )
+    if all(map(os.path.lexists, patterns)):
+        say(
+            "These patterns are all names in the working folder. If the shell expanded one, put it in quotes."
+        )
 
 
 @command()

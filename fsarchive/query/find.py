@@ -156,7 +156,7 @@ def hint_on_start(patterns: Patterns) -> str:
 def refuse_place_among(state: State, patterns: Patterns) -> None:
     """`find '*.tmp' /scratch` is meant for one folder, but would list that folder and the files of all others.
 
-    A bare name, such as `build`, is always a pattern.
+    A bare name, such as `build`, is a pattern here. The command line checks those against its working folder.
     """
     if len(patterns.texts) < 2 or patterns.regex:
         return

@@ -36,6 +36,7 @@ def test_a_folder_after_a_pattern_is_refused_since_it_would_not_narrow_the_searc
     Machine("nas").scan(arc)
     for folder in (root / "linux", "linux", "./linux", ".", "nas:", "nas:/r/a/", "/r"):
         assert "--under" in cli("find", "*.h", folder, "-0", status=2, cwd=root).err
+    assert "--under" in cli("find", "a.csv", "linux", "-0", status=2, cwd=root).err  # both are there
     assert len(cli("find", "{*.h5,other}", root / "a.csv", cwd=root).out.split()) == 3
     assert len(arc.find(root / "linux", root / "other")) == 2
 
