@@ -184,7 +184,10 @@ def test_each_kind_of_object_is_damaged_and_put_back(bucket, tmp_path, monkeypat
     arc, nas = new_archive(bucket.url, encrypted), Machine("nas")
     nas.scan(arc, [("big", bytes(range(256)) * 9)], chunk_size=1000)
     nas.scan(arc, [("f", b"1"), ("a/keep", b"changed")])
-    expected, damages = held(), [lambda data: data[:-9] + b"?" + data[-8:], lambda data: data[:9], None]
+    expected, damages = (
+        held(),
+        [lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], lambda data: data[:9], None],
+    )
     kinds = [
         r"fsa/manifests/\d",
         "catalog/[^/]*json",

@@ -250,7 +250,9 @@ def test_chunks_that_were_committed_early_are_read_once_and_go_with_their_file(
     arc, data = new_archive(s3.url, encrypted), noise(7 * MIB)
     arc.ingest(make(root, {"secret/f": data, "g": "stays"}), content="store", limit_upload="8M")
     key = next(key for key in s3.names() if "packs" in key and len(s3.get(key)) > MIB)
-    s3.put(key, s3.get(key)[:-MIB] + b"?" + s3.get(key)[1 - MIB :])
+    damaged = bytearray(s3.get(key))
+    damaged[-MIB] ^= 1  # a fixed value could be the one that is there
+    s3.put(key, bytes(damaged))
     assert str(root / "secret/f") in column(arc.check(read_data=True, repair=True))
     arc.ingest(root)
     assert arc.cat(root / "secret/f") == data and not arc.check(read_data=True)
