@@ -68,6 +68,8 @@ def test_signing_out_ends_one_tab_and_its_history(page, server, root):
     boss.row("hr").dblclick()
     expect(boss.names).to_have_text(["pay"])
     boss.press("Sign out")
+    # A refused request can show the form before the page has loaded again, and that load would undo a Back.
+    page.wait_for_url(server.page)
     expect(page.get_by_label("Token")).to_be_visible()
     page.go_back()
     page.wait_for_url("**#path=**")
