@@ -4,10 +4,10 @@ import time
 
 from fsarchive.errors import NotFoundError
 from fsarchive.permissions.reader import Reader
-from fsarchive.query.places import Place, concerned
+from fsarchive.query.moments import retained_scans
+from fsarchive.query.places import Place
 from fsarchive.repository.snapshot import Snapshot
 from fsarchive.repository.store import Store
-from fsarchive.views.run_log import retained_scans
 from fsarchive.views.state import State
 
 _PAUSE = 1.0  # seconds between looks for a new commit
@@ -45,5 +45,5 @@ class Pinned:
         return self._reader.state(head).as_of(at).on(self._place.host).withheld_as_null("size")
 
     def _last_scans(self, state: State) -> dict[str, int]:
-        scans = retained_scans(concerned(state, self._place, ever=True))
+        scans = retained_scans(state, self._place)
         return dict(state.fetch(f"select source, epoch_us(max(scanned_at)) from {scans} group by source"))

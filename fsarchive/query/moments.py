@@ -6,7 +6,7 @@ from typing import Protocol
 from fsarchive import names, schema, sql, times
 from fsarchive.errors import NotFoundError, UsageError
 from fsarchive.query.places import Place, concerned
-from fsarchive.views.run_log import retained_scans, went_over
+from fsarchive.views.run_log import SCANNED_FOLDER, went_over
 from fsarchive.views.state import State
 
 
@@ -70,14 +70,21 @@ def travel(state: State, at: When | None, place: Place | None = None) -> State:
     return state.as_of(time)
 
 
+def retained_scans(state: State, place: Place) -> str:
+    """SQL for those of the sources that ever owned some of a place."""
+    state = concerned(state, place, ever=True)
+    ids = sql.texts([source.id for source in state.sources])  # the log has the other sources' scans too
+    return f"(from {state.scans()} where status in {sql.RETAINED} and list_contains({ids}, source))"
+
+
 def _previous(state: State, place: Place) -> int:
     """The newest scan of any of the place whose folder has been scanned again since.
 
     So one run over several folders counts as one scan.
     """
-    scans = retained_scans(concerned(state, place, ever=True))
+    scans = retained_scans(state, place)
     rounds = state.fetch(
-        "select epoch_us(scanned_at) as time, list((host, coalesce(if(from_list, root, path), root))) "
+        f"select epoch_us(scanned_at) as time, list((host, coalesce({SCANNED_FOLDER}, root))) "
         f"from {scans} where {went_over(place.path)} group by time order by time desc"
     )
     later, above_later = set[tuple[str, str]](), set[tuple[str, str]]()

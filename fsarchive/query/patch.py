@@ -11,12 +11,13 @@ from fsarchive import names, sql
 from fsarchive.errors import NotFoundError, NotStoredError, UsageError, option
 from fsarchive.query import diff
 from fsarchive.query.hunks import hunks
-from fsarchive.query.places import Place, concerned
+from fsarchive.query.moments import retained_scans
+from fsarchive.query.places import Place
 from fsarchive.tables import spans
 from fsarchive.times import LATEST, as_shown, format_time
 from fsarchive.units import format_size, lines
 from fsarchive.views import moves
-from fsarchive.views.run_log import retained_scans, went_over
+from fsarchive.views.run_log import went_over
 from fsarchive.views.state import State
 
 LARGEST, MOST_LINES = 16 << 20, 500_000  # of each version
@@ -180,14 +181,14 @@ def _lineage(state: State, newest: _Version) -> Iterator[_Version]:
 
 def _first_scan(state: State, version: _Version) -> int:
     """Before this, nothing is known of the version's path."""
-    around = concerned(state, Place(state.hosts[0], version.path), ever=True)
-    [(first,)] = state.fetch(f"select epoch_us(min(scanned_at)) from {retained_scans(around)}")
+    scans = retained_scans(state, Place(state.hosts[0], version.path))
+    [(first,)] = state.fetch(f"select epoch_us(min(scanned_at)) from {scans}")
     return version.start if first is None else int(first)
 
 
 def _last_scan(state: State, version: _Version) -> int:
     """After this, nothing is known of the version's path."""
-    scans = retained_scans(concerned(state, Place(state.hosts[0], version.path), ever=True))
+    scans = retained_scans(state, Place(state.hosts[0], version.path))
     [(last,)] = state.fetch(f"select epoch_us(max(scanned_at)) from {scans} where {went_over(version.path)}")
     return version.start if last is None else int(last)
 

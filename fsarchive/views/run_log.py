@@ -4,18 +4,13 @@ from fsarchive import sql
 from fsarchive.views.state import State
 
 PERIODS = {"source": "VARCHAR", "since": "TIMESTAMPTZ", "until": "TIMESTAMPTZ"}
+SCANNED_FOLDER = "if(from_list, root, path)"  # a scan from a list of changes stands for its whole source
 
 
 def went_over(path: str) -> str:
-    """SQL for whether a scan took in any of a path. One from a list of changes stands for its whole source."""
-    folder, asked = "if(from_list, root, path)", sql.literal(path)
-    return f"coalesce(is_within({folder}, {asked}) or is_within({asked}, {folder}), true)"
-
-
-def retained_scans(state: State) -> str:
-    """Of the state's own sources. Its log also has those that it was narrowed from."""
-    ids = sql.texts([source.id for source in state.sources])
-    return f"(from {state.scans()} where status in {sql.RETAINED} and list_contains({ids}, source))"
+    """SQL for whether a scan took in any of a path."""
+    asked = sql.literal(path)
+    return f"coalesce(is_within({SCANNED_FOLDER}, {asked}) or is_within({asked}, {SCANNED_FOLDER}), true)"
 
 
 def first_scan_times(state: State) -> dict[str, int]:
