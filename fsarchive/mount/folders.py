@@ -88,7 +88,7 @@ class Folders:
         if path == self._top:
             return self._root, Batch({}, 0)
         folder, name = names.split(path)
-        if (folder, 0) not in self._holders and folder not in self._page_starts:
+        if not self._is_reached(folder):
             self._reach(folder)
         number = bisect_right(self._page_starts.get(folder, ()), name)
         batch = self._holder(folder, number)
@@ -96,7 +96,7 @@ class Folders:
         return (node, batch) if node else None
 
     def pages(self, folder: str, first: int = 0) -> Iterator[dict[str, Node]]:
-        if (folder, 0) not in self._holders and folder not in self._page_starts:
+        if not self._is_reached(folder):
             self._reach(folder)
         for number in range(first, len(self._page_starts.get(folder, ())) + 1):
             yield self._holder(folder, number).pages[folder, number]
@@ -109,6 +109,9 @@ class Folders:
         self._batches.move_to_end(id(batch))
         return batch
 
+    def _is_reached(self, folder: str) -> bool:
+        return (folder, 0) in self._holders or folder in self._page_starts
+
     def _reach(self, folder: str) -> None:
         """Read a folder, or learn where its pages start. A loop, since trees may be deeper than Python's stack."""
         node, batch = self._root, Batch({}, 0)
@@ -118,7 +121,7 @@ class Folders:
                 if not found or found[0].kind != "dir":
                     raise NoSuchFolder
                 node, batch = found
-            if (step, 0) in self._holders or step in self._page_starts:
+            if self._is_reached(step):
                 continue
             if _weight(node) > BATCH:
                 self._page_starts[step] = self._split(node)

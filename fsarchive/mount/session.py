@@ -81,7 +81,7 @@ class Mount:
         said = []
         for line in self._server.stdout:
             if line.endswith(MOUNTED):
-                mounted = self._in_table()
+                mounted = _mounted_at(self.path)
                 self._device = mounted and mounted.device
                 return
             said.append(line.decode(errors="replace").strip())
@@ -102,12 +102,13 @@ class Mount:
 
     def _unmount_if_left(self) -> None:
         """After a server that was killed."""
-        if (mounted := self._in_table()) and mounted.device == self._device:
+        if (mounted := _mounted_at(self.path)) and mounted.device == self._device:
             command = [_fusermount() or "", "-uz"] if sys.platform == "linux" else ["umount", "-f"]
             subprocess.run([*command, self.path], capture_output=True, check=False)
 
-    def _in_table(self) -> mounts.Mount | None:
-        return mounts.mount_table().get(names.encode(bytes(self.path)))
+
+def _mounted_at(folder: Path) -> mounts.Mount | None:
+    return mounts.mount_table().get(names.encode(bytes(folder)))
 
 
 def _fusermount() -> str | None:
@@ -134,7 +135,7 @@ def _require_fuse() -> None:
 def _is_ready(folder: Path) -> bool:
     """False if it must be made first."""
     try:
-        mounted = mounts.mount_table().get(names.encode(bytes(folder)))
+        mounted = _mounted_at(folder)
         if mounted and mounted.type == mounts.ARCHIVE_VIEW:
             raise UsageError(f"an archive is mounted at {folder} already; `fusermount3 -u` unmounts it")
         if os.listdir(folder):
