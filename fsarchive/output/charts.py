@@ -76,7 +76,7 @@ def draw(chart: Chart, rows: DataFrame, ax: Axes | None, *, out_of: int | None =
         else:
             chart(rows, ax)
         if out_of and out_of > len(rows):
-            footnote(ax, f"Drawn from {len(rows):,} of {counted(out_of, 'row')}.")
+            _footnote(ax, f"Drawn from {len(rows):,} of {counted(out_of, 'row')}.")
         lettering.make_readable(ax)
     return ax
 
@@ -247,11 +247,15 @@ def _rows(ax: Axes, title: str, labels: Iterable[object], count: int) -> None:
     ax.set_yticks(range(len(texts)), texts)
     ax.set_ylim(len(texts) - 0.4, -0.6)
     set_title(ax, title)
-    if count > len(texts):
-        footnote(ax, f"Not shown: {count - len(texts):,} more.")
+    note_left_out(ax, count - len(texts))
 
 
-def footnote(ax: Axes, sentence: str) -> None:
+def note_left_out(ax: Axes, count: int) -> None:
+    if count > 0:
+        _footnote(ax, f"Not shown: {count:,} more.")
+
+
+def _footnote(ax: Axes, sentence: str) -> None:
     ax.set_xlabel(f"{ax.get_xlabel()} {sentence}".strip(), loc="left", color=GREY, fontsize=10, labelpad=8)
 
 

@@ -35,8 +35,7 @@ def draw(history: Mapping[tuple[str, str, str], list[Point]], rows: DataFrame, a
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), labelspacing=1, fontsize=10)
         charts.date_axis(ax.xaxis)
     charts.set_title(ax, "When it is full, and the likely range")
-    if len(rows) > len(shown):
-        charts.footnote(ax, f"Not shown: {len(rows) - len(shown):,} more.")
+    charts.note_left_out(ax, len(rows) - len(shown))
 
 
 def _draw_one(ax: Axes, row: Mapping[Any, Any], points: list[Point], number: int, horizon: int) -> None:
