@@ -26,7 +26,7 @@ def lost_places(head: Snapshot) -> dict[str, tuple[str, str]]:
     state = unfiltered(head.store, tuple(head.readable_catalogs()[0]))
     found = {
         source: (host, root)
-        for source, host, root in state.fetch(f"select distinct source, host, root from {state.scans()}")
+        for source, host, root in state.fetch(f"select distinct source, host, root from {state.run_log()}")
     }
     return {key: found[source] for key in head.lost_sources if (source := key.partition("/")[2]) in found}
 

@@ -104,7 +104,7 @@ def history(state: State, place: Place) -> Result:
 def scans(state: State, place: Place, host: str | None) -> Result:
     """Any host may be named: one whose every scan failed has no source."""
     related = f"coalesce(host = {sql.literal(host or place.host)}, true) and {went_over(place.path)}"
-    query = f"select * exclude (inherited, volumes) from {state.scans()} where not inherited and status not in ('pruned', 'absent') and {related} order by started_at"
+    query = f"select * exclude (inherited, volumes) from {state.run_log()} where not inherited and status not in ('pruned', 'absent') and {related} order by started_at"
     shown = ("id", "scanned_at", "status", "entries", "added", "changed", "removed", "errors", "host", "path")
     of_lists = ("root", "from_list") if any(source.listed_at for source in state.sources) else ()
     return Result.of(state, query, shown=(*shown, *of_lists))

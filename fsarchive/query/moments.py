@@ -41,7 +41,7 @@ def resolve(
         return _previous(state, place or Place(None, "/"))
     moment = when if isinstance(when, times.Moment) else str(getattr(when, "id", when))
     if isinstance(moment, str) and re.fullmatch(r"[0-9a-f]{6,16}", prefix := moment.strip().lower()):
-        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.RETAINED}) from {state.as_of(None).scans()}"
+        query = f"select id, epoch_us(min(scanned_at)), arg_max(status, status in {sql.RETAINED}) from {state.as_of(None).run_log()}"
         found = state.fetch(f"{query} where starts_with(id, {sql.literal(prefix)}) group by id")
         if len(found) > 1:
             raise UsageError(f"several scans start with {prefix}; give more of the id")
@@ -61,7 +61,7 @@ def travel(state: State, at: When | None, place: Place | None = None) -> State:
     if (time := resolve(state, at, place)) is None:
         return state
     [(first,)] = state.fetch(
-        f"select epoch_us(min(scanned_at)) from {state.scans()} where status in {sql.RETAINED}"
+        f"select epoch_us(min(scanned_at)) from {state.run_log()} where status in {sql.RETAINED}"
     )
     if first is not None and time < first:
         raise NotFoundError(
@@ -72,9 +72,7 @@ def travel(state: State, at: When | None, place: Place | None = None) -> State:
 
 def retained_scans(state: State, place: Place) -> str:
     """SQL for those of the sources that ever owned some of a place."""
-    state = concerned(state, place, ever=True)
-    ids = sql.texts([source.id for source in state.sources])  # the log has the other sources' scans too
-    return f"(from {state.scans()} where status in {sql.RETAINED} and list_contains({ids}, source))"
+    return f"(from {concerned(state, place, ever=True).scans()} where status in {sql.RETAINED})"
 
 
 def _previous(state: State, place: Place) -> int:

@@ -184,10 +184,8 @@ def _left_out(scope: Scope, end: int) -> Iterator[str]:
     buckets = scope.whole.narrowed(lambda source: _is_bucket(source.url or source.host))
     counts = "regexp_extract(arg_max_null(message, scanned_at), '[\\d,]+ old version[^;]*')"
     scans = f"{scope.whole.scans()} where status in {sql.CHAINED} and scanned_at < {sql.timestamp(end)}"
-    ids = sql.texts([source.id for source in scope.whole.sources])
     found = scope.whole.fetch(
-        f"select host, {counts} as old from {scans} and list_contains({ids}, source) "
-        "group by host, source having old <> '' order by all"
+        f"select host, {counts} as old from {scans} group by host, source having old <> '' order by all"
     )
     if buckets.sources or found:
         yield (

@@ -121,4 +121,4 @@ def _volumes(state: State) -> list[Row]:
 
 def _last_scans(state: State) -> list[Row]:
     """Each host and root, with its status and the values of `_OF_FULL_SCAN`."""
-    return state.fetch(sql.render("reports/last_scans", scans=state.scans(), statuses=_STATUSES))
+    return state.fetch(sql.render("reports/last_scans", scans=state.run_log(), statuses=_STATUSES))

@@ -31,7 +31,6 @@ def stored(state: State, folders: Collection[tuple[str, str]], measure: str) -> 
         roots=nested.total_versions(spans.ROOTS),
         bytes=OF_FOLDER[measure],
         scans=state.scans(),
-        sources=state.source_rows(),
     )
     return f"({query})"
 
@@ -85,5 +84,4 @@ def over_hosts(scope: Scope, measure: str) -> Series:
 
 def comparable_since(scope: Scope) -> int:
     """A source's first scan looks like growth, and is not."""
-    firsts = first_scan_times(scope.whole)
-    return max((firsts.get(source.id, 0) for source in scope.whole.sources), default=0)
+    return max(first_scan_times(scope.whole).values(), default=0)

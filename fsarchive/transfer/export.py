@@ -104,7 +104,7 @@ def _copied(
     # A part of a source gets a new id, so that a merge does not mistake it for a later state of the whole source.
     whole = [source.id for source in old.sources if names.within(source.root, place.path) and not state.user]
     is_all = f"({not (place.host or state.user)} or list_contains({sql.texts(whole)}, source))"
-    scans = [f"from {logs.scans()} where status <> 'running' and {is_all}"]
+    scans = [f"from {logs.run_log()} where status <> 'running' and {is_all}"]
     all_errors = f"(select {sql.listed(schema.ERRORS)} from {logs.errors()})"
     errors = [f"from {all_errors} where list_contains({sql.texts(whole)}, source)"]
     for source in old.sources:

@@ -25,7 +25,7 @@ Chain = list[Link]
 
 def load(state: State, scans: str | None = None) -> dict[str, Chain]:
     query = (
-        f"select source, id, epoch_us(scanned_at), status, from_list is true from {scans or state.scans()}"
+        f"select source, id, epoch_us(scanned_at), status, from_list is true from {scans or state.run_log()}"
     )
     found = defaultdict[str, Chain](list)
     for source, *link in state.fetch(f"{query} where status in {sql.CHAINED} order by scanned_at"):

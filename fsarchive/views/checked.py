@@ -18,7 +18,7 @@ _FEW = 24  # refreshed folders, against which it is quicker to hold each row tha
 @dataclass(frozen=True)
 class Checked:
     times: Mapping[str, Mapping[str, int]]  # by source and path: its last full scan, and the later refreshes
-    scans: Callable[[], str]  # the run log, as SQL
+    scans: Callable[[], str]  # the sources' scans, as SQL
 
     def at(self, source: Source, path: str) -> int:
         """For a folder above the source's root, it is the time of the root."""

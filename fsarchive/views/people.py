@@ -70,8 +70,7 @@ def _with_listings(state: State, since: int | None) -> set[str]:
         }
     scans = state.as_of(None).scans()
     query = sql.render("views/unnamed_sources", scans=scans, since=sql.timestamp(since), earliest=EARLIEST)
-    ids = {source.id for source in state.sources}
-    return {host for host, source in state.fetch_once(query) if source in ids}
+    return {host for host, _ in state.fetch_once(query)}
 
 
 def _names(

@@ -177,7 +177,12 @@ class State:
         return self.user.total_versions(self, rows, span) if self.user else rows
 
     def scans(self) -> str:
-        """The run log, including pruned scans and those that a source inherited when it was split off."""
+        """The runs of the state's sources, including pruned scans and those inherited in a split."""
+        ids = sql.texts([source.id for source in self.sources])
+        return f"(from {self.run_log()} where source in (select unnest({ids})))"
+
+    def run_log(self) -> str:
+        """All that the catalogs have logged: also for sources that are left out, lost or were never made."""
         begun = (
             row if self.store.is_alive(lease) else row | {"status": "interrupted"}
             for catalog in self.catalogs

@@ -1,6 +1,6 @@
 -- A row for each folder and each scan that covered any of it, with every source as it stood then.
 with scanned as materialized (
-  select s.id, s.host, s.root, s.path, scanned_at from $scans s semi join $sources wanted on s.source = wanted.id
+  select id, host, root, path, scanned_at from $scans
   where status in $retained_statuses and path is not null
 ), folders as materialized (
   from $folders

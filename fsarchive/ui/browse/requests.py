@@ -45,8 +45,8 @@ def _scans(view: View) -> Row:
     """The scans that tell about the place, newest first, and the one to compare with by default."""
     state = view.everywhere.on(view.place.host).as_of(None)
     state = state.narrowed(lambda source: view.place.span.reaches(source.root))
-    fragments = {"scans": state.scans(), "sources": state.source_rows(), "path": sql.literal(view.place.path)}
-    rows = records(state, sql.render("ui/browse/scans", limit=_OFFERED_SCANS, **fragments))
+    path = sql.literal(view.place.path)
+    rows = records(state, sql.render("ui/browse/scans", limit=_OFFERED_SCANS, scans=state.scans(), path=path))
     past = [row for row in rows if times.from_datetime(row["scanned_at"]) <= (view.state.at or times.LATEST)]
     earlier = [row["previous"] for row in past if row["previous"]]
     chosen = {"at": view.state.at, "since": view.since}
@@ -271,7 +271,7 @@ class Requests:
         state = self._state()
         of = self.locate(place) if place and moments.is_previous(when) else None
         time = moments.travel(state, when, of).at or 0
-        query = f"select id from {state.scans()} where scanned_at = {sql.timestamp(time)} and status in {sql.RETAINED}"
+        query = f"select id from {state.run_log()} where scanned_at = {sql.timestamp(time)} and status in {sql.RETAINED}"
         ids = sorted(scan for (scan,) in state.fetch(query))
         typed = str(getattr(when, "id", when))
         return next(
