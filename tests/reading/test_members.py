@@ -181,7 +181,9 @@ def test_bytes_that_rot_in_a_container_are_never_given(arc, root, monkeypatch, f
     assert hits(found, root) == {("a.tar/sound", 1)} and len(found.unread) == 2
 
 
-def test_a_stream_is_unpacked_once_for_small_members_and_once_for_large(arc, root, passes, few_are_small):
+def test_a_stream_is_unpacked_once_for_small_members_and_once_for_large(
+    arc, root, passes, few_are_small, monkeypatch
+):
     small = [(f"s{n * 7 % 3000}", b"word %d" % n) for n in range(3000)]
     large = [(f"l{n}", b"word %d\n" % n + bytes(200_000)) for n in range(9)]
     links = [(f"link{n}", f"s{n}") for n in range(50)]
@@ -190,10 +192,12 @@ def test_a_stream_is_unpacked_once_for_small_members_and_once_for_large(arc, roo
     passes.clear()
     assert len(arc.grep("word", inside=True, name="link*")) == 50 and len(passes) == 1
     passes.clear()
-    with ThreadPoolExecutor(2) as pool:
+    # A member that is overtaken costs another pass. So one thread reads, and no slow task gives any back.
+    monkeypatch.setattr("fsarchive.derive.workers._CLUSTER_TASK", 600.0)
+    with ThreadPoolExecutor(1) as pool:
         digest = lambda file: hashlib.file_digest(file, "sha256").hexdigest()  # noqa: E731
         assert arc.derive("sha", digest, under=f"{root}/a.tgz/", executor=pool).computed == 3009
-    assert len(passes) <= 4
+    assert len(passes) == 2
     values = {row["path"].rpartition("/")[2]: row["value"] for row in arc.sql("from derived.sha")}
     assert values.items() >= {(name, hashlib.sha256(data).hexdigest()) for name, data in small + large}
 
