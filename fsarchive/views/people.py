@@ -70,7 +70,7 @@ def _with_listings(state: State, since: int | None) -> set[str]:
         }
     scans = state.as_of(None).scans()
     query = sql.render("views/unnamed_sources", scans=scans, since=sql.timestamp(since), earliest=EARLIEST)
-    return {host for host, _ in state.fetch_once(query)}
+    return {host for (host,) in state.fetch_once(query)}
 
 
 def _names(
